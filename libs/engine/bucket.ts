@@ -1,0 +1,175 @@
+/**
+ * Where tokens wait, and why.
+ *
+ * A bucket holds the tokens that one arc could bind for one set of joined values. When a search finds that a group of
+ * tokens cannot go on, the group is parked on the buckets that stopped it, and costs nothing until one of them changes.
+ */
+import type { ArcModel } from '../net/model.js';
+import { Line, type Standing } from './line.js';
+import type { Timer, Timers } from './timers.js';
+import type { Entry } from './token.js';
+
+/** What could end a failure: a change to a bucket, or the coming of a time. */
+export type Cause = Bucket | number;
+
+/** The search that a bucket serves. */
+export interface Searcher {
+  wake(): void;
+  sleepsOn(bucket: Bucket): boolean;
+}
+
+/** Groups of a first arc that wait for one bucket alone. */
+export class Queue extends Line {
+  constructor(
+    readonly blocker: Bucket,
+    descending: boolean,
+  ) {
+    super(descending);
+  }
+}
+
+export class Bucket extends Line {
+  /** For an `unless` arc: how many matching tokens are present. */
+  present = 0;
+  groups: Map<unknown, Group> | undefined = undefined;
+  /** Groups that belong here, parked or not. */
+  groupCount = 0;
+  /** Set when a search has seen all that is here and needs more, until something arrives. */
+  short = false;
+  /** For an arc that may borrow: the joined values, and how many tokens the last search needed. */
+  wish: { readonly values: readonly unknown[]; need: number } | undefined = undefined;
+
+  private waiting: Queue | undefined = undefined;
+  private woken: Queue | undefined = undefined;
+  private watchers: Set<Group> | undefined = undefined;
+
+  constructor(
+    readonly arc: ArcModel,
+    private readonly searcher: Searcher,
+  ) {
+    super(arc.place.order?.descending);
+  }
+
+  /** Whether it stops every binding that comes to it. */
+  get blocks(): boolean {
+    return this.arc.slot < 0 ? this.present > 0 : this.size === 0;
+  }
+
+  get awaited(): boolean {
+    return Boolean(this.waiting?.size || this.woken?.size || this.watchers?.size) || this.searcher.sleepsOn(this);
+  }
+
+  get unused(): boolean {
+    return this.size === 0 && this.groupCount === 0 && this.present === 0 && !this.awaited;
+  }
+
+  first(): Entry | undefined {
+    let member = this.head;
+    while (member instanceof Line) member = member.head;
+    return member as Entry | undefined;
+  }
+
+  /**
+   * Lets those who wait try again. The queue rejoins the first arc's line as one member, and the search takes it out
+   * as one when this bucket blocks again. So a pool token going back and forth wakes one key, however many wait.
+   */
+  wake(): void {
+    this.short = false;
+    this.searcher.wake();
+    if (this.watchers?.size) for (const group of [...this.watchers]) group.resume();
+    const { waiting, woken } = this;
+    if (waiting?.size) {
+      const [larger, smaller] = woken && woken.size >= waiting.size ? [woken, waiting] : [waiting, woken];
+      smaller?.moveTo(undefined);
+      while (smaller?.size) (smaller.at(smaller.size - 1) as Group).moveTo(larger);
+      this.woken = larger;
+      this.waiting = smaller;
+    }
+    if (this.woken?.size && this.woken.home === undefined) this.woken.moveTo((this.woken.head as Group).bucket);
+  }
+
+  enqueue(group: Group): void {
+    this.waiting ??= new Queue(this, group.descending);
+    group.moveTo(this.waiting);
+  }
+
+  watch(group: Group): void {
+    this.watchers ??= new Set();
+    this.watchers.add(group);
+  }
+
+  unwatch(group: Group): void {
+    this.watchers?.delete(group);
+  }
+}
+
+const ALONE = Symbol('alone');
+
+/** Tokens of a bucket that agree on every field that later arcs join on, and so fail or pass those joins together. */
+export class Group extends Line {
+  private causes: readonly Cause[] | undefined = undefined;
+  private timer: Timer | undefined = undefined;
+
+  constructor(
+    readonly bucket: Bucket,
+    private readonly key: unknown,
+  ) {
+    super(bucket.descending);
+    this.home = bucket;
+    bucket.groupCount++;
+  }
+
+  /** Gives a token a group of its own, for a failure that rests on the token itself, as a guard's does. */
+  static isolate(entry: Entry, bucket: Bucket): Group {
+    const line = entry.line!;
+    if (line instanceof Group && line.key === ALONE) return line;
+    const group = new Group(bucket, ALONE);
+    line.evict(entry);
+    group.add(entry, entry.token.rank, entry.token.id);
+    return group;
+  }
+
+  park(causes: readonly Cause[], timers: Timers): void {
+    const [only] = causes;
+    const { arc } = this.bucket;
+    if (arc.slot === 0 && arc.count === undefined && causes.length === 1 && only instanceof Bucket) {
+      only.enqueue(this);
+      return;
+    }
+    this.moveTo(undefined);
+    this.causes = causes;
+    let time = Infinity;
+    for (const cause of causes) {
+      if (typeof cause === 'number') time = Math.min(time, cause);
+      else cause.watch(this);
+    }
+    if (time < Infinity) this.timer = timers.at(time, () => this.resume());
+  }
+
+  resume(): void {
+    if (this.causes !== undefined) {
+      this.forgetCauses();
+      this.moveTo(this.bucket);
+    }
+    this.bucket.wake();
+  }
+
+  override evict(member: Standing): void {
+    this.remove(member);
+    if (this.size > 0) {
+      // A batch is tried on its first tokens, and those have changed.
+      if (this.bucket.arc.count?.kind === 'batch') this.resume();
+      return;
+    }
+    this.forgetCauses();
+    this.bucket.groups?.delete(this.key);
+    this.bucket.groupCount--;
+  }
+
+  private forgetCauses(): void {
+    if (this.causes === undefined) return;
+    for (const cause of this.causes) if (typeof cause !== 'number') cause.unwatch(this);
+    this.timer?.cancel();
+    this.causes = this.timer = undefined;
+  }
+}

@@ -1,0 +1,80 @@
+import type { Limits } from '../net/limits.js';
+import type { Model, TransitionModel } from '../net/model.js';
+import type { Bucket } from './bucket.js';
+import { Marking } from './marking.js';
+import { Query, type QueryContext } from './query.js';
+import { Timers } from './timers.js';
+
+export interface EngineOptions {
+  readonly limits: Limits;
+  /** Whether transitions with no key fire here. */
+  readonly home: boolean;
+  ownsKey(key: unknown): boolean;
+}
+
+/** Transitions of one priority, and whose turn it is. */
+interface Level {
+  readonly queries: readonly Query[];
+  turn: number;
+}
+
+/** Says which binding goes next in one partition (S15). What a firing does is for its caller to carry out. */
+export class Engine implements QueryContext {
+  readonly marking: Marking;
+  readonly timers = new Timers();
+  readonly limits: Limits;
+  readonly queries: readonly Query[];
+  readonly ownsKey: (key: unknown) => boolean;
+  /** Set by whoever borrows for the partition. */
+  lacks: (bucket: Bucket) => void = () => {};
+  private readonly levels: readonly Level[];
+
+  constructor(model: Model, options: EngineOptions) {
+    this.limits = options.limits;
+    this.ownsKey = options.ownsKey;
+    this.marking = new Marking(model);
+    this.queries = model.transitions
+      .filter((transition) => transition.key || options.home)
+      .map((transition) => new Query(transition, this));
+    for (const index of this.queries.flatMap((query) => query.indexes)) this.marking.addIndex(index);
+    const priorityOf = (query: Query) => query.transition.definition.priority;
+    this.levels = [...new Set(this.queries.map(priorityOf))]
+      .sort((a, b) => b - a)
+      .map((priority) => ({ queries: this.queries.filter((query) => priorityOf(query) === priority), turn: 0 }));
+  }
+
+  get now(): number {
+    return this.marking.now;
+  }
+
+  /** When time alone will next change something. */
+  get nextWake(): number {
+    return Math.min(this.marking.nextDelayEnd, this.timers.next);
+  }
+
+  /** Time never goes back here, whatever the clock does. */
+  advance(now: number): void {
+    this.marking.advance(Math.max(now, this.now));
+    this.timers.advance(this.now);
+  }
+
+  /** The query that holds the next binding, among the transitions that `mayStart`. */
+  next(mayStart: (transition: TransitionModel) => boolean): Query | undefined {
+    for (const level of this.levels) {
+      const { queries } = level;
+      for (let tried = 0, at = level.turn; tried < queries.length; tried++) {
+        const query = queries[at]!;
+        if (++at === queries.length) at = 0;
+        if (query.awake && mayStart(query.transition) && query.find()) {
+          level.turn = at;
+          return query;
+        }
+      }
+    }
+    return undefined;
+  }
+
+  sweep(): void {
+    for (const query of this.queries) for (const index of query.indexes) index.sweep();
+  }
+}

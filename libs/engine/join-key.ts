@@ -1,0 +1,39 @@
+import type { ArcModel, Value } from '../net/model.js';
+
+/** What the arcs so far have bound, by slot: a token's value, or a list of them. */
+export type Bound = readonly (Value | readonly Value[])[];
+
+/** A Map key that is equal for two tokens just when the given fields are. One field needs no encoding. */
+export function keyOfFields(value: Value, fields: readonly string[]): unknown {
+  if (fields.length === 1) return value[fields[0]!];
+  let key = '';
+  for (const field of fields) key += encode(value[field]);
+  return key;
+}
+
+export function keyOfValues(values: readonly unknown[]): unknown {
+  return values.length === 1 ? values[0] : values.map(encode).join('');
+}
+
+/** The key that tokens must have to join what is bound. */
+export function keyOfJoins(joins: ArcModel['joins'], bound: Bound): unknown {
+  if (joins.length === 1) return valueAt(joins[0]!.source, bound);
+  let key = '';
+  for (const { source } of joins) key += encode(valueAt(source, bound));
+  return key;
+}
+
+/** A list is a source only for the transition's key, which all its tokens share. */
+export function valueAt({ slot, field }: ArcModel['joins'][number]['source'], bound: Bound): unknown {
+  const token = bound[slot];
+  return ((Array.isArray(token) ? token[0] : token) as Value)[field];
+}
+
+export function fitsConstants({ constants }: ArcModel, value: Value): boolean {
+  for (const constant of constants) if (value[constant.field] !== constant.value) return false;
+  return true;
+}
+
+function encode(scalar: unknown): string {
+  return typeof scalar === 'string' ? `${scalar.length}:${scalar}` : `${scalar};`;
+}

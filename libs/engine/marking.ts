@@ -1,0 +1,119 @@
+import type { Model, PlaceModel } from '../net/model.js';
+import type { ArcIndex } from './arc-index.js';
+import { Line } from './line.js';
+import { Stock } from './stock.js';
+import { Entry, type Token } from './token.js';
+
+/** Follows which tokens of a place are present. */
+export interface Tally {
+  tally(token: Token, change: 1 | -1): void;
+}
+
+/** Follows which tokens of a place could be taken. `shown` comes again when a token's delay ends. */
+export interface Onlooker {
+  shown(token: Token): void;
+  withdrawn(token: Token): void;
+}
+
+class Followed extends Stock {
+  readonly indexes: ArcIndex[] = [];
+  readonly tallies: Tally[] = [];
+  onlooker: Onlooker | undefined = undefined;
+}
+
+/** One partition's tokens and their states (S6). It keeps every index in step with them. */
+export class Marking {
+  now = 0;
+  private readonly stocks: readonly Followed[];
+  private readonly delays = new Line();
+
+  constructor(model: Model) {
+    this.stocks = model.places.map((place) => new Followed(place));
+  }
+
+  stock(place: PlaceModel): Stock {
+    return this.stocks[place.index]!;
+  }
+
+  addIndex(index: ArcIndex): void {
+    if (index.arc.slot < 0) this.addTally(index.arc.place, index);
+    else this.stocks[index.arc.place.index]!.indexes.push(index);
+  }
+
+  addTally(place: PlaceModel, tally: Tally): void {
+    this.stocks[place.index]!.tallies.push(tally);
+  }
+
+  setOnlooker(place: PlaceModel, onlooker: Onlooker): void {
+    this.stocks[place.index]!.onlooker = onlooker;
+  }
+
+  /** Adds a token, still locked. `unlock` lets arcs see it. */
+  add(token: Token): void {
+    const stock = this.stocks[token.place.index]!;
+    stock.add(token);
+    stock.locked++;
+    for (const tally of stock.tallies) tally.tally(token, 1);
+  }
+
+  lock(token: Token): void {
+    const stock = this.stocks[token.place.index]!;
+    if (token.state === 'locked') return;
+    if (token.state === 'delayed') stock.delayed--;
+    stock.locked++;
+    token.state = 'locked';
+    token.withdraw();
+    stock.onlooker?.withdrawn(token);
+  }
+
+  unlock(token: Token): void {
+    const stock = this.stocks[token.place.index]!;
+    stock.locked--;
+    token.state = token.at > this.now ? 'delayed' : 'available';
+    if (token.state === 'delayed') stock.delayed++;
+    this.index(token);
+    stock.onlooker?.shown(token);
+  }
+
+  remove(token: Token): void {
+    const stock = this.stocks[token.place.index]!;
+    this.lock(token);
+    stock.locked--;
+    token.state = 'gone';
+    stock.delete(token);
+    for (const tally of stock.tallies) tally.tally(token, -1);
+  }
+
+  /** Enters a token in the indexes that its state allows. A copy is in those alone: it is not present. */
+  index(token: Token): void {
+    const { indexes } = this.stocks[token.place.index]!;
+    const delayed = token.state === 'delayed';
+    for (const index of indexes) if (!delayed || index.arc.early) index.insert(token);
+    if (delayed && token.tenure !== 'copy') this.delays.add(new Entry(token), token.at, token.id);
+  }
+
+  /** Puts a token back in the indexes after it was hidden from some or all of them. */
+  reindex(token: Token): void {
+    if (token.state === 'locked' || token.state === 'gone' || token.state === 'offered') return;
+    token.withdraw();
+    this.index(token);
+  }
+
+  get nextDelayEnd(): number {
+    return this.delays.size > 0 ? (this.delays.headRank as number) : Infinity;
+  }
+
+  advance(now: number): void {
+    this.now = now;
+    while (this.nextDelayEnd <= now) {
+      const entry = this.delays.head as Entry;
+      const { token } = entry;
+      const stock = this.stocks[token.place.index]!;
+      this.delays.remove(entry);
+      token.state = 'available';
+      stock.delayed--;
+      for (const index of stock.indexes) if (!index.arc.early) index.insert(token);
+      stock.onlooker?.shown(token);
+    }
+  }
+}

@@ -1,0 +1,83 @@
+/** A transition's arcs and guards, prepared for the search. */
+import type { ArcModel, TransitionModel } from '../net/model.js';
+import type { Binding, Guard } from '../net/transition.js';
+import { ArcIndex } from './arc-index.js';
+import type { Searcher } from './bucket.js';
+import type { PartialBinding } from './partial-binding.js';
+import type { Token } from './token.js';
+
+/** One shape for arcs and guards, which keeps the search's inner loop monomorphic. */
+export interface Step {
+  readonly guard: Guard | undefined;
+  readonly index: ArcIndex | undefined;
+  /** How many arcs are bound before it, and how a guard or count sees them. */
+  readonly depth: number;
+  readonly view: Binding;
+  /** The arcs that its joins draw on, one bit a slot. */
+  readonly sources: number;
+  /** Earlier arcs from the same place, whose tokens it may not bind again (S3). */
+  readonly rivals: readonly ArcModel[];
+  /** Whether tokens that it lacks may be found in another partition. */
+  readonly borrows: boolean;
+}
+
+export function plan(
+  transition: TransitionModel,
+  searcher: Searcher,
+  partial: PartialBinding,
+  ownsKey: (key: unknown) => boolean,
+): Step[] {
+  const steps: Step[] = [];
+  let depth = 0;
+  for (const step of transition.steps) {
+    const common = { depth, view: partial.view(depth) };
+    if (step.kind === 'guard') {
+      steps.push({ guard: step, index: undefined, ...common, sources: 0, rivals: [], borrows: false });
+      continue;
+    }
+    const givesKey = step.slot === transition.key?.slot;
+    const guards = step.slot === 0 && !step.count ? leadingGuards(transition) : [];
+    const view = partial.view(1);
+    const admits = (token: Token) => {
+      // The transition fires where its key lives, wherever the token came from.
+      if (givesKey && token.tenure !== 'own' && !ownsKey(token.value[transition.key!.field])) return false;
+      if (guards.length === 0) return true;
+      partial.bind(0, token);
+      return mayPass(guards, view);
+    };
+    steps.push({
+      guard: undefined,
+      index: new ArcIndex(step, transition, searcher, givesKey || guards.length > 0 ? admits : undefined),
+      ...common,
+      sources: step.joins.reduce((bits, { source }) => bits | (1 << source.slot), 0),
+      rivals: transition.arcs.slice(0, depth).filter((arc) => arc.place === step.place),
+      // Nets that are deployed together route equal keys alike, so the key arc's tokens are here already.
+      borrows: step.remote && (!givesKey || step.place.external),
+    });
+    if (step.slot >= 0) depth++;
+  }
+  return steps;
+}
+
+/** Guards that stand right after the first arc. They see one token, so they can be asked as it arrives. */
+function leadingGuards({ steps }: TransitionModel): Guard[] {
+  if (steps[0]?.kind !== 'take' && steps[0]?.kind !== 'read') return [];
+  const end = steps.findIndex((step, i) => i > 0 && step.kind !== 'guard');
+  return steps.slice(1, end < 0 ? undefined : end) as Guard[];
+}
+
+function mayPass(guards: readonly Guard[], view: Binding): boolean {
+  try {
+    for (const guard of guards) if (!ask(guard, view)) return false;
+  } catch {
+    // The search will ask again, and raise the incident.
+  }
+  return true;
+}
+
+export function ask(guard: Guard, view: Binding): boolean {
+  const verdict: unknown = guard.holds(view);
+  if (!(verdict instanceof Promise)) return Boolean(verdict);
+  verdict.catch(() => {});
+  throw new Error('it returned a promise, and a guard must be synchronous (S4)');
+}

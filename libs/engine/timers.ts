@@ -1,0 +1,35 @@
+import { Line, Standing } from './line.js';
+
+export class Timer extends Standing {
+  constructor(readonly ring: () => void) {
+    super();
+  }
+
+  cancel(): void {
+    this.line?.remove(this);
+  }
+}
+
+/** Things to do at a given time. Time passes only through `advance`, so a real timer is needed for the first alone. */
+export class Timers {
+  private readonly line = new Line();
+  private made = 0;
+
+  get next(): number {
+    return this.line.size > 0 ? (this.line.headRank as number) : Infinity;
+  }
+
+  at(time: number, ring: () => void): Timer {
+    const timer = new Timer(ring);
+    this.line.add(timer, time, this.made++);
+    return timer;
+  }
+
+  advance(now: number): void {
+    while (this.next <= now) {
+      const timer = this.line.head as Timer;
+      timer.cancel();
+      timer.ring();
+    }
+  }
+}

@@ -1,0 +1,52 @@
+import type { PlaceModel, Value } from '../net/model.js';
+import { type Rank, Standing } from './line.js';
+
+/** `offered` is available but for a moment's pause, in which another partition may ask for it. */
+export type TokenState = 'available' | 'delayed' | 'offered' | 'locked' | 'gone';
+
+/** A `borrowed` token's key belongs to another partition. A `copy` only shows what another partition holds. */
+export type Tenure = 'own' | 'borrowed' | 'copy';
+
+export class Token {
+  state: TokenState = 'locked';
+  /** Where its place lists it. */
+  position = 0;
+  entries: Entry | undefined = undefined;
+
+  constructor(
+    /** Unique in the partition, and higher for a later arrival. */
+    readonly id: number,
+    readonly place: PlaceModel,
+    readonly value: Value,
+    /** When it became, or will become, available. */
+    readonly at: number,
+    readonly tenure: Tenure,
+  ) {}
+
+  /** Copies come last whatever the order says: a token at hand beats one that must be fetched. */
+  get rank(): Rank {
+    const { order } = this.place;
+    if (this.tenure === 'copy') return Infinity;
+    if (order === undefined) return 0;
+    const value = this.value[order.by];
+    if (typeof value === 'string') return value;
+    return order.descending ? 0 - Number(value) : Number(value);
+  }
+
+  /** Takes it out of every line that it stands in. */
+  withdraw(): void {
+    for (let entry = this.entries; entry; entry = entry.next) entry.line?.evict(entry);
+    this.entries = undefined;
+  }
+}
+
+/** A token as it stands in one line. A token's entries are chained, so withdrawing it needs no look-up. */
+export class Entry extends Standing {
+  readonly next: Entry | undefined;
+
+  constructor(readonly token: Token) {
+    super();
+    this.next = token.entries;
+    token.entries = this;
+  }
+}

@@ -1,0 +1,43 @@
+/** Checks on the arguments of the definition API, for callers whom no compiler has checked. */
+import { refuse } from './errors.js';
+
+const MAX_NAME_LENGTH = 128;
+
+export function checkName(what: string, name: unknown): asserts name is string {
+  const fits = typeof name === 'string' && name.length > 0 && name.length <= MAX_NAME_LENGTH;
+  if (fits && name.isWellFormed() && !/\p{Cc}/u.test(name)) return;
+  refuse(
+    `${JSON.stringify(name)} cannot name ${what}. Use 1 to ${MAX_NAME_LENGTH} characters, none of them a control character.`,
+  );
+}
+
+/** A misspelt option would otherwise be ignored, and the net would quietly mean something else. */
+export function checkOptions(where: string, options: unknown, known: readonly string[]): void {
+  const choices = known.join(', ');
+  if (!isRecord(options)) refuse(`${where}: the options must be an object, with any of: ${choices}.`);
+  for (const name of Object.keys(options)) {
+    if (!known.includes(name)) refuse(`${where}: there is no option '${name}'. Use one of: ${choices}.`);
+  }
+}
+
+export function checkCount(where: string, what: string, value: unknown, least = 1): void {
+  if (Number.isSafeInteger(value) && (value as number) >= least) return;
+  refuse(`${where}: ${what} must be a whole number, ${least} or more, not ${String(value)}.`);
+}
+
+export function checkFunction(where: string, what: string, value: unknown): void {
+  if (typeof value !== 'function') refuse(`${where}: ${what} must be a function.`);
+}
+
+export function isRecord(value: unknown): value is Record<string, unknown> {
+  return typeof value === 'object' && value !== null && !Array.isArray(value);
+}
+
+/** Definitions are known by a tag, not by `instanceof`: a net file may use another copy of this package. */
+export function isKind(value: unknown, kind: string): boolean {
+  return isRecord(value) && value.kind === `petrimesh.${kind}`;
+}
+
+export function quoted(names: Iterable<string>): string {
+  return Array.from(names, (name) => `'${name}'`).join(', ') || 'none';
+}

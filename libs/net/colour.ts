@@ -1,0 +1,117 @@
+/** The one gate through which data becomes a token (S1). */
+import type { StandardSchemaV1 } from '@standard-schema/spec';
+import { isRecord } from './checks.js';
+import { isPetrimeshError, messageOf, PetrimeshError } from './errors.js';
+import type { Limits } from './limits.js';
+import type { PlaceModel, Value } from './model.js';
+import { DELAY, type Scalar, type Timed } from './place.js';
+import { Copier, Flaw, sameData } from './plain.js';
+
+/** A checked token on its way to a place. */
+export interface Placing {
+  readonly place: PlaceModel;
+  readonly value: Value;
+  readonly delayMs: number;
+}
+
+export function isScalar(value: unknown): value is Scalar {
+  return typeof value === 'string' || typeof value === 'number' || typeof value === 'boolean';
+}
+
+export function isTimed(put: unknown): put is Timed<unknown> {
+  return typeof put === 'object' && put !== null && (put as Timed<unknown>)[DELAY] !== undefined;
+}
+
+export class Colours {
+  private readonly copier: Copier;
+
+  constructor(limits: Limits) {
+    this.copier = new Copier(limits);
+  }
+
+  /** Roughly what the token last admitted will take in the log. */
+  get bytes(): number {
+    return this.copier.bytes;
+  }
+
+  /** Checks a token that may be wrapped in `after`. */
+  placing(place: PlaceModel, put: unknown): Placing {
+    if (!isTimed(put)) return { place, value: this.admit(place, put), delayMs: 0 };
+    return { place, value: this.admit(place, put.token), delayMs: put[DELAY] };
+  }
+
+  /** Checks a list of tokens. The error for a wrong one says which it is. */
+  placings(place: PlaceModel, puts: readonly unknown[]): Placing[] {
+    return puts.map((put, i) => {
+      try {
+        return this.placing(place, put);
+      } catch (error) {
+        throw new PetrimeshError('input', `Token ${i + 1} of ${puts.length}: ${messageOf(error)}`);
+      }
+    });
+  }
+
+  /** Returns the colour's output, copied and frozen. Errors name the place and the field, never the data. */
+  admit(place: PlaceModel, candidate: unknown): Value {
+    try {
+      const value = this.copier.copy(parse(place.colour, candidate));
+      if (!isRecord(value) || value instanceof Uint8Array) throw new Flaw('must be an object. Wrap it in one');
+      // A colour that left its input as it was will do so again; only one that changed it needs a second look.
+      if (!sameData(value, candidate)) checkStable(place.colour, value);
+      for (const field of place.scalars) if (!isScalar(value[field])) throw notScalar(field);
+      return value;
+    } catch (error) {
+      if (isPetrimeshError(error)) throw error;
+      const flaw = error instanceof Flaw ? error : new Flaw(`made its colour throw: ${messageOf(error)}`);
+      const subject = flaw.path.length > 0 ? `field '${pathText(flaw.path)}'` : 'the token';
+      throw new PetrimeshError('input', `Place '${place.name}' refuses a token: ${subject} ${flaw.problem}.`);
+    }
+  }
+}
+
+function parse(colour: StandardSchemaV1, candidate: unknown): unknown {
+  const result = colour['~standard'].validate(candidate);
+  if (result instanceof Promise) {
+    result.catch(() => {});
+    throw new Flaw('has a colour that is asynchronous or throws. Use a synchronous schema');
+  }
+  if (!result.issues) return result.value;
+  const [issue] = result.issues;
+  const flaw = new Flaw(`does not fit the colour (${messageOf(issue?.message)})`);
+  flaw.path.push(...issuePath(issue));
+  throw flaw;
+}
+
+export function issuePath(issue: StandardSchemaV1.Issue | undefined): (string | number)[] {
+  return (issue?.path ?? []).map((segment) => {
+    const key = typeof segment === 'object' ? segment.key : segment;
+    return typeof key === 'number' ? key : String(key);
+  });
+}
+
+function checkStable(colour: StandardSchemaV1, value: Value): void {
+  const flaw = new Flaw(
+    'is changed by the colour each time it passes, or does not pass twice. Move the transform out of the colour',
+  );
+  let again: unknown;
+  try {
+    again = parse(colour, value);
+  } catch (error) {
+    if (error instanceof Flaw) flaw.path.push(...error.path);
+    throw flaw;
+  }
+  if (sameData(value, again)) return;
+  flaw.path.push(...Object.keys(value).filter((field) => !sameData(value[field], (again as Value)?.[field])).slice(0, 1));
+  throw flaw;
+}
+
+function notScalar(field: string): Flaw {
+  const flaw = new Flaw('is used by a key, order, unique or join, so it must be a string, number or boolean');
+  flaw.path.push(field);
+  return flaw;
+}
+
+function pathText(path: readonly (string | number)[]): string {
+  const text = path.map((step, i) => (typeof step === 'number' ? `[${step}]` : i > 0 ? `.${step}` : step)).join('');
+  return messageOf(text).slice(0, 200);
+}

@@ -1,0 +1,26 @@
+/** The API for writing nets. */
+export type { Duration } from './duration.js';
+export { type ErrorCode, PetrimeshError } from './errors.js';
+export { type Configurable, compose, configurable, type Net, net } from './net.js';
+export {
+  after,
+  type Frozen,
+  type Many,
+  many,
+  type Place,
+  type PlaceOptions,
+  place,
+  type Timed,
+  type Tokens,
+  tokens,
+} from './place.js';
+export { type MarkingView, type Mock, type MockResult, mock, type Scenario, scenario } from './scenario.js';
+export { transition } from './transition.js';
+export type {
+  EffectContext,
+  EffectError,
+  EffectOptions,
+  FiringContext,
+  Result,
+  Transition,
+} from './transition-types.js';

@@ -1,0 +1,38 @@
+import { PetrimeshError } from './errors.js';
+
+const MiB = 2 ** 20;
+
+/** Every limit that can be set. `docs/operations.md` says what happens past each. */
+export const DEFAULT_LIMITS = Object.freeze({
+  tokenBytes: 16 * MiB,
+  tokenDepth: 64,
+  tokensPerFiring: 100_000,
+  firingBytes: 64 * MiB,
+  subsetsPerSearch: 1_000_000,
+  requestBytes: 32 * MiB,
+  tokensPerPut: 100_000,
+  idempotencyKeys: 1_000_000,
+  idempotencyMs: 86_400_000,
+  runningEffects: 100_000,
+  batchBytes: 8 * MiB,
+  snapshotBytes: 16 * MiB,
+  outboxBytes: 16 * MiB,
+  inboxBytes: 256 * MiB,
+  loanStayMs: 200,
+  loansInFlight: 256,
+});
+
+export type Limits = { readonly [Name in keyof typeof DEFAULT_LIMITS]: number };
+
+export function limitsWith(changes: Partial<Limits> = {}): Limits {
+  for (const [name, value] of Object.entries(changes)) {
+    if (!Object.hasOwn(DEFAULT_LIMITS, name)) {
+      const known = Object.keys(DEFAULT_LIMITS).join(', ');
+      throw new PetrimeshError('input', `There is no limit '${name}'. The limits are: ${known}.`);
+    }
+    if (!Number.isSafeInteger(value) || value < 1) {
+      throw new PetrimeshError('input', `The limit '${name}' must be a whole number above 0, not ${value}.`);
+    }
+  }
+  return { ...DEFAULT_LIMITS, ...changes };
+}

@@ -1,0 +1,101 @@
+/** A net after its definition has been checked: what the engine, and any other reader of nets, works from. */
+import type { StandardSchemaV1 } from '@standard-schema/spec';
+import type { NetOptions } from './net.js';
+import type { Place, Scalar, Tokens } from './place.js';
+import type { Binding, Effect, Guard, TransitionDefinition } from './transition.js';
+
+/** A token's checked, frozen data. */
+export type Value = Readonly<Record<string, unknown>>;
+
+export interface PlaceModel {
+  readonly index: number;
+  /** Identifies the place in logs and between nets, whatever it is composed with. */
+  readonly id: string;
+  /** The owning net, and the name that it gave. */
+  readonly net: string;
+  readonly ownName: string;
+  /** What users call it: `ownName`, or `net.ownName` where two nets of a composition share one. */
+  name: string;
+  readonly colour: StandardSchemaV1;
+  readonly key: string | undefined;
+  readonly order: { readonly by: string; readonly descending: boolean } | undefined;
+  /** The fields, the key first, that identify a token in a unique place. */
+  readonly identity: readonly string[] | undefined;
+  readonly capacity: number;
+  readonly background: boolean;
+  readonly archive: boolean;
+  /** Its owner is deployed apart, so tokens here are only ever borrowed. */
+  readonly external: boolean;
+  input: boolean;
+  output: boolean;
+  lent: boolean;
+  /** Fields that keys, orders and joins rest on, which must therefore hold scalars. */
+  readonly scalars: string[];
+}
+
+/** A field of the token that an earlier arc bound. */
+export interface Source {
+  readonly slot: number;
+  readonly field: string;
+}
+
+export type CountModel =
+  | { readonly kind: 'fixed'; readonly size: number }
+  | { readonly kind: 'computed'; readonly size: (binding: Binding) => number }
+  | { readonly kind: 'batch'; readonly size: number; readonly waitMs: number };
+
+export interface ArcModel {
+  readonly kind: 'take' | 'read' | 'unless' | 'cancelledBy';
+  readonly as: string;
+  /** Its position among the arcs that bind tokens; -1 for `unless` and `cancelledBy`. */
+  readonly slot: number;
+  readonly place: PlaceModel;
+  readonly joins: readonly { readonly field: string; readonly source: Source }[];
+  readonly constants: readonly { readonly field: string; readonly value: Scalar }[];
+  readonly early: boolean;
+  readonly count: CountModel | undefined;
+  /** Whether its tokens may belong to another key, and so be held by another partition. */
+  remote: boolean;
+}
+
+export interface OutputModel {
+  readonly as: string;
+  readonly place: PlaceModel;
+  readonly many: boolean;
+  readonly count: number | undefined;
+}
+
+export interface OutcomeModel {
+  readonly name: string;
+  readonly arcs: readonly OutputModel[];
+}
+
+export interface TransitionModel {
+  readonly index: number;
+  readonly id: string;
+  readonly net: string;
+  readonly ownName: string;
+  name: string;
+  readonly definition: TransitionDefinition;
+  /** Arcs and guards in the order in which they are tried. */
+  readonly steps: readonly (ArcModel | Guard)[];
+  /** The `take` and `read` arcs, by slot. */
+  readonly arcs: readonly ArcModel[];
+  readonly cancels: readonly ArcModel[];
+  /** Where its key comes from. Without one it fires at the home key. */
+  readonly key: Source | undefined;
+  readonly effect: Effect | undefined;
+  readonly outcomes: readonly OutcomeModel[];
+  /** Places that it puts to and does not take from: those whose capacity holds it back (S16). */
+  readonly fills: readonly PlaceModel[];
+}
+
+export interface Model {
+  readonly name: string;
+  readonly places: readonly PlaceModel[];
+  readonly transitions: readonly TransitionModel[];
+  readonly initial: readonly { readonly place: PlaceModel; readonly values: Tokens['values'] }[];
+  readonly setups: readonly NonNullable<NetOptions['setup']>[];
+  /** Throws if the place is not part of the net, or if two composed nets both use it as their own. */
+  placeOf(place: Place<unknown>): PlaceModel;
+}

@@ -1,0 +1,117 @@
+import type { StandardSchemaV1 } from '@standard-schema/spec';
+import { checkFunction, checkName, checkOptions, isKind, isRecord } from './checks.js';
+import { compile } from './compile.js';
+import { refuse } from './errors.js';
+import type { Model } from './model.js';
+import { definitionOf, type Place, type PlaceDefinition, type Tokens } from './place.js';
+import type { TransitionDefinition } from './transition.js';
+import type { Transition } from './transition-types.js';
+
+export interface Net {
+  readonly kind: 'petrimesh.net';
+  readonly name: string;
+}
+
+export interface NetOptions {
+  transitions: readonly Transition[];
+  /** Put once, when the net first runs on a store. */
+  initial?: readonly Tokens[];
+  /** Places that HTTP callers and other nets may put to. */
+  inputs?: readonly Place<unknown>[];
+  /** Places that HTTP callers and other nets may take from. */
+  outputs?: readonly Place<unknown>[];
+  /** Other nets' inputs and outputs that this net's arcs use, by the owner's name. */
+  imports?: Record<string, readonly Place<unknown>[]>;
+  /** Opens what effects need, and returns how to close it. Only a run with real effects calls it. */
+  setup?: () => Promise<() => Promise<void>>;
+}
+
+/** One call of `net`. A composed net has several. */
+export interface Part {
+  readonly name: string;
+  readonly transitions: readonly TransitionDefinition[];
+  readonly initial: readonly Tokens[];
+  readonly inputs: readonly PlaceDefinition[];
+  readonly outputs: readonly PlaceDefinition[];
+  readonly imports: readonly { readonly owner: string; readonly place: PlaceDefinition }[];
+  readonly setup: NetOptions['setup'];
+}
+
+export interface NetDefinition extends Net {
+  readonly parts: readonly Part[];
+}
+
+export function net(name: string, definition: NetOptions): Net {
+  checkName('a net', name);
+  const where = `Net '${name}'`;
+  checkOptions(where, definition, ['transitions', 'initial', 'inputs', 'outputs', 'imports', 'setup']);
+  const { transitions, initial = [], inputs = [], outputs = [], imports = {}, setup } = definition;
+  const list = (what: string, items: unknown): unknown[] =>
+    Array.isArray(items) ? items : refuse(`${where}: ${what} must be a list.`);
+  const places = (what: string, items: unknown) =>
+    list(what, items).map((item) => definitionOf(`${where}, ${what}`, item));
+  if (setup !== undefined) checkFunction(where, 'setup', setup);
+  if (!isRecord(imports)) refuse(`${where}: write imports as { otherNet: [place] }.`);
+  const part: Part = {
+    name,
+    transitions: list('transitions', transitions).map((item) => finished(where, item)),
+    initial: checkedMarking(`${where}, initial`, initial),
+    inputs: places('inputs', inputs),
+    outputs: places('outputs', outputs),
+    imports: Object.entries(imports).flatMap(([owner, items]) =>
+      places(`imports of '${owner}'`, items).map((place) => ({ owner, place })),
+    ),
+    setup,
+  };
+  return checked(name, [part]);
+}
+
+/** Several nets as the one larger net that they form, to run, verify or simulate. */
+export function compose(name: string, nets: readonly Net[]): Net {
+  checkName('a net', name);
+  if (!Array.isArray(nets) || nets.length === 0) refuse(`Net '${name}': compose needs a list of nets.`);
+  return checked(name, [...new Set(nets.flatMap((each) => partsOf(each)))]);
+}
+
+export function modelOf(net: Net): Model {
+  return compile(net.name, partsOf(net));
+}
+
+export function checkedMarking(where: string, marking: unknown): readonly Tokens[] {
+  if (Array.isArray(marking) && marking.every((item) => isKind(item?.place, 'place') && Array.isArray(item.values))) {
+    return marking;
+  }
+  return refuse(`${where}: expected a list such as [tokens(place, [ … ])].`);
+}
+
+function partsOf(net: unknown): readonly Part[] {
+  return isKind(net, 'net') ? (net as NetDefinition).parts : refuse('Expected a net, made with net(name, { … }).');
+}
+
+function checked(name: string, parts: readonly Part[]): NetDefinition {
+  compile(name, parts);
+  return Object.freeze({ kind: 'petrimesh.net', name, parts });
+}
+
+function finished(where: string, item: unknown): TransitionDefinition {
+  if (isKind(item, 'transition')) return item as TransitionDefinition;
+  if (isKind(item, 'unfinished')) {
+    refuse(`${where}: transition '${(item as Transition).name}' declares no outputs. End it with .put() or .branch().`);
+  }
+  return refuse(`${where}: transitions may hold only transitions, made with transition(name).`);
+}
+
+export interface Configurable<S = unknown> {
+  readonly kind: 'petrimesh.configurable';
+  readonly settings: StandardSchemaV1<unknown, S>;
+  build(settings: S): Net;
+}
+
+/** A default export whose net depends on settings, given by `--set` and checked by the schema. */
+export function configurable<S>(settings: StandardSchemaV1<unknown, S>, build: (settings: S) => Net): Configurable<S> {
+  if (typeof settings?.['~standard']?.validate !== 'function') {
+    refuse('configurable(): the settings must be a Standard Schema, such as z.object({ … }) from zod.');
+  }
+  checkFunction('configurable()', 'the second argument', build);
+  return Object.freeze({ kind: 'petrimesh.configurable', settings, build });
+}

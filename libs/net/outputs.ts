@@ -1,0 +1,129 @@
+/** Runs a transition's output function, and checks that it gave the tokens of exactly one declared outcome (S5). */
+import { isRecord, quoted } from './checks.js';
+import { Colours, isTimed, type Placing } from './colour.js';
+import { messageOf } from './errors.js';
+import type { Limits } from './limits.js';
+import type { OutcomeModel, OutputModel, TransitionModel, Value } from './model.js';
+import { DELAY } from './place.js';
+import type { Binding } from './transition.js';
+import type { FiringContext, Result } from './transition-types.js';
+
+export interface Produced {
+  readonly outcome: OutcomeModel;
+  readonly placings: readonly Placing[];
+}
+
+/** What an output function may learn of the world outside the net. */
+export interface Surroundings {
+  readonly now: number;
+  readonly random: () => number;
+  firingId(firing: number): string;
+}
+
+class Choice {
+  constructor(
+    readonly outcome: OutcomeModel,
+    readonly tokens: unknown,
+  ) {}
+}
+
+type Choices = Record<string, (tokens: unknown) => Choice>;
+
+class Context implements FiringContext {
+  readonly now: number;
+  readonly random: () => number;
+
+  constructor(
+    private readonly surroundings: Surroundings,
+    private readonly firing: number,
+    readonly result: Result<unknown> | undefined,
+    readonly to: Choices,
+  ) {
+    this.now = Math.floor(surroundings.now);
+    this.random = surroundings.random;
+  }
+
+  get id(): string {
+    return this.surroundings.firingId(this.firing);
+  }
+}
+
+export class OutputFunction {
+  private readonly to: Choices;
+  private readonly colours: Colours;
+  private bytes = 0;
+
+  constructor(
+    private readonly transition: TransitionModel,
+    private readonly surroundings: Surroundings,
+    private readonly limits: Limits,
+  ) {
+    this.colours = new Colours(limits);
+    this.to = Object.fromEntries(
+      transition.outcomes.map((outcome) => [outcome.name, (tokens: unknown) => new Choice(outcome, tokens)]),
+    );
+  }
+
+  /** Throws whatever should become an incident (S10). */
+  call(binding: Binding, firing: number, result: Result<unknown> | undefined): Produced {
+    const { definition, outcomes } = this.transition;
+    let tokens = definition.produce(binding, new Context(this.surroundings, firing, result, this.to));
+    let outcome = outcomes[0] as OutcomeModel;
+    if (tokens instanceof Promise) {
+      tokens.catch(() => {});
+      throw new Error('It returned a promise. Move what it awaits into an effect.');
+    }
+    if (definition.branches) {
+      if (!(tokens instanceof Choice)) {
+        throw new Error(`It chose no outcome. Return to.NAME({ … }) for one of: ${quoted(Object.keys(this.to))}.`);
+      }
+      ({ outcome, tokens } = tokens);
+    }
+    if (!isRecord(tokens)) throw new Error('It must return an object with a token for each output arc; {} for none.');
+
+    const placings: Placing[] = [];
+    this.bytes = 0;
+    for (const arc of outcome.arcs) this.collect(arc, tokens[arc.as], binding, placings);
+    let given = 0;
+    for (const _ in tokens) given++;
+    if (given > outcome.arcs.length) {
+      const extra = Object.keys(tokens).filter((name) => !outcome.arcs.some((arc) => arc.as === name));
+      throw new Error(`It returned ${quoted(extra)}, which the outcome does not declare. Declare or remove it.`);
+    }
+    return { outcome, placings };
+  }
+
+  private collect(arc: OutputModel, given: unknown, binding: Binding, placings: Placing[]): void {
+    try {
+      if (given === undefined) throw new Error('No token was returned for it.');
+      if (!arc.many) {
+        placings.push(this.placing(arc, given, binding));
+        return;
+      }
+      if (!Array.isArray(given)) throw new Error('It is declared with many(), so it needs a list.');
+      if (arc.count !== undefined && given.length !== arc.count) {
+        throw new Error(`It is declared with ${arc.count} tokens, and got ${given.length}.`);
+      }
+      if (placings.length + given.length > this.limits.tokensPerFiring) {
+        const limit = this.limits.tokensPerFiring;
+        throw new Error(`${given.length} tokens pass the limit tokensPerFiring (${limit}). Put fewer, or raise it.`);
+      }
+      for (const put of given) placings.push(this.placing(arc, put, binding));
+    } catch (error) {
+      throw new Error(`Output arc '${arc.as}': ${messageOf(error)}`);
+    }
+  }
+
+  private placing({ place }: OutputModel, put: unknown, binding: Binding): Placing {
+    const timed = isTimed(put);
+    const token = timed ? put.token : put;
+    // A token that goes back as it came was checked on its way in, and is frozen.
+    const unchanged = this.transition.arcs.some((arc) => arc.place === place && !arc.count && binding[arc.as] === token);
+    const value = unchanged ? (token as Value) : this.colours.admit(place, token);
+    if (!unchanged) this.bytes += this.colours.bytes;
+    if (this.bytes > this.limits.firingBytes) {
+      throw new Error(`The tokens pass the limit firingBytes (${this.limits.firingBytes}). Put less, or raise it.`);
+    }
+    return { place, value, delayMs: timed ? put[DELAY] : 0 };
+  }
+}

@@ -1,0 +1,109 @@
+import type { StandardSchemaV1 } from '@standard-schema/spec';
+import { checkCount, checkName, checkOptions, isKind } from './checks.js';
+import { type Duration, milliseconds } from './duration.js';
+import { refuse } from './errors.js';
+
+export type Scalar = string | number | boolean;
+export type Frozen<T> = T extends Uint8Array ? T : T extends object ? { readonly [K in keyof T]: Frozen<T[K]> } : T;
+/** The fields of a colour that always hold a string, number or boolean. */
+export type Field<T> = { [F in keyof T & string]: T[F] extends Scalar ? F : never }[keyof T & string];
+
+export interface PlaceOptions<T> {
+  /** The field whose value decides which partition owns a token. Without it the place is a pool. */
+  key?: Field<T>;
+  /** Which token is taken first; oldest first by default and among equals. */
+  order?: { by: Field<T>; direction?: 'asc' | 'desc' };
+  /** Fields that identify a token within its key; `[]` means one token a key. A second one is absorbed. */
+  unique?: readonly Field<T>[];
+  /** Back pressure: a partition's producers wait while it holds this many tokens here. */
+  capacity?: number;
+  /** Delays here (expiries, recrawls) do not keep the net from counting as finished. */
+  background?: boolean;
+  /** Tokens leave memory for durable storage, where they can be read but not taken. */
+  archive?: boolean;
+}
+
+export interface Place<T> {
+  readonly name: string;
+  readonly colour: StandardSchemaV1<unknown, T>;
+}
+
+export interface PlaceDefinition extends Place<unknown> {
+  readonly kind: 'petrimesh.place';
+  readonly options: PlaceOptions<Record<string, Scalar>>;
+}
+
+export function place<T extends object>(
+  name: string,
+  colour: StandardSchemaV1<unknown, T>,
+  options: PlaceOptions<NoInfer<T>> = {},
+): Place<T> {
+  checkName('a place', name);
+  const where = `Place '${name}'`;
+  if (typeof colour?.['~standard']?.validate !== 'function') {
+    refuse(`${where}: its colour must be a Standard Schema, such as z.object({ … }) from zod.`);
+  }
+  checkOptions(where, options, ['key', 'order', 'unique', 'capacity', 'background', 'archive']);
+  const { key, order, unique, capacity, archive } = options;
+  if (key !== undefined && typeof key !== 'string') refuse(`${where}: key must be the name of one field.`);
+  if (order !== undefined) {
+    checkOptions(`${where}, order`, order, ['by', 'direction']);
+    if (typeof order.by !== 'string' || !['asc', 'desc', undefined].includes(order.direction)) {
+      refuse(`${where}: write order as { by: 'field', direction: 'asc' or 'desc' }.`);
+    }
+  }
+  if (unique !== undefined && !(Array.isArray(unique) && unique.every((field) => typeof field === 'string'))) {
+    refuse(`${where}: unique must be a list of field names; [] means one token a key.`);
+  }
+  if (capacity !== undefined) checkCount(where, 'capacity', capacity);
+  if (archive && unique) {
+    refuse(`${where}: an archive cannot be unique (S11). Keep a second, unique place as the register.`);
+  }
+  if (archive && capacity) refuse(`${where}: an archive never drains, so it cannot have a capacity. Remove one.`);
+  const definition = { kind: 'petrimesh.place', name, colour, options: structuredClone(options) };
+  return Object.freeze(definition);
+}
+
+export function definitionOf(where: string, candidate: unknown): PlaceDefinition {
+  if (isKind(candidate, 'place')) return candidate as PlaceDefinition;
+  return refuse(`${where}: expected a place, made with place(name, colour).`);
+}
+
+// A symbol, so that no JSON from outside can pose as a delayed token.
+export const DELAY: unique symbol = Symbol.for('petrimesh.delay');
+
+export interface Timed<T> {
+  readonly [DELAY]: number;
+  readonly token: T;
+}
+
+/** A token that is in its place at once and can be taken after the delay. */
+export function after<const T>(delay: Duration, token: T): Timed<T> {
+  return { [DELAY]: milliseconds(delay), token };
+}
+
+export type Put<T> = Frozen<T> | Timed<Frozen<T>>;
+
+export interface Tokens {
+  readonly place: Place<unknown>;
+  readonly values: readonly unknown[];
+}
+
+/** Tokens for one place, as part of a net's `initial` or a scenario's `marking`. */
+export function tokens<T>(place: Place<T>, values: Iterable<Put<NoInfer<T>>>): Tokens {
+  const { name } = definitionOf('tokens()', place);
+  if (typeof values?.[Symbol.iterator] !== 'function') refuse(`tokens() for '${name}': give a list of tokens.`);
+  return { place, values: Array.from(values) };
+}
+
+export interface Many<T> {
+  readonly many: Place<T>;
+  readonly count?: number | undefined;
+}
+
+/** An output arc that carries a list of tokens: exactly `count` of them if given. */
+export function many<T>(place: Place<T>, count?: number): Many<T> {
+  const { name } = definitionOf('many()', place);
+  if (count !== undefined) checkCount(`many() for '${name}'`, 'count', count, 0);
+  return { many: place, count };
+}

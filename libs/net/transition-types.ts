@@ -1,0 +1,101 @@
+/** The types that make a transition's mistakes compile errors. `test/nets/mistakes.ts` lists them. */
+import type { Duration } from './duration.js';
+import type { Field, Frozen, Many, Place, Put } from './place.js';
+
+type Path<B, V> = {
+  [A in keyof B & string]: B[A] extends readonly unknown[]
+    ? never
+    : { [F in Field<B[A]>]: B[A][F] extends V ? `${A}.${F}` : never }[Field<B[A]>];
+}[keyof B & string];
+type Widened<V> = V extends string ? string : V extends number ? number : boolean;
+/** Equalities with earlier arcs or constants, such as `{ id: 'order.to', state: { is: 'open' } }`. Each implies an index. */
+type On<T, B> = { [F in Field<T>]?: Path<B, Widened<T[F]>> | { is: T[F] } };
+
+interface ArcOptions<T, B> {
+  on?: On<T, B>;
+  /** Also match a token whose delay is not over: to cancel or change a timer. */
+  early?: boolean;
+}
+/** Exactly so many tokens; or up to `max`, as soon as `max` are there or the first has waited `wait`. */
+export type Count<B> = number | ((binding: B) => number) | { max: number; wait: Duration };
+
+type Arcs = Record<string, Place<unknown> | Many<unknown>>;
+type Produced<O> = {
+  [A in keyof O]: O[A] extends Many<infer T> ? readonly Put<T>[] : O[A] extends Place<infer T> ? Put<T> : never;
+};
+
+export interface EffectError {
+  readonly kind: 'threw' | 'timeout' | 'interrupted' | 'cancelled';
+  readonly message: string;
+}
+export type Result<V> = { ok: true; value: V } | { ok: false; error: EffectError };
+
+export interface EffectContext {
+  readonly signal: AbortSignal;
+  readonly idempotencyKey: string;
+}
+export interface EffectOptions<B> {
+  timeout?: Duration | ((binding: B) => Duration);
+  /** Most firings running at once in one partition. */
+  concurrency?: number;
+  /** After a crash: run the effect again (the default), or hand the outputs an 'interrupted' error. */
+  onInterrupt?: 'rerun' | 'fail';
+}
+
+/** `id` is this firing's, unique in the net; `random` is seeded in a simulation. */
+export interface FiringContext {
+  readonly now: number;
+  readonly id: string;
+  random(): number;
+}
+
+declare const chosen: unique symbol;
+interface Chosen {
+  readonly [chosen]: true;
+}
+
+declare const transitionTypes: unique symbol;
+/** Without type arguments it stands for any finished transition. */
+export interface Transition<B = never, V = unknown> {
+  readonly name: string;
+  readonly [transitionTypes]: (binding: B) => V;
+}
+
+export interface Outputs<B, V, C> {
+  /** Ends the transition with one outcome, which puts a token (or, through `many`, a list) on each arc. */
+  put<O extends Arcs, const R extends Produced<O>>(
+    arcs: O,
+    produce: (binding: B, context: C) => R & Record<Exclude<keyof R, keyof O>, never>,
+  ): Transition<B, V>;
+  /** Ends the transition with several outcomes, of which `choose` returns one through `to`. */
+  branch<O extends Record<string, Arcs>>(
+    outcomes: O,
+    choose: (binding: B, context: C & { to: { [N in keyof O]: (tokens: Produced<O[N]>) => Chosen } }) => Chosen,
+  ): Transition<B, V>;
+}
+
+type With<B, N extends string, T> = B & { readonly [K in N]: T };
+
+export interface Inputs<B> extends Outputs<B, never, FiringContext> {
+  /** Binds a list of tokens, which the firing removes. */
+  take<N extends string, T>(
+    as: N,
+    place: Place<T>,
+    options: ArcOptions<T, B> & { count: Count<B> },
+  ): Inputs<With<B, N, readonly Frozen<T>[]>>;
+  /** Binds a token, which the firing removes. */
+  take<N extends string, T>(as: N, place: Place<T>, options?: ArcOptions<T, B>): Inputs<With<B, N, Frozen<T>>>;
+  /** Binds an unlocked token, and leaves it where it is. */
+  read<N extends string, T>(as: N, place: Place<T>, options?: ArcOptions<T, B>): Inputs<With<B, N, Frozen<T>>>;
+  /** Blocks the firing while a matching token of its own key is present. */
+  unless<T>(place: Place<T>, options?: { on?: On<T, B> }): Inputs<B>;
+  /** Cancels the running effect once a matching token of the firing's own key is present. The token stays. */
+  cancelledBy<T>(place: Place<T>, options?: { on?: On<T, B> }): Inputs<B>;
+  /** A pure, synchronous test of the arcs before it. */
+  guard(name: string, holds: (binding: B) => boolean): Inputs<B>;
+  /** Work in the outside world, run while the firing holds its tokens. */
+  effect<V>(
+    run: (binding: B, context: EffectContext) => Promise<V>,
+    options?: EffectOptions<B>,
+  ): Outputs<B, V, FiringContext & { readonly result: Result<V> }>;
+}

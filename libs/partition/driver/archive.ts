@@ -1,0 +1,123 @@
+/**
+ * Archives (S11). A partition numbers what it puts to each archive, in its log. After the commit the tokens are
+ * appended to the archive stream, a topic to a place, each record marked with how many the place then has. So a
+ * recovering owner can tell just which are missing, and the log is trimmed only once none is.
+ */
+import type { Value } from '../../net/model.js';
+import { revive } from '../../net/plain.js';
+import { decodeAll, encode } from '../stored/codec.js';
+import type { Archiving } from '../stored/facts.js';
+import { Assembler, damaged, frame, partsOf, unframe } from '../stored/records.js';
+import type { Patience } from './patience.js';
+import type { Stream } from './ports.js';
+
+/** Tokens wait this long for company, since the log has them meanwhile. */
+const GATHER_MS = 100;
+const RECORD_BYTES = 256 * 1024;
+
+interface Waiting {
+  readonly first: number;
+  readonly count: number;
+  readonly bytes: Uint8Array;
+}
+
+export class Archiver {
+  /** What waits to be stored. */
+  bytes = 0;
+  private readonly waiting = new Map<string, Waiting[]>();
+  /** What the stream is known to hold. Forgotten whenever an append is refused. */
+  private known: { last: number; counts: Map<string, number> } | undefined;
+  private flushed: Promise<void> = Promise.resolve();
+  private gathering = false;
+
+  constructor(
+    private readonly stream: Stream,
+    private readonly writerId: string,
+    private readonly patience: Patience,
+    private readonly background: (task: Promise<void>) => void,
+  ) {}
+
+  add({ place, first, values }: Archiving): void {
+    const bytes = encode(values);
+    const queue = this.waiting.get(place) ?? [];
+    this.waiting.set(place, queue);
+    queue.push({ first, count: values.length, bytes });
+    this.bytes += bytes.length;
+    if (this.gathering) return;
+    this.gathering = true;
+    const gathered = this.patience.sleep(GATHER_MS).then(() => {
+      this.gathering = false;
+      return this.flush();
+    });
+    this.background(gathered);
+  }
+
+  /** Resolves once all that was added before is stored. */
+  flush(): Promise<void> {
+    const goals = Array.from(this.waiting, ([place, queue]) => [place, queue, queue.at(-1)?.first ?? -1] as const);
+    this.flushed = this.flushed.then(async () => {
+      for (const [place, queue, goal] of goals) while (queue[0] && queue[0].first <= goal) await this.store(place, queue);
+    });
+    return this.flushed;
+  }
+
+  private async store(place: string, queue: Waiting[]): Promise<void> {
+    this.known ??= { last: await this.stream.last(), counts: new Map() };
+    const { known } = this;
+    const count = known.counts.get(place) ?? (await this.countOf(place));
+    known.counts.set(place, count);
+    const fresh = queue.findIndex((item) => item.first >= count);
+    for (const item of queue.splice(0, fresh < 0 ? queue.length : fresh)) this.bytes -= item.bytes.length;
+    if (!queue[0]) return;
+    if (queue[0].first > count) throw damaged(`${this.stream.name} has lost ${queue[0].first - count} token(s)`);
+
+    const parts: Uint8Array[] = [];
+    let [size, total] = [0, count];
+    for (const item of queue) {
+      parts.push(item.bytes);
+      [size, total] = [size + item.bytes.length, total + item.count];
+      if (size >= RECORD_BYTES) break;
+    }
+    for (const part of partsOf(Buffer.concat(parts), this.stream.recordBytes)) {
+      const record = frame(this.writerId, { ...part, mark: part.last ? total : count });
+      if (!(await this.stream.append(place, record, known.last++))) {
+        this.known = undefined;
+        return;
+      }
+    }
+    known.counts.set(place, total);
+  }
+
+  private async countOf(place: string): Promise<number> {
+    const stored = await this.stream.latest(place);
+    return stored ? unframe(stored.record, `Record ${stored.sequence} of ${this.stream.name}`).mark : 0;
+  }
+}
+
+export interface Archived {
+  /** Its number in the place and partition, from 0. */
+  readonly index: number;
+  readonly value: Value;
+  /** A record from which to read to find it again. */
+  readonly sequence: number;
+}
+
+/** Lists one place's archive from the record `from`, leaving out the tokens numbered below `least`. */
+export async function* readArchive(stream: Stream, place: string, from = 1, least = 0): AsyncGenerator<Archived> {
+  const assembler = new Assembler();
+  let [sequence, index] = [from, least];
+  for (let page = await stream.read(from, place); page.length > 0; ) {
+    for (const stored of page) {
+      const where = `Record ${stored.sequence} of ${stream.name}`;
+      const part = unframe(stored.record, where);
+      if (part.part === 0) sequence = stored.sequence;
+      const payload = assembler.add(part, where);
+      if (!payload) continue;
+      const values = decodeAll<Value[]>(payload).flat();
+      const first = part.mark - values.length;
+      if (first > index) throw damaged(`${first - index} token(s) are missing before ${where}`);
+      for (; index < part.mark; index++) yield { index, value: revive(values[index - first] as Value), sequence };
+    }
+    page = await stream.read((page.at(-1)?.sequence ?? 0) + 1, place);
+  }
+}

@@ -1,0 +1,82 @@
+import { encode } from '../stored/codec.js';
+import type { AnyFact } from '../stored/facts.js';
+import type { Work } from '../work.js';
+import type { Journal } from './journal.js';
+import type { Clock } from './ports.js';
+import type { Writer } from './writer.js';
+
+export interface CommitterHost {
+  /** The work's facts are durable. */
+  release(work: Work): void;
+  /** Ends the current step, adds its work, and returns the state that results. */
+  capture(): readonly Iterable<AnyFact>[];
+  /** Resolves once nothing but the log holds what the log has committed. */
+  flushArchives(): Promise<void>;
+  background(task: Promise<void>): void;
+}
+
+/** Group commit: all that happens while one append is in flight goes into the next. */
+export class Committer {
+  /** Encoded facts that are not durable yet. */
+  bytes = 0;
+  private works: Work[] = [];
+  private encoded: Uint8Array[] = [];
+  private committing = false;
+  private mustCheck = false;
+  private snapshotting = false;
+  private prepared: Writer | undefined;
+
+  constructor(
+    private readonly journal: Journal,
+    private readonly clock: Clock,
+    private readonly snapshotBytes: number,
+    private readonly host: CommitterHost,
+  ) {}
+
+  get idle(): boolean {
+    return !this.committing;
+  }
+
+  /** `read` says that the work answers a query, which a deposed owner must not. */
+  add(work: Work, read: boolean): void {
+    this.works.push(work);
+    this.mustCheck ||= read;
+    if (work.facts?.length) {
+      const bytes = encode(work.facts);
+      this.encoded.push(bytes);
+      this.bytes += bytes.length;
+    }
+    if (this.committing) return;
+    this.committing = true;
+    this.host.background(this.commit());
+  }
+
+  private async commit(): Promise<void> {
+    while (this.works.length > 0) {
+      const writer = this.prepared;
+      const snapshot = writer && this.host.capture();
+      const { works, encoded, mustCheck } = this;
+      [this.works, this.encoded, this.mustCheck, this.prepared] = [[], [], false, undefined];
+      if (encoded.length > 0 || snapshot) {
+        const batch = encoded.length === 1 ? (encoded[0] as Uint8Array) : Buffer.concat(encoded);
+        await this.journal.append(batch);
+        this.bytes -= batch.length;
+      } else if (mustCheck) await this.journal.checkOwnership();
+      for (const work of works) this.host.release(work);
+      if (writer && snapshot) this.host.background(this.save(writer, snapshot));
+      else if (!this.snapshotting && this.journal.wantsSnapshot(this.snapshotBytes)) this.host.background(this.prepare());
+    }
+    this.committing = false;
+  }
+
+  private async prepare(): Promise<void> {
+    this.snapshotting = true;
+    this.prepared = await this.journal.prepareSnapshot();
+  }
+
+  private async save(writer: Writer, facts: readonly Iterable<AnyFact>[]): Promise<void> {
+    const pause = () => new Promise<void>((resolve) => this.clock.soon(resolve));
+    await this.journal.saveSnapshot(writer, facts, pause, () => this.host.flushArchives());
+    this.snapshotting = false;
+  }
+}

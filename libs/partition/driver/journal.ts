@@ -1,0 +1,132 @@
+/** A partition's log and snapshots: taking them over, appending batches, and trimming. */
+import { isPetrimeshError, PetrimeshError } from '../../net/errors.js';
+import { sizeOf } from '../../net/plain.js';
+import { decode, decodeAll, encode } from '../stored/codec.js';
+import type { AnyFact } from '../stored/facts.js';
+import { Image } from '../stored/image.js';
+import { unframe } from '../stored/records.js';
+import type { Stream } from './ports.js';
+import { Reader, Writer } from './writer.js';
+
+/** What a record costs to replay beyond its bytes, so that many small ones bring on a snapshot too. */
+const RECORD_COST_BYTES = 1024;
+/** A snapshot is encoded in pieces of about this size, with other work between them. */
+const PIECE_BYTES = 256 * 1024;
+
+/** The last record of a snapshot. Until it is stored the snapshot does not exist. */
+type SnapshotEnd = readonly [firstRecord: number, logSequence: number];
+
+export class Journal {
+  private constructor(
+    private readonly log: Writer,
+    private readonly snapshots: Stream,
+    private readonly writerId: string,
+    private cost: number,
+    private snapshotBytes: number,
+  ) {}
+
+  /**
+   * Replays what is stored, and appends after it. That append is what makes the caller the owner: every earlier one
+   * is fenced from then on. `check` may refuse first, so that code which cannot run deposes nobody.
+   */
+  static async take(
+    log: Stream,
+    snapshots: Stream,
+    writerId: string,
+    check: (image: Image) => void,
+  ): Promise<{ journal: Journal; image: Image }> {
+    for (;;) {
+      const end = await snapshots.latest('end');
+      try {
+        const image = new Image();
+        const apply = (payload: Uint8Array, where: string) => {
+          for (const facts of decodeAll<AnyFact[]>(payload)) image.apply(facts, where);
+        };
+        const where = `Record ${end?.sequence} of ${snapshots.name}`;
+        const [first, covered] = end ? decode<SnapshotEnd>(unframe(end.record, where).payload) : [1, 0];
+        const snapshot = new Reader(snapshots, first - 1);
+        if (end) await snapshot.readThrough(end.sequence - 1, apply);
+        const tail = new Reader(log, covered);
+        for (;;) {
+          await tail.readThrough(await log.last(), apply);
+          check(image);
+          const writer = new Writer(log, writerId, tail.last);
+          if (!(await writer.append('batch', new Uint8Array()))) continue;
+          const cost = tail.bytes + (tail.last - covered) * RECORD_COST_BYTES;
+          return { journal: new Journal(writer, snapshots, writerId, cost, snapshot.bytes), image };
+        }
+      } catch (error) {
+        // What seems to be missing may have been trimmed just now, by an owner that still runs.
+        const trimmed = isPetrimeshError(error, 'damaged') && (await snapshots.latest('end'))?.sequence !== end?.sequence;
+        if (!trimmed) throw error;
+      }
+    }
+  }
+
+  /** `batch` is lists of facts, each encoded, joined. */
+  async append(batch: Uint8Array): Promise<void> {
+    if (!(await this.log.append('batch', batch))) throw fenced();
+    this.cost += batch.length + RECORD_COST_BYTES;
+  }
+
+  /** An idle owner writes nothing, so it must ask to learn that it has been deposed. */
+  async checkOwnership(): Promise<void> {
+    const { last } = this.log;
+    if ((await this.log.stream.last()) > last) throw fenced();
+  }
+
+  /** Never more often than the log outgrows the last snapshot, so that snapshots at most double what is written. */
+  wantsSnapshot(leastBytes: number): boolean {
+    return this.cost >= Math.max(leastBytes, this.snapshotBytes);
+  }
+
+  /**
+   * A snapshot's records follow on from the number read here, and it is written only after a later append to the log.
+   * So any heir's snapshot comes after it in the stream, and neither can trim the other's away out of turn.
+   */
+  async prepareSnapshot(): Promise<Writer> {
+    return new Writer(this.snapshots, this.writerId, await this.snapshots.last());
+  }
+
+  /** Call it right after the append that `facts` describe. `pause` is awaited between pieces, `ready` before the end. */
+  async saveSnapshot(
+    writer: Writer,
+    facts: readonly Iterable<AnyFact>[],
+    pause: () => Promise<void>,
+    ready: () => Promise<void>,
+  ): Promise<void> {
+    const end: SnapshotEnd = [writer.last + 1, this.log.last];
+    const { cost } = this;
+    let bytes = 0;
+    for (const piece of piecesOf(facts)) {
+      if (!(await writer.append('facts', piece))) return;
+      bytes += piece.length;
+      await pause();
+    }
+    await ready();
+    if (!(await writer.append('end', encode(end)))) return;
+    this.cost -= cost;
+    this.snapshotBytes = bytes;
+    await this.snapshots.trim(end[0]);
+    await this.log.stream.trim(end[1] + 1);
+  }
+}
+
+function* piecesOf(parts: readonly Iterable<AnyFact>[]): Generator<Uint8Array> {
+  let piece: AnyFact[] = [];
+  let bytes = 0;
+  for (const facts of parts) {
+    for (const fact of facts) {
+      piece.push(fact);
+      bytes += sizeOf(fact);
+      if (bytes < PIECE_BYTES) continue;
+      yield encode(piece);
+      [piece, bytes] = [[], 0];
+    }
+  }
+  yield encode(piece);
+}
+
+function fenced(): PetrimeshError {
+  return new PetrimeshError('fenced', 'Another process has taken this partition over.');
+}

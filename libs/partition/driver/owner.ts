@@ -1,0 +1,264 @@
+/**
+ * Drives one partition: feeds it events, stores its facts, and only then sends its parcels, runs its effects and
+ * answers its callers. It reaches the world through `ports` alone, so the simulator runs this very code.
+ */
+import { isPetrimeshError, PetrimeshError } from '../../net/errors.js';
+import type { Firing } from '../firing.js';
+import type { Envelope } from '../messages.js';
+import { Partition, type PartitionOptions } from '../partition.js';
+import type { Answer, Request } from '../requests.js';
+import type { RoutingTable } from '../routing.js';
+import { decode } from '../stored/codec.js';
+import { checkCompatible } from '../stored/compatibility.js';
+import type { StoredIncident } from '../stored/facts.js';
+import { Image } from '../stored/image.js';
+import { structureOf } from '../stored/structure.js';
+import type { Work } from '../work.js';
+import { Archiver } from './archive.js';
+import { Committer } from './committer.js';
+import { Courier } from './courier.js';
+import { abort, type Effects, FiringEffectContext } from './effects.js';
+import { Journal } from './journal.js';
+import type { Patience } from './patience.js';
+import type { Clock, Post, Store } from './ports.js';
+
+/** Firings started between two turns of the event loop. */
+const STEP_BUDGET = 2048;
+const STOP_POLL_MS = 10;
+/** How long a stopping owner waits for its last writes. What they hold has not been acknowledged to anyone. */
+const LAST_WRITES_MS = 3000;
+
+export interface OwnerOptions extends PartitionOptions {
+  readonly store: Store;
+  readonly post?: Post | undefined;
+  /** Ending it ends the owner's waiting, also while it is still being opened. */
+  readonly patience: Patience;
+  readonly effects: Effects;
+  /** 16 hex digits that no other owner has used. */
+  readonly writerId: string;
+  readonly onIncident?: ((incident: StoredIncident) => void) | undefined;
+  readonly stepBudget?: number;
+}
+
+export class Owner {
+  /** Resolves once it has stopped, to the error that stopped it, if one did. */
+  readonly ended: Promise<Error | undefined>;
+  private readonly clock: Clock;
+  private readonly partition: Partition;
+  private readonly committer: Committer | undefined;
+  private readonly archiver: Archiver;
+  private readonly courier: Courier | undefined;
+  private readonly callers = new Set<(error: Error) => void>();
+  private afterCommit: (() => void)[] = [];
+  private state: 'running' | 'draining' | 'ended' = 'running';
+  private scheduled = false;
+  private asked = false;
+  private alarm: { readonly at: number; cancel(): void } | undefined;
+  private resolveEnded: (error: Error | undefined) => void = () => {};
+
+  static async open(options: OwnerOptions): Promise<Owner> {
+    const { store, patience, writerId, model } = options;
+    if (!store.log || !store.snapshots) return new Owner(options, new Image(), undefined);
+    const check = (image: Image) => checkCompatible(image, structureOf(model));
+    const taken = await Journal.take(patience.with(store.log), patience.with(store.snapshots), writerId, check);
+    return new Owner(options, taken.image, taken.journal);
+  }
+
+  private constructor(
+    private readonly options: OwnerOptions,
+    image: Image,
+    journal: Journal | undefined,
+  ) {
+    const { patience, store, post, limits, self, table } = options;
+    this.clock = patience.clock;
+    this.ended = new Promise((resolve) => {
+      this.resolveEnded = resolve;
+    });
+    this.partition = new Partition(options, image, this.clock.now(), journal !== undefined);
+    const background = (task: Promise<void>) => void task.then(this.resumeIfBusy, (error) => this.end(error));
+    this.archiver = new Archiver(patience.with(store.archive), options.writerId, patience, background);
+    for (const archiving of image.archivings) this.archiver.add(archiving);
+    const delivered = (peer: string, count: number) => {
+      this.partition.delivered(peer, count);
+      this.schedule();
+    };
+    const sender = { from: self.id, net: table.net, epoch: this.partition.epoch };
+    this.courier = post && new Courier(sender, post, patience, delivered, background);
+    this.committer =
+      journal &&
+      new Committer(journal, this.clock, limits.snapshotBytes, {
+        release: (work) => this.release(work),
+        flushArchives: () => this.archiver.flush(),
+        background,
+        capture: () => {
+          this.step(0);
+          return this.partition.snapshot();
+        },
+      });
+    this.schedule();
+  }
+
+  get epoch(): number {
+    return this.partition.epoch;
+  }
+
+  /** Whether the store is so far behind that no more should be taken on. */
+  get saturated(): boolean {
+    const { batchBytes } = this.options.limits;
+    return (this.committer?.bytes ?? 0) >= batchBytes || this.archiver.bytes >= batchBytes;
+  }
+
+  learn(table: RoutingTable): void {
+    this.handle(() => this.partition.learn(table));
+  }
+
+  /** Applies an envelope from the inbox. `durable` is called once the inbox may forget it. */
+  receive(envelope: Uint8Array, durable: () => void): void {
+    this.handle(() => {
+      this.partition.receive(decode<Envelope>(envelope), this.clock.now());
+      this.afterCommit.push(durable);
+    });
+  }
+
+  async ask<R extends Request>(request: R): Promise<Answer<R>> {
+    if (this.state === 'ended') throw stopped();
+    if (request.is === 'put' && this.saturated) {
+      throw new PetrimeshError('full', 'The store is behind with its writes. Nothing was put. Try again later.');
+    }
+    const answer = await new Promise((resolve, reject) => {
+      const reply = (answer: unknown) => {
+        this.callers.delete(reject);
+        (isPetrimeshError(answer) ? reject : resolve)(answer);
+      };
+      this.callers.add(reject);
+      this.asked = true;
+      this.handle(() => this.partition.ask(request, reply, this.clock.now()));
+    });
+    if (request.is === 'flush') await this.archiver.flush();
+    return answer as Answer<R>;
+  }
+
+  /** Starts nothing more, gives running effects `graceMs` to end, and interrupts the rest as a crash would. */
+  async stop(graceMs: number): Promise<void> {
+    if (this.state === 'running') {
+      this.state = 'draining';
+      await this.waitUntil(() => this.partition.running.size === 0, graceMs);
+      await this.waitUntil(() => this.isSettled(), LAST_WRITES_MS);
+      this.end(undefined);
+    }
+    await this.ended;
+  }
+
+  /** Stops at once. Nothing more is stored, sent or answered. */
+  end(error: Error | undefined): void {
+    if (this.state === 'ended') return;
+    this.state = 'ended';
+    this.alarm?.cancel();
+    this.options.patience.end();
+    for (const firing of this.partition.running) {
+      firing.cutShort = { kind: 'interrupted', message: 'The partition has stopped' };
+      abort(firing);
+    }
+    for (const reject of this.callers) reject(stopped(error));
+    this.resolveEnded(error);
+  }
+
+  /** The partition's own code never throws on purpose mid-event, so after a throw its state cannot be trusted. */
+  private handle(event: () => void): void {
+    if (this.state === 'ended') return;
+    try {
+      event();
+      this.schedule();
+    } catch (error) {
+      this.end(error as Error);
+    }
+  }
+
+  private schedule(): void {
+    if (this.scheduled || this.state === 'ended') return;
+    this.scheduled = true;
+    this.clock.soon(this.run);
+  }
+
+  private readonly run = (): void => {
+    this.scheduled = false;
+    if (this.state === 'ended') return;
+    try {
+      this.step(this.mayFire ? (this.options.stepBudget ?? STEP_BUDGET) : 0);
+    } catch (error) {
+      this.end(error as Error);
+    }
+  };
+
+  private get mayFire(): boolean {
+    return this.state === 'running' && !this.saturated;
+  }
+
+  private readonly resumeIfBusy = (): void => {
+    if (this.partition.busy && this.mayFire) this.schedule();
+  };
+
+  private step(budget: number): void {
+    const work = this.partition.step(this.clock.now(), budget);
+    const { asked, afterCommit } = this;
+    [this.asked, this.afterCommit] = [false, []];
+    for (const then of afterCommit) work.replies.push(then);
+    if (this.committer) this.committer.add(work, asked);
+    else this.release(work);
+    this.resumeIfBusy();
+    this.setAlarm();
+  }
+
+  private release(work: Work): void {
+    if (this.state === 'ended') return;
+    for (const firing of work.aborts) abort(firing);
+    for (const archiving of work.archivings) this.archiver.add(archiving);
+    if (work.parcels.length > 0) this.courier?.carry(work.parcels);
+    for (const firing of work.launches) this.launch(firing);
+    // A launch lets time pass, and a delay that ends by it has no alarm left to ring.
+    if (work.launches.length > 0) this.schedule();
+    for (const incident of work.incidents) this.options.onIncident?.(incident);
+    for (const reply of work.replies) reply();
+    this.resumeIfBusy();
+    this.setAlarm();
+  }
+
+  private launch(firing: Firing): void {
+    if (!this.partition.launch(firing, this.clock.now())) return;
+    this.options.effects(firing, new FiringEffectContext(firing, this.partition), (result) =>
+      this.handle(() => this.partition.finish(firing, result, this.clock.now())),
+    );
+  }
+
+  /** One real timer serves every delay and time-out. It is left alone if it would only ring early. */
+  private setAlarm(): void {
+    const at = this.partition.nextWake;
+    if (at === Infinity || (this.alarm && at < this.alarm.at)) {
+      this.alarm?.cancel();
+      this.alarm = undefined;
+    }
+    if (at === Infinity || this.alarm) return;
+    const cancel = this.clock.after(at - this.clock.now(), () => {
+      this.alarm = undefined;
+      this.schedule();
+    });
+    this.alarm = { at, cancel };
+  }
+
+  private isSettled(): boolean {
+    const stored = (this.committer?.idle ?? true) && this.archiver.bytes === 0;
+    return !this.scheduled && stored && (this.courier?.idle ?? true);
+  }
+
+  private async waitUntil(condition: () => boolean, ms: number): Promise<void> {
+    const deadline = this.clock.now() + ms;
+    while (this.state !== 'ended' && !condition() && this.clock.now() < deadline) {
+      await this.options.patience.sleep(STOP_POLL_MS);
+    }
+  }
+}
+
+function stopped(cause?: Error): PetrimeshError {
+  const why = cause ? `: ${cause.message}` : '.';
+  return new PetrimeshError('unavailable', `The partition has stopped${why}`, { cause });
+}

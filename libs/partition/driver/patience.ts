@@ -1,0 +1,61 @@
+import { isPetrimeshError, PetrimeshError } from '../../net/errors.js';
+import type { Clock, Stream } from './ports.js';
+
+const FIRST_WAIT_MS = 20;
+const LONGEST_WAIT_MS = 1000;
+
+/** Tries again, without end, whatever fails only for now. Meanwhile the partition feels it as back pressure. */
+export class Patience {
+  private over = false;
+  private readonly sleepers = new Set<() => void>();
+
+  constructor(
+    readonly clock: Clock,
+    /** Told once when an operation starts to wait. */
+    private readonly onWait: (cause: PetrimeshError) => void = () => {},
+  ) {}
+
+  async persist<T>(operation: () => Promise<T>): Promise<T> {
+    for (let wait = FIRST_WAIT_MS; ; wait = Math.min(wait * 2, LONGEST_WAIT_MS)) {
+      if (this.over) throw new PetrimeshError('unavailable', 'The partition has stopped.');
+      try {
+        return await operation();
+      } catch (error) {
+        if (!isPetrimeshError(error, 'unavailable') && !isPetrimeshError(error, 'full')) throw error;
+        if (wait === FIRST_WAIT_MS && !this.over) this.onWait(error);
+        await this.sleep(wait);
+      }
+    }
+  }
+
+  /** Ends early if patience does. */
+  sleep(ms: number): Promise<void> {
+    if (this.over) return Promise.resolve();
+    return new Promise((resolve) => {
+      const wake = () => {
+        cancel();
+        this.sleepers.delete(wake);
+        resolve();
+      };
+      const cancel = this.clock.after(ms, wake);
+      this.sleepers.add(wake);
+    });
+  }
+
+  with(stream: Stream): Stream {
+    return {
+      name: stream.name,
+      recordBytes: stream.recordBytes,
+      append: (topic, record, after) => this.persist(() => stream.append(topic, record, after)),
+      last: () => this.persist(() => stream.last()),
+      read: (from, topic) => this.persist(() => stream.read(from, topic)),
+      latest: (topic) => this.persist(() => stream.latest(topic)),
+      trim: (before) => this.persist(() => stream.trim(before)),
+    };
+  }
+
+  end(): void {
+    this.over = true;
+    for (const wake of this.sleepers) wake();
+  }
+}

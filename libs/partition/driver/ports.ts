@@ -1,0 +1,46 @@
+/** All that an owner needs of the world. A worker passes real ones, the simulator its own. */
+
+export interface Clock {
+  /** Milliseconds since 1970, perhaps with a fraction. */
+  now(): number;
+  /** Calls back after pending I/O has had its turn. */
+  soon(callback: () => void): void;
+  /** Returns how to cancel. The callback may come early; callers look at the time again. */
+  after(ms: number, callback: () => void): () => void;
+}
+
+export interface Stored {
+  readonly sequence: number;
+  readonly record: Uint8Array;
+}
+
+/**
+ * Records numbered from 1, each under a topic. A method that fails for now throws a PetrimeshError that is
+ * `unavailable` or `full`; an append that throws may have landed all the same.
+ */
+export interface Stream {
+  /** Says where it is, for messages about damage. */
+  readonly name: string;
+  readonly recordBytes: number;
+  /** Stores the record durably as number `after + 1`, or returns false if `after` is not the last. This is the fence. */
+  append(topic: string, record: Uint8Array, after: number): Promise<boolean>;
+  /** The number of the last record ever appended, trimmed or not. */
+  last(): Promise<number>;
+  /** Some of the records from `from` on, in order and with none left out. None at the end. */
+  read(from: number, topic?: string): Promise<Stored[]>;
+  latest(topic: string): Promise<Stored | undefined>;
+  /** Drops the records before `before`. */
+  trim(before: number): Promise<void>;
+}
+
+export interface Store {
+  /** Without a log, and snapshots of it, nothing outlives the process. */
+  readonly log?: Stream | undefined;
+  readonly snapshots?: Stream | undefined;
+  readonly archive: Stream;
+}
+
+export interface Post {
+  /** Resolves once the peer's inbox has the envelope durably. Fails as a `Stream` does. */
+  send(peer: string, envelope: Uint8Array, epoch: number): Promise<void>;
+}

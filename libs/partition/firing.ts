@@ -1,0 +1,51 @@
+import type { Query } from '../engine/query.js';
+import type { Timer } from '../engine/timers.js';
+import type { Token } from '../engine/token.js';
+import type { TransitionModel } from '../net/model.js';
+import type { Binding } from '../net/transition.js';
+import type { EffectError } from '../net/transition-types.js';
+import type { StoredBinding } from './stored/facts.js';
+
+/** A firing, from its start to its finish (S5). */
+export class Firing {
+  finished = false;
+  timeoutMs = Infinity;
+  timer: Timer | undefined = undefined;
+  /** Set when it finishes without its effect's result. */
+  cutShort: EffectError | undefined = undefined;
+  /** Made only if the effect asks for its signal: one costs more than a whole firing. */
+  controller: AbortController | undefined = undefined;
+
+  constructor(
+    /** Unique in the partition. */
+    readonly number: number,
+    readonly transition: TransitionModel,
+    readonly binding: Binding,
+    /** The tokens that it has locked, in the order of its arcs. */
+    readonly taken: readonly Token[],
+  ) {}
+
+  /** For the binding that a query has just found. */
+  static from(number: number, { transition, partial, depth }: Query): Firing {
+    const binding: Record<string, unknown> = {};
+    const taken: Token[] = [];
+    for (let slot = 0; slot < depth; slot++) {
+      const { as, kind, count } = transition.arcs[slot] as TransitionModel['arcs'][number];
+      binding[as] = partial.values[slot];
+      if (kind !== 'take') continue;
+      if (!count) taken.push(partial.tokens[slot] as Token);
+      else for (const token of partial.tokens[slot] as Token[]) taken.push(token);
+    }
+    return new Firing(number, transition, binding, taken);
+  }
+
+  get stored(): StoredBinding {
+    let next = 0;
+    const nextId = () => (this.taken[next++] as Token).id;
+    return this.transition.arcs.map(({ as, kind, count }) => {
+      const bound = this.binding[as];
+      if (kind === 'read') return bound as StoredBinding[number];
+      return count ? (bound as unknown[]).map(nextId) : nextId();
+    });
+  }
+}

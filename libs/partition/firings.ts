@@ -1,0 +1,223 @@
+import type { Engine } from '../engine/engine.js';
+import type { Query } from '../engine/query.js';
+import type { Token } from '../engine/token.js';
+import { milliseconds } from '../net/duration.js';
+import { messageOf } from '../net/errors.js';
+import type { Model, TransitionModel, Value } from '../net/model.js';
+import { OutputFunction, type Produced, type Surroundings } from '../net/outputs.js';
+import { revive } from '../net/plain.js';
+import type { EffectError, Result } from '../net/transition-types.js';
+import { Cancellations } from './cancellations.js';
+import type { Dispatch } from './dispatch.js';
+import { Firing } from './firing.js';
+import type { Incidents } from './incidents.js';
+import type { Ledger } from './ledger.js';
+import { type AnyFact, Fact, type StoredBinding } from './stored/facts.js';
+import type { Image } from './stored/image.js';
+
+interface Tally {
+  readonly transition: TransitionModel;
+  readonly outputs: OutputFunction;
+  running: number;
+  fired: number;
+  firedWhenLogged: number;
+}
+
+/** Starts and finishes firings (S5), and sees that every way an effect can end reaches the outputs (S9). */
+export class Firings {
+  readonly running = new Set<Firing>();
+  /** When the first firing of this epoch started, and the last finished. */
+  firstAt = Infinity;
+  lastAt = 0;
+  private readonly tallies: readonly Tally[];
+  private readonly cancellations: Cancellations;
+
+  constructor(
+    model: Model,
+    private readonly engine: Engine,
+    private readonly ledger: Ledger,
+    private readonly dispatch: Dispatch,
+    private readonly incidents: Incidents,
+    private readonly surroundings: Surroundings,
+  ) {
+    this.cancellations = new Cancellations(model, engine.marking);
+    this.tallies = model.transitions.map((transition) => ({
+      transition,
+      outputs: new OutputFunction(transition, surroundings, engine.limits),
+      running: 0,
+      fired: 0,
+      firedWhenLogged: 0,
+    }));
+  }
+
+  runningOf(transition: TransitionModel): number {
+    return this.tallyOf(transition).running;
+  }
+
+  /** Fires the binding that the query has found. */
+  start(query: Query): void {
+    const firing = Firing.from(this.ledger.nextFiring++, query);
+    const { transition, binding, number, taken } = firing;
+    if (this.firstAt === Infinity) this.firstAt = this.engine.now;
+    let fault = query.fault ?? (transition.effect && this.computeTimeout(firing));
+    if (!fault) {
+      if (this.ledger.observer) this.ledger.observe({ is: 'start', firing: this.idOf(firing), transition, binding });
+      if (transition.effect) {
+        for (const token of taken) this.engine.marking.lock(token);
+        this.ledger.work.facts?.push([Fact.Start, number, transition.index, firing.stored]);
+        this.run(firing);
+        this.ledger.work.launches.push(firing);
+        return;
+      }
+      fault = this.complete(firing, undefined);
+      if (!fault) return;
+    }
+    // With nothing taken, what it read is locked instead: or the same binding would fail again at once.
+    this.raise(firing, fault, taken.length > 0 ? taken : query.partial.tokens.slice(0, query.depth).flat());
+  }
+
+  /** The effect is about to run. Its time-out counts from here, so a slow commit does not use it up. */
+  launch(firing: Firing): boolean {
+    if (firing.finished) return false;
+    if (firing.timeoutMs < Infinity) {
+      firing.timer = this.engine.timers.at(this.engine.now + firing.timeoutMs, () =>
+        this.cutShort(firing, { kind: 'timeout', message: `The effect timed out after ${firing.timeoutMs} ms` }),
+      );
+    }
+    return true;
+  }
+
+  /** A result that comes after a time-out or a cancellation is ignored. */
+  finish(firing: Firing, result: Result<unknown>): void {
+    if (firing.finished) return;
+    this.stopRunning(firing);
+    const fault = this.complete(firing, result);
+    if (fault) this.raise(firing, fault, firing.taken);
+  }
+
+  cancelDue(): void {
+    const { due } = this.cancellations;
+    if (due.size === 0) return;
+    for (const [firing, arc] of due) {
+      this.cutShort(firing, { kind: 'cancelled', message: `Cancelled by a token in '${arc.place.name}'` });
+    }
+  }
+
+  /** Takes up the firings that were running when the last owner stopped. Their tokens are in the marking, locked. */
+  restore(image: Image): Firing[] {
+    for (const tally of this.tallies) {
+      tally.fired = tally.firedWhenLogged = image.fired.get(tally.transition.id) ?? 0;
+    }
+    return Array.from(image.firings, ([number, stored]) => {
+      const { transition } = this.tallies.find((tally) => tally.transition.id === stored.transition) as Tally;
+      const firing = this.rebuild(number, transition, stored.binding);
+      this.run(firing);
+      return firing;
+    });
+  }
+
+  resume(firing: Firing): void {
+    if (firing.transition.effect?.onInterrupt === 'fail') {
+      this.cutShort(firing, { kind: 'interrupted', message: 'The process stopped while the effect ran' });
+      return;
+    }
+    const fault = this.computeTimeout(firing);
+    if (fault) {
+      this.stopRunning(firing);
+      this.raise(firing, fault, firing.taken);
+    } else this.ledger.work.launches.push(firing);
+  }
+
+  seal(): void {
+    for (const tally of this.tallies) {
+      if (tally.fired === tally.firedWhenLogged) continue;
+      tally.firedWhenLogged = tally.fired;
+      this.lastAt = this.engine.now;
+      this.ledger.record([Fact.Fired, tally.transition.index, tally.fired]);
+    }
+  }
+
+  *snapshot(): Generator<AnyFact> {
+    for (const { transition, fired } of this.tallies) yield [Fact.Fired, transition.index, fired];
+    for (const firing of this.running) yield [Fact.Start, firing.number, firing.transition.index, firing.stored];
+  }
+
+  report(): [transition: string, fired: number][] {
+    return this.tallies.map(({ transition, fired }) => [transition.name, fired]);
+  }
+
+  private run(firing: Firing): void {
+    this.running.add(firing);
+    this.tallyOf(firing.transition).running++;
+    this.cancellations.follow(firing);
+  }
+
+  private stopRunning(firing: Firing): void {
+    firing.finished = true;
+    firing.timer?.cancel();
+    this.running.delete(firing);
+    this.tallyOf(firing.transition).running--;
+    this.cancellations.forget(firing);
+    this.ledger.work.facts?.push([Fact.Finish, firing.number]);
+  }
+
+  private cutShort(firing: Firing, error: EffectError): void {
+    firing.cutShort = error;
+    this.ledger.work.aborts.push(firing);
+    this.finish(firing, { ok: false, error });
+  }
+
+  /** Removes what was taken and puts the outputs, or changes nothing and returns why not. */
+  private complete(firing: Firing, result: Result<unknown> | undefined): string | undefined {
+    const tally = this.tallyOf(firing.transition);
+    let produced: Produced;
+    try {
+      produced = tally.outputs.call(firing.binding, firing.number, result);
+    } catch (error) {
+      return `The output function failed: ${messageOf(error)}`;
+    }
+    if (this.ledger.observer) this.ledger.observe({ is: 'finish', firing: this.idOf(firing), result });
+    for (const token of firing.taken) this.ledger.remove(token);
+    this.dispatch.put(produced.placings, firing.transition);
+    tally.fired++;
+    return undefined;
+  }
+
+  private computeTimeout(firing: Firing): string | undefined {
+    const timeout = firing.transition.effect?.timeout;
+    if (timeout === undefined) return undefined;
+    try {
+      firing.timeoutMs = milliseconds(typeof timeout === 'function' ? timeout(firing.binding) : timeout);
+      return undefined;
+    } catch (error) {
+      return `The timeout function failed: ${messageOf(error)}`;
+    }
+  }
+
+  private raise(firing: Firing, fault: string, tokens: readonly Token[]): void {
+    this.ledger.observe({ is: 'incident', firing: this.idOf(firing), tokens });
+    this.incidents.raise(firing.number, firing.transition, fault, tokens);
+  }
+
+  private rebuild(number: number, transition: TransitionModel, stored: StoredBinding): Firing {
+    const taken: Token[] = [];
+    const entries = transition.arcs.map(({ as, kind, count, place, slot }) => {
+      const take = (id: number): Value => {
+        const token = this.engine.marking.stock(place).get(id) as Token;
+        taken.push(token);
+        return token.value;
+      };
+      if (kind === 'read') return [as, revive(stored[slot])];
+      return [as, count ? Object.freeze((stored[slot] as number[]).map(take)) : take(stored[slot] as number)];
+    });
+    return new Firing(number, transition, Object.fromEntries(entries), taken);
+  }
+
+  private idOf(firing: Firing): string {
+    return this.surroundings.firingId(firing.number);
+  }
+
+  private tallyOf(transition: TransitionModel): Tally {
+    return this.tallies[transition.index] as Tally;
+  }
+}

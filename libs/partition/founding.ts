@@ -1,0 +1,79 @@
+import { Colours, type Placing } from '../net/colour.js';
+import { messageOf, PetrimeshError } from '../net/errors.js';
+import type { Limits } from '../net/limits.js';
+import type { Model } from '../net/model.js';
+import { type Dispatch, wirePlacing } from './dispatch.js';
+import type { Ledger } from './ledger.js';
+import type { Links } from './links.js';
+import type { Directory } from './routing.js';
+import { Fact, type Phase } from './stored/facts.js';
+
+const TOKENS_PER_MESSAGE = 256;
+
+export function initialPlacings(model: Model, limits: Limits): Placing[] {
+  const colours = new Colours(limits);
+  try {
+    return model.initial.flatMap(({ place, values }) => colours.placings(place, values));
+  } catch (error) {
+    throw new PetrimeshError('input', `The initial marking of net '${model.name}' is wrong. ${messageOf(error)}`);
+  }
+}
+
+/** The start of a net (S13): the first partition puts `initial`, and tells the others to begin once it has landed. */
+export class Founding {
+  private readonly waiting: (() => void)[] = [];
+
+  constructor(
+    public phase: Phase,
+    private readonly ledger: Ledger,
+    private readonly directory: Directory,
+    private readonly links: Links,
+    private readonly dispatch: Dispatch,
+  ) {}
+
+  resume(initial: () => readonly Placing[]): void {
+    const [founder, ...others] = this.directory.own.table.partitions.map((member) => member.id);
+    if (this.phase === 'begun' || founder !== this.directory.self.id) return;
+    if (this.phase === 'new') {
+      this.seed(initial(), others);
+      this.enter('seeded');
+    }
+    this.links.confirm(others, () => {
+      for (const peer of others) this.links.send(this.links.to(peer), { is: 'begin' });
+      this.begin();
+    });
+  }
+
+  begin(): void {
+    this.enter('begun');
+    for (const then of this.waiting.splice(0)) then();
+  }
+
+  whenBegun(then: () => void): void {
+    if (this.phase === 'begun') then();
+    else this.waiting.push(then);
+  }
+
+  private seed(placings: readonly Placing[], others: readonly string[]): void {
+    const { now } = this.ledger.marking;
+    if (this.ledger.observer) this.ledger.observe({ is: 'accept', tokens: placings.map((p) => wirePlacing(p, now)) });
+    let chunk: Placing[] = [];
+    let dealt = 0;
+    for (const placing of placings) {
+      // A lent pool is dealt round, so that every partition can start without borrowing.
+      const pooled = placing.place.lent && placing.place.key === undefined;
+      const peer = pooled ? others[dealt++ % (others.length + 1)] : undefined;
+      if (peer) this.links.send(this.links.to(peer), { is: 'put', tokens: [wirePlacing(placing, now)] });
+      else if (chunk.push(placing) === TOKENS_PER_MESSAGE) {
+        this.dispatch.put(chunk);
+        chunk = [];
+      }
+    }
+    this.dispatch.put(chunk);
+  }
+
+  private enter(phase: Phase): void {
+    this.phase = phase;
+    this.ledger.record([Fact.Phase, phase]);
+  }
+}

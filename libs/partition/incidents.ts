@@ -1,0 +1,110 @@
+import type { Token } from '../engine/token.js';
+import { nameInId } from '../net/compile.js';
+import { PetrimeshError } from '../net/errors.js';
+import type { TransitionModel, Value } from '../net/model.js';
+import type { Ledger } from './ledger.js';
+import type { IncidentView } from './requests.js';
+import type { Directory } from './routing.js';
+import { type AnyFact, Fact, type StoredIncident } from './stored/facts.js';
+import type { Image } from './stored/image.js';
+
+/** Failures of user code, each holding its tokens until an operator decides (S10). */
+export class Incidents {
+  private readonly open = new Map<number, StoredIncident>();
+  /** Transitions stopped by an incident that has no token to lock, and would otherwise recur without end. */
+  private readonly halted = new Map<number, string>();
+
+  constructor(
+    private readonly ledger: Ledger,
+    private readonly directory: Directory,
+  ) {}
+
+  get size(): number {
+    return this.open.size;
+  }
+
+  halts(transition: TransitionModel): boolean {
+    return this.halted.size > 0 && [...this.halted.values()].includes(transition.id);
+  }
+
+  raise(id: number, transition: TransitionModel, message: string, tokens: readonly Token[]): void {
+    for (const token of tokens) this.ledger.marking.lock(token);
+    const locked = tokens.map((token) => [token.place.id, token.id] as const);
+    this.log({ id, transition: transition.id, message, at: this.ledger.marking.now, tokens: locked, strays: [] });
+  }
+
+  /** Keeps a token that came from elsewhere and fits no place here, so that its link need not wait. */
+  raiseStray(place: string, value: Value, message: string): void {
+    const strays = [[place, this.ledger.nextToken++, value] as const];
+    this.log({ id: this.ledger.nextFiring++, transition: null, message, at: this.ledger.marking.now, tokens: [], strays });
+  }
+
+  /** Returns the tokens that must stay locked. */
+  restore(image: Image): Token[] {
+    for (const incident of image.incidents.values()) this.add(incident);
+    return [...this.open.values()].flatMap((incident) => this.tokensOf(incident));
+  }
+
+  /** Discards the tokens named and releases the rest. Returns the strays to be tried again. */
+  resolve(id: number, discard: readonly number[]): StoredIncident['strays'] {
+    const incident = this.open.get(id);
+    if (!incident) throw new PetrimeshError('not-found', 'There is no such incident. It may have been released already.');
+    const held = new Set([...incident.tokens, ...incident.strays].map(([, token]) => token));
+    const dropped = new Set(discard);
+    if (discard.some((token) => !held.has(token))) {
+      throw new PetrimeshError('input', 'A token to discard is not held by this incident. Use the ids that it lists.');
+    }
+    this.open.delete(id);
+    this.halted.delete(id);
+    this.ledger.record([Fact.Resolved, id]);
+    for (const token of this.tokensOf(incident)) {
+      if (dropped.has(token.id)) this.ledger.remove(token);
+      else this.ledger.marking.unlock(token);
+    }
+    return incident.strays.filter(([, token]) => !dropped.has(token));
+  }
+
+  list(limit: number): IncidentView[] {
+    const { name: partition, id: self } = this.directory.self;
+    const views: IncidentView[] = [];
+    for (const incident of this.open.values()) {
+      if (views.length === limit) break;
+      const locked = this.tokensOf(incident).map(({ place, id, value }) => [place.id, id, value] as const);
+      views.push({
+        id: `${self}-${incident.id}`,
+        partition,
+        transition: incident.transition && nameInId(incident.transition),
+        message: incident.message,
+        at: Math.floor(incident.at),
+        tokens: [...locked, ...incident.strays].map(([place, id, value]) => ({
+          id: `${self}-${id}`,
+          place: this.directory.place(place)?.name ?? nameInId(place),
+          value,
+        })),
+      });
+    }
+    return views;
+  }
+
+  *snapshot(): Generator<AnyFact> {
+    for (const incident of this.open.values()) yield [Fact.Incident, incident];
+  }
+
+  private log(incident: StoredIncident): void {
+    this.add(incident);
+    this.ledger.record([Fact.Incident, incident]);
+    this.ledger.work.incidents.push(incident);
+  }
+
+  private add(incident: StoredIncident): void {
+    this.open.set(incident.id, incident);
+    if (incident.transition && incident.tokens.length === 0) this.halted.set(incident.id, incident.transition);
+  }
+
+  private tokensOf(incident: StoredIncident): Token[] {
+    return incident.tokens.flatMap(([placeId, id]) => {
+      const place = this.directory.place(placeId);
+      return (place && this.ledger.marking.stock(place).get(id)) ?? [];
+    });
+  }
+}

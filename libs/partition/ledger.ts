@@ -1,0 +1,102 @@
+import type { Marking } from '../engine/marking.js';
+import { type Tenure, Token } from '../engine/token.js';
+import type { Model, PlaceModel, TransitionModel, Value } from '../net/model.js';
+import type { Binding } from '../net/transition.js';
+import type { Result } from '../net/transition-types.js';
+import type { WireToken } from './messages.js';
+import { type AnyFact, Fact } from './stored/facts.js';
+import type { Image } from './stored/image.js';
+import { Work } from './work.js';
+
+/** A step of the net, as the rules in `docs/semantics.md` know it. */
+export type Happening =
+  | { readonly is: 'start'; readonly firing: string; readonly transition: TransitionModel; readonly binding: Binding }
+  | { readonly is: 'finish'; readonly firing: string; readonly result: Result<unknown> | undefined }
+  | { readonly is: 'incident'; readonly firing: string; readonly tokens: readonly Token[] }
+  | { readonly is: 'accept'; readonly tokens: readonly WireToken[] }
+  | { readonly is: 'land'; readonly from: string; readonly tokens: readonly WireToken[] };
+
+/** What it returns is logged as a note in the same batch, so a checker can tell what was committed. */
+export type Observer = (happening: Happening, now: number) => unknown;
+
+/** Changes the marking and records the fact together, so that the two cannot part. */
+export class Ledger {
+  work: Work;
+  nextToken: number;
+  nextFiring: number;
+  /** By place index: how many tokens this partition has archived. */
+  readonly archived: number[];
+  private readonly archiving: Value[][];
+
+  constructor(
+    private readonly model: Model,
+    readonly marking: Marking,
+    image: Image,
+    private readonly logged: boolean,
+    readonly observer: Observer | undefined,
+  ) {
+    this.work = new Work(logged);
+    this.nextToken = image.nextToken;
+    this.nextFiring = image.nextFiring;
+    this.archived = model.places.map((place) => image.archived.get(place.id) ?? 0);
+    this.archiving = model.places.map(() => []);
+  }
+
+  record(fact: AnyFact): void {
+    this.work.facts?.push(fact);
+  }
+
+  observe(happening: Happening): void {
+    const note = this.observer?.(happening, this.marking.now);
+    if (note !== undefined) this.record([Fact.Note, note]);
+  }
+
+  /** Returns nothing if the token went to an archive, or was absorbed by its like (S6). */
+  put(place: PlaceModel, value: Value, at: number, tenure: Tenure = 'own'): Token | undefined {
+    if (place.archive && tenure === 'own') {
+      this.archiving[place.index]?.push(value);
+      return undefined;
+    }
+    if (this.marking.stock(place).absorbs(value)) return undefined;
+    const token = new Token(this.nextToken++, place, value, at, tenure);
+    this.work.facts?.push([Fact.Put, place.index, token.id, value, at]);
+    this.marking.add(token);
+    this.marking.unlock(token);
+    return token;
+  }
+
+  remove(token: Token): void {
+    this.work.facts?.push([Fact.Remove, token.place.index, token.id]);
+    this.marking.remove(token);
+  }
+
+  /** Ends a step. */
+  seal(): Work {
+    const { work } = this;
+    for (const place of this.model.places) {
+      const values = this.archiving[place.index] as Value[];
+      if (values.length === 0) continue;
+      const first = this.archived[place.index] as number;
+      this.archived[place.index] = first + values.length;
+      this.archiving[place.index] = [];
+      this.record([Fact.Archive, place.index, first, values]);
+      work.archivings.push({ place: place.id, first, values });
+    }
+    if (work.facts?.length) this.record([Fact.Counters, this.nextToken, this.nextFiring]);
+    this.work = new Work(this.logged);
+    return work;
+  }
+
+  /** The tokens as they are now. They become facts only as the caller asks for them, which may be much later. */
+  snapshot(): Iterable<AnyFact> {
+    const small: AnyFact[] = [[Fact.Counters, this.nextToken, this.nextFiring]];
+    for (const [place, count] of this.archived.entries()) if (count > 0) small.push([Fact.Archived, place, count]);
+    const stocks = this.model.places.map((place) => this.marking.stock(place).freeze());
+    return (function* () {
+      yield* small;
+      for (const tokens of stocks) {
+        for (const token of tokens) if (token) yield [Fact.Put, token.place.index, token.id, token.value, token.at];
+      }
+    })();
+  }
+}

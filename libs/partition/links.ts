@@ -1,0 +1,234 @@
+/**
+ * Exactly-once, ordered links between partitions.
+ *
+ * A parcel is numbered and logged in the batch that causes it, and kept until the receiver's inbox has it. The receiver
+ * applies only the next number, and logs that in its own batch. So a resend, even by a deposed owner, is harmless.
+ *
+ * Signals ride the same parcels within a *session*: one epoch of each end. Nothing logs what they set up, so a new
+ * epoch at either end starts a new session, and both ends set it up again.
+ */
+import type { TransitionModel } from '../net/model.js';
+import type { Ledger } from './ledger.js';
+import { type Envelope, isMessage, type Message, type Parcel, type Signal } from './messages.js';
+import { decodeAll, encode } from './stored/codec.js';
+import { type AnyFact, Fact, type StoredLink } from './stored/facts.js';
+import type { Image } from './stored/image.js';
+import { checkVersion, damaged } from './stored/records.js';
+
+/** A step's messages are cut into parcels of about this size, so that each usually fits one NATS message. */
+const PARCEL_BYTES = 256 * 1024;
+const PARCEL_OVERHEAD_BYTES = 64;
+
+export interface LinkReport extends StoredLink {
+  readonly peerEpoch: number;
+  readonly serialSent: number;
+  readonly serialSeen: number;
+}
+
+export class Link {
+  /** The peer's epoch, or 0 until it has been heard from. */
+  peerEpoch = 0;
+  serialSent = 0;
+  serialSeen = 0;
+  /** Sent in this step, and not yet in a parcel. */
+  open: (Message | Signal)[] = [];
+  readonly outbox: Parcel[] = [];
+  outboxBytes = 0;
+  /** Transitions that have put tokens on it, and so must wait while it is congested. */
+  readonly feeders = new Set<TransitionModel>();
+
+  constructor(readonly stored: StoredLink) {}
+
+  get peer(): string {
+    return this.stored.peer;
+  }
+}
+
+export interface LinkListener {
+  /** All that signals had set up with this peer is void. */
+  sessionBegan(link: Link): void;
+  /** `current` is false for a message that was sent in an earlier session. */
+  received(link: Link, item: Message | Signal, current: boolean): void;
+}
+
+export class Links {
+  readonly congested = new Set<Link>();
+  private readonly links = new Map<string, Link>();
+  /** Links with something to send, and those whose stored counts have changed. */
+  private readonly sending = new Set<Link>();
+  private readonly changed = new Set<Link>();
+  private readonly delivered = new Map<string, number>();
+  private readonly tickets = new Map<number, { waitingFor: number; done: () => void }>();
+  private lastTicket = 0;
+
+  constructor(
+    private readonly ledger: Ledger,
+    private readonly epoch: number,
+    private readonly outboxLimit: number,
+    private readonly listener: LinkListener,
+  ) {}
+
+  restore(image: Image): void {
+    for (const stored of image.links.values()) {
+      const link = this.add({ ...stored });
+      for (const parcel of image.outboxes.get(stored.peer)?.values() ?? []) this.enqueue(link, parcel);
+    }
+  }
+
+  /** A link is logged from its first use, so that after a restart the peer is greeted and renews its watches. */
+  open(peer: string, net: string): Link {
+    const known = this.links.get(peer);
+    if (known) return known;
+    const link = this.add({ peer, net, sent: 0, received: 0, tokensSent: 0, tokensReceived: 0 });
+    this.changed.add(link);
+    return link;
+  }
+
+  to(peer: string): Link {
+    return this.links.get(peer) as Link;
+  }
+
+  send(link: Link, item: Message | Signal): void {
+    link.open.push(item);
+    this.sending.add(link);
+  }
+
+  /** Calls `done` once all that was sent to these peers so far has landed. A restart here forgets the wait. */
+  confirm(peers: readonly string[], done: () => void): void {
+    if (peers.length === 0) {
+      done();
+      return;
+    }
+    const ticket = ++this.lastTicket;
+    this.tickets.set(ticket, { waitingFor: peers.length, done });
+    for (const peer of peers) this.send(this.to(peer), { is: 'confirm', epoch: this.epoch, ticket });
+  }
+
+  receive({ format, from, net, parcels }: Envelope): void {
+    checkVersion(format, `A message from net '${net}'`);
+    const link = this.open(from, net);
+    for (const parcel of parcels) {
+      if (parcel.epoch > link.peerEpoch) this.beginSession(link, parcel.epoch);
+      const fresh = parcel.epoch === link.peerEpoch && parcel.serial > link.serialSeen;
+      if (fresh) link.serialSeen = parcel.serial;
+      if (parcel.number > 0 && !this.isNext(link, parcel)) continue;
+      const current = fresh && parcel.to === this.epoch;
+      for (const item of decodeAll<Message | Signal>(parcel.body)) {
+        if (current || isMessage(item)) this.apply(link, item, current);
+      }
+    }
+  }
+
+  /** The peer's inbox has the first `count` parcels of the outbox. */
+  acknowledge(peer: string, count: number): void {
+    const link = this.to(peer);
+    for (const parcel of link.outbox.splice(0, count)) {
+      link.outboxBytes -= parcel.body.length + PARCEL_OVERHEAD_BYTES;
+      if (parcel.number > 0) this.delivered.set(peer, parcel.number);
+    }
+    if (link.outboxBytes < this.outboxLimit) this.congested.delete(link);
+  }
+
+  /** Ends a step: what was sent in it becomes parcels. */
+  seal(): void {
+    const logged: AnyFact[] = [];
+    for (const link of this.sending) {
+      for (const parcel of this.pack(link)) {
+        if (parcel.number > 0) logged.push([Fact.Sent, link.peer, parcel]);
+        this.enqueue(link, parcel);
+      }
+    }
+    for (const link of this.changed) this.ledger.record([Fact.Link, { ...link.stored }]);
+    for (const fact of logged) this.ledger.record(fact);
+    this.sending.clear();
+    this.changed.clear();
+    // Not worth a write of its own: without it a restart only resends.
+    if (this.delivered.size === 0 || !this.ledger.work.facts?.length) return;
+    for (const [peer, through] of this.delivered) this.ledger.record([Fact.Delivered, peer, through]);
+    this.delivered.clear();
+  }
+
+  *snapshot(): Generator<AnyFact> {
+    for (const { stored, outbox, peer } of this.links.values()) {
+      yield [Fact.Link, { ...stored }];
+      for (const parcel of outbox) if (parcel.number > 0) yield [Fact.Sent, peer, parcel];
+    }
+  }
+
+  report(): LinkReport[] {
+    return Array.from(this.links.values(), ({ stored, peerEpoch, serialSent, serialSeen }) => ({
+      ...stored,
+      peerEpoch,
+      serialSent,
+      serialSeen,
+    }));
+  }
+
+  private add(stored: StoredLink): Link {
+    const link = new Link(stored);
+    this.links.set(link.peer, link);
+    this.send(link, { is: 'hello' });
+    return link;
+  }
+
+  private beginSession(link: Link, peerEpoch: number): void {
+    // What waits to be sent was meant for the old session, and must not be addressed to the new one.
+    link.open = link.open.filter(isMessage).map((item) => (item.is === 'grant' ? { ...item, request: 0 } : item));
+    link.peerEpoch = peerEpoch;
+    link.serialSeen = 0;
+    this.send(link, { is: 'hello' });
+    this.listener.sessionBegan(link);
+  }
+
+  private isNext(link: Link, { number }: Parcel): boolean {
+    const { stored } = link;
+    if (number <= stored.received) return false;
+    if (number > stored.received + 1) {
+      throw damaged(`The inbox has lost parcels ${stored.received + 1} to ${number - 1} from net '${stored.net}'`);
+    }
+    stored.received = number;
+    this.changed.add(link);
+    return true;
+  }
+
+  private apply(link: Link, item: Message | Signal, current: boolean): void {
+    if (isMessage(item) && 'tokens' in item) link.stored.tokensReceived += item.tokens.length;
+    if (item.is === 'confirm') this.send(link, { ...item, is: 'confirmed' });
+    else if (item.is !== 'confirmed') this.listener.received(link, item, current);
+    else if (item.epoch === this.epoch) {
+      const wait = this.tickets.get(item.ticket);
+      if (!wait || --wait.waitingFor > 0) return;
+      this.tickets.delete(item.ticket);
+      wait.done();
+    }
+  }
+
+  private *pack(link: Link): Generator<Parcel> {
+    const { open, stored } = link;
+    link.open = [];
+    let encoded: Uint8Array[] = [];
+    let bytes = 0;
+    let numbered = false;
+    for (const [i, item] of open.entries()) {
+      const part = encode(item);
+      encoded.push(part);
+      bytes += part.length;
+      if (isMessage(item)) {
+        numbered = true;
+        if ('tokens' in item) stored.tokensSent += item.tokens.length;
+        this.changed.add(link);
+      }
+      if (bytes < PARCEL_BYTES && i < open.length - 1) continue;
+      const number = numbered ? ++stored.sent : 0;
+      yield { number, epoch: this.epoch, serial: ++link.serialSent, to: link.peerEpoch, body: Buffer.concat(encoded) };
+      [encoded, bytes, numbered] = [[], 0, false];
+    }
+  }
+
+  private enqueue(link: Link, parcel: Parcel): void {
+    link.outbox.push(parcel);
+    link.outboxBytes += parcel.body.length + PARCEL_OVERHEAD_BYTES;
+    if (link.outboxBytes >= this.outboxLimit) this.congested.add(link);
+    this.ledger.work.parcels.push([link.peer, parcel]);
+  }
+}

@@ -1,0 +1,273 @@
+/**
+ * The holder's side of request/consume.
+ *
+ * A watcher is sent copies of tokens that lie idle here, one offer each time it asks. A token that this partition
+ * keeps busy is never idle, so once a stay has passed the next to come free is held back for one watcher, each in
+ * turn. Between turns a busy pool costs no message. A token that is granted moves, and leaves no trace here (S8).
+ */
+import type { Engine } from '../../engine/engine.js';
+import type { Onlooker } from '../../engine/marking.js';
+import type { Timer } from '../../engine/timers.js';
+import type { Token } from '../../engine/token.js';
+import type { PlaceModel } from '../../net/model.js';
+import { sizeOf } from '../../net/plain.js';
+import { wireToken } from '../dispatch.js';
+import type { Ledger } from '../ledger.js';
+import type { Link, Links } from '../links.js';
+import type { Named, Signal } from '../messages.js';
+import { Row, type Stall } from './stalls.js';
+
+/** An offer doubles with what the watcher has already refused, so that a long search takes few round trips. */
+const LEAST_OFFER = 16;
+const MOST_OFFER_BYTES = 256 * 1024;
+/** How long tokens are held back for a watcher that does not answer, in stays. */
+const HOLD_STAYS = 10;
+
+class Watch {
+  /** Whether it has asked for an offer and not had one. */
+  hungry = false;
+  need = 1;
+  have = 0;
+  readonly offered = new Set<Token>();
+  gone: number[] = [];
+  held = new Set<Token>();
+  holdTimer: Timer | undefined;
+
+  constructor(
+    readonly link: Link,
+    readonly id: number,
+    readonly place: PlaceModel,
+    readonly stall: Stall<Watch>,
+  ) {}
+}
+
+export class Lender implements Onlooker {
+  private readonly rows = new Map<PlaceModel, Row<Watch>[]>();
+  private readonly watches = new Map<Link, Map<number, Watch>>();
+  private readonly offeredTo = new Map<Token, Set<Watch>>();
+  /** Tokens that a binding here has reserved while it borrows the rest, and for how many bindings. */
+  private readonly reserved = new Map<Token, number>();
+  /** Stalls with news for their watchers, and those among them whose turn has come. */
+  private readonly changed = new Set<Stall<Watch>>();
+  private readonly due = new Set<Stall<Watch>>();
+
+  constructor(
+    private readonly engine: Engine,
+    private readonly ledger: Ledger,
+    private readonly links: Links,
+  ) {}
+
+  shown(token: Token): void {
+    if (!this.isLendable(token)) return;
+    // A copy of a delayed token is out of date once the delay ends.
+    this.retract(token, (watch) => token.state === 'available' && !watch.held.has(token));
+    for (const row of this.rows.get(token.place) ?? []) {
+      const stall = row.add(token);
+      if (!stall?.watches.length) continue;
+      this.changed.add(stall);
+      if (stall.turnAt <= this.engine.now) this.due.add(stall);
+    }
+  }
+
+  withdrawn(token: Token): void {
+    for (const row of this.rows.get(token.place) ?? []) row.delete(token);
+    this.retract(token, () => true);
+  }
+
+  reserve(token: Token): void {
+    this.reserved.set(token, (this.reserved.get(token) ?? 0) + 1);
+    this.withdrawn(token);
+  }
+
+  unreserve(token: Token): void {
+    const count = (this.reserved.get(token) ?? 1) - 1;
+    if (count > 0) this.reserved.set(token, count);
+    else if (this.reserved.delete(token)) this.shown(token);
+  }
+
+  isReserved(token: Token): boolean {
+    return this.reserved.has(token);
+  }
+
+  /** The partition had none of a pool and has borrowed one: it may keep it for a stay. */
+  beginStay(place: PlaceModel): void {
+    for (const stall of this.rows.get(place)?.flatMap((row) => row.watched()) ?? []) this.endTurn(stall);
+  }
+
+  watch(link: Link, place: PlaceModel, signal: Named<Signal, 'watch'>): void {
+    const watch = this.watches.get(link)?.get(signal.watch) ?? this.addWatch(link, place, signal);
+    this.release(watch);
+    Object.assign(watch, { hungry: true, need: signal.need, have: signal.have });
+    this.changed.add(watch.stall);
+  }
+
+  pass(link: Link, id: number): void {
+    const watch = this.watches.get(link)?.get(id);
+    if (watch) this.release(watch);
+  }
+
+  unwatch(link: Link, id: number): void {
+    const watch = this.watches.get(link)?.get(id);
+    if (!watch) return;
+    const { stall } = watch;
+    this.release(watch);
+    for (const token of watch.offered) this.retract(token, (other) => other === watch);
+    this.watches.get(link)?.delete(id);
+    stall.watches.splice(stall.watches.indexOf(watch), 1);
+    stall.closeIfUnused();
+  }
+
+  forget(link: Link): void {
+    for (const id of this.watches.get(link)?.keys() ?? []) this.unwatch(link, id);
+  }
+
+  /** Never waits: a borrower that held one token while it waited for another could block a third for ever. */
+  request(link: Link, { request, tokens }: Named<Signal, 'request'>): void {
+    const watches = this.watches.get(link);
+    const granted = new Set<Token>();
+    const missing: number[] = [];
+    for (const [watchId, id] of tokens) {
+      const watch = watches?.get(watchId);
+      const named = watch && this.engine.marking.stock(watch.place).get(id);
+      const there = named && (this.isLendable(named) || this.isHeldFor(link, named)) && !granted.has(named);
+      // A token in constant use is replaced faster than a request can name it, so its successor goes instead.
+      const token = there ? named : watch && this.unseen(watch, 1, granted)[0];
+      if (token) granted.add(token);
+      else missing.push(id);
+      // The borrower will drop its copy, so the token must count as unseen again.
+      if (!token && named) this.retract(named, (other) => other.link === link);
+    }
+    if (missing.length > 0) {
+      this.links.send(link, { is: 'none', request, missing });
+      return;
+    }
+    this.links.send(link, { is: 'grant', request, tokens: Array.from(granted, wireToken) });
+    for (const token of granted) this.ledger.remove(token);
+    for (const [watchId] of tokens) {
+      const watch = watches?.get(watchId) as Watch;
+      watch.have++;
+      if (this.surplus(watch) > 0) watch.stall.turnAt = this.engine.now;
+    }
+  }
+
+  /** Before the next firing can take them, holds back tokens for a watcher whose turn has come. */
+  takeTurns(): void {
+    if (this.due.size === 0) return;
+    for (const stall of this.due) {
+      const watch = stall.watches.find((each) => each.hungry && this.unseen(each, 1).length > 0);
+      if (!watch || stall.turnAt > this.engine.now) continue;
+      stall.watches.push(...stall.watches.splice(stall.watches.indexOf(watch), 1));
+      this.endTurn(stall);
+      this.hold(watch, this.unseen(watch, Math.max(watch.need, this.surplus(watch))));
+    }
+    this.due.clear();
+  }
+
+  /** Ends a step: offers what no firing here took. */
+  offerIdle(): void {
+    for (const stall of this.changed) {
+      for (const watch of stall.tokens.size > 0 ? stall.watches : []) {
+        const tokens = watch.hungry ? this.unseen(watch, Math.max(LEAST_OFFER, watch.need, watch.offered.size)) : [];
+        if (tokens.length > 0) this.offer(watch, tokens, false);
+      }
+    }
+    this.changed.clear();
+  }
+
+  /** Tells every watcher which of its copies are stale. A status must not rest on one. */
+  correctCopies(): void {
+    for (const watches of this.watches.values()) {
+      for (const watch of watches.values()) if (watch.gone.length > 0) this.offer(watch, [], false);
+    }
+  }
+
+  private addWatch(link: Link, place: PlaceModel, { watch: id, where, early }: Named<Signal, 'watch'>): Watch {
+    const rows = this.rows.get(place) ?? [];
+    let row = rows.find((each) => each.serves(where, early));
+    if (!row) {
+      row = new Row(where.map(([field]) => field), early);
+      for (const token of this.engine.marking.stock(place).from(0)) if (this.isLendable(token)) row.add(token);
+      this.rows.set(place, [...rows, row]);
+      this.engine.marking.setOnlooker(place, this);
+    }
+    const watch = new Watch(link, id, place, row.stallFor(where));
+    if (watch.stall.watches.push(watch) === 1) this.endTurn(watch.stall);
+    this.watches.set(link, (this.watches.get(link) ?? new Map()).set(id, watch));
+    return watch;
+  }
+
+  private isLendable(token: Token): boolean {
+    const free = token.state === 'available' || token.state === 'delayed';
+    return free && token.tenure === 'own' && !this.reserved.has(token);
+  }
+
+  private isHeldFor(link: Link, token: Token): boolean {
+    return [...(this.offeredTo.get(token) ?? [])].some((watch) => watch.link === link && watch.held.has(token));
+  }
+
+  /** How many pool tokens would have to move for the watcher to have as many as this partition. */
+  private surplus({ place, have }: Watch): number {
+    return place.key === undefined ? Math.floor((this.engine.marking.stock(place).size - have) / 2) : 0;
+  }
+
+  private endTurn(stall: Stall<Watch>): void {
+    stall.turnAt = this.engine.now + this.engine.limits.loanStayMs;
+  }
+
+  private unseen({ stall, offered }: Watch, most: number, except?: ReadonlySet<Token>): Token[] {
+    const tokens: Token[] = [];
+    let bytes = 0;
+    for (const token of stall.tokens) {
+      if (offered.has(token) || except?.has(token)) continue;
+      bytes += sizeOf(token.value);
+      if (tokens.push(token) >= most || bytes > MOST_OFFER_BYTES) break;
+    }
+    return tokens;
+  }
+
+  private offer(watch: Watch, tokens: readonly Token[], held: boolean): void {
+    const copies = tokens.map((token) => [token.id, wireToken(token)] as const);
+    this.links.send(watch.link, { is: 'offer', watch: watch.id, gone: watch.gone, copies, held });
+    watch.gone = [];
+    if (tokens.length > 0) watch.hungry = false;
+    for (const token of tokens) {
+      watch.offered.add(token);
+      this.offeredTo.set(token, (this.offeredTo.get(token) ?? new Set()).add(watch));
+    }
+  }
+
+  /** Watchers learn of it with their next offer, since until then a stale copy still serves to ask for a successor. */
+  private retract(token: Token, from: (watch: Watch) => boolean): void {
+    const watches = this.offeredTo.size > 0 ? this.offeredTo.get(token) : undefined;
+    for (const watch of watches ?? []) {
+      if (!from(watch)) continue;
+      watches?.delete(watch);
+      watch.offered.delete(token);
+      watch.gone.push(token.id);
+    }
+    if (watches?.size === 0) this.offeredTo.delete(token);
+  }
+
+  private hold(watch: Watch, tokens: readonly Token[]): void {
+    watch.held = new Set(tokens.filter((token) => token.state === 'available'));
+    for (const token of watch.held) {
+      this.withdrawn(token);
+      token.withdraw();
+      token.state = 'offered';
+    }
+    this.offer(watch, tokens, true);
+    const until = this.engine.now + HOLD_STAYS * this.engine.limits.loanStayMs;
+    watch.holdTimer = this.engine.timers.at(until, () => this.release(watch));
+  }
+
+  private release(watch: Watch): void {
+    watch.holdTimer?.cancel();
+    for (const token of watch.held) {
+      if (token.state !== 'offered') continue;
+      token.state = 'available';
+      this.engine.marking.index(token);
+      this.shown(token);
+    }
+    watch.held.clear();
+  }
+}

@@ -1,0 +1,223 @@
+/**
+ * The borrower's eyes. When a search lacks tokens that other partitions may hold, it watches those partitions, and
+ * enters the copies that they offer in the engine's indexes. The engine then finds whole bindings, guards and all,
+ * before anything is borrowed.
+ */
+import type { Bucket } from '../../engine/bucket.js';
+import type { Engine } from '../../engine/engine.js';
+import { keyOfValues } from '../../engine/join-key.js';
+import { Token } from '../../engine/token.js';
+import type { PlaceModel } from '../../net/model.js';
+import { revive } from '../../net/plain.js';
+import { arrivalTime } from '../dispatch.js';
+import type { Link, Links } from '../links.js';
+import type { Named, Signal, Where, WireToken } from '../messages.js';
+import type { Directory } from '../routing.js';
+
+const LEAST_SWEEP = 1024;
+/** How long copies that nothing waits for are kept, in case the rest of their binding turns up. */
+const KEEP_COPIES_MS = 60_000;
+
+export class Watch {
+  readonly buckets = new Set<Bucket>();
+  readonly copies = new Set<Copy>();
+  /** Holders that owe an offer, and those that hold tokens back until they are answered. */
+  readonly asked = new Set<Link>();
+  readonly holding = new Set<Link>();
+  /** Bindings that are borrowing its copies. Holders are answered only after them. */
+  claims = 0;
+  usedAt = 0;
+
+  constructor(
+    readonly id: number,
+    readonly signature: unknown,
+    readonly place: PlaceModel,
+    readonly where: Where,
+    readonly early: boolean,
+    readonly holders: readonly Link[],
+  ) {}
+}
+
+/** What is known of a token that another partition holds. */
+export class Copy {
+  readonly watches = new Set<Watch>();
+  /** While a binding is borrowing it, no other may find it. */
+  claimed = false;
+
+  constructor(
+    readonly token: Token,
+    readonly holder: Link,
+    readonly id: number,
+  ) {}
+}
+
+export class Watches {
+  private readonly bySignature = new Map<unknown, Watch>();
+  private readonly byId = new Map<number, Watch>();
+  private readonly copies = new Map<Token, Copy>();
+  private readonly copiesAt = new Map<Link, Map<number, Copy>>();
+  private readonly touched = new Set<Watch>();
+  private lastId = 0;
+  private sweepAt = LEAST_SWEEP;
+
+  constructor(
+    private readonly engine: Engine,
+    private readonly directory: Directory,
+    private readonly links: Links,
+  ) {}
+
+  get hasCopies(): boolean {
+    return this.copies.size > 0;
+  }
+
+  copyOf(token: Token): Copy | undefined {
+    return this.copies.get(token);
+  }
+
+  lacks(bucket: Bucket): void {
+    const { place, early, joins, constants } = bucket.arc;
+    const router = this.directory.routerOf(place);
+    if (!place.external && router.table.partitions.length === 1) return;
+    const where: Where = [
+      ...joins.map(({ field }, i) => [field, bucket.wish?.values[i]] as const),
+      ...constants.map(({ field, value }) => [field, value] as const),
+    ].sort(([a], [b]) => (a < b ? -1 : 1));
+    const signature = keyOfValues([place.index, early, ...where.flat()]);
+    let watch = this.bySignature.get(signature);
+    if (!watch) {
+      const key = where.find(([field]) => field === place.key);
+      const members = key ? [router.ownerOf(key[1])] : router.table.partitions;
+      const holders = members.filter(({ id }) => id !== this.directory.self.id).map(({ id }) => this.links.to(id));
+      if (holders.length === 0) return;
+      watch = new Watch(++this.lastId, signature, place, where, early, holders);
+      this.bySignature.set(signature, watch);
+      this.byId.set(watch.id, watch);
+    }
+    watch.buckets.add(bucket);
+    this.touch(watch);
+  }
+
+  /** Returns the copies that are new. */
+  offered(holder: Link, { watch: id, gone, copies, held }: Named<Signal, 'offer'>): Copy[] {
+    const watch = this.byId.get(id);
+    if (!watch) return [];
+    this.touch(watch);
+    if (copies.length > 0) watch.asked.delete(holder);
+    if (held) watch.holding.add(holder);
+    for (const tokenId of gone) {
+      const copy = this.copiesAt.get(holder)?.get(tokenId);
+      if (copy) this.detach(copy, watch);
+    }
+    return copies.flatMap(([tokenId, wire]) => this.attach(watch, holder, tokenId, wire) ?? []);
+  }
+
+  /** Lets searches find a copy, unless it has been dropped meanwhile. */
+  show(copy: Copy): void {
+    copy.claimed = false;
+    if (this.copies.has(copy.token)) this.engine.marking.reindex(copy.token);
+  }
+
+  drop(copy: Copy): void {
+    if (!this.copies.delete(copy.token)) return;
+    for (const watch of copy.watches) {
+      watch.copies.delete(copy);
+      this.touch(watch);
+    }
+    copy.token.withdraw();
+    this.copiesAt.get(copy.holder)?.delete(copy.id);
+  }
+
+  /** The holder has forgotten our watches. */
+  renew(holder: Link): void {
+    for (const copy of this.copiesAt.get(holder)?.values() ?? []) this.drop(copy);
+    for (const watch of this.byId.values()) {
+      if (!watch.holders.includes(holder)) continue;
+      watch.asked.delete(holder);
+      watch.holding.delete(holder);
+      this.touch(watch);
+    }
+  }
+
+  touch(watch: Watch): void {
+    watch.usedAt = this.engine.now;
+    this.touched.add(watch);
+  }
+
+  /** Ends a step: asks for more where a search is still short, and lets holders go where not. */
+  answer(): void {
+    for (const watch of this.touched) {
+      if (watch.claims > 0 || !this.byId.has(watch.id)) continue;
+      if (this.isWanted(watch)) this.ask(watch);
+      // A pool will be wanted again soon, so its watch stays open.
+      else if (watch.copies.size === 0 && watch.where.length > 0) this.close(watch);
+      else for (const holder of watch.holding) this.links.send(holder, { is: 'pass', watch: watch.id });
+      watch.holding.clear();
+    }
+    if (this.byId.size >= this.sweepAt) this.sweep();
+    this.touched.clear();
+  }
+
+  private isWanted({ buckets }: Watch): boolean {
+    for (const bucket of buckets) {
+      if (bucket.short && bucket.awaited) continue;
+      // The next search that finds it lacking will say so again.
+      bucket.short = false;
+      buckets.delete(bucket);
+    }
+    return buckets.size > 0;
+  }
+
+  private ask(watch: Watch): void {
+    const { id, place, where, early } = watch;
+    const need = Math.max(...Array.from(watch.buckets, (bucket) => bucket.wish?.need ?? 1));
+    const have = this.engine.marking.stock(place).size;
+    for (const holder of watch.holders) {
+      if (holder.peerEpoch === 0 || watch.asked.has(holder)) continue;
+      watch.asked.add(holder);
+      this.links.send(holder, { is: 'watch', watch: id, place: place.id, where, early, need, have });
+    }
+  }
+
+  private close(watch: Watch): void {
+    for (const copy of watch.copies) this.detach(copy, watch);
+    for (const holder of watch.holders) this.links.send(holder, { is: 'unwatch', watch: watch.id });
+    this.byId.delete(watch.id);
+    this.bySignature.delete(watch.signature);
+  }
+
+  private sweep(): void {
+    for (const watch of this.byId.values()) {
+      const stale = watch.copies.size === 0 || watch.usedAt + KEEP_COPIES_MS < this.engine.now;
+      if (stale && watch.claims === 0 && !this.isWanted(watch)) this.close(watch);
+    }
+    this.sweepAt = Math.max(LEAST_SWEEP, this.byId.size * 2);
+  }
+
+  private attach(watch: Watch, holder: Link, id: number, wire: WireToken): Copy | undefined {
+    const known = this.copiesAt.get(holder)?.get(id);
+    const copy = known ?? this.add(watch.place, holder, id, wire);
+    copy.watches.add(watch);
+    watch.copies.add(copy);
+    if (known?.token.state === 'delayed' && !wire[3]) {
+      known.token.state = 'available';
+      if (!known.claimed) this.show(known);
+    }
+    return known ? undefined : copy;
+  }
+
+  private add(place: PlaceModel, holder: Link, id: number, wire: WireToken): Copy {
+    const token = new Token(++this.lastId, place, revive(wire[1]), arrivalTime(wire, this.engine.now), 'copy');
+    // Only the holder's word ends a copy's delay, so that no clock here can ask for a token too soon.
+    token.state = wire[3] ? 'delayed' : 'available';
+    const copy = new Copy(token, holder, id);
+    this.copies.set(token, copy);
+    this.copiesAt.set(holder, (this.copiesAt.get(holder) ?? new Map()).set(id, copy));
+    return copy;
+  }
+
+  private detach(copy: Copy, watch: Watch): void {
+    watch.copies.delete(copy);
+    if (copy.watches.size === 1 && copy.watches.has(watch)) this.drop(copy);
+    else copy.watches.delete(watch);
+  }
+}

@@ -1,0 +1,62 @@
+import type { Marking } from '../engine/marking.js';
+import type { Model, PlaceModel, TransitionModel } from '../net/model.js';
+import type { Link, Links } from './links.js';
+
+/**
+ * Back pressure (S16). It stops the starts that feed a full place or a congested link, and never the link itself:
+ * a returning loan must not queue behind blocked data.
+ */
+export class Pressure {
+  /** By place index: the peers that have said that it is full. */
+  private readonly fullAt: readonly Set<Link>[];
+  /** The peers that were told that a place is full here. Only those that put to it are told. */
+  private readonly told = new Map<PlaceModel, Set<Link>>();
+
+  constructor(
+    model: Model,
+    private readonly marking: Marking,
+    private readonly links: Links,
+  ) {
+    this.fullAt = model.places.map(() => new Set());
+  }
+
+  holds(transition: TransitionModel): boolean {
+    for (const place of transition.fills) if (this.isFull(place) || this.fullAt[place.index]?.size) return true;
+    if (this.links.congested.size === 0) return false;
+    for (const link of this.links.congested) if (link.feeders.has(transition)) return true;
+    return false;
+  }
+
+  isFull(place: PlaceModel): boolean {
+    return place.capacity < Infinity && this.marking.stock(place).size >= place.capacity;
+  }
+
+  isFullAt(place: PlaceModel, link: Link): boolean {
+    return this.fullAt[place.index]?.has(link) === true;
+  }
+
+  /** A peer has put to the place. */
+  landed(link: Link, place: PlaceModel): void {
+    if (!this.isFull(place) || this.told.get(place)?.has(link)) return;
+    this.told.set(place, (this.told.get(place) ?? new Set()).add(link));
+    this.links.send(link, { is: 'full', place: place.id });
+  }
+
+  heard(link: Link, place: PlaceModel, full: boolean): void {
+    if (full) this.fullAt[place.index]?.add(link);
+    else this.fullAt[place.index]?.delete(link);
+  }
+
+  forget(link: Link): void {
+    for (const links of [...this.fullAt, ...this.told.values()]) links.delete(link);
+  }
+
+  /** Ends a step: tells those who wait that there is room again. */
+  relieve(): void {
+    for (const [place, links] of this.told) {
+      if (this.isFull(place)) continue;
+      for (const link of links) this.links.send(link, { is: 'room', place: place.id });
+      this.told.delete(place);
+    }
+  }
+}

@@ -1,0 +1,42 @@
+import { describeKey } from '../../net/compile.js';
+import { refuse } from '../../net/errors.js';
+import type { Image } from './image.js';
+import type { PlaceStructure, Structure } from './structure.js';
+
+/** Refuses code that would strand or misroute what is stored, naming every difference. */
+export function checkCompatible(image: Image, next: Structure): void {
+  const stored = image.structure;
+  if (!stored) return;
+  if (stored.net !== next.net) {
+    refuse(`This store holds net '${stored.net}', not '${next.net}'. Give each net a data folder of its own.`);
+  }
+  const problems: string[] = [];
+  for (const old of stored.places) {
+    const held = (image.tokens.get(old.id)?.size ?? 0) + (image.archived.get(old.id) ?? 0);
+    const now = next.places.find((place) => place.id === old.id);
+    const change = held > 0 && (now ? changeOf(old, now) : 'is no longer in the net');
+    if (change) problems.push(`place '${old.name}' holds ${held} token(s), and ${change}`);
+  }
+  const running = new Set(Array.from(image.firings.values(), (firing) => firing.transition));
+  for (const old of stored.transitions) {
+    const now = next.transitions.find((transition) => transition.id === old.id);
+    if (!running.has(old.id) || now?.shape === old.shape) continue;
+    const change = now ? `its arcs changed from (${old.shape}) to (${now.shape})` : 'is no longer in the net';
+    problems.push(`transition '${old.name}' has running firings, and ${change}`);
+  }
+  if (problems.length === 0) return;
+  refuse(
+    `Net '${next.net}' does not fit what is stored: ${problems.join('; ')}. Nothing was changed. ` +
+      'Run the earlier code until those have drained, or start on a new store.',
+  );
+}
+
+function changeOf(old: PlaceStructure, now: PlaceStructure): string | undefined {
+  if (old.key !== now.key) return `was stored ${describeKey(old.key)} but is now defined ${describeKey(now.key)}`;
+  if (old.archive !== now.archive) return old.archive ? 'is no longer an archive' : 'is now an archive';
+  if (old.lent && now.tested) return 'was lent but is now tested';
+  if (now.identity && JSON.stringify(old.identity) !== JSON.stringify(now.identity)) {
+    return `is now unique by (${now.identity.join(', ')}), which its tokens need not be`;
+  }
+  return undefined;
+}

@@ -1,0 +1,89 @@
+/**
+ * What the log holds: facts, never calls, so that recovery runs no user code. A snapshot is facts too.
+ * Places and transitions are numbered as in the latest `Epoch`'s structure. These tuples are a stored format.
+ */
+import type { Value } from '../../net/model.js';
+import type { Parcel } from '../messages.js';
+import type { Structure } from './structure.js';
+
+export enum Fact {
+  Epoch = 0,
+  Counters = 1,
+  Phase = 2,
+  Put = 3,
+  Remove = 4,
+  Archive = 5,
+  Archived = 6,
+  Start = 7,
+  Finish = 8,
+  Fired = 9,
+  Incident = 10,
+  Resolved = 11,
+  Link = 12,
+  Sent = 13,
+  Delivered = 14,
+  Receipt = 15,
+  Note = 16,
+}
+
+/** `initial` is put when the founding partition is `seeded`; nothing fires until a partition has `begun` (S13). */
+export type Phase = 'new' | 'seeded' | 'begun';
+
+/** By slot: the id or ids that an arc took, or the value that it read. */
+export type StoredBinding = readonly (number | readonly number[] | Value)[];
+
+export interface StoredIncident {
+  readonly id: number;
+  readonly transition: string | null;
+  readonly message: string;
+  readonly at: number;
+  /** Locked tokens, as place id and token id. */
+  readonly tokens: readonly (readonly [string, number])[];
+  /** Tokens that came from elsewhere and fit no place here, as place id, token id and value. */
+  readonly strays: readonly (readonly [string, number, Value])[];
+}
+
+export interface StoredLink {
+  readonly peer: string;
+  readonly net: string;
+  /** Numbered parcels, and the tokens in them. */
+  sent: number;
+  received: number;
+  tokensSent: number;
+  tokensReceived: number;
+}
+
+/** What is remembered of a put from outside, to know its retry. */
+export interface StoredReceipt {
+  readonly key: string;
+  readonly digest: string;
+  readonly until: number;
+  readonly peers: readonly string[];
+}
+
+export type AnyFact =
+  | readonly [Fact.Epoch, epoch: number, structure: Structure]
+  | readonly [Fact.Counters, nextToken: number, nextFiring: number]
+  | readonly [Fact.Phase, phase: Phase]
+  | readonly [Fact.Put, place: number, token: number, value: Value, at: number]
+  | readonly [Fact.Remove, place: number, token: number]
+  | readonly [Fact.Archive, place: number, first: number, values: readonly Value[]]
+  | readonly [Fact.Archived, place: number, count: number]
+  | readonly [Fact.Start, firing: number, transition: number, binding: StoredBinding]
+  | readonly [Fact.Finish, firing: number]
+  | readonly [Fact.Fired, transition: number, total: number]
+  | readonly [Fact.Incident, incident: StoredIncident]
+  | readonly [Fact.Resolved, incident: number]
+  | readonly [Fact.Link, link: StoredLink]
+  | readonly [Fact.Sent, peer: string, parcel: Parcel]
+  | readonly [Fact.Delivered, peer: string, through: number]
+  | readonly [Fact.Receipt, receipt: StoredReceipt]
+  /** An observer's note. Recovery passes over it. */
+  | readonly [Fact.Note, note: unknown];
+
+/** Tokens for an archive, numbered from `first` among all that this partition has put there. */
+export interface Archiving {
+  readonly place: string;
+  readonly first: number;
+  readonly values: readonly Value[];
+}

@@ -1,0 +1,108 @@
+import type { Value } from '../../net/model.js';
+import { revive } from '../../net/plain.js';
+import type { Parcel } from '../messages.js';
+import {
+  type AnyFact,
+  type Archiving,
+  Fact,
+  type Phase,
+  type StoredBinding,
+  type StoredIncident,
+  type StoredLink,
+  type StoredReceipt,
+} from './facts.js';
+import { damaged } from './records.js';
+import type { Structure } from './structure.js';
+
+type PutFact = Extract<AnyFact, readonly [Fact.Put, ...unknown[]]>;
+
+/** A partition's durable state as plain data: the sum of its facts. Building it needs no net code. */
+export class Image {
+  epoch = 0;
+  structure: Structure | undefined;
+  phase: Phase = 'new';
+  nextToken = 1;
+  nextFiring = 1;
+  /** By place id, then token id, in order of arrival. */
+  readonly tokens = new Map<string, Map<number, PutFact>>();
+  readonly archived = new Map<string, number>();
+  /** Put since the last snapshot, and so perhaps not in the archive yet. */
+  readonly archivings: Archiving[] = [];
+  readonly firings = new Map<number, { readonly transition: string; readonly binding: StoredBinding }>();
+  readonly fired = new Map<string, number>();
+  readonly incidents = new Map<number, StoredIncident>();
+  readonly links = new Map<string, StoredLink>();
+  readonly outboxes = new Map<string, Map<number, Parcel>>();
+  readonly receipts = new Map<string, StoredReceipt>();
+
+  apply(facts: readonly AnyFact[], where: string): void {
+    for (const fact of facts) if (!this.applyOne(fact)) throw damaged(`${where} contradicts the records before it`);
+  }
+
+  private applyOne(fact: AnyFact): unknown {
+    switch (fact[0]) {
+      case Fact.Epoch:
+        [, this.epoch, this.structure] = fact;
+        for (const { id } of this.structure.places) if (!this.tokens.has(id)) this.tokens.set(id, new Map());
+        return true;
+      case Fact.Counters:
+        [, this.nextToken, this.nextFiring] = fact;
+        return true;
+      case Fact.Phase:
+        this.phase = fact[1];
+        return true;
+      case Fact.Put:
+        return this.tokens.get(this.placeId(fact[1]))?.set(fact[2], fact);
+      case Fact.Remove:
+        return this.tokens.get(this.placeId(fact[1]))?.delete(fact[2]);
+      case Fact.Archive:
+        this.archivings.push({ place: this.placeId(fact[1]), first: fact[2], values: fact[3] });
+        return this.archived.set(this.placeId(fact[1]), fact[2] + fact[3].length);
+      case Fact.Archived:
+        return this.archived.set(this.placeId(fact[1]), fact[2]);
+      case Fact.Start:
+        return this.firings.set(fact[1], { transition: this.transitionId(fact[2]), binding: fact[3] });
+      case Fact.Finish:
+        return this.firings.delete(fact[1]);
+      case Fact.Fired:
+        return this.fired.set(this.transitionId(fact[1]), fact[2]);
+      case Fact.Incident:
+        return this.incidents.set(fact[1].id, revive(fact[1]));
+      case Fact.Resolved:
+        return this.incidents.delete(fact[1]);
+      case Fact.Link:
+        if (!this.outboxes.has(fact[1].peer)) this.outboxes.set(fact[1].peer, new Map());
+        return this.links.set(fact[1].peer, fact[1]);
+      case Fact.Sent:
+        return this.outboxes.get(fact[1])?.set(fact[2].number, fact[2]);
+      case Fact.Delivered:
+        return this.dropDelivered(fact[1], fact[2]);
+      case Fact.Receipt:
+        this.receipts.delete(fact[1].key);
+        return this.receipts.set(fact[1].key, fact[1]);
+      case Fact.Note:
+        return true;
+    }
+  }
+
+  *tokensOf(place: string): Generator<[id: number, value: Value, at: number]> {
+    for (const [, , id, value, at] of this.tokens.get(place)?.values() ?? []) yield [id, revive(value), at];
+  }
+
+  private dropDelivered(peer: string, through: number): boolean {
+    const outbox = this.outboxes.get(peer);
+    for (const number of outbox?.keys() ?? []) {
+      if (number > through) break;
+      outbox?.delete(number);
+    }
+    return outbox !== undefined;
+  }
+
+  private placeId(index: number): string {
+    return this.structure?.places[index]?.id ?? '';
+  }
+
+  private transitionId(index: number): string {
+    return this.structure?.transitions[index]?.id ?? '';
+  }
+}

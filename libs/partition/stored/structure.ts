@@ -1,0 +1,57 @@
+/** The part of a net that stored tokens depend on. Code may change in every other way. */
+import type { Model, PlaceModel, TransitionModel } from '../../net/model.js';
+
+export interface PlaceStructure {
+  readonly id: string;
+  readonly name: string;
+  readonly key: string | null;
+  readonly identity: readonly string[] | null;
+  readonly archive: boolean;
+  readonly lent: boolean;
+  readonly tested: boolean;
+  readonly input: boolean;
+  readonly output: boolean;
+  readonly external: boolean;
+}
+
+export interface TransitionStructure {
+  readonly id: string;
+  readonly name: string;
+  /** Its arcs and whether it has an effect, as text: what a running firing needs to stay the same. */
+  readonly shape: string;
+}
+
+export interface Structure {
+  readonly net: string;
+  readonly places: readonly PlaceStructure[];
+  readonly transitions: readonly TransitionStructure[];
+}
+
+export function structureOf(model: Model): Structure {
+  return {
+    net: model.name,
+    places: model.places.map((place) => ({
+      id: place.id,
+      name: place.name,
+      key: place.key ?? null,
+      identity: place.identity ?? null,
+      archive: place.archive,
+      lent: place.lent,
+      tested: isTested(model, place),
+      input: place.input,
+      output: place.output,
+      external: place.external,
+    })),
+    transitions: model.transitions.map((each) => ({ id: each.id, name: each.name, shape: shapeOf(each) })),
+  };
+}
+
+function isTested(model: Model, place: PlaceModel): boolean {
+  const tests = model.transitions.flatMap(({ steps, cancels }) => [...steps, ...cancels]);
+  return place.identity !== undefined || tests.some((arc) => arc.kind !== 'guard' && arc.slot < 0 && arc.place === place);
+}
+
+function shapeOf({ arcs, effect }: TransitionModel): string {
+  const parts = arcs.map(({ kind, as, count, place }) => `${kind} ${as}${count ? '[]' : ''} from ${place.ownName}`);
+  return [...parts, effect ? 'effect' : 'no effect'].join(', ');
+}

@@ -1,0 +1,176 @@
+/** The embedded store: log, snapshots and archives in one SQLite file, every commit synced. */
+import { randomBytes } from 'node:crypto';
+import { closeSync, fsyncSync, mkdirSync, openSync } from 'node:fs';
+import { join, resolve } from 'node:path';
+import { DatabaseSync, type DatabaseSyncInstance, type StatementSyncInstance } from '@photostructure/sqlite';
+import { isPetrimeshError, messageOf, PetrimeshError } from '../net/errors.js';
+import type { Store, Stored, Stream } from '../partition/driver/ports.js';
+import { checkVersion, damaged, FORMAT_VERSION } from '../partition/stored/records.js';
+
+export const SQLITE_FILE = 'petrimesh.db';
+
+const RECORD_BYTES = 4 * 2 ** 20;
+const PAGE_RECORDS = 256;
+const PAGE_BYTES = 2 ** 20;
+// SQLite's primary result codes.
+const [BUSY, READONLY, CORRUPT, FULL, CANTOPEN, NOTADB] = [5, 8, 11, 13, 14, 26];
+
+const SCHEMA = `
+  CREATE TABLE partition (id TEXT NOT NULL);
+  CREATE TABLE heads (stream TEXT PRIMARY KEY, last INTEGER NOT NULL) WITHOUT ROWID;
+  CREATE TABLE log (sequence INTEGER PRIMARY KEY, topic TEXT NOT NULL, record BLOB NOT NULL);
+  CREATE TABLE snapshots (sequence INTEGER PRIMARY KEY, topic TEXT NOT NULL, record BLOB NOT NULL);
+  CREATE TABLE archive (sequence INTEGER PRIMARY KEY, topic TEXT NOT NULL, record BLOB NOT NULL);
+  CREATE INDEX archive_by_topic ON archive (topic, sequence);
+  INSERT INTO heads VALUES ('log', 0), ('snapshots', 0), ('archive', 0);
+  PRAGMA user_version = ${FORMAT_VERSION};`;
+
+export interface SqliteStore extends Store {
+  readonly log: Stream;
+  readonly snapshots: Stream;
+  /** The incarnation of the one partition that it holds. */
+  readonly id: string;
+  close(): void;
+}
+
+/** Opens or makes the store in `folder`, and keeps every other process out of it until `close`. */
+export function openSqliteStore(folder: string): SqliteStore {
+  const file = join(resolve(folder), SQLITE_FILE);
+  const db = openExclusively(folder, file);
+  try {
+    db.exec('PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 67108864');
+    if (!db.prepare('SELECT 1 FROM sqlite_schema').get()) {
+      db.exec(`BEGIN; ${SCHEMA} INSERT INTO partition VALUES ('${randomBytes(8).toString('hex')}'); COMMIT`);
+    }
+    checkVersion(db.prepare('PRAGMA user_version').get().user_version, file);
+    const stream = (table: string) => new SqliteStream(db, table, file);
+    return {
+      id: db.prepare('SELECT id FROM partition').get().id,
+      log: stream('log'),
+      snapshots: stream('snapshots'),
+      archive: stream('archive'),
+      close: () => db.isOpen && db.close(),
+    };
+  } catch (error) {
+    db.close();
+    throw explain(error, folder, 'damaged');
+  }
+}
+
+/** A lock that the operating system drops with the process, however that ends. Returns how to release it. */
+export function lockFolder(folder: string): () => void {
+  const db = openExclusively(folder, join(resolve(folder), 'lock'));
+  return () => db.close();
+}
+
+function openExclusively(folder: string, file: string): DatabaseSyncInstance {
+  let db: DatabaseSyncInstance | undefined;
+  try {
+    makeFolder(folder);
+    db = new DatabaseSync(file);
+    db.exec('PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE; COMMIT');
+    return db;
+  } catch (error) {
+    db?.close();
+    throw explain(error, folder, 'input');
+  }
+}
+
+/** SQLite syncs its files into their folder, but a new folder must be synced into its parent. */
+function makeFolder(folder: string): void {
+  const made = mkdirSync(folder, { recursive: true });
+  if (made === undefined || process.platform === 'win32') return;
+  const parent = openSync(join(made, '..'), 'r');
+  fsyncSync(parent);
+  closeSync(parent);
+}
+
+class SqliteStream implements Stream {
+  readonly name: string;
+  readonly recordBytes = RECORD_BYTES;
+  private readonly statements;
+
+  constructor(
+    private readonly db: DatabaseSyncInstance,
+    table: string,
+    private readonly file: string,
+  ) {
+    this.name = `the ${table} in ${file}`;
+    const select = `SELECT sequence, record FROM ${table}`;
+    this.statements = {
+      // The head is kept apart from the records, so that a lost tail is noticed and a trimmed stream stays fenced.
+      advance: db.prepare(`UPDATE heads SET last = last + 1 WHERE stream = '${table}' AND last = ?`),
+      head: db.prepare(`SELECT last FROM heads WHERE stream = '${table}'`),
+      insert: db.prepare(`INSERT INTO ${table} VALUES (?, ?, ?)`),
+      read: db.prepare(`${select} WHERE sequence >= ? ORDER BY sequence`),
+      readTopic: db.prepare(`${select} WHERE sequence >= ? AND topic = ? ORDER BY sequence`),
+      latest: db.prepare(`${select} WHERE topic = ? ORDER BY sequence DESC LIMIT 1`),
+      trim: db.prepare(`DELETE FROM ${table} WHERE sequence < ?`),
+    };
+  }
+
+  append(topic: string, record: Uint8Array, after: number): Promise<boolean> {
+    return this.attempt(() => {
+      this.db.exec('BEGIN');
+      try {
+        const isLast = this.statements.advance.run(after).changes === 1;
+        if (isLast) this.statements.insert.run(after + 1, topic, record);
+        this.db.exec('COMMIT');
+        return isLast;
+      } finally {
+        if (this.db.isTransaction) this.db.exec('ROLLBACK');
+      }
+    });
+  }
+
+  last(): Promise<number> {
+    return this.attempt(() => this.statements.head.get().last);
+  }
+
+  read(from: number, topic?: string): Promise<Stored[]> {
+    const { read, readTopic } = this.statements;
+    return this.attempt(() => (topic === undefined ? page(read, from) : page(readTopic, from, topic)));
+  }
+
+  latest(topic: string): Promise<Stored | undefined> {
+    return this.attempt(() => this.statements.latest.get(topic));
+  }
+
+  trim(before: number): Promise<void> {
+    return this.attempt(() => void this.statements.trim.run(before));
+  }
+
+  private async attempt<T>(operation: () => T): Promise<T> {
+    try {
+      return operation();
+    } catch (error) {
+      throw explain(error, this.file, 'unavailable');
+    }
+  }
+}
+
+function page(statement: StatementSyncInstance, ...parameters: unknown[]): Stored[] {
+  const rows: Stored[] = [];
+  let bytes = 0;
+  for (const row of statement.iterate(...parameters) as Iterable<Stored>) {
+    bytes += row.record.length;
+    if (rows.push(row) === PAGE_RECORDS || bytes >= PAGE_BYTES) break;
+  }
+  return rows;
+}
+
+function explain(error: unknown, path: string, otherwise: 'input' | 'damaged' | 'unavailable'): PetrimeshError {
+  if (isPetrimeshError(error)) return error;
+  const code = ((error as { errcode?: number }).errcode ?? 0) & 0xff;
+  const cause = messageOf(error);
+  if (code === BUSY) {
+    return new PetrimeshError('input', `The data folder ${path} is in use by another run. Stop that one, or use another folder.`);
+  }
+  if (code === FULL) return new PetrimeshError('full', `The disk of ${path} is full. Make room on it.`);
+  const unusable = code === READONLY || code === CANTOPEN;
+  if (code === CORRUPT || code === NOTADB || (otherwise === 'damaged' && !unusable)) {
+    return damaged(`The SQLite store at ${path} is damaged (${cause})`);
+  }
+  const remedy = 'Check that it is a folder that this user may write to.';
+  return new PetrimeshError(otherwise, `Cannot use ${path} (${cause}). ${remedy}`, { cause: error });
+}
