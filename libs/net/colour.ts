@@ -1,7 +1,7 @@
 /** The one gate through which data becomes a token (S1). */
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { isRecord } from './checks.js';
-import { isPetrimeshError, messageOf, PetrimeshError } from './errors.js';
+import { messageOf, PetrimeshError } from './errors.js';
 import type { Limits } from './limits.js';
 import type { PlaceModel, Value } from './model.js';
 import { DELAY, type Scalar, type Timed } from './place.js';
@@ -40,15 +40,8 @@ export class Colours {
     return { place, value: this.admit(place, put.token), delayMs: put[DELAY] };
   }
 
-  /** Checks a list of tokens. The error for a wrong one says which it is. */
   placings(place: PlaceModel, puts: readonly unknown[]): Placing[] {
-    return puts.map((put, i) => {
-      try {
-        return this.placing(place, put);
-      } catch (error) {
-        throw new PetrimeshError('input', `Token ${i + 1} of ${puts.length}: ${messageOf(error)}`);
-      }
-    });
+    return checkEach(puts, (put) => this.placing(place, put));
   }
 
   /** Returns the colour's output, copied and frozen. Errors name the place and the field, never the data. */
@@ -61,12 +54,26 @@ export class Colours {
       for (const field of place.scalars) if (!isScalar(value[field])) throw notScalar(field);
       return value;
     } catch (error) {
-      if (isPetrimeshError(error)) throw error;
-      const flaw = error instanceof Flaw ? error : new Flaw(`made its colour throw: ${messageOf(error)}`);
-      const subject = flaw.path.length > 0 ? `field '${pathText(flaw.path)}'` : 'the token';
-      throw new PetrimeshError('input', `Place '${place.name}' refuses a token: ${subject} ${flaw.problem}.`);
+      throw refusal(place.name, error);
     }
   }
+}
+
+/** Checks a list of tokens. The error for a wrong one says which it is. */
+export function checkEach<T>(tokens: readonly unknown[], check: (token: unknown) => T): T[] {
+  return tokens.map((token, i) => {
+    try {
+      return check(token);
+    } catch (error) {
+      throw new PetrimeshError('input', `Token ${i + 1} of ${tokens.length}: ${messageOf(error)}`);
+    }
+  });
+}
+
+export function refusal(place: string, error: unknown): PetrimeshError {
+  const flaw = error instanceof Flaw ? error : new Flaw(`made its colour throw: ${messageOf(error)}`);
+  const subject = flaw.path.length > 0 ? `field '${pathText(flaw.path)}'` : 'the token';
+  return new PetrimeshError('input', `Place '${place}' refuses a token: ${subject} ${flaw.problem}.`);
 }
 
 function parse(colour: StandardSchemaV1, candidate: unknown): unknown {

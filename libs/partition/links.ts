@@ -167,7 +167,7 @@ export class Links {
   private add(stored: StoredLink): Link {
     const link = new Link(stored);
     this.links.set(link.peer, link);
-    this.send(link, { is: 'hello' });
+    this.send(link, { is: 'hello', received: link.stored.received });
     return link;
   }
 
@@ -176,7 +176,7 @@ export class Links {
     link.open = link.open.filter(isMessage).map((item) => (item.is === 'grant' ? { ...item, request: 0 } : item));
     link.peerEpoch = peerEpoch;
     link.serialSeen = 0;
-    this.send(link, { is: 'hello' });
+    this.send(link, { is: 'hello', received: link.stored.received });
     this.listener.sessionBegan(link);
   }
 
@@ -193,6 +193,9 @@ export class Links {
 
   private apply(link: Link, item: Message | Signal, current: boolean): void {
     if (isMessage(item) && 'tokens' in item) link.stored.tokensReceived += item.tokens.length;
+    if (item.is === 'hello' && item.received > link.stored.sent) {
+      throw damaged(`The log has lost its end: a peer has received ${item.received} parcels, and it knows of ${link.stored.sent}`);
+    }
     if (item.is === 'confirm') this.send(link, { ...item, is: 'confirmed' });
     else if (item.is !== 'confirmed') this.listener.received(link, item, current);
     else if (item.epoch === this.epoch) {

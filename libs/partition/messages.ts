@@ -21,7 +21,8 @@ export type Where = readonly (readonly [field: string, value: unknown])[];
 
 /** Applied in order with messages, but only while both ends stay up: a restart at either end voids them. */
 export type Signal =
-  | { readonly is: 'hello' }
+  /** Opens a session. `received` lets the other end notice if its own log has lost its tail. */
+  | { readonly is: 'hello'; readonly received: number }
   /** Asks for one more offer, and declines the last. `have` counts the borrower's tokens in the place. */
   | {
       readonly is: 'watch';

@@ -35,7 +35,7 @@ export function frame(writer: string, { last, part, mark, payload }: Frame): Uin
   return record;
 }
 
-export function unframe(bytes: Uint8Array, where: string): Frame {
+export function unframe(bytes: Uint8Array, where: string): Frame & { readonly writer: string } {
   const record = Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
   if (record.length < 5 || record.readUInt32LE(0) !== crc32(record.subarray(4))) {
     throw damaged(`${where} fails its checksum`);
@@ -44,6 +44,7 @@ export function unframe(bytes: Uint8Array, where: string): Frame {
   return {
     last: record.readUInt8(5) === 1,
     part: record.readUInt32LE(6),
+    writer: record.toString('hex', 10, 18),
     mark: record.readDoubleLE(18),
     payload: record.subarray(HEADER_BYTES),
   };

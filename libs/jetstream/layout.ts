@@ -1,0 +1,54 @@
+/** The streams and subjects of one partition. They go by its incarnation, so no user's text is in any of them. */
+import { DiscardPolicy, StorageType } from '@nats-io/jetstream';
+import type { Stream } from '../partition/driver/ports.js';
+import type { Member } from '../partition/routing.js';
+import { codeOf, type Nats } from './connection.js';
+import { NatsStream, type StreamName } from './stream.js';
+
+const KINDS = ['log', 'snapshots', 'archive', 'inbox'] as const;
+const NAME_IN_USE = 10058;
+
+export function streamName(kind: (typeof KINDS)[number], id: string): StreamName {
+  return { stream: `petrimesh-${id}-${kind}`, prefix: `petrimesh.${kind}.${id}` };
+}
+
+export const subjects = {
+  mail: (id: string) => `${streamName('inbox', id).prefix}.mail`,
+  parts: (id: string) => `${streamName('inbox', id).prefix}.parts`,
+  /** Where the inbox repeats each envelope once it is stored. */
+  arrivals: (id: string) => `petrimesh.arrivals.${id}`,
+  requests: (id: string) => `petrimesh.requests.${id}`,
+};
+
+export function natsStore(nats: Nats, id: string): Record<'log' | 'snapshots' | 'archive', Stream> {
+  const stream = (kind: (typeof KINDS)[number]) => new NatsStream(nats, streamName(kind, id));
+  return { log: stream('log'), snapshots: stream('snapshots'), archive: stream('archive') };
+}
+
+export async function createStreams(
+  nats: Nats,
+  net: string,
+  member: Member,
+  options: { readonly replicas: number; readonly inboxBytes: number },
+): Promise<void> {
+  for (const kind of KINDS) {
+    const { stream, prefix } = streamName(kind, member.id);
+    const republish = { src: subjects.mail(member.id), dest: subjects.arrivals(member.id) };
+    const config = {
+      name: stream,
+      description: `Petrimesh: the ${kind} of partition '${member.name}' of net '${net}'`,
+      subjects: [`${prefix}.>`],
+      storage: StorageType.File,
+      num_replicas: options.replicas,
+      // A full stream refuses, and drops nothing.
+      discard: DiscardPolicy.New,
+      ...(kind === 'inbox' ? { max_bytes: options.inboxBytes, republish } : {}),
+    };
+    await nats.attempt(`create ${stream} with ${options.replicas} replica(s)`, () =>
+      nats.manager.streams.add(config).catch((error) => {
+        // Another worker that started at the same time made it, with its own settings.
+        if (codeOf(error) !== NAME_IN_USE) throw error;
+      }),
+    );
+  }
+}

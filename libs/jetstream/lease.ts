@@ -1,0 +1,100 @@
+import { isPetrimeshError } from '../net/errors.js';
+import { type Presence, unlessDown } from '../partition/client/mesh.js';
+import type { Patience } from '../partition/driver/patience.js';
+import type { Registry } from './registry.js';
+
+/** Longer than a NATS leader election, which stalls writes for up to 8 s. */
+export const DEFAULT_LEASE_MS = 10_000;
+const RENEWALS_PER_LEASE = 5;
+const STANDBY_POLL_MS = 200;
+
+export interface Holder extends Presence {
+  readonly id: string;
+}
+
+export interface LeaseOptions {
+  readonly self: Holder;
+  readonly leaseMs: number;
+  /** Whether a holder is known to have died, so that its lease need not be waited out. */
+  isDead(holder: Holder): Promise<boolean>;
+  onStandby(holder: Holder): void;
+}
+
+interface Stored {
+  readonly holder: Holder | null;
+  readonly leaseMs: number;
+}
+
+/**
+ * Says when to try for a partition, and nothing more: the log's fence decides who owns it. A lease has run out when a
+ * standby has itself seen it unchanged for its whole length, so no two clocks are ever compared.
+ */
+export class Lease {
+  private readonly key: string;
+  private revision = 0;
+
+  constructor(
+    private readonly registry: Registry,
+    partition: string,
+    private readonly options: LeaseOptions,
+  ) {
+    this.key = `lease.${partition}`;
+  }
+
+  /** Stands by until the lease is this worker's. */
+  async acquire(patience: Patience): Promise<void> {
+    const { self, leaseMs, isDead, onStandby } = this.options;
+    let seen: { revision: number; since: number } | undefined;
+    let announced = false;
+    for (;;) {
+      const entry = await patience.persist(() =>
+        this.registry.get<Stored>(this.key).catch((error) => {
+          // While NATS is away the holder cannot renew, so that time does not count against it.
+          seen = undefined;
+          throw error;
+        }),
+      );
+      const { holder, leaseMs: length } = entry?.value ?? { holder: null, leaseMs };
+      const revision = entry?.revision ?? 0;
+      if (seen?.revision !== revision) seen = { revision, since: performance.now() };
+      if (!holder || holder.id === self.id || performance.now() - seen.since >= length || (await isDead(holder))) {
+        if (await unlessDown(this.write(self, revision))) return;
+      } else if (!announced) {
+        announced = true;
+        onStandby(holder);
+      }
+      await patience.sleep(STANDBY_POLL_MS);
+    }
+  }
+
+  /** Renews until patience ends, which throws, or until another worker has taken the lease. */
+  async keep(patience: Patience): Promise<void> {
+    const { self, leaseMs } = this.options;
+    do await patience.sleep(leaseMs / RENEWALS_PER_LEASE);
+    while (await patience.persist(() => this.rewrite(self)));
+  }
+
+  /** Lets a standby take over at once. If NATS is away, the lease just runs out. */
+  async release(): Promise<void> {
+    await this.rewrite(null).catch((error) => {
+      if (!isPetrimeshError(error)) throw error;
+    });
+  }
+
+  private async rewrite(holder: Holder | null): Promise<boolean> {
+    while (!(await this.write(holder, this.revision))) {
+      // An earlier write of ours may have landed without its answer.
+      const entry = await this.registry.get<Stored>(this.key);
+      if (entry?.value.holder?.id !== this.options.self.id) return false;
+      this.revision = entry.revision;
+    }
+    return true;
+  }
+
+  private async write(holder: Holder | null, expected: number): Promise<boolean> {
+    const stored: Stored = { holder, leaseMs: this.options.leaseMs };
+    const revision = await this.registry.swap(this.key, stored, expected);
+    this.revision = revision ?? this.revision;
+    return revision !== undefined;
+  }
+}

@@ -1,0 +1,90 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { checkEach, refusal } from '../net/colour.js';
+import { nameInId } from '../net/compile.js';
+import { isPetrimeshError, PetrimeshError } from '../net/errors.js';
+import type { Limits } from '../net/limits.js';
+import { Copier, revive } from '../net/plain.js';
+import type { Deployment, Mesh, Presence } from '../partition/client/mesh.js';
+import type { Stream } from '../partition/driver/ports.js';
+import type { Answer, PutRequest, Request } from '../partition/requests.js';
+import type { Member } from '../partition/routing.js';
+import type { Nats } from './connection.js';
+import { natsStore, subjects } from './layout.js';
+import { Registry } from './registry.js';
+import { Caller } from './requests.js';
+
+const READ_TIMEOUT_MS = 3000;
+/** A put waits out a fail-over before its caller is told to try again. */
+const PUT_PATIENCE_MS = 20_000;
+const PUT_TIMEOUT_MS = 5000;
+const PUT_RETRY_MS = 200;
+
+/** What a worker answers: its partition's requests, and who it is. */
+export type WorkerRequest = Request | { readonly is: 'presence' };
+
+/** Every net on one NATS. It keeps no state of its own. */
+export class NatsMesh implements Mesh {
+  private readonly registry: Registry;
+  private readonly caller: Caller;
+
+  constructor(
+    private readonly nats: Nats,
+    private readonly limits: Limits,
+  ) {
+    this.registry = new Registry(nats);
+    this.caller = new Caller(nats);
+  }
+
+  nets(): Promise<string[]> {
+    return this.registry.nets();
+  }
+
+  deployment(net: string): Promise<Deployment | undefined> {
+    return this.registry.deployment(net);
+  }
+
+  async ask<R extends Request>(partition: Member, request: R): Promise<Answer<R>> {
+    const answer = request.is === 'put' ? this.put(partition, request) : this.call(partition, request, READ_TIMEOUT_MS);
+    return revive(await answer) as Answer<R>;
+  }
+
+  presence(partition: Member): Promise<Presence> {
+    return this.call(partition, { is: 'presence' }, READ_TIMEOUT_MS);
+  }
+
+  archive(partition: Member): Stream {
+    return natsStore(this.nats, partition.id).archive;
+  }
+
+  private async put(partition: Member, request: PutRequest): Promise<unknown> {
+    const copier = new Copier(this.limits);
+    // Encoding would quietly change what is not plain data, before the worker could refuse it.
+    checkEach(request.tokens, (token) => {
+      try {
+        copier.copy(token);
+      } catch (error) {
+        throw refusal(nameInId(request.place), error);
+      }
+    });
+    const deadline = performance.now() + PUT_PATIENCE_MS;
+    for (;;) {
+      try {
+        return await this.call(partition, request, PUT_TIMEOUT_MS);
+      } catch (error) {
+        if (!isPetrimeshError(error, 'unavailable')) throw error;
+        if (!request.idempotency || performance.now() > deadline || this.nats.connection.isClosed()) {
+          throw new PetrimeshError(
+            'unavailable',
+            `The put is not confirmed: partition '${partition.name}', or one that owns some of the tokens, does not ` +
+              'answer. It may still land. Send it again with the same idempotency key.',
+          );
+        }
+        await sleep(PUT_RETRY_MS);
+      }
+    }
+  }
+
+  private call<T>(partition: Member, request: WorkerRequest, timeoutMs: number): Promise<T> {
+    return this.caller.call(subjects.requests(partition.id), request, timeoutMs, `Partition '${partition.name}'`);
+  }
+}

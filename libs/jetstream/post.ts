@@ -1,0 +1,40 @@
+/**
+ * Sends envelopes to inboxes. A record on the inbox's `mail` subject holds an envelope, or the
+ * subject under which a large one was stored in parts. Trimming the mail leaves those parts
+ * alone, so an envelope that its sender never finished blocks nothing.
+ */
+import { randomBytes } from 'node:crypto';
+import type { Post } from '../partition/driver/ports.js';
+import { frame, partsOf } from '../partition/stored/records.js';
+import type { Nats } from './connection.js';
+import { streamName, subjects } from './layout.js';
+import { NatsStream } from './stream.js';
+
+/** What a mail record's part number says that it holds. */
+export const MAIL = { whole: 0, inParts: 1 };
+
+export function natsPost(nats: Nats, self: string): Post {
+  const publish = (subject: string, record: Uint8Array) =>
+    nats.attempt("add to another partition's inbox", () => nats.js.publish(subject, record));
+  const mail = (peer: string, kind: number, epoch: number, payload: Uint8Array) =>
+    publish(subjects.mail(peer), frame(self, { part: kind, last: true, mark: epoch, payload }));
+
+  return {
+    async send(peer, envelope, epoch) {
+      const parts = [...partsOf(envelope, nats.payloadBytes)];
+      if (parts.length === 1) {
+        await mail(peer, MAIL.whole, epoch, envelope);
+        return;
+      }
+      const subject = `${subjects.parts(peer)}.${self}.${epoch}.${randomBytes(8).toString('hex')}`;
+      try {
+        for (const part of parts) await publish(subject, frame(self, { ...part, mark: epoch }));
+      } catch (error) {
+        // Left there, half-sent envelopes could fill the inbox, and none of their senders could finish.
+        await new NatsStream(nats, streamName('inbox', peer)).purge({ filter: subject }).catch(() => {});
+        throw error;
+      }
+      await mail(peer, MAIL.inParts, epoch, Buffer.from(subject));
+    },
+  };
+}

@@ -1,0 +1,112 @@
+/** What is deployed on a NATS: each net's routing table and places, and each partition's lease, in one KV bucket. */
+import { randomBytes } from 'node:crypto';
+import { JetStreamApiCodes } from '@nats-io/jetstream';
+import { type KV, Kvm } from '@nats-io/kv';
+import type { Deployment } from '../partition/client/mesh.js';
+import { checkVersion, FORMAT_VERSION } from '../partition/stored/records.js';
+import type { PlaceStructure } from '../partition/stored/structure.js';
+import { codeOf, isConflict, type Nats, subjectToken, TIMEOUT_MS } from './connection.js';
+import { createStreams } from './layout.js';
+
+const BUCKET = 'petrimesh';
+
+export interface Entry<T> {
+  readonly value: T;
+  readonly revision: number;
+}
+
+interface StoredDeployment extends Deployment {
+  /** Whether its streams have been made. From then on a missing one is damage, and is never made again. */
+  readonly ready: boolean;
+}
+
+export class Registry {
+  private bucket: Promise<KV> | undefined;
+
+  constructor(private readonly nats: Nats) {}
+
+  async get<T>(key: string): Promise<Entry<T> | undefined> {
+    const entry = await this.unlessEmpty(async () => (await this.kv()).get(key));
+    if (!entry) return undefined;
+    const { format, value } = entry.json<{ format: number; value: T }>();
+    checkVersion(format, `The key ${key} of the NATS bucket ${BUCKET}`);
+    return { value, revision: entry.revision };
+  }
+
+  /** Compare-and-set; `revision` is 0 for a new key. Returns the new revision, or undefined if another got there first. */
+  swap(key: string, value: unknown, revision: number): Promise<number | undefined> {
+    return this.nats.attempt(`write to the bucket ${BUCKET}`, async () => {
+      const data = JSON.stringify({ format: FORMAT_VERSION, value });
+      return (await this.kv()).put(key, data, { previousSeq: revision }).catch((error) => {
+        if (!isConflict(error)) throw error;
+        return undefined;
+      });
+    });
+  }
+
+  async nets(): Promise<string[]> {
+    const prefix = `$KV.${BUCKET}.net.`;
+    const filter = { subjects_filter: `${prefix}*` };
+    const info = await this.unlessEmpty(() => this.nats.manager.streams.info(`KV_${BUCKET}`, filter));
+    const keys = Object.keys(info?.state.subjects ?? {});
+    return keys.map((key) => Buffer.from(key.slice(prefix.length), 'base64url').toString()).sort();
+  }
+
+  async deployment(net: string): Promise<Deployment | undefined> {
+    const stored = (await this.get<StoredDeployment>(keyOf(net)))?.value;
+    return stored?.ready ? stored : undefined;
+  }
+
+  /** Returns the net's deployment, making the first if there is none. Workers that start together all get the same. */
+  async found(
+    net: string,
+    names: readonly string[],
+    places: readonly PlaceStructure[],
+    options: { readonly replicas: number; readonly inboxBytes: number },
+  ): Promise<Deployment> {
+    for (;;) {
+      const entry = await this.get<StoredDeployment>(keyOf(net));
+      if (entry?.value.ready) return entry.value;
+      if (entry) {
+        for (const member of entry.value.table.partitions) await createStreams(this.nats, net, member, options);
+        await this.swap(keyOf(net), { ...entry.value, ready: true }, entry.revision);
+        continue;
+      }
+      // Direct gets may come from a replica that is behind.
+      const settings = { history: 1, replicas: options.replicas, allow_direct: false };
+      await this.nats.attempt(`create the bucket ${BUCKET} with ${options.replicas} replica(s)`, () =>
+        new Kvm(this.nats.js).create(BUCKET, settings),
+      );
+      const partitions = names.map((name) => ({ name, id: randomBytes(8).toString('hex') }));
+      await this.swap(keyOf(net), { table: { net, epoch: 1, partitions }, places, ready: false }, 0);
+    }
+  }
+
+  /** Records the places of the code that now runs, for gateways and importing nets. */
+  async describe(net: string, places: readonly PlaceStructure[]): Promise<void> {
+    for (;;) {
+      const entry = await this.get<StoredDeployment>(keyOf(net));
+      if (!entry || JSON.stringify(entry.value.places) === JSON.stringify(places)) return;
+      if (await this.swap(keyOf(net), { ...entry.value, places }, entry.revision)) return;
+    }
+  }
+
+  private kv(): Promise<KV> {
+    this.bucket ??= new Kvm(this.nats.js).open(BUCKET, { allow_direct: false, timeout: TIMEOUT_MS });
+    return this.bucket;
+  }
+
+  /** There is no bucket until the first net is founded. */
+  private unlessEmpty<T>(read: () => Promise<T>): Promise<T | undefined> {
+    return this.nats.attempt(`read the bucket ${BUCKET}`, () =>
+      read().catch((error) => {
+        if (codeOf(error) !== JetStreamApiCodes.StreamNotFound) throw error;
+        return undefined;
+      }),
+    );
+  }
+}
+
+function keyOf(net: string): string {
+  return `net.${subjectToken(net)}`;
+}

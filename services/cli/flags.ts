@@ -1,0 +1,104 @@
+/** Flags that several commands share. Each flag of a server has a PETRIMESH_* variable. */
+import { InvalidArgumentError, Option } from 'commander';
+import { type Duration, milliseconds } from '../../libs/net/duration.js';
+import { messageOf, PetrimeshError } from '../../libs/net/errors.js';
+import { type Limits, limitsWith } from '../../libs/net/limits.js';
+
+const MOST_PARTITIONS = 256;
+
+export interface CommonFlags {
+  readonly limit?: readonly string[];
+  readonly logLevel: string;
+}
+
+export interface NetFlags {
+  readonly net?: string;
+  readonly scenario?: string;
+  readonly set?: readonly string[];
+}
+
+export interface ListenFlags {
+  readonly host: string;
+  readonly port?: number;
+}
+
+export interface SessionFlags extends CommonFlags, ListenFlags {
+  readonly data?: string;
+  readonly partitions?: number;
+  readonly nats?: string;
+  readonly replicas?: number;
+  readonly grace: number;
+  readonly json?: boolean;
+}
+
+export function flag(spelling: string, description: string, parse?: (text: string) => unknown): Option {
+  const option = new Option(spelling, description);
+  option.env(`PETRIMESH_${option.name().toUpperCase().replaceAll('-', '_')}`);
+  return parse ? option.argParser(parse) : option;
+}
+
+/** May be given many times; its variable holds one `name=value` a line. */
+function repeated(spelling: string, description: string): Option {
+  const option = flag(spelling, description);
+  return option.argParser((text: string, earlier: string[] = []) => {
+    const fromVariable = text === process.env[option.envVar ?? ''];
+    return [...earlier, ...(fromVariable ? text.split(/\r?\n/).filter((line) => line.trim()) : [text])];
+  });
+}
+
+export function wholeNumber(least: number, most = Number.MAX_SAFE_INTEGER): (text: string) => number {
+  return (text) => {
+    if (/^\d+$/.test(text) && Number(text) >= least && Number(text) <= most) return Number(text);
+    const range = most === Number.MAX_SAFE_INTEGER ? `${least} or more` : `from ${least} to ${most}`;
+    throw new InvalidArgumentError(`Give a whole number, ${range}.`);
+  };
+}
+
+export function duration(text: string): number {
+  try {
+    return milliseconds(/^\d+$/.test(text) ? Number(text) : (text as Duration));
+  } catch (error) {
+    throw new InvalidArgumentError(messageOf(error));
+  }
+}
+
+export const flags = {
+  common: () => [
+    repeated('--limit <name=value>', 'change a limit; see docs/operations.md'),
+    flag('--log-level <level>', 'the least level to log').choices(['debug', 'info', 'warn', 'error']).default('info'),
+  ],
+  net: () => [
+    flag('--net <name>', 'the export to run, if not the default one'),
+    flag('--scenario <name>', "run that scenario's net and marking, with its mocks for effects"),
+    repeated('--set <name=value>', 'a setting of a configurable net, or a parameter of the scenario'),
+  ],
+  listen: () => [
+    flag('--port <number>', 'the port of the HTTP API (default: 7400, or any if that is taken)', wholeNumber(0, 65_535)),
+    flag('--host <address>', 'the address of the HTTP API').default('127.0.0.1'),
+  ],
+  nats: () => flag('--nats <url>', 'the NATS to use, with JetStream'),
+  replicas: () => flag('--replicas <n>', 'copies of a new net on NATS (default: 3 on a cluster)', wholeNumber(1, 5)),
+  grace: () => flag('--grace <duration>', 'how long running effects get when it stops', duration).default(500, '500ms'),
+  session: () => [
+    flag('--data <folder>', 'where the state is kept'),
+    flag('--partitions <n>', 'run this many worker processes, over NATS', wholeNumber(1, MOST_PARTITIONS)),
+    flags.nats(),
+    flags.replicas(),
+    flags.grace(),
+    ...flags.listen(),
+    ...flags.common(),
+    flag('--json', 'print the result as one JSON value'),
+  ],
+};
+
+export function assignments(name: string, given: readonly string[] = []): [name: string, text: string][] {
+  return given.map((assignment) => {
+    const [, key, text] = /^([^=]+)=(.*)$/s.exec(assignment) ?? [];
+    if (key === undefined || text === undefined) throw new PetrimeshError('input', `Write ${name} as name=value.`);
+    return [key, text];
+  });
+}
+
+export function limitsFrom({ limit }: CommonFlags): Limits {
+  return limitsWith(Object.fromEntries(assignments('--limit', limit).map(([name, text]) => [name, Number(text)])));
+}

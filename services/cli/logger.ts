@@ -1,0 +1,26 @@
+import { type Logger, pino } from 'pino';
+
+const WARN = 40;
+
+/** Logs to stderr: pino's JSON lines, or for `people` just the messages. */
+export function newLogger(level: string, people = process.stderr.isTTY === true): Logger {
+  return pino({ level }, people ? { write: writeForPeople } : pino.destination({ fd: 2, sync: true }));
+}
+
+/** Takes a line that pino wrote, here or in a worker. Anything else is passed on as it is. */
+export function writeForPeople(line: string): void {
+  let text = line.trimEnd();
+  try {
+    const { level, msg, partition, err } = JSON.parse(line);
+    const prefix = `${level > WARN ? 'error: ' : level === WARN ? 'warning: ' : ''}${partition ? `[${partition}] ` : ''}`;
+    if (typeof msg === 'string') text = `${prefix}${printable(msg)}${err?.stack ? `\n${err.stack}` : ''}`;
+  } catch {
+    // Not JSON: the output of a net's own code.
+  }
+  process.stderr.write(`${process.stderr.isTTY ? '\r\x1b[K' : ''}${text}\n`);
+}
+
+/** A message may quote a token, whose control characters must not reach the terminal. */
+export function printable(text: string): string {
+  return text.replace(/\p{Cc}/gu, ' ');
+}

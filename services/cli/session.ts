@@ -1,0 +1,110 @@
+/** What `run` and `crawl` share: the net, embedded or as a cluster on this machine, behind a gateway. */
+import { fork } from 'node:child_process';
+import { existsSync } from 'node:fs';
+import { join, resolve } from 'node:path';
+import { createInterface } from 'node:readline';
+import type { Readable } from 'node:stream';
+import type { Logger } from 'pino';
+import { findNatsServer } from '../../libs/jetstream/server/find.js';
+import { PetrimeshError } from '../../libs/net/errors.js';
+import type { Mesh } from '../../libs/partition/client/mesh.js';
+import { NetClient } from '../../libs/partition/client/net-client.js';
+import { SQLITE_FILE } from '../../libs/sqlite/sqlite-store.js';
+import { startGateway } from '../gateway/gateway.js';
+import { type Started, startEmbedded } from '../worker/embedded.js';
+import type { Hosting } from '../worker/hosting.js';
+import { limitsFrom, type NetFlags, type SessionFlags } from './flags.js';
+import type { LoadedNet } from './load-net.js';
+import { writeForPeople } from './logger.js';
+
+const NATS_FOLDER = 'nats';
+
+export interface SessionOptions {
+  readonly loaded: LoadedNet;
+  /** How a worker process loads the same net. */
+  readonly source: NetFlags & { readonly file: string };
+  readonly flags: SessionFlags;
+  /** Not used where a NATS is named. */
+  readonly data: string;
+  readonly log: Logger;
+  readonly signal: AbortSignal;
+}
+
+export interface Session {
+  readonly client: NetClient;
+  readonly ended: Started['ended'];
+}
+
+/** Starts everything, runs `use`, and stops everything, however that ends. */
+export async function withSession<T>(options: SessionOptions, use: (session: Session) => Promise<T>): Promise<T> {
+  const { loaded, flags, data, log } = options;
+  const hosting = { ...loaded, limits: limitsFrom(flags), log };
+  const { name } = loaded.model;
+  let provide: (mesh: Promise<Mesh>) => void = () => {};
+  const mesh = new Promise<Mesh>((resolve) => {
+    provide = resolve;
+  });
+  mesh.catch(() => {});
+  const gateway = await startGateway({ mesh, host: flags.host, port: flags.port, limits: hosting.limits, log });
+  const starting = start(hosting, options);
+  provide(starting.then((started) => started.mesh));
+  try {
+    const started = await starting;
+    const client = await NetClient.open(started.mesh, name);
+    const { length } = (await client.partitions()).partitions;
+    const where = flags.nats ? 'on NATS' : `${flags.partitions ? 'over NATS' : 'on SQLite'}, kept in ${data}`;
+    log.info({}, `Net '${name}' runs as ${length} partition${length === 1 ? '' : 's'} ${where}`);
+    log.info({}, `Query it: curl ${gateway.url}/v1/nets/${encodeURIComponent(name)}/marking`);
+    return await use({ client, ended: started.ended });
+  } finally {
+    await gateway.close();
+    await (await starting.catch(() => {}))?.stop(flags.grace);
+  }
+}
+
+async function start(hosting: Hosting, options: SessionOptions): Promise<Started> {
+  const { flags, data, log, signal } = options;
+  const { partitions, replicas, nats: url } = flags;
+  if (url === undefined) checkFolderKind(data, partitions !== undefined);
+  if (url === undefined && partitions === undefined) return startEmbedded(hosting, data);
+  const { startCluster } = await import('../worker/supervisor.js');
+  const nats =
+    url === undefined
+      ? { program: await findNatsServer({ say: (news) => log.info({}, news), signal }), data, folder: join(data, NATS_FOLDER) }
+      : { url };
+  const spawnWorker = (partition: string, natsUrl: string) => forkWorker(options, partition, natsUrl);
+  return startCluster({ ...hosting, partitions, replicas, nats, signal, spawnWorker });
+}
+
+/** Starting afresh beside a store of the other kind would look just like having lost it. */
+function checkFolderKind(data: string, partitioned: boolean): void {
+  if (!existsSync(join(data, partitioned ? SQLITE_FILE : NATS_FOLDER))) return;
+  const remedy = partitioned ? 'Leave --partitions out' : 'Give the same --partitions as before';
+  const kind = partitioned ? 'one process on SQLite' : 'partitions over NATS';
+  throw new PetrimeshError('input', `The data folder ${data} was made for ${kind}. ${remedy}, or use another folder.`);
+}
+
+function forkWorker({ source, flags }: SessionOptions, partition: string, natsUrl: string) {
+  const given = {
+    NATS: natsUrl,
+    NET: source.net,
+    SCENARIO: source.scenario,
+    LIMIT: flags.limit?.join('\n'),
+    GRACE: `${flags.grace}ms`,
+    LOG_LEVEL: flags.logLevel === 'info' ? 'warn' : flags.logLevel,
+    // A count here, and a list of names to a worker.
+    PARTITIONS: undefined,
+    // Sent over the channel instead: a variable has no room for a long list of sites.
+    SET: undefined,
+    SUPERVISED: '1',
+  };
+  // In the environment, since a command line can be read by every user of the machine.
+  const variables = Object.entries(given).map(([name, value]) => [`PETRIMESH_${name}`, value]);
+  const worker = fork(new URL('main.js', import.meta.url), ['worker', resolve(source.file), `--partition=${partition}`], {
+    env: { ...process.env, ...Object.fromEntries(variables) },
+    stdio: ['ignore', 'inherit', 'pipe', 'ipc'],
+  });
+  createInterface({ input: worker.stderr as Readable }).on('line', writeForPeople);
+  worker.send({ set: source.set ?? [] }, () => {});
+  return worker;
+}

@@ -1,0 +1,56 @@
+import { once } from 'node:events';
+import { Nats } from '../../libs/jetstream/connection.js';
+import { DEFAULT_LEASE_MS } from '../../libs/jetstream/lease.js';
+import { checkName } from '../../libs/net/checks.js';
+import { isPetrimeshError, PetrimeshError } from '../../libs/net/errors.js';
+import { NatsWorker } from '../worker/nats-worker.js';
+import type { WorkerNews } from '../worker/supervisor.js';
+import { exitStatusOf, stopSignal, whenAborted } from './exit.js';
+import { type CommonFlags, limitsFrom, type NetFlags } from './flags.js';
+import { loadNet } from './load-net.js';
+import { newLogger } from './logger.js';
+
+interface WorkerFlags extends CommonFlags, NetFlags {
+  readonly partition: string;
+  readonly partitions?: string;
+  readonly nats: string;
+  readonly replicas?: number;
+  readonly lease?: number;
+  readonly grace: number;
+}
+
+const LEAST_LEASE_MS = 500;
+
+export async function worker(file: string, flags: WorkerFlags): Promise<void> {
+  if (!process.env.PETRIMESH_SUPERVISED || !process.send) return work(file, flags, () => {});
+  const tell = (news: WorkerNews) => new Promise((resolve) => process.send?.(news, undefined, undefined, resolve));
+  const [{ set }] = await once(process, 'message');
+  try {
+    await work(file, { ...flags, set }, () => void tell({ is: 'owning' }));
+  } catch (error) {
+    // What is only unavailable may be back for the next worker.
+    if (!isPetrimeshError(error) || error.code === 'unavailable') throw error;
+    await tell({ is: 'failed', code: error.code, message: error.message });
+    process.exitCode = exitStatusOf(error);
+  }
+}
+
+async function work(file: string, flags: WorkerFlags, onOwning: () => void): Promise<void> {
+  const { partition, replicas, grace, lease: leaseMs = DEFAULT_LEASE_MS } = flags;
+  const partitions = flags.partitions?.split(',').map((name) => name.trim()) ?? [partition];
+  for (const name of partitions) checkName('a partition', name);
+  if (!partitions.includes(partition) || new Set(partitions).size < partitions.length) {
+    throw new PetrimeshError('input', `--partitions must list each name once, '${partition}' among them.`);
+  }
+  if (leaseMs < LEAST_LEASE_MS) throw new PetrimeshError('input', `--lease must be ${LEAST_LEASE_MS}ms or more.`);
+  const limits = limitsFrom(flags);
+  const loaded = await loadNet(file, flags);
+  const signal = stopSignal();
+  const log = newLogger(flags.logLevel).child({ net: loaded.model.name, partition });
+  const nats = await Nats.connect(flags.nats, `petrimesh worker ${partition}`);
+  const running = new NatsWorker({ ...loaded, limits, log, nats, partition, partitions, replicas, leaseMs, onOwning });
+  void whenAborted(signal).then(() => running.stop(grace));
+  const error = await running.ended;
+  await nats.close();
+  if (error) throw error;
+}

@@ -1,0 +1,36 @@
+/** JSON has no bytes, so they travel as `{ "$bytes": "<base64>" }`. */
+import { messageOf, PetrimeshError } from '../../libs/net/errors.js';
+
+export function toJson(value: unknown): string {
+  return JSON.stringify(value, (_, item) =>
+    item instanceof Uint8Array ? { $bytes: Buffer.from(item).toString('base64') } : item,
+  );
+}
+
+export function fromJson(body: Buffer): unknown {
+  try {
+    // Fatal, or text in another encoding would be stored with its letters replaced. The decoder drops a BOM.
+    const text = new TextDecoder('utf-8', { fatal: true }).decode(body);
+    return JSON.parse(text, text.includes('"$bytes"') ? reviveBytes : undefined);
+  } catch (error) {
+    // The parser's own message quotes the body, which may hold a secret.
+    const where = /at position \d+/.exec(messageOf(error))?.[0];
+    throw new PetrimeshError('input', `The body is not JSON in UTF-8${where ? ` (${where})` : ''}. Correct it.`);
+  }
+}
+
+function reviveBytes(_: string, item: unknown): unknown {
+  const text = (item as { $bytes?: unknown } | null)?.$bytes;
+  if (typeof text !== 'string' || Object.keys(item as object).length !== 1) return item;
+  const bytes = Buffer.from(text, 'base64');
+  return bytes.toString('base64') === text ? new Uint8Array(bytes) : item;
+}
+
+/** How a key in a URL, or a value on a command line, is read. */
+export function jsonOrText(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return text;
+  }
+}

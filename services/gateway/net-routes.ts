@@ -1,0 +1,57 @@
+import { randomUUID } from 'node:crypto';
+import type { FastifyInstance, FastifyRequest } from 'fastify';
+import { z } from 'zod';
+import { PetrimeshError } from '../../libs/net/errors.js';
+import type { Mesh } from '../../libs/partition/client/mesh.js';
+import { NetClient } from '../../libs/partition/client/net-client.js';
+import { jsonOrText } from './json.js';
+
+/** A put without a key of its own gets one for as long as the gateway itself may retry it. */
+const OWN_KEY_MS = 60_000;
+
+const limit = z.coerce.number().optional();
+const TokenQuery = z.strictObject({
+  key: z.string().transform(jsonOrText).optional(),
+  partition: z.string().optional(),
+  limit,
+  cursor: z.string().optional(),
+});
+const IncidentQuery = z.strictObject({ limit });
+const PutBody = z.strictObject({ tokens: z.array(z.unknown()) });
+const ReleaseBody = z.strictObject({ discard: z.array(z.string()).optional() }).default({});
+
+type Request = FastifyRequest<{ Params: { net: string; name: string } }>;
+
+export function addNetRoutes(app: FastifyInstance, mesh: Promise<Mesh>): void {
+  const route = (method: 'get' | 'post', path: string, answer: (net: NetClient, request: Request) => unknown) =>
+    app[method](`/v1/nets/:net${path}`, async (request: Request) =>
+      answer(await NetClient.open(await mesh, request.params.net), request),
+    );
+
+  app.get('/v1/nets', async () => ({ nets: await (await mesh).nets() }));
+  route('get', '/marking', (net) => net.marking());
+  route('get', '/partitions', (net) => net.partitions());
+  route('get', '/partitions/:name/marking', (net, { params }) => net.partitionMarking(params.name));
+  route('get', '/places/:name/tokens', (net, { params, query }) =>
+    net.page(params.name, parse(TokenQuery, query, 'The query takes key, partition, limit and cursor, each once')),
+  );
+  route('post', '/places/:name/tokens', async (net, { params, body, headers }) => {
+    const { tokens } = parse(PutBody, body, 'Send { "tokens": [ … ] }');
+    const key = headers['idempotency-key'] as string | undefined;
+    await net.put(params.name, tokens, key === undefined ? { key: randomUUID(), keepMs: OWN_KEY_MS } : { key });
+    return { put: tokens.length };
+  });
+  route('get', '/incidents', (net, { query }) => net.incidents(parse(IncidentQuery, query, 'The query takes limit').limit));
+  route('post', '/incidents/:name/release', async (net, { params, body }) => {
+    await net.release(params.name, parse(ReleaseBody, body, 'Send {}, or { "discard": [token ids] }').discard);
+    return { released: params.name };
+  });
+}
+
+function parse<T>(schema: z.ZodType<T>, input: unknown, remedy: string): T {
+  const { data, error } = schema.safeParse(input);
+  const issue = error?.issues[0];
+  if (!issue) return data as T;
+  const field = issue.path.length > 0 ? `${issue.path.join('.')}: ` : '';
+  throw new PetrimeshError('input', `${field}${issue.message.slice(0, 200)}. ${remedy}.`);
+}

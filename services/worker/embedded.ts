@@ -1,0 +1,56 @@
+import { hostname } from 'node:os';
+import { quoted } from '../../libs/net/checks.js';
+import { refuse } from '../../libs/net/errors.js';
+import type { Mesh } from '../../libs/partition/client/mesh.js';
+import { MemoryStream } from '../../libs/partition/driver/memory-stream.js';
+import type { Store } from '../../libs/partition/driver/ports.js';
+import { importedNets } from '../../libs/partition/imports.js';
+import { structureOf } from '../../libs/partition/stored/structure.js';
+import { openSqliteStore } from '../../libs/sqlite/sqlite-store.js';
+import { type Hosting, newId, newPatience, openOwner, setUp } from './hosting.js';
+
+/** A net that this process has started, in itself or in workers. */
+export interface Started {
+  readonly mesh: Mesh;
+  /** Resolves once it has stopped and closed everything, to the error that stopped it, if one did. */
+  readonly ended: Promise<Error | undefined>;
+  stop(graceMs: number): Promise<void>;
+}
+
+/** Runs a net as one partition in this process: on SQLite in the folder `data`, or without one in memory. */
+export async function startEmbedded(hosting: Hosting, data: string | undefined): Promise<Started> {
+  const { model, log } = hosting;
+  const imports = importedNets(model);
+  if (imports.length > 0) {
+    refuse(`Net '${model.name}' imports from ${quoted(imports)}. Run them together with compose(), or each over one NATS.`);
+  }
+  const sqlite = data === undefined ? undefined : openSqliteStore(data);
+  const store: Store = sqlite ?? { archive: new MemoryStream('the archive in memory') };
+  const self = { name: 'p1', id: sqlite?.id ?? newId() };
+  const table = { net: model.name, epoch: 1, partitions: [self] };
+  let tearDown = async () => {};
+  const close = () => tearDown().finally(() => sqlite?.close());
+  try {
+    tearDown = await setUp(hosting);
+    const owner = await openOwner(hosting, { table, self, store, patience: newPatience(log) });
+    const deployment = { table, places: structureOf(model).places };
+    const ended = owner.ended.then((error) => close().then(() => error));
+    return {
+      mesh: {
+        nets: async () => [model.name],
+        deployment: async (net) => (net === model.name ? deployment : undefined),
+        ask: (_, request) => owner.ask(request),
+        presence: async () => ({ pid: process.pid, host: hostname() }),
+        archive: () => store.archive,
+      },
+      ended,
+      async stop(graceMs) {
+        await owner.stop(graceMs);
+        await ended;
+      },
+    };
+  } catch (error) {
+    await close();
+    throw error;
+  }
+}

@@ -1,0 +1,84 @@
+/** What it takes to run a partition in this process, on whichever store. */
+import { randomBytes } from 'node:crypto';
+import { nameInId } from '../../libs/net/compile.js';
+import { isPetrimeshError, messageOf, PetrimeshError } from '../../libs/net/errors.js';
+import type { Limits } from '../../libs/net/limits.js';
+import type { Model } from '../../libs/net/model.js';
+import type { Mock } from '../../libs/net/scenario.js';
+import { mockedEffects, realEffects } from '../../libs/partition/driver/effects.js';
+import { Owner, type OwnerOptions } from '../../libs/partition/driver/owner.js';
+import { Patience } from '../../libs/partition/driver/patience.js';
+import { systemClock } from './clock.js';
+
+/** A pino logger fits. */
+export interface Log {
+  info(fields: object, message: string): void;
+  warn(fields: object, message: string): void;
+  error(fields: object, message: string): void;
+}
+
+export interface Hosting {
+  readonly model: Model;
+  /** If given, they stand in for every effect. */
+  readonly mocks?: readonly Mock[] | undefined;
+  readonly limits: Limits;
+  readonly log: Log;
+}
+
+/** Short enough for a standby to take over within a second. Effects that need longer are interrupted (S9). */
+export const DEFAULT_GRACE_MS = 500;
+const REPEAT_WARNING_MS = 10_000;
+
+export function newId(): string {
+  return randomBytes(8).toString('hex');
+}
+
+/** Waits for a store without end, and says so now and then. */
+export function newPatience(log: Log): Patience {
+  let warnedAt = -Infinity;
+  return new Patience(systemClock, (cause) => {
+    if (performance.now() - warnedAt < REPEAT_WARNING_MS) return;
+    warnedAt = performance.now();
+    log.warn({}, `${cause.message} Trying again until it works.`);
+  });
+}
+
+export function openOwner(
+  { model, mocks, limits, log }: Hosting,
+  place: Pick<OwnerOptions, 'table' | 'self' | 'imports' | 'store' | 'post' | 'patience'>,
+): Promise<Owner> {
+  return Owner.open({
+    ...place,
+    model,
+    limits,
+    random: Math.random,
+    writerId: newId(),
+    effects: mocks ? mockedEffects(model, mocks, systemClock, Math.random) : realEffects,
+    onIncident({ id, transition, message }) {
+      const name = transition && nameInId(transition);
+      log.error({ incident: `${place.self.id}-${id}`, transition: name }, `Incident${name ? ` in '${name}'` : ''}: ${message}`);
+    },
+  });
+}
+
+/** Opens what the net's effects need, and returns how to close it. */
+export async function setUp({ model, mocks, log }: Hosting): Promise<() => Promise<void>> {
+  const closers: (() => Promise<void>)[] = [];
+  const close = async () => {
+    for (const closer of closers.splice(0).reverse()) {
+      try {
+        await closer?.();
+      } catch (error) {
+        log.warn({}, `Closing what the setup of net '${model.name}' opened failed: ${messageOf(error)}`);
+      }
+    }
+  };
+  try {
+    for (const setup of mocks ? [] : model.setups) closers.push(await setup());
+    return close;
+  } catch (error) {
+    await close();
+    if (isPetrimeshError(error)) throw error;
+    throw new PetrimeshError('unavailable', `The setup of net '${model.name}' failed: ${messageOf(error)}`, { cause: error });
+  }
+}

@@ -1,0 +1,33 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { PetrimeshError } from '../../libs/net/errors.js';
+import type { MarkingSummary } from '../../libs/partition/client/marking-view.js';
+import { unlessDown } from '../../libs/partition/client/mesh.js';
+import type { NetClient } from '../../libs/partition/client/net-client.js';
+import type { Started } from './embedded.js';
+
+const FIRST_POLL_MS = 5;
+const LONGEST_POLL_MS = 200;
+
+/** Waits until the net is finished or stuck (S13), or the signal aborts. Returns the last marking that it saw. */
+export async function untilRest(
+  client: NetClient,
+  { ended }: Pick<Started, 'ended'>,
+  options: { readonly signal?: AbortSignal; onProgress?(marking: MarkingSummary): void } = {},
+): Promise<MarkingSummary> {
+  let failure: Error | undefined;
+  void ended.then((error) => {
+    failure = error ?? new PetrimeshError('unavailable', 'The net was stopped before it had finished.');
+  });
+  let last: MarkingSummary | undefined;
+  for (let wait = FIRST_POLL_MS; ; wait = Math.min(wait * 2, LONGEST_POLL_MS)) {
+    const marking = await unlessDown(client.marking());
+    if (failure) throw failure;
+    if (marking && marking.status !== 'running') return marking;
+    // Counts that lack a partition would seem to go backwards.
+    if (marking && (!last || marking.missing.length === 0)) last = marking;
+    if (last && options.signal?.aborted) return last;
+    options.signal?.throwIfAborted();
+    if (last) options.onProgress?.({ ...last, missing: marking?.missing ?? [] });
+    await sleep(wait);
+  }
+}
