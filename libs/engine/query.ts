@@ -55,6 +55,11 @@ export class Query implements Searcher {
     this.indexes = this.steps.flatMap((step) => step.index ?? []);
   }
 
+  /** After `find`: the tokens of the binding, by slot. */
+  get bound(): (Token | readonly Token[])[] {
+    return this.partial.tokens.slice(0, this.depth);
+  }
+
   wake(): void {
     this.awake = true;
   }

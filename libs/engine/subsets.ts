@@ -14,12 +14,16 @@ export function* combinations(count: number, size: number): Generator<readonly n
   }
 }
 
-/** A guard that refuses every batch would be asked 2^n times, so beyond this only the first tokens are tried. */
-const MOST_FOR_EVERY_SUBSET = 12;
+/** A guard that refuses every batch could be asked 2^n times. Beyond this, each size is tried on the first tokens alone. */
+const MOST_BATCHES = 4096;
 
 /** Batches of up to `max` of `count`, the largest first. */
 export function* batches(count: number, max: number): Generator<readonly number[]> {
-  for (let size = Math.min(count, max); size > 0; size--) {
-    yield* combinations(count > MOST_FOR_EVERY_SUBSET ? size : count, size);
+  const largest = Math.min(count, max);
+  let total = 0;
+  for (let size = 1, ways = 1; size <= largest && total <= MOST_BATCHES; size++) {
+    ways = (ways * (count - size + 1)) / size;
+    total += ways;
   }
+  for (let size = largest; size > 0; size--) yield* combinations(total > MOST_BATCHES ? size : count, size);
 }

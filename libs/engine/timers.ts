@@ -26,10 +26,12 @@ export class Timers {
   }
 
   advance(now: number): void {
-    while (this.next <= now) {
-      const timer = this.line.head as Timer;
-      timer.cancel();
-      timer.ring();
-    }
+    while (this.next <= now) this.ringFirst();
+  }
+
+  ringFirst(): void {
+    const timer = this.line.head as Timer;
+    timer.cancel();
+    timer.ring();
   }
 }

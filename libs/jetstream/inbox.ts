@@ -18,11 +18,10 @@ const SATURATED_WAIT_MS = 5;
  */
 export class Inbox {
   private readonly stream: NatsStream;
-  /** Stream sequences: of the last envelope applied, committed and trimmed. */
+  /** The stream sequences of the last envelope applied, and of the last trimmed. */
   private applied = 0;
-  private committed = 0;
   private trimmed = 0;
-  /** Subjects of envelopes in parts that are committed. */
+  /** Subjects of envelopes in parts that have been applied. */
   private spent: string[] = [];
   private reading = false;
   private behind = true;
@@ -91,24 +90,23 @@ export class Inbox {
 
   private apply(sequence: number, envelope: Uint8Array, parts?: string): void {
     this.applied = sequence;
-    this.owner.receive(envelope, () => {
-      this.committed = sequence;
-      if (parts) this.spent.push(parts);
-    });
+    if (parts) this.spent.push(parts);
+    this.owner.receive(envelope);
   }
 
   private async tidy(): Promise<void> {
     while (!this.closed) {
       if (!this.reading) this.guard(this.catchUp());
       await this.patience.sleep(TIDY_MS);
-      const { committed, spent } = this;
-      if (committed === this.trimmed || this.closed) continue;
+      const { applied, spent } = this;
+      if (applied === this.trimmed || this.closed) continue;
       this.spent = [];
+      await this.owner.sync();
       await this.patience.persist(async () => {
-        await this.stream.purge({ filter: subjects.mail(this.id), seq: committed + 1 });
+        await this.stream.purge({ filter: subjects.mail(this.id), seq: applied + 1 });
         for (const filter of [...spent, ...(await this.orphans())]) await this.stream.purge({ filter });
       });
-      this.trimmed = committed;
+      this.trimmed = applied;
     }
   }
 

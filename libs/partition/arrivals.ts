@@ -31,7 +31,7 @@ export class Arrivals {
     return link.stored.net !== this.directory.own.table.net;
   }
 
-  land(link: Link, wire: WireToken, how: 'put' | 'grant' | 'return'): Token | undefined {
+  land(link: Link, wire: WireToken, how: 'put' | 'seed' | 'grant' | 'return'): Token | undefined {
     const [placeId] = wire;
     const value = revive(wire[1]);
     const at = arrivalTime(wire, this.ledger.marking.now);

@@ -106,6 +106,7 @@ export class Desk {
         for (const [place, , value] of incidents.resolve(request.incident, request.discard)) arrivals.retry(place, value);
         answer(null);
         break;
+      case 'sync':
       case 'flush':
         answer(null);
         break;

@@ -57,11 +57,13 @@ export class Firings {
   /** Fires the binding that the query has found. */
   start(query: Query): void {
     const firing = Firing.from(this.ledger.nextFiring++, query);
-    const { transition, binding, number, taken } = firing;
+    const { transition, number, taken } = firing;
     if (this.firstAt === Infinity) this.firstAt = this.engine.now;
     let fault = query.fault ?? (transition.effect && this.computeTimeout(firing));
+    if (this.ledger.observer) {
+      this.ledger.observe({ is: fault ? 'fault' : 'start', firing: this.idOf(firing), transition, bound: query.bound });
+    }
     if (!fault) {
-      if (this.ledger.observer) this.ledger.observe({ is: 'start', firing: this.idOf(firing), transition, binding });
       if (transition.effect) {
         for (const token of taken) this.engine.marking.lock(token);
         this.ledger.work.facts?.push([Fact.Start, number, transition.index, firing.stored]);
@@ -73,7 +75,7 @@ export class Firings {
       if (!fault) return;
     }
     // With nothing taken, what it read is locked instead: or the same binding would fail again at once.
-    this.raise(firing, fault, taken.length > 0 ? taken : query.partial.tokens.slice(0, query.depth).flat());
+    this.raise(firing, fault, taken.length > 0 ? taken : query.bound.flat());
   }
 
   /** The effect is about to run. Its time-out counts from here, so a slow commit does not use it up. */
@@ -174,6 +176,7 @@ export class Firings {
     try {
       produced = tally.outputs.call(firing.binding, firing.number, result);
     } catch (error) {
+      this.ledger.observe({ is: 'incident', firing: this.idOf(firing), result });
       return `The output function failed: ${messageOf(error)}`;
     }
     if (this.ledger.observer) this.ledger.observe({ is: 'finish', firing: this.idOf(firing), result });
@@ -195,7 +198,6 @@ export class Firings {
   }
 
   private raise(firing: Firing, fault: string, tokens: readonly Token[]): void {
-    this.ledger.observe({ is: 'incident', firing: this.idOf(firing), tokens });
     this.incidents.raise(firing.number, firing.transition, fault, tokens);
   }
 

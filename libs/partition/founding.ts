@@ -2,13 +2,11 @@ import { Colours, type Placing } from '../net/colour.js';
 import { messageOf, PetrimeshError } from '../net/errors.js';
 import type { Limits } from '../net/limits.js';
 import type { Model } from '../net/model.js';
-import { type Dispatch, wirePlacing } from './dispatch.js';
+import { wirePlacing } from './dispatch.js';
 import type { Ledger } from './ledger.js';
 import type { Links } from './links.js';
 import type { Directory } from './routing.js';
 import { Fact, type Phase } from './stored/facts.js';
-
-const TOKENS_PER_MESSAGE = 256;
 
 export function initialPlacings(model: Model, limits: Limits): Placing[] {
   const colours = new Colours(limits);
@@ -28,14 +26,13 @@ export class Founding {
     private readonly ledger: Ledger,
     private readonly directory: Directory,
     private readonly links: Links,
-    private readonly dispatch: Dispatch,
   ) {}
 
   resume(initial: () => readonly Placing[]): void {
     const [founder, ...others] = this.directory.own.table.partitions.map((member) => member.id);
     if (this.phase === 'begun' || founder !== this.directory.self.id) return;
     if (this.phase === 'new') {
-      this.seed(initial(), others);
+      this.seed(initial(), [founder, ...others]);
       this.enter('seeded');
     }
     this.links.confirm(others, () => {
@@ -54,22 +51,18 @@ export class Founding {
     else this.waiting.push(then);
   }
 
-  private seed(placings: readonly Placing[], others: readonly string[]): void {
+  private seed(placings: readonly Placing[], members: readonly string[]): void {
     const { now } = this.ledger.marking;
-    if (this.ledger.observer) this.ledger.observe({ is: 'accept', tokens: placings.map((p) => wirePlacing(p, now)) });
-    let chunk: Placing[] = [];
+    if (this.ledger.observer) this.ledger.observe({ is: 'seed', tokens: placings.map((each) => wirePlacing(each, now)) });
     let dealt = 0;
     for (const placing of placings) {
+      const { place, value, delayMs } = placing;
       // A lent pool is dealt round, so that every partition can start without borrowing.
-      const pooled = placing.place.lent && placing.place.key === undefined;
-      const peer = pooled ? others[dealt++ % (others.length + 1)] : undefined;
-      if (peer) this.links.send(this.links.to(peer), { is: 'put', tokens: [wirePlacing(placing, now)] });
-      else if (chunk.push(placing) === TOKENS_PER_MESSAGE) {
-        this.dispatch.put(chunk);
-        chunk = [];
-      }
+      const pooled = place.lent && place.key === undefined;
+      const owner = pooled ? (members[dealt++ % members.length] as string) : this.directory.destinationOf(place, value);
+      if (owner === this.directory.self.id) this.ledger.put(place, value, now + delayMs);
+      else this.links.send(this.links.to(owner), { is: 'seed', tokens: [wirePlacing(placing, now)] });
     }
-    this.dispatch.put(chunk);
   }
 
   private enter(phase: Phase): void {

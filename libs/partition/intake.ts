@@ -50,7 +50,9 @@ export class Intake {
       return;
     }
     const placings = this.check(place, request);
-    if (this.ledger.observer) this.ledger.observe({ is: 'accept', tokens: placings.map((p) => wirePlacing(p, now)) });
+    if (this.ledger.observer) {
+      this.ledger.observe({ is: 'accept', key: idempotency?.key, tokens: placings.map((each) => wirePlacing(each, now)) });
+    }
     const peers = this.dispatch.put(placings);
     if (idempotency) {
       const { key, digest, keepMs = this.limits.idempotencyMs } = idempotency;

@@ -1,7 +1,6 @@
 import type { Marking } from '../engine/marking.js';
 import { type Tenure, Token } from '../engine/token.js';
 import type { Model, PlaceModel, TransitionModel, Value } from '../net/model.js';
-import type { Binding } from '../net/transition.js';
 import type { Result } from '../net/transition-types.js';
 import type { WireToken } from './messages.js';
 import { type AnyFact, Fact } from './stored/facts.js';
@@ -10,10 +9,17 @@ import { Work } from './work.js';
 
 /** A step of the net, as the rules in `docs/semantics.md` know it. */
 export type Happening =
-  | { readonly is: 'start'; readonly firing: string; readonly transition: TransitionModel; readonly binding: Binding }
-  | { readonly is: 'finish'; readonly firing: string; readonly result: Result<unknown> | undefined }
-  | { readonly is: 'incident'; readonly firing: string; readonly tokens: readonly Token[] }
-  | { readonly is: 'accept'; readonly tokens: readonly WireToken[] }
+  /** `fault` is a binding at which a guard or count threw. */
+  | {
+      readonly is: 'start' | 'fault';
+      readonly firing: string;
+      readonly transition: TransitionModel;
+      readonly bound: readonly (Token | readonly Token[])[];
+    }
+  /** `incident` is a firing whose outputs failed. */
+  | { readonly is: 'finish' | 'incident'; readonly firing: string; readonly result: Result<unknown> | undefined }
+  | { readonly is: 'seed'; readonly tokens: readonly WireToken[] }
+  | { readonly is: 'accept'; readonly key: string | undefined; readonly tokens: readonly WireToken[] }
   | { readonly is: 'land'; readonly from: string; readonly tokens: readonly WireToken[] };
 
 /** What it returns is logged as a note in the same batch, so a checker can tell what was committed. */

@@ -6,8 +6,8 @@ export type WireToken = readonly [place: string, value: Value, at: number, delay
 
 /** Applied exactly once, whatever crashes. */
 export type Message =
-  /** One firing's puts (S7), a put from outside, or a share of `initial`. */
-  | { readonly is: 'put'; readonly tokens: readonly WireToken[] }
+  /** One firing's puts (S7) or a put from outside; or part of `initial`. */
+  | { readonly is: 'put' | 'seed'; readonly tokens: readonly WireToken[] }
   /** Tokens lent in answer to a request. */
   | { readonly is: 'grant'; readonly request: number; readonly tokens: readonly WireToken[] }
   /** Borrowed tokens that were not consumed. */
@@ -50,7 +50,7 @@ export type Signal =
   /** A place that the other end put to has reached its capacity, or has room again (S16). */
   | { readonly is: 'full' | 'room'; readonly place: string };
 
-const MESSAGES: ReadonlySet<string> = new Set(['put', 'grant', 'return', 'confirm', 'confirmed', 'begin']);
+const MESSAGES: ReadonlySet<string> = new Set(['put', 'seed', 'grant', 'return', 'confirm', 'confirmed', 'begin']);
 
 export function isMessage(item: Message | Signal): item is Message {
   return MESSAGES.has(item.is);

@@ -89,7 +89,7 @@ export class Partition {
     });
     this.arrivals = new Arrivals(ledger, directory, this.incidents, limits);
     this.pressure = new Pressure(model, engine.marking, links);
-    this.founding = new Founding(image.phase, ledger, directory, links, dispatch);
+    this.founding = new Founding(image.phase, ledger, directory, links);
     this.intake = new Intake(ledger, directory, links, dispatch, this.pressure, limits);
     this.lender = new Lender(engine, ledger, links);
     this.borrower = new Borrower(engine, self.id, links, watches, this.lender, this.arrivals, dispatch);
@@ -211,7 +211,7 @@ export class Partition {
     const { engine } = this;
     this.lender.correctCopies();
     const delayed = this.model.places.some((place) => !place.background && engine.marking.stock(place).delayed > 0);
-    const waiting = this.founding.phase !== 'begun' || this.unrouted.size > 0;
+    const waiting = this.founding.phase !== 'begun' || this.unrouted.size > 0 || this.borrower.awaitsAnswer;
     if (this.busy || this.running.size > 0 || delayed || waiting) return 'running';
     const held = engine.queries.some((query) => query.awake && !this.isHalted(query.transition) && query.find());
     // A batch that has yet to wait, or a loan under way.
@@ -252,6 +252,7 @@ export class Partition {
     const place = 'place' in item ? this.directory.place(item.place) : undefined;
     switch (item.is) {
       case 'put':
+      case 'seed':
       case 'return':
         if (item.is === 'put') this.ledger.observe({ is: 'land', from: link.peer, tokens: item.tokens });
         for (const wire of item.tokens) {

@@ -26,6 +26,8 @@ export type Request =
   | PutRequest
   | TokensRequest
   | { readonly is: 'report' }
+  /** Answered once all that has happened so far is durable, and only by the partition's owner. */
+  | { readonly is: 'sync' }
   /** Answered once all that was put to archives so far can be read from them. */
   | { readonly is: 'flush' }
   | { readonly is: 'incidents'; readonly limit: number }
@@ -35,6 +37,7 @@ export interface Answers {
   put: { readonly repeated: boolean };
   tokens: { readonly tokens: readonly TokenView[]; readonly next: number | null };
   report: Report;
+  sync: null;
   flush: null;
   incidents: readonly IncidentView[];
   release: null;

@@ -71,8 +71,7 @@ export class Journal {
 
   /** An idle owner writes nothing, so it must ask to learn that it has been deposed. */
   async checkOwnership(): Promise<void> {
-    const { last } = this.log;
-    if ((await this.log.stream.last()) > last) throw fenced();
+    if (!(await this.log.isLast())) throw fenced();
   }
 
   /** Never more often than the log outgrows the last snapshot, so that snapshots at most double what is written. */

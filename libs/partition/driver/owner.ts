@@ -49,7 +49,6 @@ export class Owner {
   private readonly archiver: Archiver;
   private readonly courier: Courier | undefined;
   private readonly callers = new Set<(error: Error) => void>();
-  private afterCommit: (() => void)[] = [];
   private state: 'running' | 'draining' | 'ended' = 'running';
   private scheduled = false;
   private asked = false;
@@ -67,7 +66,7 @@ export class Owner {
   private constructor(
     private readonly options: OwnerOptions,
     image: Image,
-    journal: Journal | undefined,
+    private readonly journal: Journal | undefined,
   ) {
     const { patience, store, post, limits, self, table } = options;
     this.clock = patience.clock;
@@ -112,12 +111,16 @@ export class Owner {
     this.handle(() => this.partition.learn(table));
   }
 
-  /** Applies an envelope from the inbox. `durable` is called once the inbox may forget it. */
-  receive(envelope: Uint8Array, durable: () => void): void {
-    this.handle(() => {
-      this.partition.receive(decode<Envelope>(envelope), this.clock.now());
-      this.afterCommit.push(durable);
-    });
+  receive(envelope: Uint8Array): void {
+    this.handle(() => this.partition.receive(decode<Envelope>(envelope), this.clock.now()));
+  }
+
+  /**
+   * Resolves once the inbox may forget all that was received so far. That takes more than a commit: signals write
+   * nothing, so a deposed owner would go on reading them, and trim away those that were meant for its heir.
+   */
+  async sync(): Promise<void> {
+    await this.ask({ is: 'sync' });
   }
 
   async ask<R extends Request>(request: R): Promise<Answer<R>> {
@@ -145,7 +148,7 @@ export class Owner {
       await this.waitUntil(() => this.partition.running.size === 0, graceMs);
       await this.waitUntil(() => this.isSettled(), LAST_WRITES_MS);
       this.end(undefined);
-    }
+    } else if (this.state === 'ended') this.options.patience.end();
     await this.ended;
   }
 
@@ -154,13 +157,27 @@ export class Owner {
     if (this.state === 'ended') return;
     this.state = 'ended';
     this.alarm?.cancel();
-    this.options.patience.end();
     for (const firing of this.partition.running) {
       firing.cutShort = { kind: 'interrupted', message: 'The partition has stopped' };
       abort(firing);
     }
     for (const reject of this.callers) reject(stopped(error));
-    this.resolveEnded(error);
+    void this.causeOf(error).then((cause) => {
+      this.options.patience.end();
+      this.resolveEnded(cause);
+    });
+  }
+
+  /** To an owner that has been deposed and does not know it yet, what its heir has trimmed looks like damage. */
+  private async causeOf(error: Error | undefined): Promise<Error | undefined> {
+    try {
+      if (isPetrimeshError(error, 'damaged')) await this.journal?.checkOwnership();
+      return error;
+    } catch (other) {
+      // Told to stop before it could find out. Real damage will meet the next owner too.
+      if (isPetrimeshError(other, 'unavailable')) return undefined;
+      return isPetrimeshError(other, 'fenced') ? other : error;
+    }
   }
 
   /** The partition's own code never throws on purpose mid-event, so after a throw its state cannot be trusted. */
@@ -200,9 +217,8 @@ export class Owner {
 
   private step(budget: number): void {
     const work = this.partition.step(this.clock.now(), budget);
-    const { asked, afterCommit } = this;
-    [this.asked, this.afterCommit] = [false, []];
-    for (const then of afterCommit) work.replies.push(then);
+    const { asked } = this;
+    this.asked = false;
     if (this.committer) this.committer.add(work, asked);
     else this.release(work);
     this.resumeIfBusy();

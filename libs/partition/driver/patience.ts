@@ -1,5 +1,5 @@
 import { isPetrimeshError, PetrimeshError } from '../../net/errors.js';
-import type { Clock, Stream } from './ports.js';
+import { type Clock, relayed, type Stream } from './ports.js';
 
 const FIRST_WAIT_MS = 20;
 const LONGEST_WAIT_MS = 1000;
@@ -43,15 +43,7 @@ export class Patience {
   }
 
   with(stream: Stream): Stream {
-    return {
-      name: stream.name,
-      recordBytes: stream.recordBytes,
-      append: (topic, record, after) => this.persist(() => stream.append(topic, record, after)),
-      last: () => this.persist(() => stream.last()),
-      read: (from, topic) => this.persist(() => stream.read(from, topic)),
-      latest: (topic) => this.persist(() => stream.latest(topic)),
-      trim: (before) => this.persist(() => stream.trim(before)),
-    };
+    return relayed(stream, (operation) => this.persist(operation));
   }
 
   end(): void {

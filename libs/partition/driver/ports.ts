@@ -33,6 +33,19 @@ export interface Stream {
   trim(before: number): Promise<void>;
 }
 
+/** The same stream, with every call made through `relay`. */
+export function relayed(stream: Stream, relay: <T>(operation: () => Promise<T>) => Promise<T>): Stream {
+  return {
+    name: stream.name,
+    recordBytes: stream.recordBytes,
+    append: (topic, record, after) => relay(() => stream.append(topic, record, after)),
+    last: () => relay(() => stream.last()),
+    read: (from, topic) => relay(() => stream.read(from, topic)),
+    latest: (topic) => relay(() => stream.latest(topic)),
+    trim: (before) => relay(() => stream.trim(before)),
+  };
+}
+
 export interface Store {
   /** Without a log, and snapshots of it, nothing outlives the process. */
   readonly log?: Stream | undefined;

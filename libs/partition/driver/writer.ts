@@ -20,6 +20,14 @@ export class Writer {
     return true;
   }
 
+  /** Whether no other writer has appended since this one did. An append of its own may be in flight. */
+  async isLast(): Promise<boolean> {
+    const { last } = this;
+    const head = await this.stream.last();
+    const [stored] = head > last ? await this.stream.read(head) : [];
+    return head <= last || (stored !== undefined && unframe(stored.record, this.stream.name).writer === this.id);
+  }
+
   /** An append whose answer was lost may have landed, and then its retry is refused just as if it were fenced. */
   private async hasLanded(record: Uint8Array): Promise<boolean> {
     const [stored] = await this.stream.read(this.last + 1);

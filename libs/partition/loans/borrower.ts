@@ -62,6 +62,10 @@ export class Borrower {
     private readonly dispatch: Dispatch,
   ) {}
 
+  get awaitsAnswer(): boolean {
+    return this.requests.size > 0;
+  }
+
   claimsOf(transition: TransitionModel): number {
     return this.claimCounts[transition.index] ?? 0;
   }
@@ -69,7 +73,7 @@ export class Borrower {
   /** Starts to borrow for the binding that the query has found. Returns false if it needs no loan. */
   claim(query: Query): boolean {
     if (!this.watches.hasCopies) return false;
-    const bound = query.partial.tokens.slice(0, query.depth);
+    const { bound } = query;
     const tokens = bound.flat();
     if (!tokens.some((token) => token.tenure === 'copy')) return false;
     const wanted = tokens.filter((token) => token.place.lent).map((token) => this.want(token));

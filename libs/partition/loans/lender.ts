@@ -23,6 +23,8 @@ const MOST_OFFER_BYTES = 256 * 1024;
 /** How long tokens are held back for a watcher that does not answer, in stays. */
 const HOLD_STAYS = 10;
 
+const everyone = () => true;
+
 class Watch {
   /** Whether it has asked for an offer and not had one. */
   hungry = false;
@@ -58,31 +60,25 @@ export class Lender implements Onlooker {
   ) {}
 
   shown(token: Token): void {
-    if (!this.isLendable(token)) return;
     // A copy of a delayed token is out of date once the delay ends.
-    this.retract(token, (watch) => token.state === 'available' && !watch.held.has(token));
-    for (const row of this.rows.get(token.place) ?? []) {
-      const stall = row.add(token);
-      if (!stall?.watches.length) continue;
-      this.changed.add(stall);
-      if (stall.turnAt <= this.engine.now) this.due.add(stall);
-    }
+    this.retract(token, everyone);
+    this.list(token, true);
   }
 
   withdrawn(token: Token): void {
-    for (const row of this.rows.get(token.place) ?? []) row.delete(token);
-    this.retract(token, () => true);
+    this.unlist(token);
+    this.retract(token, everyone);
   }
 
   reserve(token: Token): void {
     this.reserved.set(token, (this.reserved.get(token) ?? 0) + 1);
-    this.withdrawn(token);
+    this.unlist(token);
   }
 
   unreserve(token: Token): void {
     const count = (this.reserved.get(token) ?? 1) - 1;
     if (count > 0) this.reserved.set(token, count);
-    else if (this.reserved.delete(token)) this.shown(token);
+    else if (this.reserved.delete(token)) this.list(token, false);
   }
 
   isReserved(token: Token): boolean {
@@ -196,6 +192,24 @@ export class Lender implements Onlooker {
     return watch;
   }
 
+  /**
+   * A token that was only set aside comes back as one that its watchers have seen, and starts no turn. Otherwise
+   * watchers that all refuse it could be shown it in turn for ever.
+   */
+  private list(token: Token, isNew: boolean): void {
+    if (!this.isLendable(token)) return;
+    for (const row of this.rows.get(token.place) ?? []) {
+      const stall = row.add(token);
+      if (!stall?.watches.length) continue;
+      this.changed.add(stall);
+      if (isNew && stall.turnAt <= this.engine.now) this.due.add(stall);
+    }
+  }
+
+  private unlist(token: Token): void {
+    for (const row of this.rows.get(token.place) ?? []) row.delete(token);
+  }
+
   private isLendable(token: Token): boolean {
     const free = token.state === 'available' || token.state === 'delayed';
     return free && token.tenure === 'own' && !this.reserved.has(token);
@@ -251,7 +265,7 @@ export class Lender implements Onlooker {
   private hold(watch: Watch, tokens: readonly Token[]): void {
     watch.held = new Set(tokens.filter((token) => token.state === 'available'));
     for (const token of watch.held) {
-      this.withdrawn(token);
+      this.unlist(token);
       token.withdraw();
       token.state = 'offered';
     }
@@ -266,7 +280,7 @@ export class Lender implements Onlooker {
       if (token.state !== 'offered') continue;
       token.state = 'available';
       this.engine.marking.index(token);
-      this.shown(token);
+      this.list(token, false);
     }
     watch.held.clear();
   }

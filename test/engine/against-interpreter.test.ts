@@ -1,0 +1,99 @@
+import assert from 'node:assert/strict';
+import { expect, test } from 'vitest';
+import { Random } from '../../libs/sim/random.js';
+import { Driven } from '../support/driven.js';
+import { generateNets, generateToken } from '../support/generate.js';
+import { describeNote, noteOf, Referee } from '../support/referee.js';
+
+const FIRST_SEED = Number(process.env.FIRST_SEED ?? 1);
+const SEEDS = Number(process.env.SEEDS ?? 2000);
+
+const sorted = (items) => items.map((item) => JSON.stringify(item)).sort();
+
+/** The enabled bindings' transitions that neither `concurrency` nor back pressure holds. */
+function startable(referee, now) {
+  const runningOf = (transition) => [...referee.net.running.values()].filter((each) => each.transition === transition);
+  return referee
+    .enabled(now)
+    .map(({ transition }) => transition)
+    .filter((each) => !referee.net.isHeldBack(each) && !(runningOf(each).length >= each.effect?.concurrency));
+}
+
+/** S15: no startable transition has a higher priority, and no enabled binding has a better first token. */
+function checkChoice(referee, note) {
+  const { net } = referee;
+  const choices = startable(referee, note.now);
+  const transition = choices.find(({ id }) => id === note.transition);
+  assert.ok(transition, 'it started although it was not enabled, or was held back');
+  assert.equal(transition.priority, Math.max(...choices.map((each) => each.priority)), 'a higher priority was passed over');
+  const [first] = transition.inputs;
+  if (first.count !== undefined) return;
+  const rank = ({ value }) => (first.order ? value[first.order.by] * (first.order.direction === 'desc' ? -1 : 1) : 0);
+  const only = (token) => (arc) => (arc === first ? [token] : net.present(arc.place));
+  const fires = (token) => [...net.bindings(transition, note.now, only(token))].some((binding) => !binding.fault);
+  const best = net.present(first.place).sort((a, b) => rank(a) - rank(b)).find(fires);
+  assert.deepEqual(note.bound[0].value, best.value, 'a better first token was passed over');
+}
+
+function checkMarking(driven, referee) {
+  for (const { id } of driven.model.places.filter((place) => !place.archive)) {
+    const { tokens } = driven.ask({ is: 'tokens', place: id, from: 0, limit: Infinity }, 0);
+    const stateOf = ({ locked, at }) => (locked ? 'locked' : at > driven.now ? 'delayed' : 'available');
+    const expected = referee.net.present(id).map((token) => [token.value, stateOf(token)]);
+    assert.deepEqual(sorted(tokens.map(({ value, state }) => [value, state])), sorted(expected));
+  }
+}
+
+function play(seed, history, seen) {
+  const random = new Random(seed);
+  const { nets, owners, keys, text } = generateNets(random);
+  history.push(...text);
+  const referee = new Referee(nets);
+  const observer = (happening, now) => {
+    const note = noteOf(happening, now);
+    history.push(`${now}: ${describeNote(note)}`);
+    seen.add(note.result?.error?.kind ?? note.is);
+    if (note.is === 'start') checkChoice(referee, note);
+    referee.follow(note);
+  };
+  const driven = new Driven(nets[0], { observer });
+  for (let puts = 6; ; ) {
+    driven.step(random.pick([1, 3, 1000]));
+    const { partition, launched } = driven;
+    if (!partition.busy) assert.deepEqual(startable(referee, driven.now).map(({ name }) => name), [], 'a binding was missed');
+    if (random.chance(0.2)) checkMarking(driven, referee);
+    const idle = !partition.busy && driven.launched.length === 0 && partition.nextWake === Infinity;
+    if (idle && puts === 0) break;
+    if (puts > 0 && random.chance(0.2)) {
+      puts--;
+      const tokens = Array.from({ length: random.integer(1, 3) }, () => generateToken(random, keys));
+      const place = driven.model.placeOf(random.pick(owners[0].inputs)).id;
+      partition.ask({ is: 'put', place, tokens }, () => {}, driven.now);
+    } else if (random.chance(0.04)) {
+      if (random.chance(0.5)) driven.compact();
+      history.push('restart');
+      driven.restart();
+    } else if (launched.length > 0 && random.chance(0.7)) {
+      partition.finish(random.pick(launched), { ok: true, value: random.integer(0, 2) }, driven.now);
+    } else driven.now += random.pick([1, 5, 30, 200]);
+  }
+  referee.checkAtRest(driven.status);
+  seen.add(driven.status);
+  checkMarking(driven, referee);
+  assert.deepEqual(sorted(driven.archived), sorted(referee.net.archived));
+}
+
+test('on generated nets the engine fires only what the interpreter allows, in order, and misses nothing', () => {
+  const seen = new Set();
+  for (let seed = FIRST_SEED; seed < FIRST_SEED + SEEDS; seed++) {
+    const history = [];
+    try {
+      play(seed, history, seen);
+    } catch (error) {
+      error.message = `FIRST_SEED=${seed} SEEDS=1\n${history.join('\n')}\n${error.message}`;
+      throw error;
+    }
+  }
+  const rare = ['fault', 'incident', 'timeout', 'cancelled', 'interrupted', 'stuck', 'finished'];
+  if (SEEDS >= 1000) expect([...seen]).toEqual(expect.arrayContaining(rare));
+});

@@ -1,0 +1,76 @@
+import { describe, expect, test, vi } from 'vitest';
+import { MemoryStream } from '../../libs/partition/driver/memory-stream.js';
+import { Links } from '../../libs/partition/links.js';
+import { Trial } from './trial.js';
+
+const SOAK = import.meta.env.MODE === 'soak';
+const FIRST_SEED = Number(process.env.FIRST_SEED ?? 1);
+const SEEDS = Number(process.env.SEEDS ?? (SOAK ? 20_000 : 400));
+
+const RARE_PATHS = [
+  ...["'return'", "'none'", "'grant'", "'offer' of held tokens", "'full'", 'full inbox', 'put refused as full'],
+  ...['fenced write', 'append that had landed', 'resend', 'split batch', 'trimmed log', 'repeated put', 'rerun effect'],
+  ...['crash once sent', 'crash once done', 'crash once answered', 'seen finished', 'seen stuck'],
+];
+
+test(`${SEEDS} seeds: whatever fails, the cluster does what the one net would do, and finishes`, {
+  timeout: SEEDS * 1000 + 60_000,
+}, async () => {
+  const reached = new Map();
+  for (let seed = FIRST_SEED; seed < FIRST_SEED + SEEDS; seed++) {
+    const trial = new Trial(seed);
+    await trial.run();
+    for (const [path, count] of trial.cluster.counters) reached.set(path, (reached.get(path) ?? 0) + count);
+    // Virtual time never yields to the event loop, which the test runner needs now and then.
+    await new Promise(setImmediate);
+  }
+  if (SOAK) console.table(Object.fromEntries([...reached].sort()));
+  if (SEEDS >= 400) expect([...reached.keys()]).toEqual(expect.arrayContaining(RARE_PATHS));
+});
+
+test('a seed replays exactly', async () => {
+  for (const seed of [3, 14, 15, 92]) {
+    const [first, second] = [new Trial(seed), new Trial(seed)];
+    await first.run();
+    await second.run();
+    expect(second.history()).toBe(first.history());
+    expect(second.cluster.counters).toEqual(first.cluster.counters);
+  }
+});
+
+describe('the simulator can fail: it finds a cluster', () => {
+  async function firstFailure() {
+    for (let seed = 1; seed <= 300; seed++) {
+      const error = await new Trial(seed).run().catch((thrown) => thrown);
+      if (error) return error.message;
+    }
+    return 'no seed failed';
+  }
+
+  test('without duplicate detection', async () => {
+    const { isNext } = Links.prototype;
+    vi.spyOn(Links.prototype, 'isNext').mockImplementation(function (link, parcel) {
+      return isNext.call(this, link, parcel) || true;
+    });
+    const message = await firstFailure();
+    expect(message).toMatch(/^Seed \d+ fails: (what landed is not|.* bound a token that is not there|the count of)/);
+    expect(message).toMatch(/\d+\.\d\d \w+: a worker starts/);
+  });
+
+  test('without fencing', async () => {
+    // The store takes a deposed owner's batch and acknowledges it, and the log stays readable.
+    const { append } = MemoryStream.prototype;
+    vi.spyOn(MemoryStream.prototype, 'append').mockImplementation(async function (topic, record, after) {
+      return (await append.call(this, topic, record, after)) || (topic === 'batch' && record.length > 26);
+    });
+    expect(await firstFailure()).toMatch(/^Seed \d+ fails/);
+  });
+
+  test('without the "none" answer', async () => {
+    const { send } = Links.prototype;
+    vi.spyOn(Links.prototype, 'send').mockImplementation(function (link, item) {
+      if (item.is !== 'none') send.call(this, link, item);
+    });
+    expect(await firstFailure()).toMatch(/^Seed \d+ fails: the net never came to rest/);
+  });
+});

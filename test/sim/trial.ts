@@ -1,0 +1,238 @@
+/** One seed of the cluster simulator: it picks the nets, the partition counts, the settings, the schedule and the faults. */
+import assert from 'node:assert/strict';
+import { limitsWith } from '../../libs/net/limits.js';
+import { modelOf } from '../../libs/net/net.js';
+import { unlessDown } from '../../libs/partition/client/mesh.js';
+import { NetClient } from '../../libs/partition/client/net-client.js';
+import { Router } from '../../libs/partition/routing.js';
+import { SimCluster } from '../../libs/sim/cluster.js';
+import { makeMischief } from '../../libs/sim/mischief.js';
+import { Random } from '../../libs/sim/random.js';
+import { generateToken } from '../support/generate.js';
+import { describeNote, noteOf, Referee } from '../support/referee.js';
+import { pickWorkload } from './workloads.js';
+
+const HOUR = 3_600_000;
+const MOST_EVENTS = 2_000_000;
+
+const sorted = (values) => values.map((value) => JSON.stringify(value)).sort();
+
+export class Trial {
+  readonly cluster;
+  private readonly random;
+  private readonly workload;
+  private readonly models;
+  private readonly skewMs;
+  private readonly routers = new Map();
+  /** Committed happenings, and what clients were told. `order` is when each came about. */
+  private readonly notes = [];
+  private order = 0;
+  private readonly committedStarts = new Set();
+  private readonly launches = new Set();
+  private violation;
+  /** What clients read from each place at the end. */
+  private final = [];
+
+  constructor(
+    private readonly seed,
+    pick = pickWorkload,
+  ) {
+    const random = new Random(seed);
+    this.random = random;
+    this.workload = pick(random);
+    this.models = this.workload.deployed.map(modelOf);
+    this.skewMs = random.pick([0, 0, 20, 200]);
+    this.cluster = new SimCluster({
+      random,
+      skewMs: this.skewMs,
+      latencyMs: random.pick([1, 5, 30]),
+      restartMs: random.pick([20, 300, 2000]),
+      stepBudget: random.pick([1, 4, 1000]),
+      recordBytes: random.pick([200, 1000, 100_000]),
+      inboxEnvelopes: random.pick([3, 1000]),
+      limits: limitsWith({
+        snapshotBytes: random.pick([3000, 20_000, 1e9]),
+        outboxBytes: random.pick([300, 1e6]),
+        batchBytes: random.pick([500, 1e6]),
+        loanStayMs: random.pick([5, 200]),
+        loansInFlight: random.pick([1, 256]),
+      }),
+      effects: (_model, clock) => (firing, context, done) => this.effect(clock, firing, context, done),
+      observe: (member, happening, now) => ({ ...noteOf(happening, now), partition: member.id, ...this.stamp() }),
+      committed: (note) => {
+        this.notes.push(note);
+        if (note.is === 'start') this.committedStarts.add(note.firing);
+      },
+    });
+  }
+
+  /** Throws with the whole history if anything is wrong. */
+  async run() {
+    let done = false;
+    const script = this.script().then(
+      () => {
+        done = true;
+      },
+      (error) => {
+        this.violation ??= error;
+      },
+    );
+    const stopped = () => done || this.violation || this.cluster.failure;
+    await this.cluster.time.runUntil(stopped, HOUR, MOST_EVENTS);
+    try {
+      if (this.violation || this.cluster.failure) throw this.violation ?? this.cluster.failure;
+      const referee = this.judge();
+      assert.ok(done, 'the net never came to rest after the faults had stopped (S14)');
+      await script;
+      this.compareMarkings(referee);
+    } catch (error) {
+      error.message = `Seed ${this.seed} fails: ${error.message}\n${this.history()}\nSeed ${this.seed} fails: ${error.message}`;
+      throw error;
+    }
+  }
+
+  history() {
+    const names = new Map(this.cluster.members.map(({ id, name }) => [id, name]));
+    const steps = this.notes.map((note) => ({
+      at: note.at,
+      text: `${names.get(note.partition) ?? 'client'}: ${describeNote(note)} ${note.status ?? note.key ?? ''}${note.mark ?? ''}`,
+    }));
+    const lines = [...this.cluster.history, ...steps].sort((a, b) => a.at - b.at);
+    return [...this.workload.text, ...lines.map(({ at, text }) => `${(at - 1e6).toFixed(2).padStart(10)} ${text}`)].join('\n');
+  }
+
+  private async script() {
+    const { cluster, random, models } = this;
+    const faultsMs = random.pick([0, 300, 1500, 5000]);
+    const deploy = async (model, i) => {
+      if (i > 0) await cluster.time.sleep(random.pick([0, 0, 500]));
+      this.routers.set(model.name, new Router(cluster.deploy(model, random.pick([1, 2, 2, 3, 3, 4, 6]))));
+    };
+    const deployed = Promise.all((random.chance(0.5) ? models : models.toReversed()).map(deploy));
+    const mischief = faultsMs > 0 && makeMischief(cluster, random, faultsMs);
+    await deployed;
+    const clients = await Promise.all(models.map((model) => NetClient.open(cluster, model.name)));
+    let fed = false;
+    const watching = (async () => {
+      // The first net imports from the second, which cannot know of it until it has run.
+      while (!fed) await this.look(clients[0], random.next() * 300);
+    })();
+    await Promise.all([mischief, ...Array.from({ length: this.workload.puts }, (_, i) => this.put(clients, i, faultsMs))]);
+    fed = true;
+    await watching;
+    // A frozen worker may still wake, and a stopping one go, after the net has first been seen at rest.
+    await cluster.time.sleep(3000);
+    for (const [i, client] of clients.entries()) {
+      for (let wait = 20; !this.final[i]; wait = Math.min(wait * 1.5, 20_000)) {
+        if ((await this.look(client, wait)) !== 'running') this.final[i] = await this.readAll(client, models[i]);
+      }
+    }
+  }
+
+  /** Returns nothing if a partition did not answer, as happens once when an idle owner finds that it was deposed. */
+  private async readAll(client, model) {
+    const { places, missing } = await client.marking();
+    if (missing.length > 0) return undefined;
+    const listed = [];
+    for (const { id, name, archive } of model.places.filter((place) => !place.external)) {
+      const values = [];
+      for (let cursor = undefined; cursor !== null; ) {
+        const page = await client.page(name, { limit: 7, cursor });
+        if (page.missing.length > 0) return undefined;
+        values.push(...page.tokens.map((token) => token.value));
+        cursor = page.next;
+      }
+      listed.push({ id, archive, values, count: places[name], complete: !model.places.some((each) => each.output) });
+    }
+    return listed;
+  }
+
+  /** A client that is never told whether its put has landed sends it again, with the same key. */
+  private async put(clients, i, withinMs) {
+    const { random, cluster } = this;
+    await cluster.time.sleep(random.next() * (withinMs + 200));
+    const at = random.integer(0, clients.length - 1);
+    const { place, tokens } = this.workload.put?.(random) ?? {
+      place: random.pick(this.models[at].places.filter((each) => each.input)).name,
+      tokens: Array.from({ length: random.integer(1, 3) }, () => generateToken(random, this.workload.keys)),
+    };
+    const key = `put${i}`;
+    for (let refusals = 0; refusals < 5; await cluster.time.sleep(random.next() * 300)) {
+      try {
+        const repeated = await unlessDown(clients[at].put(place, tokens, { key }));
+        if (repeated === undefined) continue;
+        if (repeated) cluster.count('repeated put');
+        return void this.notes.push({ is: 'acknowledged', key, ...this.stamp() });
+      } catch (error) {
+        if (error.code !== 'full') throw error;
+        cluster.count('put refused as full');
+        refusals++;
+      }
+    }
+  }
+
+  private async look(client, afterMs) {
+    await this.cluster.time.sleep(afterMs);
+    const since = this.order;
+    const { status } = await client.marking();
+    if (status !== 'running') this.notes.push({ is: 'status', status, since, ...this.stamp() });
+    return status;
+  }
+
+  /** S9. */
+  private effect(clock, { transition }, { idempotencyKey: id }, done) {
+    if (!this.committedStarts.has(id)) this.violation ??= new Error(`effect ${id} ran before its start was durable`);
+    if (this.launches.has(id)) {
+      this.cluster.count('rerun effect');
+      if (transition.effect.onInterrupt === 'fail') this.violation ??= new Error(`effect ${id} ran twice`);
+    }
+    this.launches.add(id);
+    const value = this.random.integer(0, 2);
+    clock.after(this.random.pick([0, 3, 20, 60]), () => done({ ok: true, value }));
+  }
+
+  private stamp() {
+    return { order: ++this.order, at: this.cluster.time.now };
+  }
+
+  /** The committed steps of all partitions, in the order in which they happened, must be one run of the one net. */
+  private judge() {
+    const destinationOf = (partition, { place: id, value }) => {
+      const sender = this.models.find(({ name }) => this.routers.get(name)?.table.partitions.some((each) => each.id === partition));
+      const place = sender.places.find((each) => each.id === id);
+      const router = this.routers.get(place.external ? place.net : sender.name);
+      if (!place.external && (place.archive || (place.lent && !place.key))) return partition;
+      return (place.key ? router.ownerOf(value[place.key]) : router.home).id;
+    };
+    // A token may pass through several clocks' hands on loan, but only two are ever compared.
+    const referee = new Referee(this.workload.deployed, destinationOf, 2 * this.skewMs + 1e-6);
+    const accepted = new Map();
+    for (const note of this.notes.sort((a, b) => a.order - b.order)) {
+      try {
+        if (note.is === 'accept') assert.ok(!accepted.has(note.key), 'a put was accepted twice');
+        if (note.is === 'accept') accepted.set(note.key, note.order);
+        if (note.is === 'acknowledged') {
+          assert.ok(accepted.has(note.key), 'an acknowledged put was lost');
+          assert.ok(!referee.inTransit.some(({ key }) => key === note.key), 'a put was acknowledged before it had landed');
+        } else if (note.is !== 'status') referee.follow(note);
+        else if ([...accepted.values()].every((order) => order <= note.since)) {
+          referee.checkAtRest(note.status);
+          this.cluster.count(`seen ${note.status}`);
+        }
+      } catch (error) {
+        note.mark = '   <- here';
+        throw error;
+      }
+    }
+    return referee;
+  }
+
+  private compareMarkings({ net }) {
+    for (const { id, archive, values, count, complete } of this.final.flat()) {
+      const expected = (archive ? net.archived.filter(({ place }) => place === id) : net.present(id)).map((each) => each.value);
+      assert.equal(count, expected.length, `the count of ${id.replace('\n', '.')} is wrong`);
+      // A token that another net's incident holds is counted, but listed by neither net.
+      if (complete) assert.deepEqual(sorted(values), sorted(expected), `the tokens of ${id.replace('\n', '.')} are wrong`);
+    }
+  }
+}
