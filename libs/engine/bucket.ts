@@ -65,7 +65,7 @@ export class Bucket extends Line {
 
   first(): Entry | undefined {
     let member = this.head;
-    while (member instanceof Line) member = member.head;
+    for (let inner = member?.head; inner; inner = inner.head) member = inner;
     return member as Entry | undefined;
   }
 

@@ -142,7 +142,7 @@ export class Query implements Searcher {
     let exact = 0;
     for (let entry = bucket.first(); entry; entry = bucket.first()) {
       const line = entry.line!;
-      if (line.home instanceof Queue && line.home.blocker.blocks) {
+      if (line !== bucket && line.home !== bucket && line.home instanceof Queue && line.home.blocker.blocks) {
         this.report(line.home.blocker);
         line.home.moveTo(undefined);
         continue;

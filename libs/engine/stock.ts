@@ -8,8 +8,8 @@ export class Stock {
   delayed = 0;
   locked = 0;
   // Removal leaves a hole that keeps its id, so a token is found by bisection and needs no entry in a Map.
-  private tokens: (Token | undefined)[] = [];
-  private ids: number[] = [];
+  private readonly tokens: (Token | undefined)[] = [];
+  private readonly ids: number[] = [];
   private readonly identities = new Set<unknown>();
 
   constructor(readonly place: PlaceModel) {}
@@ -65,9 +65,14 @@ export class Stock {
   }
 
   private closeHoles(): void {
-    const tokens = this.tokens.filter((token) => token !== undefined);
-    for (let position = 0; position < tokens.length; position++) tokens[position]!.position = position;
-    this.ids = tokens.map((token) => token.id);
-    this.tokens = tokens;
+    const { tokens, ids } = this;
+    let position = 0;
+    for (const token of tokens) {
+      if (token === undefined) continue;
+      token.position = position;
+      ids[position] = token.id;
+      tokens[position++] = token;
+    }
+    tokens.length = ids.length = position;
   }
 }

@@ -1,9 +1,12 @@
-import { Line, Standing } from './line.js';
+import { Line, type Rank, type Standing } from './line.js';
 
-export class Timer extends Standing {
-  constructor(readonly ring: () => void) {
-    super();
-  }
+export class Timer implements Standing {
+  line: Line | undefined = undefined;
+  position = 0;
+  rank: Rank = 0;
+  tie = 0;
+
+  constructor(readonly ring: () => void) {}
 
   cancel(): void {
     this.line?.remove(this);

@@ -1,5 +1,5 @@
 import type { PlaceModel, Value } from '../net/model.js';
-import { type Rank, Standing } from './line.js';
+import type { Line, Rank, Standing } from './line.js';
 
 /** `offered` is available but for a moment's pause, in which another partition may ask for it. */
 export type TokenState = 'available' | 'delayed' | 'offered' | 'locked' | 'gone';
@@ -41,11 +41,14 @@ export class Token {
 }
 
 /** A token as it stands in one line. A token's entries are chained, so withdrawing it needs no look-up. */
-export class Entry extends Standing {
+export class Entry implements Standing {
+  line: Line | undefined = undefined;
+  position = 0;
+  rank: Rank = 0;
+  tie = 0;
   readonly next: Entry | undefined;
 
   constructor(readonly token: Token) {
-    super();
     this.next = token.entries;
     token.entries = this;
   }

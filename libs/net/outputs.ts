@@ -20,6 +20,8 @@ export interface Surroundings {
   firingId(firing: number): string;
 }
 
+const CALLS_CHECKED_FOR_EXTRAS = 1000;
+
 class Choice {
   constructor(
     readonly outcome: OutcomeModel,
@@ -52,6 +54,7 @@ export class OutputFunction {
   private readonly to: Choices;
   private readonly colours: Colours;
   private bytes = 0;
+  private calls = 0;
 
   constructor(
     private readonly transition: TransitionModel,
@@ -84,12 +87,8 @@ export class OutputFunction {
     const placings: Placing[] = [];
     this.bytes = 0;
     for (const arc of outcome.arcs) this.collect(arc, tokens[arc.as], binding, placings);
-    let given = 0;
-    for (const _ in tokens) given++;
-    if (given > outcome.arcs.length) {
-      const extra = Object.keys(tokens).filter((name) => !outcome.arcs.some((arc) => arc.as === name));
-      throw new Error(`It returned ${quoted(extra)}, which the outcome does not declare. Declare or remove it.`);
-    }
+    // Listing an object's keys can cost as much as the rest of a firing, and a mistake like this shows at once.
+    if (this.calls++ < CALLS_CHECKED_FOR_EXTRAS) checkNoExtras(outcome, tokens);
     return { outcome, placings };
   }
 
@@ -118,7 +117,8 @@ export class OutputFunction {
     const timed = isTimed(put);
     const token = timed ? put.token : put;
     // A token that goes back as it came was checked on its way in, and is frozen.
-    const unchanged = this.transition.arcs.some((arc) => arc.place === place && !arc.count && binding[arc.as] === token);
+    let unchanged = false;
+    for (const arc of this.transition.arcs) unchanged ||= arc.place === place && !arc.count && binding[arc.as] === token;
     const value = unchanged ? (token as Value) : this.colours.admit(place, token);
     if (!unchanged) this.bytes += this.colours.bytes;
     if (this.bytes > this.limits.firingBytes) {
@@ -126,4 +126,10 @@ export class OutputFunction {
     }
     return { place, value, delayMs: timed ? put[DELAY] : 0 };
   }
+}
+
+function checkNoExtras(outcome: OutcomeModel, tokens: object): void {
+  const extra = Object.keys(tokens).filter((name) => !outcome.arcs.some((arc) => arc.as === name));
+  if (extra.length === 0) return;
+  throw new Error(`It returned ${quoted(extra)}, which the outcome does not declare. Declare or remove it.`);
 }

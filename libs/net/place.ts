@@ -79,7 +79,10 @@ export interface Timed<T> {
 
 /** A token that is in its place at once and can be taken after the delay. */
 export function after<const T>(delay: Duration, token: T): Timed<T> {
-  return { [DELAY]: milliseconds(delay), token };
+  // Not a literal with a computed key, which V8 builds by its slow path.
+  const timed = { token } as { token: T; [DELAY]: number };
+  timed[DELAY] = milliseconds(delay);
+  return timed;
 }
 
 export type Put<T> = Frozen<T> | Timed<Frozen<T>>;

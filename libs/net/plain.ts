@@ -99,9 +99,7 @@ export function sameData(plain: unknown, other: unknown): boolean {
   if (plain === other) return true;
   if (typeof plain !== 'object' || typeof other !== 'object' || plain === null || other === null) return false;
   if (plain instanceof Uint8Array) return other instanceof Uint8Array && Buffer.compare(plain, other) === 0;
-  if (Array.isArray(plain)) {
-    return Array.isArray(other) && plain.length === other.length && plain.every((item, i) => sameData(item, other[i]));
-  }
+  if (Array.isArray(plain)) return Array.isArray(other) && sameItems(plain, other);
   const prototype = Object.getPrototypeOf(other);
   if (prototype !== Object.prototype && prototype !== null) return false;
   const left = plain as Record<string, unknown>;
@@ -113,6 +111,10 @@ export function sameData(plain: unknown, other: unknown): boolean {
   }
   for (const field in right) if (right[field] !== undefined) unmatched--;
   return unmatched === 0;
+}
+
+function sameItems(plain: readonly unknown[], other: readonly unknown[]): boolean {
+  return plain.length === other.length && plain.every((item, i) => sameData(item, other[i]));
 }
 
 /** Makes data that was decoded from a log or a message just what it was in memory: frozen, with bytes as Uint8Array. */

@@ -89,10 +89,10 @@ class Builder {
     checkFunction(this.where, 'the effect', run);
     checkOptions(where, options, ['timeout', 'concurrency', 'onInterrupt']);
     const { timeout, concurrency, onInterrupt } = options;
-    if (timeout !== undefined && typeof timeout !== 'function') checkDuration(`${where}, timeout`, timeout);
+    const fixed = timeout === undefined || typeof timeout === 'function' ? undefined : checkDuration(`${where}, timeout`, timeout);
     if (concurrency !== undefined) checkCount(where, 'concurrency', concurrency);
     if (!['rerun', 'fail', undefined].includes(onInterrupt)) refuse(`${where}: onInterrupt is 'rerun' or 'fail'.`);
-    return new Builder({ ...this.draft, effect: { ...options, run } });
+    return new Builder({ ...this.draft, effect: { run, timeout: fixed ?? timeout, concurrency, onInterrupt } });
   }
 
   put(arcs: unknown, produce: TransitionDefinition['produce']): TransitionDefinition {
@@ -153,11 +153,11 @@ class Builder {
   }
 }
 
-function checkDuration(where: string, duration: Duration): void {
+function checkDuration(where: string, duration: Duration): number {
   try {
-    milliseconds(duration);
+    return milliseconds(duration);
   } catch (error) {
-    refuse(`${where}: ${messageOf(error)}`);
+    return refuse(`${where}: ${messageOf(error)}`);
   }
 }
 

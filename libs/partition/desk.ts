@@ -80,7 +80,7 @@ export class Desk {
       places: this.model.places.map((place) => [place.id, this.countsOf(place)]),
       borrowed: this.borrowed(),
       firings: firings.report(),
-      running: firings.running.size,
+      running: firings.running.length,
       incidents: incidents.size,
       links: links.report(),
       version: ledger.nextToken + ledger.nextFiring,

@@ -9,6 +9,8 @@ import type { StoredBinding } from './stored/facts.js';
 /** A firing, from its start to its finish (S5). */
 export class Firing {
   finished = false;
+  /** Where the list of running firings has it. */
+  position = 0;
   timeoutMs = Infinity;
   timer: Timer | undefined = undefined;
   /** Set when it finishes without its effect's result. */

@@ -25,7 +25,8 @@ interface Tally {
 
 /** Starts and finishes firings (S5), and sees that every way an effect can end reaches the outputs (S9). */
 export class Firings {
-  readonly running = new Set<Firing>();
+  /** Not a Set: one with this much turnover keeps its dead members from young-generation collection. */
+  readonly running: Firing[] = [];
   /** When the first firing of this epoch started, and the last finished. */
   firstAt = Infinity;
   lastAt = 0;
@@ -149,7 +150,7 @@ export class Firings {
   }
 
   private run(firing: Firing): void {
-    this.running.add(firing);
+    firing.position = this.running.push(firing) - 1;
     this.tallyOf(firing.transition).running++;
     this.cancellations.follow(firing);
   }
@@ -157,7 +158,9 @@ export class Firings {
   private stopRunning(firing: Firing): void {
     firing.finished = true;
     firing.timer?.cancel();
-    this.running.delete(firing);
+    const last = this.running.pop() as Firing;
+    last.position = firing.position;
+    if (last !== firing) this.running[last.position] = last;
     this.tallyOf(firing.transition).running--;
     this.cancellations.forget(firing);
     this.ledger.work.facts?.push([Fact.Finish, firing.number]);

@@ -108,7 +108,7 @@ export class Partition {
     return this.engine.nextWake;
   }
 
-  get running(): ReadonlySet<Firing> {
+  get running(): readonly Firing[] {
     return this.firings.running;
   }
 
@@ -197,7 +197,7 @@ export class Partition {
     if (claims >= limits.loansInFlight) return false;
     if (transition.effect) {
       if (this.firings.runningOf(transition) + claims >= (transition.effect.concurrency ?? Infinity)) return false;
-      if (this.firings.running.size >= limits.runningEffects) return false;
+      if (this.firings.running.length >= limits.runningEffects) return false;
     }
     return !this.pressure.holds(transition) && !this.isHalted(transition);
   };
@@ -212,7 +212,7 @@ export class Partition {
     this.lender.correctCopies();
     const delayed = this.model.places.some((place) => !place.background && engine.marking.stock(place).delayed > 0);
     const waiting = this.founding.phase !== 'begun' || this.unrouted.size > 0 || this.borrower.awaitsAnswer;
-    if (this.busy || this.running.size > 0 || delayed || waiting) return 'running';
+    if (this.busy || this.running.length > 0 || delayed || waiting) return 'running';
     const held = engine.queries.some((query) => query.awake && !this.isHalted(query.transition) && query.find());
     // A batch that has yet to wait, or a loan under way.
     if (engine.timers.next < Infinity) return 'running';

@@ -39,10 +39,7 @@ export function handWritten(size) {
   const ready = new Heap((a, b) => better(a.items[0], b.items[0]));
   const proxies = Array.from({ length: size.proxies }, (_, i) => `p${i}.test`);
   const [fetched, failed] = [[], []];
-  const fetch = async () => {
-    if (Math.random() < FAILURE_RATE) throw 'reset';
-    return 200;
-  };
+  const fetch = async () => (Math.random() < FAILURE_RATE ? undefined : 200);
   let order = 0;
   // Spelt out: a spread with one more field is ten times slower.
   const waiting = ({ url, domain, priority }, attempt) => ({ url, domain, priority, attempt, order: order++ });
@@ -56,10 +53,10 @@ export function handWritten(size) {
   async function decide(domain, proxy) {
     const target = domain.pop();
     decisions++;
-    try {
-      fetched.push({ url: target.url, domain: target.domain, status: await fetch(target, proxy) });
-    } catch (reason) {
-      failed.push({ url: target.url, reason });
+    const status = await fetch(target, proxy);
+    if (status) fetched.push({ url: target.url, domain: target.domain, status });
+    else {
+      failed.push({ url: target.url, reason: 'reset' });
       if (target.attempt + 1 < MAX_ATTEMPTS) domain.push(waiting(target, target.attempt + 1));
       else failed.push({ url: target.url, reason: 'gave up' });
     }

@@ -180,15 +180,15 @@ export class Trial {
   }
 
   /** S9. */
-  private effect(clock, { transition }, { idempotencyKey: id }, done) {
+  private effect(clock, firing, { idempotencyKey: id }, done) {
     if (!this.committedStarts.has(id)) this.violation ??= new Error(`effect ${id} ran before its start was durable`);
     if (this.launches.has(id)) {
       this.cluster.count('rerun effect');
-      if (transition.effect.onInterrupt === 'fail') this.violation ??= new Error(`effect ${id} ran twice`);
+      if (firing.transition.effect.onInterrupt === 'fail') this.violation ??= new Error(`effect ${id} ran twice`);
     }
     this.launches.add(id);
     const value = this.random.integer(0, 2);
-    clock.after(this.random.pick([0, 3, 20, 60]), () => done({ ok: true, value }));
+    clock.after(this.random.pick([0, 3, 20, 60]), () => done(firing, { ok: true, value }));
   }
 
   private stamp() {

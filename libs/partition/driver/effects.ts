@@ -8,7 +8,10 @@ import type { Firing } from '../firing.js';
 import type { Clock } from './ports.js';
 
 /** Runs a firing's effect and calls `done` once, never before it has returned. */
-export type Effects = (firing: Firing, context: EffectContext, done: (result: Result<unknown>) => void) => void;
+export type Effects = (firing: Firing, context: EffectContext, done: Done) => void;
+type Done = (firing: Firing, result: Result<unknown>) => void;
+
+const RESOLVED = Promise.resolve();
 
 export class FiringEffectContext implements EffectContext {
   constructor(
@@ -31,10 +34,11 @@ export function abort({ controller, cutShort }: Firing): void {
   controller?.abort(new DOMException(cutShort?.message, cutShort?.kind === 'timeout' ? 'TimeoutError' : 'AbortError'));
 }
 
-export const realEffects: Effects = ({ transition, binding }, context, done) => {
-  const failed = (error: unknown) => done(threw(error));
+export const realEffects: Effects = (firing, context, done) => {
+  const { transition, binding } = firing;
+  const failed = (error: unknown) => done(firing, threw(error));
   try {
-    Promise.resolve(transition.effect?.run(binding, context)).then((value) => done({ ok: true, value }), failed);
+    Promise.resolve(transition.effect?.run(binding, context)).then((value) => done(firing, { ok: true, value }), failed);
   } catch (error) {
     queueMicrotask(() => failed(error));
   }
@@ -48,22 +52,23 @@ export function mockedEffects(model: Model, mocks: readonly Mock[], clock: Clock
   const byTransition = model.transitions.map((transition) => transition.effect && mockOf(transition));
   return (firing, _context, done) => {
     const { result, ms } = draw(byTransition[firing.transition.index] as Mock, firing.binding, random);
-    const finish = () => done(result);
+    const finish = () => done(firing, result);
     if (ms > 0) clock.after(ms, finish);
-    else void Promise.resolve().then(finish);
+    else void RESOLVED.then(finish);
   };
 }
 
 function draw(mock: Mock, binding: Binding, random: () => number): { result: Result<unknown>; ms: number } {
   try {
     const results = mock.results(binding);
-    let left = random() * results.reduce((sum, { weight = 1 }) => sum + weight, 0);
-    const drawn = results.find(({ weight = 1 }) => {
-      left -= weight;
-      return left < 0;
-    });
-    if (!drawn) throw new Error('The mock offers no result with any weight');
-    return { result: resultOf(drawn), ms: milliseconds(drawn.takes ?? 0) };
+    let left = 0;
+    for (const { weight = 1 } of results) left += weight;
+    left *= random();
+    for (const mocked of results) {
+      left -= mocked.weight ?? 1;
+      if (left < 0) return { result: resultOf(mocked), ms: milliseconds(mocked.takes ?? 0) };
+    }
+    throw new Error('The mock offers no result with any weight');
   } catch (error) {
     return { result: threw(error), ms: 0 };
   }

@@ -3,6 +3,7 @@
  * answers its callers. It reaches the world through `ports` alone, so the simulator runs this very code.
  */
 import { isPetrimeshError, PetrimeshError } from '../../net/errors.js';
+import type { Result } from '../../net/transition-types.js';
 import type { Firing } from '../firing.js';
 import type { Envelope } from '../messages.js';
 import { Partition, type PartitionOptions } from '../partition.js';
@@ -145,7 +146,7 @@ export class Owner {
   async stop(graceMs: number): Promise<void> {
     if (this.state === 'running') {
       this.state = 'draining';
-      await this.waitUntil(() => this.partition.running.size === 0, graceMs);
+      await this.waitUntil(() => this.partition.running.length === 0, graceMs);
       await this.waitUntil(() => this.isSettled(), LAST_WRITES_MS);
       this.end(undefined);
     } else if (this.state === 'ended') this.options.patience.end();
@@ -230,7 +231,8 @@ export class Owner {
     for (const firing of work.aborts) abort(firing);
     for (const archiving of work.archivings) this.archiver.add(archiving);
     if (work.parcels.length > 0) this.courier?.carry(work.parcels);
-    for (const firing of work.launches) this.launch(firing);
+    const now = this.clock.now();
+    for (const firing of work.launches) this.launch(firing, now);
     // A launch lets time pass, and a delay that ends by it has no alarm left to ring.
     if (work.launches.length > 0) this.schedule();
     for (const incident of work.incidents) this.options.onIncident?.(incident);
@@ -239,12 +241,14 @@ export class Owner {
     this.setAlarm();
   }
 
-  private launch(firing: Firing): void {
-    if (!this.partition.launch(firing, this.clock.now())) return;
-    this.options.effects(firing, new FiringEffectContext(firing, this.partition), (result) =>
-      this.handle(() => this.partition.finish(firing, result, this.clock.now())),
-    );
+  private launch(firing: Firing, now: number): void {
+    if (!this.partition.launch(firing, now)) return;
+    this.options.effects(firing, new FiringEffectContext(firing, this.partition), this.finish);
   }
+
+  private readonly finish = (firing: Firing, result: Result<unknown>): void => {
+    this.handle(() => this.partition.finish(firing, result, this.clock.now()));
+  };
 
   /** One real timer serves every delay and time-out. It is left alone if it would only ring early. */
   private setAlarm(): void {
