@@ -8,60 +8,61 @@ export type Rank = number | string;
 export interface Standing {
   line: Line | undefined;
   position: number;
-  rank: Rank;
-  /** Decides between equal ranks. */
-  tie: number;
   /** The first member, if this is itself a line. */
   readonly head?: Standing | undefined;
 }
 
+// A member is three cells of one array, so that sifting compares without touching the members themselves.
+const RANK = 0;
+const TIE = 1;
+const MEMBER = 2;
+const WIDTH = 3;
+
 /**
- * A binary heap. Lines nest: one with a `home` stands there, ranked as its own first member, for as long as it has any.
+ * A binary heap, ordered by rank and then by a tie-breaker. Lines nest: one with a `home` stands there, ranked by
+ * its own first member, for as long as it has any.
  */
 export class Line implements Standing {
   line: Line | undefined = undefined;
   position = 0;
-  rank: Rank = 0;
-  tie = 0;
   size = 0;
   home: Line | undefined = undefined;
-  private members: (Standing | undefined)[] = NOBODY;
+  private cells: unknown[] = NO_CELLS;
 
   /** `descending` concerns strings only; numbers are negated by whoever ranks them. */
   constructor(readonly descending = false) {}
 
   get head(): Standing | undefined {
-    return this.size > 0 ? this.members[0] : undefined;
+    return this.size > 0 ? (this.cells[MEMBER] as Standing) : undefined;
   }
 
   get headRank(): Rank {
-    return this.members[0]!.rank;
+    return this.cells[RANK] as Rank;
   }
 
   /** Members by position, which is not their order. */
-  at(position: number): Standing {
-    return this.members[position]!;
+  at(index: number): Standing {
+    return this.cells[index * WIDTH + MEMBER] as Standing;
   }
 
   add(member: Standing, rank: Rank, tie: number): void {
     member.line = this;
-    member.rank = rank;
-    member.tie = tie;
     // Most lines never hold a second member, and V8 would give each room for many.
-    if (this.members === NOBODY) this.members = [member];
-    else if (this.members.length === this.size) this.members.push(member);
-    if (this.settle(member, this.size++) === 0) this.tellHome();
+    if (this.cells === NO_CELLS) this.cells = [rank, tie, member];
+    else if (this.cells.length === this.size * WIDTH) this.cells.push(rank, tie, member);
+    if (this.settle(this.size++ * WIDTH, member, rank, tie) === 0) this.tellHome();
   }
 
   remove(member: Standing): void {
-    const { members } = this;
-    const { position } = member;
-    const last = members[--this.size]!;
-    members[this.size] = undefined;
+    const { cells } = this;
+    const hole = member.position;
+    const last = --this.size * WIDTH;
+    const moved = cells[last + MEMBER] as Standing;
+    cells[last + MEMBER] = undefined;
     member.line = undefined;
-    if (last !== member) this.settle(last, position);
-    if (members.length > 1024 && this.size * 4 < members.length) members.length = this.size * 2;
-    if (position === 0) this.tellHome();
+    if (hole !== last) this.settle(hole, moved, cells[last + RANK] as Rank, cells[last + TIE] as number);
+    if (cells.length > 1024 && last * 4 < cells.length) cells.length = last * 2;
+    if (hole === 0) this.tellHome();
   }
 
   /** Removes a member for good. Lines with more to forget than its position override this. */
@@ -76,48 +77,60 @@ export class Line implements Standing {
   }
 
   private tellHome(): void {
-    const { home, head, position } = this;
+    const { home, cells } = this;
     if (home === undefined) return;
-    if (head === undefined) this.line?.remove(this);
-    else if (this.line === undefined) home.add(this, head.rank, head.tie);
+    if (this.size === 0) this.line?.remove(this);
+    else if (this.line === undefined) home.add(this, cells[RANK] as Rank, cells[TIE] as number);
     else {
-      this.rank = head.rank;
-      this.tie = head.tie;
-      if (home.settle(this, position) === 0 || position === 0) home.tellHome();
+      const before = this.position;
+      if (home.settle(before, this, cells[RANK] as Rank, cells[TIE] as number) === 0 || before === 0) home.tellHome();
     }
   }
 
   /** Moves a member from the hole at `from` to where it belongs, and returns that position. */
-  private settle(member: Standing, from: number): number {
-    const { members, size, descending } = this;
+  private settle(from: number, member: Standing, rank: Rank, tie: number): number {
+    const { cells } = this;
     let hole = from;
     while (hole > 0) {
-      const parent = members[(hole - 1) >> 1]!;
-      if (precedes(parent, member, descending)) break;
-      members[hole] = parent;
-      parent.position = hole;
-      hole = (hole - 1) >> 1;
+      const parent = (((hole - WIDTH) / (2 * WIDTH)) | 0) * WIDTH;
+      if (this.precedes(parent, rank, tie)) break;
+      hole = this.fill(hole, parent);
     }
-    for (let at = hole === from ? hole * 2 + 1 : size; at < size; at = hole * 2 + 1) {
-      if (at + 1 < size && precedes(members[at + 1]!, members[at]!, descending)) at++;
-      const child = members[at]!;
-      if (!precedes(child, member, descending)) break;
-      members[hole] = child;
-      child.position = hole;
-      hole = at;
+    if (hole === from) {
+      const end = this.size * WIDTH;
+      for (let child = hole * 2 + WIDTH; child < end; child = hole * 2 + WIDTH) {
+        const right = child + WIDTH;
+        if (right < end && this.precedes(right, cells[child + RANK] as Rank, cells[child + TIE] as number))
+          child = right;
+        if (!this.precedes(child, rank, tie)) break;
+        hole = this.fill(hole, child);
+      }
     }
-    members[hole] = member;
+    cells[hole + RANK] = rank;
+    cells[hole + TIE] = tie;
+    cells[hole + MEMBER] = member;
     member.position = hole;
     return hole;
   }
+
+  private fill(hole: number, from: number): number {
+    const { cells } = this;
+    const member = cells[from + MEMBER] as Standing;
+    cells[hole + RANK] = cells[from + RANK];
+    cells[hole + TIE] = cells[from + TIE];
+    cells[hole + MEMBER] = member;
+    member.position = hole;
+    return from;
+  }
+
+  private precedes(position: number, rank: Rank, tie: number): boolean {
+    const own = this.cells[position + RANK] as Rank;
+    if (typeof own === 'number' && typeof rank === 'number') {
+      return own === rank ? (this.cells[position + TIE] as number) < tie : own < rank;
+    }
+    if (own === rank) return (this.cells[position + TIE] as number) < tie;
+    return typeof own === typeof rank ? own < rank !== this.descending : typeof own === 'string';
+  }
 }
 
-const NOBODY: undefined[] = [];
-
-function precedes(one: Standing, other: Standing, descending: boolean): boolean {
-  const a = one.rank;
-  const b = other.rank;
-  if (typeof a === 'number' && typeof b === 'number') return a === b ? one.tie < other.tie : a < b;
-  if (a === b) return one.tie < other.tie;
-  return typeof a === typeof b ? a < b !== descending : typeof a === 'string';
-}
+const NO_CELLS: unknown[] = [];

@@ -1,10 +1,8 @@
-import { Line, type Rank, type Standing } from './line.js';
+import { Line, type Standing } from './line.js';
 
 export class Timer implements Standing {
   line: Line | undefined = undefined;
   position = 0;
-  rank: Rank = 0;
-  tie = 0;
 
   constructor(readonly ring: () => void) {}
 

@@ -44,8 +44,6 @@ export class Token {
 export class Entry implements Standing {
   line: Line | undefined = undefined;
   position = 0;
-  rank: Rank = 0;
-  tie = 0;
   readonly next: Entry | undefined;
 
   constructor(readonly token: Token) {

@@ -104,7 +104,9 @@ export function codeOf(error: unknown): number {
 /** Whether a fenced append or a compare-and-set found something else than it expected. */
 export function isConflict(error: unknown): boolean {
   const code = codeOf(error);
-  return code === JetStreamApiCodes.StreamWrongLastSequence || code === JetStreamApiCodes.StreamWrongLastSequenceUnknown;
+  return (
+    code === JetStreamApiCodes.StreamWrongLastSequence || code === JetStreamApiCodes.StreamWrongLastSequenceUnknown
+  );
 }
 
 /** Users' text as one token of a subject or a KV key. */
@@ -117,7 +119,10 @@ function parseUrls(urls: string) {
     const url = URL.parse(text.includes('://') ? text.trim() : `nats://${text.trim()}`);
     if (url?.hostname && ['nats:', 'tls:'].includes(url.protocol) && url.pathname.length <= 1) return url;
     // The text is not repeated, since it may hold a password.
-    throw new PetrimeshError('input', 'That is not a NATS URL. Write it as nats://host:4222, with any password %-encoded.');
+    throw new PetrimeshError(
+      'input',
+      'That is not a NATS URL. Write it as nats://host:4222, with any password %-encoded.',
+    );
   });
   const { username, password } = parsed.find((url) => url.username) ?? { username: '', password: '' };
   const [user, pass] = [unescapeUrl(username), unescapeUrl(password)];

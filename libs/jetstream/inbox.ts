@@ -62,7 +62,9 @@ export class Inbox {
     this.reading = true;
     while (this.behind && !this.closed) {
       this.behind = false;
-      for (const { sequence, subject, record } of await this.patience.persist(() => this.stream.read(this.applied + 1))) {
+      for (const { sequence, subject, record } of await this.patience.persist(() =>
+        this.stream.read(this.applied + 1),
+      )) {
         this.behind = true;
         while (this.owner.saturated && !this.closed) await this.patience.sleep(SATURATED_WAIT_MS);
         if (subject === subjects.mail(this.id)) await this.open(sequence, record);

@@ -92,7 +92,8 @@ export class Caller {
       const settle = (response: Response | undefined) => {
         clearTimeout(timer);
         this.calls.delete(reply);
-        if (!response) reject(new PetrimeshError('unavailable', `${who} does not answer. Check that its worker is up.`));
+        if (!response)
+          reject(new PetrimeshError('unavailable', `${who} does not answer. Check that its worker is up.`));
         else if ('answer' in response) resolve(response.answer as T);
         else reject(new PetrimeshError(response.code, response.message));
       };

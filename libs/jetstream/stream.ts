@@ -69,7 +69,9 @@ export class NatsStream implements Stream {
   }
 
   async purge(options: { seq: number; filter?: string } | { filter: string }): Promise<void> {
-    await this.nats.attempt(`trim ${this.names.stream}`, () => this.nats.manager.streams.purge(this.names.stream, options));
+    await this.nats.attempt(`trim ${this.names.stream}`, () =>
+      this.nats.manager.streams.purge(this.names.stream, options),
+    );
   }
 
   state(subjects?: string): Promise<StreamState> {

@@ -108,7 +108,11 @@ function checkStable(colour: StandardSchemaV1, value: Value): void {
     throw flaw;
   }
   if (sameData(value, again)) return;
-  flaw.path.push(...Object.keys(value).filter((field) => !sameData(value[field], (again as Value)?.[field])).slice(0, 1));
+  flaw.path.push(
+    ...Object.keys(value)
+      .filter((field) => !sameData(value[field], (again as Value)?.[field]))
+      .slice(0, 1),
+  );
   throw flaw;
 }
 

@@ -9,15 +9,7 @@
  * - `fenced`: another process owns the partition now.
  */
 export type ErrorCode =
-  | 'definition'
-  | 'input'
-  | 'not-found'
-  | 'forbidden'
-  | 'conflict'
-  | 'full'
-  | 'unavailable'
-  | 'damaged'
-  | 'fenced';
+  'definition' | 'input' | 'not-found' | 'forbidden' | 'conflict' | 'full' | 'unavailable' | 'damaged' | 'fenced';
 
 /** A failure whose message names the cause and the remedy, and so needs no stack trace. */
 export class PetrimeshError extends Error {

@@ -118,7 +118,8 @@ export class OutputFunction {
     const token = timed ? put.token : put;
     // A token that goes back as it came was checked on its way in, and is frozen.
     let unchanged = false;
-    for (const arc of this.transition.arcs) unchanged ||= arc.place === place && !arc.count && binding[arc.as] === token;
+    for (const arc of this.transition.arcs)
+      unchanged ||= arc.place === place && !arc.count && binding[arc.as] === token;
     const value = unchanged ? (token as Value) : this.colours.admit(place, token);
     if (!unchanged) this.bytes += this.colours.bytes;
     if (this.bytes > this.limits.firingBytes) {

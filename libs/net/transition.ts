@@ -89,7 +89,8 @@ class Builder {
     checkFunction(this.where, 'the effect', run);
     checkOptions(where, options, ['timeout', 'concurrency', 'onInterrupt']);
     const { timeout, concurrency, onInterrupt } = options;
-    const fixed = timeout === undefined || typeof timeout === 'function' ? undefined : checkDuration(`${where}, timeout`, timeout);
+    const fixed =
+      timeout === undefined || typeof timeout === 'function' ? undefined : checkDuration(`${where}, timeout`, timeout);
     if (concurrency !== undefined) checkCount(where, 'concurrency', concurrency);
     if (!['rerun', 'fail', undefined].includes(onInterrupt)) refuse(`${where}: onInterrupt is 'rerun' or 'fail'.`);
     return new Builder({ ...this.draft, effect: { run, timeout: fixed ?? timeout, concurrency, onInterrupt } });

@@ -65,7 +65,9 @@ export class Arrivals {
   }
 
   tenureOf(place: PlaceModel, value: Value): 'own' | 'borrowed' {
-    return !place.external && this.directory.destinationOf(place, value) === this.directory.self.id ? 'own' : 'borrowed';
+    return !place.external && this.directory.destinationOf(place, value) === this.directory.self.id
+      ? 'own'
+      : 'borrowed';
   }
 
   private check(placeId: string, value: Value, at: number, what: string): Token | undefined {

@@ -66,7 +66,8 @@ export class Desk {
     };
     if (request.is !== 'put') attempt();
     else if (this.unanswered <= MOST_UNANSWERED) this.parts.founding.whenBegun(attempt);
-    else answer(new PetrimeshError('full', `${MOST_UNANSWERED} puts are waiting for other partitions. Try again later.`));
+    else
+      answer(new PetrimeshError('full', `${MOST_UNANSWERED} puts are waiting for other partitions. Try again later.`));
   }
 
   /** Answers those who asked for a report during the step that made `work`. */
@@ -103,7 +104,8 @@ export class Desk {
         answer(incidents.list(request.limit));
         break;
       case 'release':
-        for (const [place, , value] of incidents.resolve(request.incident, request.discard)) arrivals.retry(place, value);
+        for (const [place, , value] of incidents.resolve(request.incident, request.discard))
+          arrivals.retry(place, value);
         answer(null);
         break;
       case 'sync':

@@ -53,7 +53,8 @@ export class Founding {
 
   private seed(placings: readonly Placing[], members: readonly string[]): void {
     const { now } = this.ledger.marking;
-    if (this.ledger.observer) this.ledger.observe({ is: 'seed', tokens: placings.map((each) => wirePlacing(each, now)) });
+    if (this.ledger.observer)
+      this.ledger.observe({ is: 'seed', tokens: placings.map((each) => wirePlacing(each, now)) });
     let dealt = 0;
     for (const placing of placings) {
       const { place, value, delayMs } = placing;

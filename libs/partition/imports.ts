@@ -13,7 +13,11 @@ export function checkImports(model: Model, owner: string, offered: readonly Plac
   const problems = model.places
     .filter((place) => place.external && place.net === owner)
     .flatMap((place) => {
-      const problem = problemWith(model, place, offered.find((other) => other.id === place.id));
+      const problem = problemWith(
+        model,
+        place,
+        offered.find((other) => other.id === place.id),
+      );
       return problem ? `'${place.ownName}' ${problem}` : [];
     });
   if (problems.length === 0) return;
@@ -23,7 +27,9 @@ export function checkImports(model: Model, owner: string, offered: readonly Plac
 function problemWith(model: Model, place: PlaceModel, theirs: PlaceStructure | undefined): string | undefined {
   if (!theirs) return 'is not one of its places';
   const takes = model.transitions.some(({ arcs }) => arcs.some((arc) => arc.place === place));
-  const puts = model.transitions.some(({ outcomes }) => outcomes.some(({ arcs }) => arcs.some((arc) => arc.place === place)));
+  const puts = model.transitions.some(({ outcomes }) =>
+    outcomes.some(({ arcs }) => arcs.some((arc) => arc.place === place)),
+  );
   if (takes && !theirs.output) return 'is not among its outputs';
   if (puts && !theirs.input) return 'is not among its inputs';
   if (theirs.key !== (place.key ?? null)) {

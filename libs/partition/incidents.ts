@@ -36,7 +36,14 @@ export class Incidents {
   /** Keeps a token that came from elsewhere and fits no place here, so that its link need not wait. */
   raiseStray(place: string, value: Value, message: string): void {
     const strays = [[place, this.ledger.nextToken++, value] as const];
-    this.log({ id: this.ledger.nextFiring++, transition: null, message, at: this.ledger.marking.now, tokens: [], strays });
+    this.log({
+      id: this.ledger.nextFiring++,
+      transition: null,
+      message,
+      at: this.ledger.marking.now,
+      tokens: [],
+      strays,
+    });
   }
 
   /** Returns the tokens that must stay locked. */
@@ -48,7 +55,8 @@ export class Incidents {
   /** Discards the tokens named and releases the rest. Returns the strays to be tried again. */
   resolve(id: number, discard: readonly number[]): StoredIncident['strays'] {
     const incident = this.open.get(id);
-    if (!incident) throw new PetrimeshError('not-found', 'There is no such incident. It may have been released already.');
+    if (!incident)
+      throw new PetrimeshError('not-found', 'There is no such incident. It may have been released already.');
     const held = new Set([...incident.tokens, ...incident.strays].map(([, token]) => token));
     const dropped = new Set(discard);
     if (discard.some((token) => !held.has(token))) {

@@ -44,14 +44,21 @@ export class Intake {
     const receipt = idempotency && this.receipts.get(idempotency.key);
     if (receipt) {
       if (receipt.digest !== idempotency.digest) {
-        throw new PetrimeshError('conflict', 'This idempotency key was used for other tokens. Use a new key for each put.');
+        throw new PetrimeshError(
+          'conflict',
+          'This idempotency key was used for other tokens. Use a new key for each put.',
+        );
       }
       this.links.confirm(receipt.peers, () => done(true));
       return;
     }
     const placings = this.check(place, request);
     if (this.ledger.observer) {
-      this.ledger.observe({ is: 'accept', key: idempotency?.key, tokens: placings.map((each) => wirePlacing(each, now)) });
+      this.ledger.observe({
+        is: 'accept',
+        key: idempotency?.key,
+        tokens: placings.map((each) => wirePlacing(each, now)),
+      });
     }
     const peers = this.dispatch.put(placings);
     if (idempotency) {
@@ -73,10 +80,16 @@ export class Intake {
   private check(place: PlaceModel, { tokens, delays, idempotency }: PutRequest): Placing[] {
     const { tokensPerPut, idempotencyKeys } = this.limits;
     if (!place.input) {
-      throw new PetrimeshError('forbidden', `Place '${place.name}' is not among the net's inputs (S12). Add it to them.`);
+      throw new PetrimeshError(
+        'forbidden',
+        `Place '${place.name}' is not among the net's inputs (S12). Add it to them.`,
+      );
     }
     if (tokens.length > tokensPerPut) {
-      throw new PetrimeshError('input', `${tokens.length} tokens pass the limit tokensPerPut (${tokensPerPut}). Split them.`);
+      throw new PetrimeshError(
+        'input',
+        `${tokens.length} tokens pass the limit tokensPerPut (${tokensPerPut}). Split them.`,
+      );
     }
     const timed = delays ? tokens.map((token, i) => after(delays[i] ?? 0, token)) : tokens;
     const placings = this.colours.placings(place, timed);

@@ -194,7 +194,9 @@ export class Links {
   private apply(link: Link, item: Message | Signal, current: boolean): void {
     if (isMessage(item) && 'tokens' in item) link.stored.tokensReceived += item.tokens.length;
     if (item.is === 'hello' && item.received > link.stored.sent) {
-      throw damaged(`The log has lost its end: a peer has received ${item.received} parcels, and it knows of ${link.stored.sent}`);
+      throw damaged(
+        `The log has lost its end: a peer has received ${item.received} parcels, and it knows of ${link.stored.sent}`,
+      );
     }
     if (item.is === 'confirm') this.send(link, { ...item, is: 'confirmed' });
     else if (item.is !== 'confirmed') this.listener.received(link, item, current);

@@ -45,7 +45,11 @@ export type Signal =
       readonly held: boolean;
     }
   /** All of these or none. */
-  | { readonly is: 'request'; readonly request: number; readonly tokens: readonly (readonly [watch: number, id: number])[] }
+  | {
+      readonly is: 'request';
+      readonly request: number;
+      readonly tokens: readonly (readonly [watch: number, id: number])[];
+    }
   | { readonly is: 'none'; readonly request: number; readonly missing: readonly number[] }
   /** A place that the other end put to has reached its capacity, or has room again (S16). */
   | { readonly is: 'full' | 'room'; readonly place: string };
@@ -56,7 +60,11 @@ export function isMessage(item: Message | Signal): item is Message {
   return MESSAGES.has(item.is);
 }
 
-export type Named<T extends Message | Signal, Name> = T extends { is: infer Is } ? (Name extends Is ? T : never) : never;
+export type Named<T extends Message | Signal, Name> = T extends { is: infer Is }
+  ? Name extends Is
+    ? T
+    : never
+  : never;
 
 /** What one step of a partition sends to one peer. */
 export interface Parcel {

@@ -236,7 +236,9 @@ export class Partition {
     this.intake.restore(image);
     for (const firing of interrupted) {
       if (this.unrouted.has(firing.transition)) {
-        refuse(`Transition '${firing.transition.name}' has running firings, and now uses a net that is not deployed. Deploy it first.`);
+        refuse(
+          `Transition '${firing.transition.name}' has running firings, and now uses a net that is not deployed. Deploy it first.`,
+        );
       }
       this.firings.resume(firing);
     }

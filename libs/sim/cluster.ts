@@ -141,11 +141,13 @@ export class SimCluster implements Mesh {
       const down = () => reject(new PetrimeshError('unavailable', `Partition '${member.name}' does not answer.`));
       const workers = [...this.site(member.id).workers].filter((worker) => worker.owner);
       const timeout = this.time.after(workers.length > 0 ? ASK_TIMEOUT_MS : this.network.latency(), down);
-      const relay = <T>(settle: (value: T) => void) => (value: T) =>
-        this.time.after(this.network.latency(), () => {
-          timeout.cancel();
-          settle(value);
-        });
+      const relay =
+        <T>(settle: (value: T) => void) =>
+        (value: T) =>
+          this.time.after(this.network.latency(), () => {
+            timeout.cancel();
+            settle(value);
+          });
       for (const { process, owner } of workers) {
         process.after(this.network.latency(), () => owner?.ask(request).then(relay(resolve), relay(reject)));
       }

@@ -8,7 +8,13 @@ export async function makeMischief(cluster: SimCluster, random: Random, ms: numb
   const { time, network } = cluster;
   const end = time.now + ms;
   const rate = (most: number) => (random.chance(0.5) ? random.next() * most : 0);
-  network.faults = { refusal: rate(0.1), lostAnswer: rate(0.1), lateArrival: rate(0.05), delay: rate(0.01), crash: rate(0.03) };
+  network.faults = {
+    refusal: rate(0.1),
+    lostAnswer: rate(0.1),
+    lateArrival: rate(0.05),
+    delay: rate(0.01),
+    crash: rate(0.03),
+  };
   const anyone = () => random.pick(cluster.members);
   const kinds = [
     () => cluster.crash(anyone()),

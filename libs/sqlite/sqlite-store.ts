@@ -164,7 +164,10 @@ function explain(error: unknown, path: string, otherwise: 'input' | 'damaged' | 
   const code = ((error as { errcode?: number }).errcode ?? 0) & 0xff;
   const cause = messageOf(error);
   if (code === BUSY) {
-    return new PetrimeshError('input', `The data folder ${path} is in use by another run. Stop that one, or use another folder.`);
+    return new PetrimeshError(
+      'input',
+      `The data folder ${path} is in use by another run. Stop that one, or use another folder.`,
+    );
   }
   if (code === FULL) return new PetrimeshError('full', `The disk of ${path} is full. Make room on it.`);
   const unusable = code === READONLY || code === CANTOPEN;

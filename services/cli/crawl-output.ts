@@ -25,7 +25,8 @@ export async function checkOutput(out: string): Promise<void> {
     () => true,
     () => false,
   );
-  if (isFolder || !writable) throw new PetrimeshError('input', `Cannot write ${out}. Name a file in a folder that you may write to.`);
+  if (isFolder || !writable)
+    throw new PetrimeshError('input', `Cannot write ${out}. Name a file in a folder that you may write to.`);
 }
 
 /** The archive has each page once. The file is made from it whole and then renamed, so no crash can tear a line. */

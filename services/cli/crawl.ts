@@ -42,16 +42,32 @@ export function crawlCommand(urls: readonly string[], flags: CrawlFlags): Promis
   return crawl(urls, flags, newLogger(flags.logLevel, true), stopSignal());
 }
 
-export async function crawl(urls: readonly string[], flags: CrawlFlags, log: Logger, signal: AbortSignal): Promise<void> {
+export async function crawl(
+  urls: readonly string[],
+  flags: CrawlFlags,
+  log: Logger,
+  signal: AbortSignal,
+): Promise<void> {
   const seeds = seedsFrom(urls, flags, log);
   for (const complaint of flags.proxies ? readProxies(flags.proxies).complaints : []) log.warn({}, complaint);
   await checkOutput(flags.out);
   const { delay: delayMs, backoff: backoffMs, maxPages, maxDepth, attempts, allowPrivate } = flags;
   const sites = [...new Set(seeds.map(siteOf))];
   const proxiesFile = flags.proxies && resolve(flags.proxies);
-  const settings = Settings.parse({ sites, delayMs, backoffMs, maxPages, maxDepth, attempts, allowPrivate, proxiesFile });
+  const settings = Settings.parse({
+    sites,
+    delayMs,
+    backoffMs,
+    maxPages,
+    maxDepth,
+    attempts,
+    allowPrivate,
+    proxiesFile,
+  });
   const loaded = { model: modelOf(crawler(settings)) };
-  const set = Object.entries(settings).flatMap(([name, value]) => (value === undefined ? [] : `${name}=${JSON.stringify(value)}`));
+  const set = Object.entries(settings).flatMap(([name, value]) =>
+    value === undefined ? [] : `${name}=${JSON.stringify(value)}`,
+  );
   const source = { file: fileURLToPath(new URL('../scraper/net.js', import.meta.url)), set };
   const data = flags.data ?? mkdtempSync(join(tmpdir(), 'petrimesh-crawl-'));
   let unfinished = false;
@@ -59,7 +75,12 @@ export async function crawl(urls: readonly string[], flags: CrawlFlags, log: Log
     await withSession({ loaded, source, flags, data, log, signal }, async (session) => {
       unfinished = true;
       await feed(session, places.announcedProxies.name, new Fetcher(settings).slots, signal);
-      await feed(session, places.discovered.name, seeds.map((seed) => linkTo(seed)), signal);
+      await feed(
+        session,
+        places.discovered.name,
+        seeds.map((seed) => linkTo(seed)),
+        signal,
+      );
       const marking = await watch(session, signal);
       const write = () => writeOutput(session.client, flags.out);
       // What has gone to stdout cannot be written afresh.
@@ -82,12 +103,17 @@ function seedsFrom(urls: readonly string[], { seeds: file, allowPrivate }: Crawl
   const given = urls.map((text, i) => {
     const seed = parseSeed(text.trim());
     if (seed) return seed;
-    throw new PetrimeshError('input', `Seed ${i + 1} is not a URL such as https://example.com/, with no password. Correct it.`);
+    throw new PetrimeshError(
+      'input',
+      `Seed ${i + 1} is not a URL such as https://example.com/, with no password. Correct it.`,
+    );
   });
   const seeds = [...new Set([...given, ...(listed?.entries ?? [])])];
   const hostnames = seeds.map((seed) => new URL(seed).hostname);
-  if (hostnames[0] === undefined) throw new PetrimeshError('input', 'There is nothing to crawl. Give a URL, or --seeds FILE.');
-  if (!allowPrivate && hostnames.every(isPrivate)) throw new PetrimeshError('input', new PrivateAddress(hostnames[0]).message);
+  if (hostnames[0] === undefined)
+    throw new PetrimeshError('input', 'There is nothing to crawl. Give a URL, or --seeds FILE.');
+  if (!allowPrivate && hostnames.every(isPrivate))
+    throw new PetrimeshError('input', new PrivateAddress(hostnames[0]).message);
   return seeds;
 }
 

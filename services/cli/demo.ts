@@ -31,7 +31,10 @@ export async function demo(flags: SessionFlags): Promise<void> {
     const proxies = join(scratch, 'proxies.txt');
     writeFileSync(proxies, web.proxies.join('\n'));
     mkdirSync(OUT_FOLDER, { recursive: true });
-    log.info({}, `Serving ${WEB.hosts} hosts and ${WEB.proxies} proxies on 127.0.0.1. Some pages fail, once or always.`);
+    log.info(
+      {},
+      `Serving ${WEB.hosts} hosts and ${WEB.proxies} proxies on 127.0.0.1. Some pages fail, once or always.`,
+    );
     const [out, data] = [join(OUT_FOLDER, 'demo.jsonl'), flags.data ?? join(scratch, 'data')];
     await crawl(web.seeds, { ...flags, ...PACE, partitions, proxies, out, data, allowPrivate: true }, log, signal);
   } finally {

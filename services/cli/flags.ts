@@ -73,7 +73,11 @@ export const flags = {
     repeated('--set <name=value>', 'a setting of a configurable net, or a parameter of the scenario'),
   ],
   listen: () => [
-    flag('--port <number>', 'the port of the HTTP API (default: 7400, or any if that is taken)', wholeNumber(0, 65_535)),
+    flag(
+      '--port <number>',
+      'the port of the HTTP API (default: 7400, or any if that is taken)',
+      wholeNumber(0, 65_535),
+    ),
     flag('--host <address>', 'the address of the HTTP API').default('127.0.0.1'),
   ],
   nats: () => flag('--nats <url>', 'the NATS to use, with JetStream'),

@@ -35,7 +35,10 @@ export async function loadNet(file: string, flags: NetFlags): Promise<LoadedNet>
     if (isPetrimeshError(error)) throw new PetrimeshError(error.code, `${file}: ${error.message}`);
     const line = (error as Error)?.stack?.split(`${path}:`)[1]?.match(/^\d+/)?.[0];
     const cause = messageOf(error).split('\nRequire stack')[0]?.replace(/\s+/g, ' ').trim();
-    throw new PetrimeshError('input', `Cannot load ${file}${line ? `, line ${line}` : ''}: ${cause}. Correct the file.`);
+    throw new PetrimeshError(
+      'input',
+      `Cannot load ${file}${line ? `, line ${line}` : ''}: ${cause}. Correct the file.`,
+    );
   }
 }
 
@@ -64,7 +67,10 @@ function netIn(exports: Exports, name: string, set: [string, string][]): Net {
     return configurable.build(settingsFrom(configurable.settings, set));
   }
   if (set.length === 0) return found as Net;
-  throw new PetrimeshError('input', 'This net has no settings. Leave --set out, or export configurable(schema, build).');
+  throw new PetrimeshError(
+    'input',
+    'This net has no settings. Leave --set out, or export configurable(schema, build).',
+  );
 }
 
 function scenarioIn(exports: Exports, name: string, set: [string, string][]): LoadedNet {
@@ -87,5 +93,8 @@ function exportOf(exports: Exports, name: string, kinds: readonly string[], flag
   const others = Object.keys(exports ?? {}).filter((other) => fits(exports[other]));
   const remedy = others.length > 0 ? `Choose with ${flag} among: ${quoted(others)}` : `Export a ${kinds[0]}(…) from it`;
   const subject = name === 'default' ? 'Its default export' : `Its export '${name}'`;
-  throw new PetrimeshError('input', `${subject} is ${found === undefined ? 'missing' : `not a ${kinds[0]}`}. ${remedy}.`);
+  throw new PetrimeshError(
+    'input',
+    `${subject} is ${found === undefined ? 'missing' : `not a ${kinds[0]}`}. ${remedy}.`,
+  );
 }

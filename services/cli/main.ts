@@ -19,5 +19,7 @@ try {
 }
 
 // A net's code may have left timers or sockets open, so the process is ended, once its output has drained.
-await Promise.all([process.stdout, process.stderr].map((stream) => new Promise((resolve) => stream.write('', resolve))));
+await Promise.all(
+  [process.stdout, process.stderr].map((stream) => new Promise((resolve) => stream.write('', resolve))),
+);
 process.exit();

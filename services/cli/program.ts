@@ -47,7 +47,9 @@ export function program(): Command {
     new Option('--max-pages <n>', 'take on no more URLs than this').argParser(wholeNumber(1)),
     new Option('--max-depth <n>', 'follow links no further than this from a seed').argParser(wholeNumber(0)),
     new Option('--attempts <n>', 'tries for each URL (default: 4)').argParser(wholeNumber(1, 20)),
-    new Option('--backoff <duration>', 'the wait before a first retry, which doubles (default: 1s)').argParser(duration),
+    new Option('--backoff <duration>', 'the wait before a first retry, which doubles (default: 1s)').argParser(
+      duration,
+    ),
     new Option('--allow-private', 'also crawl loopback and private addresses'),
     ...flags.session(),
   ]).action(async (urls, given) => (await import('./crawl.js')).crawlCommand(urls, given));

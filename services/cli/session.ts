@@ -70,7 +70,11 @@ async function start(hosting: Hosting, options: SessionOptions): Promise<Started
   const { startCluster } = await import('../worker/supervisor.js');
   const nats =
     url === undefined
-      ? { program: await findNatsServer({ say: (news) => log.info({}, news), signal }), data, folder: join(data, NATS_FOLDER) }
+      ? {
+          program: await findNatsServer({ say: (news) => log.info({}, news), signal }),
+          data,
+          folder: join(data, NATS_FOLDER),
+        }
       : { url };
   const spawnWorker = (partition: string, natsUrl: string) => forkWorker(options, partition, natsUrl);
   return startCluster({ ...hosting, partitions, replicas, nats, signal, spawnWorker });
@@ -100,10 +104,14 @@ function forkWorker({ source, flags }: SessionOptions, partition: string, natsUr
   };
   // In the environment, since a command line can be read by every user of the machine.
   const variables = Object.entries(given).map(([name, value]) => [`PETRIMESH_${name}`, value]);
-  const worker = fork(new URL('main.js', import.meta.url), ['worker', resolve(source.file), `--partition=${partition}`], {
-    env: { ...process.env, ...Object.fromEntries(variables) },
-    stdio: ['ignore', 'inherit', 'pipe', 'ipc'],
-  });
+  const worker = fork(
+    new URL('main.js', import.meta.url),
+    ['worker', resolve(source.file), `--partition=${partition}`],
+    {
+      env: { ...process.env, ...Object.fromEntries(variables) },
+      stdio: ['ignore', 'inherit', 'pipe', 'ipc'],
+    },
+  );
   createInterface({ input: worker.stderr as Readable }).on('line', writeForPeople);
   worker.send({ set: source.set ?? [] }, () => {});
   return worker;

@@ -26,11 +26,15 @@ export function settingsFrom(schema: StandardSchemaV1, set: Assignments): unknow
     const issue = first.issues?.find((each) => failing.has(issuePath(each)[0])) ?? result.issues[0];
     const path = issuePath(issue);
     const subject = path.length > 0 ? `The setting '${path.join('.')}' is` : 'The settings are';
-    throw new PetrimeshError('input', `${subject} wrong (${issue?.message}). Give it with --set ${path[0] ?? 'name'}=value.`);
+    throw new PetrimeshError(
+      'input',
+      `${subject} wrong (${issue?.message}). Give it with --set ${path[0] ?? 'name'}=value.`,
+    );
   }
   const { value } = result;
   const unknown = isRecord(value) ? [...texts.keys()].filter((name) => !Object.hasOwn(value, name)) : [];
-  if (unknown.length > 0) throw new PetrimeshError('input', `The net has no setting ${quoted(unknown)}. Check its schema.`);
+  if (unknown.length > 0)
+    throw new PetrimeshError('input', `The net has no setting ${quoted(unknown)}. Check its schema.`);
   return value;
 }
 
@@ -38,12 +42,18 @@ export function paramsFrom(defaults: object, set: Assignments): object {
   const params = new Map<string, unknown>(Object.entries(defaults));
   for (const [name, text] of set) {
     if (!params.has(name)) {
-      throw new PetrimeshError('input', `The scenario has no parameter '${name}'. Use one of: ${quoted(params.keys())}.`);
+      throw new PetrimeshError(
+        'input',
+        `The scenario has no parameter '${name}'. Use one of: ${quoted(params.keys())}.`,
+      );
     }
     const usual = params.get(name);
     const value = typeof usual === 'string' ? text : jsonOrText(text);
     if (usual != null && typeof value !== typeof usual) {
-      throw new PetrimeshError('input', `The parameter '${name}' must be a ${typeof usual}, such as ${JSON.stringify(usual)}.`);
+      throw new PetrimeshError(
+        'input',
+        `The parameter '${name}' must be a ${typeof usual}, such as ${JSON.stringify(usual)}.`,
+      );
     }
     params.set(name, value);
   }

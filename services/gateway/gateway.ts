@@ -39,7 +39,9 @@ export async function startGateway({ mesh, host, port, limits, log }: GatewayOpt
   });
   // JSON alone: a web page of another origin cannot send that without the browser asking first.
   app.removeAllContentTypeParsers();
-  app.addContentTypeParser('application/json', { parseAs: 'buffer' }, async (_: unknown, body: Buffer) => fromJson(body));
+  app.addContentTypeParser('application/json', { parseAs: 'buffer' }, async (_: unknown, body: Buffer) =>
+    fromJson(body),
+  );
   app.setReplySerializer(toJson);
   app.setErrorHandler((error, _, reply) => sendError(reply, error, limits.requestBytes));
   app.setNotFoundHandler((_, reply) => sendProblem(reply, 404, 'There is no such route. Start from GET /v1/nets.'));

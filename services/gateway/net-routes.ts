@@ -41,7 +41,9 @@ export function addNetRoutes(app: FastifyInstance, mesh: Promise<Mesh>): void {
     await net.put(params.name, tokens, key === undefined ? { key: randomUUID(), keepMs: OWN_KEY_MS } : { key });
     return { put: tokens.length };
   });
-  route('get', '/incidents', (net, { query }) => net.incidents(parse(IncidentQuery, query, 'The query takes limit').limit));
+  route('get', '/incidents', (net, { query }) =>
+    net.incidents(parse(IncidentQuery, query, 'The query takes limit').limit),
+  );
   route('post', '/incidents/:name/release', async (net, { params, body }) => {
     await net.release(params.name, parse(ReleaseBody, body, 'Send {}, or { "discard": [token ids] }').discard);
     return { released: params.name };

@@ -25,9 +25,14 @@ export function sendError(reply: FastifyReply, error: unknown, requestBytes: num
   if (isPetrimeshError(error)) return sendProblem(reply, STATUS[error.code], error.message);
   const { statusCode = 500, message } = error as FastifyError;
   if (statusCode === 413) {
-    return sendProblem(reply, 413, `The body passes the limit requestBytes (${requestBytes}). Send fewer tokens at a time.`);
+    return sendProblem(
+      reply,
+      413,
+      `The body passes the limit requestBytes (${requestBytes}). Send fewer tokens at a time.`,
+    );
   }
-  if (statusCode === 415) return sendProblem(reply, 415, "Send JSON, with the header 'Content-Type: application/json'.");
+  if (statusCode === 415)
+    return sendProblem(reply, 415, "Send JSON, with the header 'Content-Type: application/json'.");
   if (statusCode < 500) return sendProblem(reply, statusCode, message);
   reply.log.error({ err: error }, 'A request failed');
   return sendProblem(reply, 500, "The gateway failed. The cause is in the gateway's log.");

@@ -35,15 +35,22 @@ function parseAddress(text: string, scheme: string): URL | undefined {
   const url = /\s/.test(text) ? null : URL.parse(hasScheme ? text : `${scheme}://${text}`);
   if (!url || !/^https?:$/.test(url.protocol) || !/^([\w.-]+|\[.+\])$/.test(url.hostname)) return undefined;
   // A bare word or number is more likely a column's heading, or a count, than a host.
-  return hasScheme || /[a-z]\.[a-z\d]|\.[a-z]|\d+\.\d+\.\d+\.\d+|:\d+(\/|$)|^localhost|\.\P{ASCII}/iu.test(text) ? url : undefined;
+  return hasScheme || /[a-z]\.[a-z\d]|\.[a-z]|\d+\.\d+\.\d+\.\d+|:\d+(\/|$)|^localhost|\.\P{ASCII}/iu.test(text)
+    ? url
+    : undefined;
 }
 
 function readList(file: string, expected: string, parse: (text: string) => string | undefined): List {
   const entries = new Set<string>();
   const complaints: string[] = [];
-  for (const [i, line] of readText(file).split(/\r\n|\r|\n/).entries()) {
+  for (const [i, line] of readText(file)
+    .split(/\r\n|\r|\n/)
+    .entries()) {
     // Spreadsheets quote a cell, and end a row with separators for its empty ones.
-    const text = line.replace(/(^|\s)#.*/, '').replace(/^[\s\u200b]+|[\s\u200b,;]+$/g, '').replace(/^"(.*)"$/, '$1');
+    const text = line
+      .replace(/(^|\s)#.*/, '')
+      .replace(/^[\s\u200b]+|[\s\u200b,;]+$/g, '')
+      .replace(/^"(.*)"$/, '$1');
     const entry = text && parse(text);
     if (entry) entries.add(entry);
     else if (text) complaints.push(`${file}, line ${i + 1} is left out: expected ${expected}.`);
@@ -59,6 +66,9 @@ function readText(file: string): string {
     return decodeBuffer(bytes, { maxBytes: 3, defaultEncoding: isUtf8(bytes) ? 'utf-8' : 'windows-1252' });
   } catch (error) {
     const { code } = error as NodeJS.ErrnoException;
-    throw new PetrimeshError('input', `Cannot read ${file} (${code === 'ENOENT' ? 'no such file' : code}). Check the path.`);
+    throw new PetrimeshError(
+      'input',
+      `Cannot read ${file} (${code === 'ENOENT' ? 'no such file' : code}). Check the path.`,
+    );
   }
 }

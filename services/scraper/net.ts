@@ -48,7 +48,10 @@ function admit({ maxPages }: Settings) {
   return unseen
     .take('pages', admitted)
     .guard('the page limit is not reached', ({ pages }) => pages.count < maxPages)
-    .put({ ...arcs, pages: admitted }, ({ link, pages }) => ({ ...admission(link), pages: { count: pages.count + 1 } }));
+    .put({ ...arcs, pages: admitted }, ({ link, pages }) => ({
+      ...admission(link),
+      pages: { count: pages.count + 1 },
+    }));
 }
 
 const dropDuplicate = transition('drop_duplicate')
@@ -97,7 +100,11 @@ function fetchPage({ delayMs, attempts, backoffMs, timeoutMs }: Settings, fetche
           if ('answer' in outcome) return to.fetched({ ...released, page: { ...tried, answer: outcome.answer } });
           const entry = { url: target.url, domain: target.domain, attempt: tried.attempt, reason: outcome.reason };
           if (outcome.lasting || tried.attempt >= attempts) {
-            return to.failed({ ...released, entry, page: pageOf(tried, { status: outcome.status, error: outcome.reason }) });
+            return to.failed({
+              ...released,
+              entry,
+              page: pageOf(tried, { status: outcome.status, error: outcome.reason }),
+            });
           }
           return to.retry({ ...released, entry, again: after(backoffMs * 2 ** target.attempt, tried) });
         },

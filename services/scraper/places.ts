@@ -49,7 +49,10 @@ export const announcedProxies = place('announced_proxies', ProxySlot);
 export const knownProxies = place('known_proxies', ProxySlot, { unique: ['address', 'slot'] });
 export const proxies = place('available_proxies', ProxySlot);
 
-export const rawHtml = place('raw_html', Target.extend({ answer: Answer }), { key: 'domain', capacity: STAGE_CAPACITY });
+export const rawHtml = place('raw_html', Target.extend({ answer: Answer }), {
+  key: 'domain',
+  capacity: STAGE_CAPACITY,
+});
 export const parsed = place('parsed', Page, { key: 'domain', capacity: STAGE_CAPACITY });
 export const validated = place('validated', Page, { key: 'domain', capacity: STAGE_CAPACITY });
 export const stored = place('stored', Page, { key: 'domain', archive: true });

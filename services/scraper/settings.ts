@@ -11,7 +11,11 @@ export const Settings = z.object({
   /** The wait before the first retry. It doubles with each. */
   backoffMs: z.number().nonnegative().default(1000),
   timeoutMs: z.number().positive().default(30_000),
-  maxBodyBytes: z.number().int().positive().default(8 * 2 ** 20),
+  maxBodyBytes: z
+    .number()
+    .int()
+    .positive()
+    .default(8 * 2 ** 20),
   /** Tokens name a proxy by its address alone. Workers read its password from this file. */
   proxiesFile: z.string().optional(),
   allowPrivate: z.boolean().default(false),

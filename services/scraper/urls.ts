@@ -31,7 +31,11 @@ export function linkTo(url: string, depth = 0, redirects = 0): Link {
 }
 
 /** A redirect is a link like any other, so its request waits for its own domain's turn. */
-export function linksToFollow(from: Link, content: Content, settings: Settings): { links: Link[]; error: string | null } {
+export function linksToFollow(
+  from: Link,
+  content: Content,
+  settings: Settings,
+): { links: Link[]; error: string | null } {
   const site = siteOf(from.url);
   const inScope = (url: string) => {
     const other = siteOf(url);
@@ -39,7 +43,10 @@ export function linksToFollow(from: Link, content: Content, settings: Settings):
   };
   if (!content.redirect) {
     const deeper = from.depth < (settings.maxDepth ?? Infinity);
-    return { links: deeper ? content.links.filter(inScope).map((url) => linkTo(url, from.depth + 1)) : [], error: null };
+    return {
+      links: deeper ? content.links.filter(inScope).map((url) => linkTo(url, from.depth + 1)) : [],
+      error: null,
+    };
   }
   if (from.redirects >= MOST_REDIRECTS) return { links: [], error: `More than ${MOST_REDIRECTS} redirects` };
   // A seed that has moved takes the crawl with it.

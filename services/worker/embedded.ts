@@ -22,7 +22,9 @@ export async function startEmbedded(hosting: Hosting, data: string | undefined):
   const { model, log } = hosting;
   const imports = importedNets(model);
   if (imports.length > 0) {
-    refuse(`Net '${model.name}' imports from ${quoted(imports)}. Run them together with compose(), or each over one NATS.`);
+    refuse(
+      `Net '${model.name}' imports from ${quoted(imports)}. Run them together with compose(), or each over one NATS.`,
+    );
   }
   const sqlite = data === undefined ? undefined : openSqliteStore(data);
   const store: Store = sqlite ?? { archive: new MemoryStream('the archive in memory') };

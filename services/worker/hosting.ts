@@ -56,7 +56,10 @@ export function openOwner(
     effects: mocks ? mockedEffects(model, mocks, systemClock, Math.random) : realEffects,
     onIncident({ id, transition, message }) {
       const name = transition && nameInId(transition);
-      log.error({ incident: `${place.self.id}-${id}`, transition: name }, `Incident${name ? ` in '${name}'` : ''}: ${message}`);
+      log.error(
+        { incident: `${place.self.id}-${id}`, transition: name },
+        `Incident${name ? ` in '${name}'` : ''}: ${message}`,
+      );
     },
   });
 }
@@ -79,6 +82,8 @@ export async function setUp({ model, mocks, log }: Hosting): Promise<() => Promi
   } catch (error) {
     await close();
     if (isPetrimeshError(error)) throw error;
-    throw new PetrimeshError('unavailable', `The setup of net '${model.name}' failed: ${messageOf(error)}`, { cause: error });
+    throw new PetrimeshError('unavailable', `The setup of net '${model.name}' failed: ${messageOf(error)}`, {
+      cause: error,
+    });
   }
 }

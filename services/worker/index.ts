@@ -58,7 +58,8 @@ export async function run(net: Net, options: RunOptions = {}): Promise<RunningNe
     client.tokens(model.placeOf(place).name, key) as AsyncIterable<TokenView<Frozen<T>>>;
   return {
     async put(place, puts, { idempotencyKey: key } = {}) {
-      if (typeof puts?.[Symbol.iterator] !== 'function') throw new PetrimeshError('input', 'put() needs a list of tokens.');
+      if (typeof puts?.[Symbol.iterator] !== 'function')
+        throw new PetrimeshError('input', 'put() needs a list of tokens.');
       await client.put(model.placeOf(place).name, Array.from(puts), key === undefined ? undefined : { key });
     },
     async values(place, options) {

@@ -85,7 +85,8 @@ export class NatsWorker {
       self: this.self,
       leaseMs,
       isDead: async (holder) => this.hasEnded(holder) && !(await unlessDown(mesh.presence(member))),
-      onStandby: ({ pid, host }) => log.info({}, `Standing by: process ${pid} on ${host} holds partition '${partition}'`),
+      onStandby: ({ pid, host }) =>
+        log.info({}, `Standing by: process ${pid} on ${host} holds partition '${partition}'`),
     });
     const tearDown = await setUp(this.options);
     try {

@@ -86,7 +86,9 @@ class Supervisor {
         `Net '${model.name}' is stored with ${stored} partition(s), and that is fixed. Use --partitions ${stored}, or a new store.`,
       );
     }
-    const owning = table.partitions.map(({ name }) => new Promise<void>((resolve) => void this.keep(name, url, resolve)));
+    const owning = table.partitions.map(
+      ({ name }) => new Promise<void>((resolve) => void this.keep(name, url, resolve)),
+    );
     await Promise.race([Promise.all(owning), this.ended.then((error) => Promise.reject(error))]);
     return new NatsMesh(nats, limits);
   }
@@ -141,7 +143,11 @@ class Supervisor {
       if (this.stopping) return;
       const ended = `The worker of partition '${partition}' ${how}`;
       if (failedStarts < MOST_FAILED_STARTS) this.options.log.warn({ partition }, `${ended}. Starting it again.`);
-      else await this.stop(0, new PetrimeshError('unavailable', `${ended}, each time that it started. See its output above.`));
+      else
+        await this.stop(
+          0,
+          new PetrimeshError('unavailable', `${ended}, each time that it started. See its output above.`),
+        );
     }
   }
 }

@@ -18,8 +18,8 @@ import { handWritten } from './hand-written.js';
 import { targetsOf, USUAL } from './workload.js';
 
 const SCHEDULER = new URL('../nets/scheduler.ts', import.meta.url).pathname;
-/** With so few left the net is asked without a pause, so that no pause is counted as its time. */
-const FEW_TARGETS = 2000;
+/** Asking costs the net time, and so would a pause that outlasts its work: it is asked more often as it nears the end. */
+const MOST_DECISIONS_PER_MS = 400;
 const log = { info() {}, warn: console.error, error: console.error };
 
 async function hosting(size) {
@@ -31,7 +31,7 @@ async function hosting(size) {
  * scheduler.ts waits 1, 2 and 4 s before its retries, which is no work of the engine's. So whenever the net has
  * nothing left but such waits, the clock is moved on; the time that counts is the real time that firing took.
  */
-async function measure(mesh, ended) {
+async function measure(size, mesh, ended) {
   const realNow = systemClock.now;
   const client = await NetClient.open(mesh, 'scheduler');
   let skipped = 0;
@@ -44,13 +44,14 @@ async function measure(mesh, ended) {
       return { ...counts, seconds: seconds - skipped / 1000 };
     }
     if (running === 0 && firings.scrape_target > 0) skipped += 1000;
-    else if (places.prioritized_targets > FEW_TARGETS) await Promise.race([sleep(5), ended]);
+    const pauseMs = (size.targets - firings.scrape_target) / MOST_DECISIONS_PER_MS;
+    if (pauseMs >= 1) await Promise.race([sleep(pauseMs), ended]);
   }
 }
 
 async function embedded(size, data) {
   const { mesh, ended, stop } = await startEmbedded(await hosting(size), data);
-  return measure(mesh, ended).finally(() => stop(0));
+  return measure(size, mesh, ended).finally(() => stop(0));
 }
 
 async function jetStream(size, folder) {
@@ -60,7 +61,7 @@ async function jetStream(size, folder) {
   const worker = await new Promise((resolve) => {
     const started = new NatsWorker({ ...options, onOwning: () => resolve(started) });
   });
-  const result = await measure(new NatsMesh(nats, DEFAULT_LIMITS), worker.ended);
+  const result = await measure(size, new NatsMesh(nats, DEFAULT_LIMITS), worker.ended);
   await worker.stop(0);
   await nats.close();
   await server.stop();

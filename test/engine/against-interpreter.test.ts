@@ -25,13 +25,20 @@ function checkChoice(referee, note) {
   const choices = startable(referee, note.now);
   const transition = choices.find(({ id }) => id === note.transition);
   assert.ok(transition, 'it started although it was not enabled, or was held back');
-  assert.equal(transition.priority, Math.max(...choices.map((each) => each.priority)), 'a higher priority was passed over');
+  assert.equal(
+    transition.priority,
+    Math.max(...choices.map((each) => each.priority)),
+    'a higher priority was passed over',
+  );
   const [first] = transition.inputs;
   if (first.count !== undefined) return;
   const rank = ({ value }) => (first.order ? value[first.order.by] * (first.order.direction === 'desc' ? -1 : 1) : 0);
   const only = (token) => (arc) => (arc === first ? [token] : net.present(arc.place));
   const fires = (token) => [...net.bindings(transition, note.now, only(token))].some((binding) => !binding.fault);
-  const best = net.present(first.place).sort((a, b) => rank(a) - rank(b)).find(fires);
+  const best = net
+    .present(first.place)
+    .sort((a, b) => rank(a) - rank(b))
+    .find(fires);
   assert.deepEqual(note.bound[0].value, best.value, 'a better first token was passed over');
 }
 
@@ -60,7 +67,12 @@ function play(seed, history, seen) {
   for (let puts = 6; ; ) {
     driven.step(random.pick([1, 3, 1000]));
     const { partition, launched } = driven;
-    if (!partition.busy) assert.deepEqual(startable(referee, driven.now).map(({ name }) => name), [], 'a binding was missed');
+    if (!partition.busy)
+      assert.deepEqual(
+        startable(referee, driven.now).map(({ name }) => name),
+        [],
+        'a binding was missed',
+      );
     if (random.chance(0.2)) checkMarking(driven, referee);
     const idle = !partition.busy && driven.launched.length === 0 && partition.nextWake === Infinity;
     if (idle && puts === 0) break;

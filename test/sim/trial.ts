@@ -98,7 +98,10 @@ export class Trial {
       text: `${names.get(note.partition) ?? 'client'}: ${describeNote(note)} ${note.status ?? note.key ?? ''}${note.mark ?? ''}`,
     }));
     const lines = [...this.cluster.history, ...steps].sort((a, b) => a.at - b.at);
-    return [...this.workload.text, ...lines.map(({ at, text }) => `${(at - 1e6).toFixed(2).padStart(10)} ${text}`)].join('\n');
+    return [
+      ...this.workload.text,
+      ...lines.map(({ at, text }) => `${(at - 1e6).toFixed(2).padStart(10)} ${text}`),
+    ].join('\n');
   }
 
   private async script() {
@@ -117,7 +120,10 @@ export class Trial {
       // The first net imports from the second, which cannot know of it until it has run.
       while (!fed) await this.look(clients[0], random.next() * 300);
     })();
-    await Promise.all([mischief, ...Array.from({ length: this.workload.puts }, (_, i) => this.put(clients, i, faultsMs))]);
+    await Promise.all([
+      mischief,
+      ...Array.from({ length: this.workload.puts }, (_, i) => this.put(clients, i, faultsMs)),
+    ]);
     fed = true;
     await watching;
     // A frozen worker may still wake, and a stopping one go, after the net has first been seen at rest.
@@ -198,7 +204,9 @@ export class Trial {
   /** The committed steps of all partitions, in the order in which they happened, must be one run of the one net. */
   private judge() {
     const destinationOf = (partition, { place: id, value }) => {
-      const sender = this.models.find(({ name }) => this.routers.get(name)?.table.partitions.some((each) => each.id === partition));
+      const sender = this.models.find(({ name }) =>
+        this.routers.get(name)?.table.partitions.some((each) => each.id === partition),
+      );
       const place = sender.places.find((each) => each.id === id);
       const router = this.routers.get(place.external ? place.net : sender.name);
       if (!place.external && (place.archive || (place.lent && !place.key))) return partition;
@@ -213,7 +221,10 @@ export class Trial {
         if (note.is === 'accept') accepted.set(note.key, note.order);
         if (note.is === 'acknowledged') {
           assert.ok(accepted.has(note.key), 'an acknowledged put was lost');
-          assert.ok(!referee.inTransit.some(({ key }) => key === note.key), 'a put was acknowledged before it had landed');
+          assert.ok(
+            !referee.inTransit.some(({ key }) => key === note.key),
+            'a put was acknowledged before it had landed',
+          );
         } else if (note.is !== 'status') referee.follow(note);
         else if ([...accepted.values()].every((order) => order <= note.since)) {
           referee.checkAtRest(note.status);
@@ -229,10 +240,13 @@ export class Trial {
 
   private compareMarkings({ net }) {
     for (const { id, archive, values, count, complete } of this.final.flat()) {
-      const expected = (archive ? net.archived.filter(({ place }) => place === id) : net.present(id)).map((each) => each.value);
+      const expected = (archive ? net.archived.filter(({ place }) => place === id) : net.present(id)).map(
+        (each) => each.value,
+      );
       assert.equal(count, expected.length, `the count of ${id.replace('\n', '.')} is wrong`);
       // A token that another net's incident holds is counted, but listed by neither net.
-      if (complete) assert.deepEqual(sorted(values), sorted(expected), `the tokens of ${id.replace('\n', '.')} are wrong`);
+      if (complete)
+        assert.deepEqual(sorted(values), sorted(expected), `the tokens of ${id.replace('\n', '.')} are wrong`);
     }
   }
 }

@@ -21,7 +21,12 @@ export function bank(random) {
   const { net: whole, marking } = ring.build({ n });
   const [{ transitions, inputs }] = whole.parts;
   const account = () => `a${random.integer(0, n - 1)}`;
-  const order = () => ({ ref: `r${random.integer(0, 1e6)}`, from: account(), to: account(), amount: random.integer(1, 8) });
+  const order = () => ({
+    ref: `r${random.integer(0, 1e6)}`,
+    from: account(),
+    to: account(),
+    amount: random.integer(1, 8),
+  });
   return {
     deployed: [net('bank', { transitions, inputs, initial: marking })],
     text: [`the bank, with ${n} accounts`],

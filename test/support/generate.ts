@@ -48,9 +48,20 @@ class Generator {
       const sources = [...owner.places, ...(other?.outputs ?? [])];
       const sinks = [...owner.places, owner.archive, ...(other?.inputs ?? [])];
       const transitions = this.some(1, 4, (i) => this.transition(`${owner.name}t${i}`, sources, sinks, owner.places));
-      const initial = owner.places.map((each) => tokens(each, this.some(0, 6, () => this.timed(this.token()))));
+      const initial = owner.places.map((each) =>
+        tokens(
+          each,
+          this.some(0, 6, () => this.timed(this.token())),
+        ),
+      );
       const { inputs, outputs } = owner;
-      return net(owner.name, { transitions, initial, inputs, outputs, imports: other ? { [other.name]: imported } : {} });
+      return net(owner.name, {
+        transitions,
+        initial,
+        inputs,
+        outputs,
+        imports: other ? { [other.name]: imported } : {},
+      });
     });
     return { nets, owners, keys: this.keys, text: this.text };
   }
@@ -83,7 +94,9 @@ class Generator {
     let draft = transition(name, { priority });
     const add = (method, ...args) => {
       draft = draft[method](...args);
-      said.push(`${method}(${args.map((arg) => arg.name || JSON.stringify(arg, (_, v) => v?.text ?? v) || '').join(', ')})`);
+      said.push(
+        `${method}(${args.map((arg) => arg.name || JSON.stringify(arg, (_, v) => v?.text ?? v) || '').join(', ')})`,
+      );
     };
     const length = random.pick([1, 2, 2, 2, 3, 3, 4]);
     const fuel = random.integer(0, length - 1);
@@ -103,7 +116,9 @@ class Generator {
       const options = { timeout: random.pick([undefined, 40]), concurrency: random.pick([undefined, 1, 3]) };
       add('effect', async () => 0, { ...options, onInterrupt: random.pick(['rerun', 'fail']) });
     }
-    const kept = arcs.filter((arc, i) => i !== fuel && arc.kind === 'take' && sinks.includes(arc.from) && random.chance(0.7));
+    const kept = arcs.filter(
+      (arc, i) => i !== fuel && arc.kind === 'take' && sinks.includes(arc.from) && random.chance(0.7),
+    );
     const made = this.some(0, 2, () => random.pick(sinks));
     said.push(`back: ${kept.map((arc) => arc.as)}; from x${fuel} to: ${made.map((each) => each.name)}`);
     this.text.push(`transition ${name} priority ${priority} ${said.join(' ')}`.replaceAll('"', ''));
@@ -154,7 +169,9 @@ class Generator {
     const { random } = this;
     const single = arcs.findLast((arc) => !arc.count);
     const least = mayBeEmpty ? 0 : 1;
-    const computed = Object.assign((binding) => least + (binding[single.as].g % 2), { text: `${least}+${single?.as}.g%2` });
+    const computed = Object.assign((binding) => least + (binding[single.as].g % 2), {
+      text: `${least}+${single?.as}.g%2`,
+    });
     const batch = { max: random.integer(2, 3), wait: random.pick([0, 30, 300]) };
     return random.pick([1, 2, 2, batch, single ? computed : 2]);
   }
@@ -167,7 +184,9 @@ class Generator {
       if (throws && sumOf(binding) === 7) throw new Error('on purpose');
       return read.length === 0 || sumOf(binding) % 3 !== 0;
     };
-    return Object.defineProperty(holds, 'name', { value: `(${salt} + g + 2n of ${read}) % 3${throws ? ', throws at 7' : ''}` });
+    return Object.defineProperty(holds, 'name', {
+      value: `(${salt} + g + 2n of ${read}) % 3${throws ? ', throws at 7' : ''}`,
+    });
   }
 
   private token() {

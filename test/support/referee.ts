@@ -83,7 +83,10 @@ export class Referee {
     const enabled = this.enabled(Infinity);
     for (const { transition, bound } of enabled) {
       const binding = describeNote({ is: 'start', transition: transition.id, bound: Object.values(bound) });
-      assert.ok(status === 'stuck' && this.net.isHeldBack(transition), `the net is called ${status}, but could ${binding}`);
+      assert.ok(
+        status === 'stuck' && this.net.isHeldBack(transition),
+        `the net is called ${status}, but could ${binding}`,
+      );
     }
     const faulty = () => this.net.transitions.some((each) => !this.net.bindings(each, Infinity).next().done);
     if (status === 'stuck') assert.ok(this.incidents > 0 || faulty(), 'the net is called stuck for no reason');

@@ -23,7 +23,9 @@ export interface MarkingSummary {
 }
 
 export function summarise({ table, places }: Deployment, { partitions, status }: Census): MarkingSummary {
-  const own = partitions.flatMap(({ net, member, report }) => (net === table.net && report ? [{ member, report }] : []));
+  const own = partitions.flatMap(({ net, member, report }) =>
+    net === table.net && report ? [{ member, report }] : [],
+  );
   const reports = own.map(({ report }) => report);
   const countIn = (some: readonly Report[], place: string) => sum(some, (report) => total(countsOf(report, place)));
   const countsIn = (some: readonly Report[]) =>

@@ -50,7 +50,12 @@ export class NetClient {
     const { epoch, partitions } = this.deployment.table;
     const describe = async (member: Member) => {
       const presence = await unlessDown(this.mesh.presence(member));
-      return { name: member.name, up: presence !== undefined, pid: presence?.pid ?? null, host: presence?.host ?? null };
+      return {
+        name: member.name,
+        up: presence !== undefined,
+        pid: presence?.pid ?? null,
+        host: presence?.host ?? null,
+      };
     };
     return { epoch, moving: false, partitions: await Promise.all(partitions.map(describe)) };
   }
@@ -59,13 +64,19 @@ export class NetClient {
     const place = this.place(name);
     checkLimit(limit);
     if (key !== undefined && (place.key === null || !isScalar(key))) {
-      const cause = place.key === null ? `Place '${name}' is a pool, and has no key` : 'A key is a string, number or boolean';
+      const cause =
+        place.key === null ? `Place '${name}' is a pool, and has no key` : 'A key is a string, number or boolean';
       throw new PetrimeshError('input', `${cause}. Leave the key out, or correct it.`);
     }
     const { table } = this.deployment;
     // A lent token may be anywhere, and an archived one stays where it was put.
-    const homes = key === undefined || place.lent || place.archive ? table.partitions : [new Router(table).ownerOf(key)];
-    return readPage(this.mesh, place, partition === undefined ? homes : [this.member(partition)], { key, limit, cursor });
+    const homes =
+      key === undefined || place.lent || place.archive ? table.partitions : [new Router(table).ownerOf(key)];
+    return readPage(this.mesh, place, partition === undefined ? homes : [this.member(partition)], {
+      key,
+      limit,
+      cursor,
+    });
   }
 
   /** Every page. It throws rather than leave out a partition. */
@@ -73,7 +84,10 @@ export class NetClient {
     for (let cursor: string | null | undefined; cursor !== null; ) {
       const page: Page = await this.page(place, { key, limit: MOST_PER_PAGE, cursor });
       if (page.missing.length > 0) {
-        throw new PetrimeshError('unavailable', `Partitions ${quoted(page.missing)} do not answer. Start their workers.`);
+        throw new PetrimeshError(
+          'unavailable',
+          `Partitions ${quoted(page.missing)} do not answer. Start their workers.`,
+        );
       }
       yield* page.tokens;
       cursor = page.next;
@@ -97,7 +111,9 @@ export class NetClient {
   async incidents(limit = 100): Promise<{ incidents: IncidentView[]; missing: string[] }> {
     checkLimit(limit);
     const { partitions } = this.deployment.table;
-    const lists = await Promise.all(partitions.map((each) => unlessDown(this.mesh.ask(each, { is: 'incidents', limit }))));
+    const lists = await Promise.all(
+      partitions.map((each) => unlessDown(this.mesh.ask(each, { is: 'incidents', limit }))),
+    );
     const incidents = lists.flatMap((list) => list ?? []).sort((a, b) => a.at - b.at);
     const missing = partitions.filter((_, i) => !lists[i]).map((member) => member.name);
     return { incidents: incidents.slice(0, limit), missing };
@@ -107,28 +123,42 @@ export class NetClient {
   async release(id: string, discard: readonly string[] = []): Promise<void> {
     const member = this.deployment.table.partitions.find((each) => id.startsWith(`${each.id}-`));
     if (!member) throw new PetrimeshError('not-found', 'There is no such incident. Use an id from the list of them.');
-    const numberIn = (text: string) => (text.startsWith(`${member.id}-`) && Number(text.slice(member.id.length + 1))) || 0;
+    const numberIn = (text: string) =>
+      (text.startsWith(`${member.id}-`) && Number(text.slice(member.id.length + 1))) || 0;
     await this.mesh.ask(member, { is: 'release', incident: numberIn(id), discard: discard.map(numberIn) });
   }
 
   private place(name: string): PlaceStructure {
     const places = this.deployment.places.filter((place) => !place.external);
     const place = places.find((each) => each.name === name);
-    if (!place) throw notFound('place', name, places.map((each) => each.name));
+    if (!place)
+      throw notFound(
+        'place',
+        name,
+        places.map((each) => each.name),
+      );
     return place;
   }
 
   private member(name: string): Member {
     const { partitions } = this.deployment.table;
     const member = partitions.find((each) => each.name === name);
-    if (!member) throw notFound('partition', name, partitions.map((each) => each.name));
+    if (!member)
+      throw notFound(
+        'partition',
+        name,
+        partitions.map((each) => each.name),
+      );
     return member;
   }
 }
 
 function checkLimit(limit: number): void {
   if (Number.isInteger(limit) && limit >= 1 && limit <= MOST_PER_PAGE) return;
-  throw new PetrimeshError('input', `limit must be a whole number from 1 to ${MOST_PER_PAGE}. Use the cursor for more.`);
+  throw new PetrimeshError(
+    'input',
+    `limit must be a whole number from 1 to ${MOST_PER_PAGE}. Use the cursor for more.`,
+  );
 }
 
 function notFound(what: string, name: string, known: readonly string[]): PetrimeshError {

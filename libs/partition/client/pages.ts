@@ -95,5 +95,8 @@ function parseCursor(cursor: string, members: readonly Member[]): [number, Posit
   const [, id, token, record] = /^(\w+)-(\d{1,15})-([1-9]\d{0,14})$/.exec(cursor) ?? [];
   const at = members.findIndex((member) => member.id === id);
   if (at >= 0) return [at, [Number(token), Number(record)]];
-  throw new PetrimeshError('input', 'That cursor is not from this list. Pass the `next` of the page before, unchanged.');
+  throw new PetrimeshError(
+    'input',
+    'That cursor is not from this list. Pass the `next` of the page before, unchanged.',
+  );
 }

@@ -56,7 +56,8 @@ export class Archiver {
   flush(): Promise<void> {
     const goals = Array.from(this.waiting, ([place, queue]) => [place, queue, queue.at(-1)?.first ?? -1] as const);
     this.flushed = this.flushed.then(async () => {
-      for (const [place, queue, goal] of goals) while (queue[0] && queue[0].first <= goal) await this.store(place, queue);
+      for (const [place, queue, goal] of goals)
+        while (queue[0] && queue[0].first <= goal) await this.store(place, queue);
     });
     return this.flushed;
   }

@@ -64,7 +64,8 @@ export class Committer {
       } else if (mustCheck) await this.journal.checkOwnership();
       for (const work of works) this.host.release(work);
       if (writer && snapshot) this.host.background(this.save(writer, snapshot));
-      else if (!this.snapshotting && this.journal.wantsSnapshot(this.snapshotBytes)) this.host.background(this.prepare());
+      else if (!this.snapshotting && this.journal.wantsSnapshot(this.snapshotBytes))
+        this.host.background(this.prepare());
     }
     this.committing = false;
   }

@@ -38,7 +38,10 @@ export const realEffects: Effects = (firing, context, done) => {
   const { transition, binding } = firing;
   const failed = (error: unknown) => done(firing, threw(error));
   try {
-    Promise.resolve(transition.effect?.run(binding, context)).then((value) => done(firing, { ok: true, value }), failed);
+    Promise.resolve(transition.effect?.run(binding, context)).then(
+      (value) => done(firing, { ok: true, value }),
+      failed,
+    );
   } catch (error) {
     queueMicrotask(() => failed(error));
   }

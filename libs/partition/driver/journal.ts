@@ -57,7 +57,8 @@ export class Journal {
         }
       } catch (error) {
         // What seems to be missing may have been trimmed just now, by an owner that still runs.
-        const trimmed = isPetrimeshError(error, 'damaged') && (await snapshots.latest('end'))?.sequence !== end?.sequence;
+        const trimmed =
+          isPetrimeshError(error, 'damaged') && (await snapshots.latest('end'))?.sequence !== end?.sequence;
         if (!trimmed) throw error;
       }
     }

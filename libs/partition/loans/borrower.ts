@@ -77,7 +77,10 @@ export class Borrower {
     const tokens = bound.flat();
     if (!tokens.some((token) => token.tenure === 'copy')) return false;
     const wanted = tokens.filter((token) => token.place.lent).map((token) => this.want(token));
-    const claim = new Claim(query, wanted.sort((a, b) => this.compare(a, b)));
+    const claim = new Claim(
+      query,
+      wanted.sort((a, b) => this.compare(a, b)),
+    );
     this.count(claim, 1);
     for (const { copy } of wanted) {
       copy?.token.withdraw();
@@ -109,7 +112,8 @@ export class Borrower {
     for (const wire of grant.tokens) {
       const token = this.arrivals.land(holder, wire, 'grant');
       if (!token) continue;
-      if (token.tenure === 'own' && this.engine.marking.stock(token.place).size === 1) this.lender.beginStay(token.place);
+      if (token.tenure === 'own' && this.engine.marking.stock(token.place).size === 1)
+        this.lender.beginStay(token.place);
       if (!claim) continue;
       this.reserve(claim, token);
       this.hide(claim, token);

@@ -181,7 +181,10 @@ export class Lender implements Onlooker {
     const rows = this.rows.get(place) ?? [];
     let row = rows.find((each) => each.serves(where, early));
     if (!row) {
-      row = new Row(where.map(([field]) => field), early);
+      row = new Row(
+        where.map(([field]) => field),
+        early,
+      );
       for (const token of this.engine.marking.stock(place).from(0)) if (this.isLendable(token)) row.add(token);
       this.rows.set(place, [...rows, row]);
       this.engine.marking.setOnlooker(place, this);

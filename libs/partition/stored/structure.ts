@@ -48,7 +48,9 @@ export function structureOf(model: Model): Structure {
 
 function isTested(model: Model, place: PlaceModel): boolean {
   const tests = model.transitions.flatMap(({ steps, cancels }) => [...steps, ...cancels]);
-  return place.identity !== undefined || tests.some((arc) => arc.kind !== 'guard' && arc.slot < 0 && arc.place === place);
+  return (
+    place.identity !== undefined || tests.some((arc) => arc.kind !== 'guard' && arc.slot < 0 && arc.place === place)
+  );
 }
 
 function shapeOf({ arcs, effect }: TransitionModel): string {
