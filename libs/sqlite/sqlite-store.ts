@@ -1,6 +1,6 @@
 /** The embedded store: log, snapshots and archives in one SQLite file, every commit synced. */
 import { randomBytes } from 'node:crypto';
-import { closeSync, fsyncSync, mkdirSync, openSync } from 'node:fs';
+import { closeSync, existsSync, fsyncSync, mkdirSync, openSync, statSync, writeFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { DatabaseSync, type DatabaseSyncInstance, type StatementSyncInstance } from '@photostructure/sqlite';
 import { isPetrimeshError, messageOf, PetrimeshError } from '../net/errors.js';
@@ -36,6 +36,9 @@ export interface SqliteStore extends Store {
 /** Opens or makes the store in `folder`, and keeps every other process out of it until `close`. */
 export function openSqliteStore(folder: string): SqliteStore {
   const file = join(resolve(folder), SQLITE_FILE);
+  // Left beside the store once that exists, so that an emptied or deleted file is not taken for a new one.
+  const witness = `${file}.made`;
+  if (existsSync(witness) && !statSync(file, { throwIfNoEntry: false })?.size) throw damaged(`${file} is empty or gone`);
   const db = openExclusively(folder, file);
   try {
     db.exec('PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 67108864');
@@ -43,16 +46,17 @@ export function openSqliteStore(folder: string): SqliteStore {
       db.exec(`BEGIN; ${SCHEMA} INSERT INTO partition VALUES ('${randomBytes(8).toString('hex')}'); COMMIT`);
     }
     checkVersion(db.prepare('PRAGMA user_version').get().user_version, file);
+    if (!existsSync(witness)) writeFileSync(witness, '');
     const stream = (table: string) => new SqliteStream(db, table, file);
     return {
       id: db.prepare('SELECT id FROM partition').get().id,
       log: stream('log'),
       snapshots: stream('snapshots'),
       archive: stream('archive'),
-      close: () => db.isOpen && db.close(),
+      close: () => close(db),
     };
   } catch (error) {
-    db.close();
+    close(db);
     throw explain(error, folder, 'damaged');
   }
 }
@@ -74,6 +78,17 @@ function openExclusively(folder: string, file: string): DatabaseSyncInstance {
     db?.close();
     throw explain(error, folder, 'input');
   }
+}
+
+/** The driver keeps the file locked until its statements are garbage collected, so the lock is given up first. */
+function close(db: DatabaseSyncInstance): void {
+  if (!db.isOpen) return;
+  try {
+    db.exec('PRAGMA journal_mode = DELETE; PRAGMA locking_mode = NORMAL; SELECT 1 FROM sqlite_schema');
+  } catch {
+    // A damaged file or a full disk. What was committed stays in the write-ahead log.
+  }
+  db.close();
 }
 
 /** SQLite syncs its files into their folder, but a new folder must be synced into its parent. */

@@ -1,4 +1,4 @@
-import { compose, net } from 'petrimesh';
+import { net } from 'petrimesh';
 import { ring } from '../nets/bank.js';
 import { table } from '../nets/philosophers.js';
 import { generateNets } from '../support/generate.js';
@@ -10,8 +10,8 @@ export function generated(random) {
 
 /** Two nets joined by their inputs and outputs, deployed apart or as one. */
 export function federated(random) {
-  const { nets, keys, text } = generateNets(random, 2);
-  const deployed = random.chance(0.7) ? nets : [compose('c', nets)];
+  const { nets, whole, keys, text } = generateNets(random, 2);
+  const deployed = random.chance(0.7) ? nets : [whole];
   return { deployed, keys, text, puts: random.integer(0, 4) };
 }
 

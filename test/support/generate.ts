@@ -2,7 +2,7 @@
  * Random nets that use the whole API. Each token has fuel `n`, and a firing replaces one token by others with less,
  * so every net comes to rest.
  */
-import { after, many, net, place, tokens, transition } from 'petrimesh';
+import { after, compose, many, net, place, tokens, transition } from 'petrimesh';
 import { z } from 'zod';
 
 const Colour = z.object({ k: z.union([z.number(), z.string()]), g: z.number(), n: z.number() });
@@ -16,7 +16,8 @@ export function generateToken(random, keys = 4) {
 export function generateNets(random, count = 1) {
   for (;;) {
     try {
-      return new Generator(random).nets(count);
+      const generated = new Generator(random).nets(count);
+      return { ...generated, whole: compose('c', generated.nets) };
     } catch (error) {
       // Many break the rule that a place is tested or lent, never both.
       if (error.code !== 'definition') throw error;

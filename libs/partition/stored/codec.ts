@@ -1,7 +1,8 @@
 import { Packr } from 'msgpackr';
 
 // Each value carries its own record structures, so any reader can decode it with no state.
-const packr = new Packr({ useRecords: true, copyBuffers: true, moreTypes: false });
+// A token may have a field called toJSON, which is data like any other.
+const packr = new Packr({ useRecords: true, copyBuffers: true, useToJSON: false });
 
 export function encode(value: unknown): Uint8Array {
   return packr.pack(value);

@@ -1,0 +1,110 @@
+/** kill -9 in mid-crawl, with real workers, a real NATS and real proxies. Politeness is judged from the web's own log. */
+import { join } from 'node:path';
+import { expect, test } from 'vitest';
+import { Api } from '../support/api.js';
+import { Command, isAlive, petrimesh, readLines, signal } from '../support/command.js';
+import { eventually, scratch, scratchFile } from '../support/scratch.js';
+import { demoWeb, expectWholeWeb, hostOf, leastGap } from '../support/web.js';
+
+const DELAY_MS = 40;
+const CRAWLER = new URL('../../dist/services/scraper/net.js', import.meta.url).pathname;
+
+async function setUp(partitions) {
+  const web = await demoWeb({ hosts: 9, pagesPerHost: 40 });
+  const [data, out, proxies] = [scratch(), join(scratch(), 'out.jsonl'), scratchFile('proxies.txt', web.proxies.join('\n'))];
+  const store = ['--data', data, '--port', 0, ...(partitions ? ['--partitions', partitions] : [])];
+  const flags = ['--out', out, '--proxies', proxies, '--delay', `${DELAY_MS}ms`, '--backoff', '20ms', '--allow-private'];
+  const args = ['crawl', ...web.seeds, ...store, ...flags];
+  const progress = () => {
+    const goal = web.visits.length + 40;
+    return eventually('the crawl got further', () => web.visits.length >= goal);
+  };
+
+  async function check(command, crashes) {
+    expect(await command.ended).toMatchObject({ status: 0 });
+    expectWholeWeb(readLines(out), web);
+    // A request that its client gave up on may be answered late, so across a crash the gap counts from its arrival.
+    expect(leastGap(web.visits, hostOf, crashes > 0 ? 'arrived' : 'answered')).toBeGreaterThanOrEqual(DELAY_MS);
+    if (crashes === 0) expect(leastGap(web.visits, ({ via }) => via)).toBeGreaterThanOrEqual(0);
+    const tries = readLines(out).reduce((sum, { attempts }) => sum + attempts, 0);
+    expect(web.visits.length).toBeLessThanOrEqual(tries + crashes * web.proxies.length);
+
+    const reopened = new Command(['run', CRAWLER, ...store]);
+    const api = new Api(await reopened.url(), 'crawl');
+    expect(await api.rest()).toMatchObject({ status: 'finished', places: { stored: web.urls.length, domains: 9 } });
+    expect((await api.values('available_proxies')).map(({ address }) => address).sort()).toEqual(web.proxies.toSorted());
+  }
+  return { web, args, progress, check };
+}
+
+test.each([0, 3])('with no fault on %i partitions, no proxy carries two requests at once', async (partitions) => {
+  const { web, args, check } = await setUp(partitions);
+  await check(new Command(args), 0);
+  expect(new Set(web.visits.map(({ via }) => via)).size).toBe(3);
+});
+
+test('each worker is killed in turn', async () => {
+  const { args, progress, check } = await setUp(3);
+  const command = new Command(args);
+  const api = new Api(await command.url(), 'crawl');
+  for (const at of [0, 1, 2]) {
+    await progress();
+    signal((await api.get('/partitions')).partitions[at].pid, 'SIGKILL');
+  }
+  await check(command, 3);
+  expect(command.stderr.match(/killed by SIGKILL. Starting it again/g)).toHaveLength(3);
+});
+
+test('NATS is killed, twice', async () => {
+  const { args, progress, check } = await setUp(3);
+  const command = new Command(args);
+  for (const _ of [1, 2]) {
+    await progress();
+    signal(command.descendants().find((each) => each.command.includes('--store_dir')).pid, 'SIGKILL');
+  }
+  await check(command, 0);
+  expect(command.stderr.match(/nats-server has ended/g)).toHaveLength(2);
+});
+
+test.each([0, 3])('everything is killed, twice, on %i partitions', async (partitions) => {
+  const { args, progress, check } = await setUp(partitions);
+  for (const _ of [1, 2]) {
+    const command = new Command(args);
+    await progress();
+    command.killAll();
+    await command.ended;
+  }
+  await check(new Command(args), 2);
+});
+
+test('the command alone is killed, and its workers and NATS go with it', async () => {
+  const { args, progress, check } = await setUp(3);
+  const command = new Command(args);
+  await progress();
+  const children = command.descendants();
+  expect(children.length).toBeGreaterThanOrEqual(4);
+  signal(command.child.pid, 'SIGKILL');
+  await eventually('they all ended', () => !children.some(({ pid }) => isAlive(pid)));
+  await check(new Command(args), 1);
+});
+
+test('a NATS that an earlier run left behind is not joined by a second on the same store', async () => {
+  const { args, progress, check } = await setUp(3);
+  const command = new Command(args);
+  await progress();
+  const family = command.descendants();
+  const server = family.find((each) => each.command.includes('--store_dir'));
+  for (const { pid } of [...family.filter((each) => each !== server), command.child]) signal(pid, 'SIGKILL');
+  await command.ended;
+  expect(isAlive(server.pid)).toBe(true);
+  await check(new Command(args), 1);
+  expect(isAlive(server.pid)).toBe(false);
+});
+
+test('a finished crawl that is started again fetches nothing', async () => {
+  const { web, args, check } = await setUp(0);
+  await petrimesh(args);
+  const { length } = web.visits;
+  await check(new Command(args), 0);
+  expect(web.visits).toHaveLength(length);
+});

@@ -1,0 +1,46 @@
+import { spawnSync } from 'node:child_process';
+import { mkdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, test } from 'vitest';
+import { netFile, ROOT } from '../support/command.js';
+import { scratch } from '../support/scratch.js';
+
+/** Compiles files in a project that has the package installed, and returns the lines that have errors. */
+function compile(files) {
+  const project = scratch();
+  mkdirSync(join(project, 'node_modules'));
+  symlinkSync(ROOT, join(project, 'node_modules/petrimesh'));
+  for (const name of ['zod', '@types']) symlinkSync(`${ROOT}node_modules/${name}`, join(project, 'node_modules', name));
+  const compilerOptions = { strict: true, module: 'nodenext', noEmit: true, skipLibCheck: true, types: ['node'] };
+  writeFileSync(join(project, 'package.json'), '{ "type": "module" }');
+  writeFileSync(join(project, 'tsconfig.json'), JSON.stringify({ compilerOptions, include: ['*.ts'] }));
+  for (const [name, text] of Object.entries(files)) writeFileSync(join(project, name), text);
+  const { stdout, status } = spawnSync(`${ROOT}node_modules/.bin/tsc`, ['--pretty', 'false'], { cwd: project, encoding: 'utf8' });
+  return { status, stdout, lines: [...new Set(Array.from(stdout.matchAll(/^\S+\((\d+),/gm), (match) => Number(match[1])))] };
+}
+
+const source = (name) => readFileSync(netFile(name), 'utf8');
+
+test('the example nets compile against the built package', () => {
+  const files = Object.fromEntries(['scheduler', 'bank', 'federation', 'philosophers'].map((name) => [`${name}.ts`, source(name)]));
+  expect(compile(files)).toMatchObject({ status: 0, stdout: '' });
+});
+
+test('mistakes.ts fails to compile on each marked line, and on no other', () => {
+  const marked = source('mistakes').split('\n').flatMap((line, i) => (line.includes('@ts-expect-error') ? i + 2 : []));
+  expect(marked).toHaveLength(13);
+  expect(compile({ 'mistakes.ts': source('mistakes').replaceAll('@ts-expect-error', '') }).lines).toEqual(marked);
+});
+
+test('put and query on a running net are typed by the place', () => {
+  const lines = [
+    "import { net, place } from 'petrimesh'; import { run } from 'petrimesh/run'; import { z } from 'zod';",
+    "const jobs = place('jobs', z.object({ size: z.number() }));",
+    "const running = await run(net('n', { transitions: [], inputs: [jobs] }));",
+    'await running.put(jobs, [{ size: 1 }]); const size: number = (await running.values(jobs))[0].size;',
+    "await running.put(jobs, [{ size: 'large' }]);",
+    '(await running.values(jobs))[0].weight;',
+    'for await (const token of running.tokens(jobs)) token.value.size = size;',
+  ];
+  expect(compile({ 'typed.ts': lines.join('\n') }).lines).toEqual([5, 6, 7]);
+});

@@ -1,0 +1,55 @@
+import { describe, expect, test } from 'vitest';
+import { isPrivate, publicOnly } from '../../services/scraper/addresses.js';
+import { readPage } from '../../services/scraper/html.js';
+import { readProxies, readSeeds } from '../../services/scraper/lists.js';
+import { normalise, siteOf } from '../../services/scraper/urls.js';
+import { scratchFile } from '../support/scratch.js';
+
+test('a URL has one spelling, and its site takes in subdomains', () => {
+  const spellings = ['HTTP://Example.TEST:80/a/../%7ekim%2f#top', 'http://me:secret@example.test/~kim%2F'];
+  expect(spellings.map((text) => normalise(text))).toEqual(Array(2).fill('http://example.test/~kim%2F'));
+  expect(['https://www.example.co.uk/', 'https://a.github.io/', 'http://127.0.0.1:81/'].map(siteOf)).toEqual([
+    'example.co.uk',
+    'a.github.io',
+    '127.0.0.1:81',
+  ]);
+});
+
+test('a page is read as a browser would read it', () => {
+  const read = (body, contentType = 'text/html') => readPage('http://a.test/x/', { body: Buffer.from(body), contentType, location: null });
+  expect(read('<title> Café\n &amp; bar</title><a href="b?c&amp;d"><base href="/y/"><svg><title>no</title></svg>')).toMatchObject({
+    title: 'Café & bar',
+    links: ['http://a.test/y/b?c&d'],
+  });
+  expect(read([...Buffer.from('<title>'), 0x93, 0xfa, 0x96, 0x7b], 'text/html; charset=Shift_JIS').title).toBe('日本');
+  expect(read(Buffer.from('<title>Café</title>', 'latin1')).title).toBe('Café');
+});
+
+describe('a list is read as people save it', () => {
+  const clean = 'https://a.test/\nhttp://127.0.0.1:81/é\n';
+  test.each([
+    ['with a BOM and CRLF', `\ufeff${clean.replaceAll('\n', '\r\n')}`],
+    ['with CR alone', clean.replaceAll('\n', '\r')],
+    ['as UTF-16', Buffer.from(`\ufeff${clean}`, 'utf16le')],
+    ['as Windows-1252', Buffer.from(clean, 'latin1')],
+    ['with comments, blanks and no schemes', '# seeds\n\n  A.TEST  # ours\n127.0.0.1:81/é'],
+    ['from a spreadsheet', '"https://a.test/",,\n,,\nhttp://127.0.0.1:81/é;\n'],
+  ])('%s', (_, content) => {
+    expect(readSeeds(scratchFile('seeds.txt', content))).toEqual({ entries: ['https://a.test/', 'http://127.0.0.1:81/%C3%A9'], complaints: [] });
+  });
+
+  test('a bad line is named by its number, and the rest are used', () => {
+    const { entries, complaints } = readProxies(scratchFile('proxies.txt', 'proxy\np.test:3128\nhttp://p.test/path\n'));
+    expect([entries, complaints.map((text) => /line (\d)/.exec(text)[1])]).toEqual([['http://p.test:3128/'], ['1', '3']]);
+  });
+});
+
+test('private addresses are known by their text, and by what a stand-in resolver answers', () => {
+  expect(['127.0.0.1', '[::1]', '[::ffff:7f00:1]', 'app.localhost', '192.0.2.1', 'a.test'].map(isPrivate)).toEqual([true, true, true, true, false, false]);
+  const errors = [];
+  for (const address of ['127.0.0.1', '192.0.2.1']) {
+    const resolver = (_name, _options, answer) => answer(null, [{ address, family: 4 }]);
+    publicOnly(resolver)('a.test', { all: true }, (error) => errors.push(error?.message));
+  }
+  expect(errors).toEqual([expect.stringMatching(/a.test is a private address/), undefined]);
+});

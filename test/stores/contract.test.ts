@@ -1,0 +1,206 @@
+/** One contract for every store: first its streams, then a partition that lives on them. */
+import { randomBytes } from 'node:crypto';
+import { crc32 } from 'node:zlib';
+import { net, place, transition } from 'petrimesh';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
+import { z } from 'zod';
+import { Nats } from '../../libs/jetstream/connection.js';
+import { createStreams, natsStore } from '../../libs/jetstream/layout.js';
+import { PetrimeshError } from '../../libs/net/errors.js';
+import { limitsWith } from '../../libs/net/limits.js';
+import { modelOf } from '../../libs/net/net.js';
+import { readArchive } from '../../libs/partition/driver/archive.js';
+import { MemoryStream } from '../../libs/partition/driver/memory-stream.js';
+import { relayed } from '../../libs/partition/driver/ports.js';
+import { frame } from '../../libs/partition/stored/records.js';
+import { openSqliteStore } from '../../libs/sqlite/sqlite-store.js';
+import { newId, newPatience, openOwner } from '../../services/worker/hosting.js';
+import { useNats } from '../support/nats.js';
+import { eventually, range, scratch, silentLog } from '../support/scratch.js';
+
+const server = useNats();
+
+const stores = {
+  async SQLite() {
+    const store = openSqliteStore(scratch());
+    onTestFinished(() => void store.close());
+    return store;
+  },
+  async JetStream() {
+    const nats = await Nats.connect(server.url, 'test');
+    onTestFinished(() => nats.close());
+    const member = { name: 'p1', id: newId() };
+    await createStreams(nats, 'n', member, { replicas: 1, inboxBytes: 1e6 });
+    return natsStore(nats, member.id);
+  },
+  async memory() {
+    return Object.fromEntries(['log', 'snapshots', 'archive'].map((name) => [name, new MemoryStream(`the ${name}`)]));
+  },
+};
+
+const bytes = (text) => Buffer.from(text);
+
+async function readAll(stream, from = 1, topic = undefined) {
+  const found = [];
+  for (let page = await stream.read(from, topic); page.length > 0; page = await stream.read(found.at(-1)[0] + 1, topic)) {
+    found.push(...page.map(({ sequence, record }) => [sequence, Buffer.from(record).toString()]));
+  }
+  return found;
+}
+
+const Note = z.object({ id: z.number(), body: z.instanceof(Uint8Array).optional() });
+const [inbox, kept] = ['inbox', 'kept'].map((name) => place(name, Note, { key: 'id' }));
+const filed = place('filed', Note, { archive: true });
+
+async function open(store, { limits = {}, effect = async () => {} } = {}) {
+  const file = transition('file').take('note', inbox).effect(effect).put({ kept, filed }, ({ note }) => ({ kept: note, filed: note }));
+  const model = modelOf(net('n', { transitions: [file], inputs: [inbox] }));
+  const self = { name: 'p1', id: 'aa' };
+  const table = { net: 'n', epoch: 1, partitions: [self] };
+  const hosting = { model, limits: limitsWith(limits), log: silentLog };
+  const owner = await openOwner(hosting, { table, self, store, patience: newPatience(silentLog) });
+  onTestFinished(() => owner.end(undefined));
+  return Object.assign(owner, {
+    put: (...tokens) => owner.ask({ is: 'put', place: 'n\ninbox', tokens }),
+    async contents() {
+      await eventually('it finished', async () => (await owner.ask({ is: 'report' })).status === 'finished');
+      await owner.ask({ is: 'flush' });
+      const archived = [];
+      for await (const { value } of readArchive(store.archive, 'n\nfiled')) archived.push(value);
+      const { tokens } = await owner.ask({ is: 'tokens', place: 'n\nkept', from: 0, limit: 1e6 });
+      return { kept: tokens.map(({ value }) => value), archived };
+    },
+  });
+}
+
+const notes = (count) => range(count).map((id) => ({ id }));
+const both = (values) => ({ kept: values, archived: values });
+const withAppend = (stream, append) => ({ ...relayed(stream, (operation) => operation()), append });
+
+describe.each(Object.keys(stores))('%s', (kind) => {
+  test('a stream keeps records in order, by topic too', async () => {
+    const { archive } = await stores[kind]();
+    const topics = ['a.b', '*', '> 😀\n'];
+    expect([await archive.last(), await archive.read(1), await archive.latest('*')]).toEqual([0, [], undefined]);
+    for (const i of range(300)) expect(await archive.append(topics[i % 3], bytes(`r${i}`), i)).toBe(true);
+    expect(await readAll(archive)).toEqual(range(300).map((i) => [i + 1, `r${i}`]));
+    expect(await readAll(archive, 294, '*')).toEqual([[296, 'r295'], [299, 'r298']]);
+    expect((await archive.latest('a.b')).sequence).toBe(298);
+  });
+
+  test('of racing appends just one lands, and the fence outlasts a trim of everything', async () => {
+    const { log } = await stores[kind]();
+    for (const after of range(20)) {
+      const landed = await Promise.all(range(4).map((i) => log.append('t', bytes(`w${i}`), after)));
+      expect(landed.filter(Boolean)).toHaveLength(1);
+    }
+    await log.trim(1);
+    expect(await readAll(log)).toHaveLength(20);
+    await log.trim(19);
+    expect((await readAll(log)).map(([sequence]) => sequence)).toEqual([19, 20]);
+    await log.trim(21);
+    expect([await log.append('t', bytes('late'), 0), await log.last(), await readAll(log)]).toEqual([false, 20, []]);
+    expect(await log.append('t', bytes('next'), 20)).toBe(true);
+  });
+
+  test('puts that come together share a commit, and all are there after a crash', async () => {
+    const store = await stores[kind]();
+    const first = await open(store);
+    await Promise.all(notes(200).map((note) => first.put(note)));
+    first.end(undefined);
+    expect(await store.log.last()).toBeLessThan(20);
+    expect(await (await open(store)).contents()).toEqual(both(notes(200)));
+  });
+
+  test('nothing is answered or run before it is durable', async () => {
+    const store = await stores[kind]();
+    let gate = Promise.resolve();
+    const log = withAppend(store.log, (...args) => gate.then(() => store.log.append(...args)));
+    const [effect, answered] = [vi.fn(async () => {}), vi.fn()];
+    const owner = await open({ ...store, log }, { effect });
+    let lift = () => {};
+    gate = new Promise((resolve) => {
+      lift = resolve;
+    });
+    const calls = [owner.put({ id: 0 }).then(answered), owner.ask({ is: 'report' }).then(answered)];
+    await eventually('the firing started', () => owner.partition.running.length > 0);
+    await new Promise((resolve) => setTimeout(resolve, 30));
+    expect([effect.mock.calls, answered.mock.calls]).toEqual([[], []]);
+    lift();
+    await Promise.all(calls);
+    expect(await owner.contents()).toEqual(both(notes(1)));
+  });
+
+  test('snapshots let the log be trimmed, and lose nothing', async () => {
+    const store = await stores[kind]();
+    const first = await open(store, { limits: { snapshotBytes: 5000 } });
+    for (const note of notes(100)) await first.put(note);
+    await eventually('the log was trimmed', async () => !((await store.log.read(1))[0]?.sequence < 50));
+    first.end(undefined);
+    expect((await store.snapshots.read(1))[0].sequence).toBeGreaterThan(1);
+    expect(await (await open(store)).contents()).toEqual(both(notes(100)));
+  });
+
+  test('a batch larger than a record is split, and counts only when whole', async () => {
+    const store = await stores[kind]();
+    const large = { id: 0, body: new Uint8Array(randomBytes(5e6)) };
+    const first = await open(store);
+    await first.put(large);
+    await first.contents();
+    first.end(undefined);
+    let parts = 0;
+    const log = withAppend(store.log, async (topic, record, after) => {
+      if (record.length > 1000 && ++parts === 2) throw new Error('crashed');
+      return store.log.append(topic, record, after);
+    });
+    await expect((await open({ ...store, log })).put({ ...large, id: 1 })).rejects.toThrow(/crashed/);
+    const { kept, archived } = await (await open(store)).contents();
+    expect([...kept, ...archived].map(({ id, body }) => [id, Buffer.compare(body, large.body)])).toEqual([[0, 0], [0, 0]]);
+  });
+
+  test('an append whose answer is lost is neither repeated nor taken for a fence', async () => {
+    const store = await stores[kind]();
+    const losing = (stream) =>
+      withAppend(stream, async (...args) => {
+        if (await stream.append(...args)) throw new PetrimeshError('unavailable', 'The answer was lost.');
+        return false;
+      });
+    const first = await open({ ...store, log: losing(store.log), archive: losing(store.archive) });
+    for (const note of notes(5)) await first.put(note);
+    expect(await first.contents()).toEqual(both(notes(5)));
+    expect(await (await open(store)).contents()).toEqual(both(notes(5)));
+  });
+
+  test('a fenced owner stores nothing, answers nothing and aborts its effects', async () => {
+    const store = await stores[kind]();
+    const signals = [];
+    const effect = (_, { signal }) => new Promise(() => signals.push(signal));
+    const first = await open(store, { effect });
+    await first.put({ id: 0 });
+    const heir = await open(store);
+    await expect(first.put({ id: 1 })).rejects.toThrow(/Another process has taken this partition over/);
+    expect([(await first.ended).code, signals[0].aborted]).toEqual(['fenced', true]);
+    expect(await heir.contents()).toEqual(both(notes(1)));
+    await open(store);
+    await expect(heir.ask({ is: 'report' })).rejects.toThrow(/taken this partition over/);
+  });
+
+  const newer = Buffer.from(frame('00', { part: 0, last: true, mark: 0, payload: bytes('') })).fill(2, 4, 5);
+  newer.writeUInt32LE(crc32(newer.subarray(4)), 0);
+  test.each([
+    ['a gap', (log) => log.trim(3), /Record 1 of the .* is missing/],
+    ['a lost tail', async (log) => log.trim((await log.last()) + 1), /Record 1 of the .* is missing/],
+    ['a bad checksum', async (log) => log.append('batch', bytes('not a record'), await log.last()), /Record \d+ of the .* fails its checksum/],
+    ['a record out of place', async (log) => log.append('batch', (await log.read(2))[0].record, await log.last()), /was written as record 2/],
+    ['a newer format', async (log) => log.append('batch', newer, await log.last()), /is in format 2, and this release reads format 1/],
+  ])('%s stops the partition, says where, and changes nothing', async (_, harm, message) => {
+    const store = await stores[kind]();
+    const first = await open(store);
+    for (const note of notes(3)) await first.put(note);
+    await first.stop(1000);
+    await harm(store.log);
+    const before = await readAll(store.log);
+    await expect(open(store)).rejects.toThrow(expect.objectContaining({ code: 'damaged', message: expect.stringMatching(message) }));
+    expect(await readAll(store.log)).toEqual(before);
+  });
+});

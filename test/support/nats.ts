@@ -1,0 +1,75 @@
+import { spawnSync } from 'node:child_process';
+import { once } from 'node:events';
+import { mkdtempSync, rmSync } from 'node:fs';
+import { connect, createServer } from 'node:net';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { afterAll, beforeAll, onTestFinished } from 'vitest';
+import { findNatsServer } from '../../libs/jetstream/server/find.js';
+import { LocalServer } from '../../libs/jetstream/server/local-server.js';
+import { scratch } from './scratch.js';
+
+export const natsProgram = () => findNatsServer({ say: console.log });
+
+/** A real NATS for the tests of one file: in a container where a Docker engine runs, and else as a process. */
+export function useNats() {
+  const nats = { url: '' };
+  let stop = async () => {};
+  beforeAll(async () => {
+    if (spawnSync('docker', ['info'], { timeout: 10_000 }).status === 0) {
+      const { NatsContainer } = await import('@testcontainers/nats');
+      const container = await new NatsContainer('nats:2.11.6').withJetStream().start();
+      const { servers, user, pass } = container.getConnectionOptions();
+      nats.url = `nats://${user}:${pass}@${servers}`;
+      stop = async () => void (await container.stop());
+      return;
+    }
+    const folder = mkdtempSync(join(tmpdir(), 'petrimesh-test-'));
+    const server = await LocalServer.start({ program: await natsProgram(), folder });
+    nats.url = server.url;
+    stop = () => server.stop().then(() => rmSync(folder, { recursive: true }));
+  });
+  afterAll(() => stop());
+  return nats;
+}
+
+/** A server for one test that must configure, freeze or kill it. */
+export async function ownNats(config = {}, options = {}) {
+  const server = await LocalServer.start({ program: await natsProgram(), config, folder: options.folder ?? scratch(), ...options });
+  onTestFinished(() => server.stop());
+  return server;
+}
+
+/** Holds a loopback port until the test ends, or until it is released. */
+export async function takenPort() {
+  const server = createServer().listen(0, '127.0.0.1');
+  await once(server, 'listening');
+  onTestFinished(() => void server.close());
+  return { port: server.address().port, release: () => new Promise((resolve) => server.close(resolve)) };
+}
+
+/** A TCP relay to a server of the test's own, which can change its greeting and cut its connections. */
+export async function relayTo(port, changeGreeting = (text) => text) {
+  const sockets = new Set();
+  const server = createServer((client) => {
+    const upstream = connect(port, '127.0.0.1');
+    for (const socket of [client, upstream]) {
+      sockets.add(socket.setNoDelay());
+      socket.on('error', () => {});
+      socket.on('close', () => {
+        sockets.delete(socket);
+        for (const each of [client, upstream]) each.destroy();
+      });
+    }
+    upstream.once('data', (greeting) => {
+      client.write(changeGreeting(String(greeting)));
+      upstream.pipe(client).pipe(upstream);
+    });
+  }).listen(0, '127.0.0.1');
+  await once(server, 'listening');
+  const cut = () => {
+    for (const socket of sockets) socket.destroy();
+  };
+  onTestFinished(() => cut(server.close()));
+  return { url: `nats://127.0.0.1:${server.address().port}`, cut };
+}
