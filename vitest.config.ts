@@ -3,7 +3,7 @@ import { defineConfig } from 'vitest/config';
 
 const source = (path: string) => fileURLToPath(new URL(path, import.meta.url));
 
-export default defineConfig({
+export default defineConfig(({ mode }) => ({
   resolve: {
     alias: [
       { find: /^petrimesh$/, replacement: source('libs/net/index.ts') },
@@ -11,7 +11,7 @@ export default defineConfig({
     ],
   },
   test: {
-    include: ['test/**/*.test.ts'],
+    include: [mode === 'bench' ? 'test/bench/*.measure.ts' : 'test/**/*.test.ts'],
     globalSetup: 'test/support/global-setup.ts',
     // Generous, so that a slow machine fails no test: none asserts on speed.
     testTimeout: 180_000,
@@ -19,4 +19,4 @@ export default defineConfig({
     maxWorkers: 2,
     restoreMocks: true,
   },
-});
+}));

@@ -54,7 +54,7 @@ export class ArcIndex {
       group = new Group(bucket, key);
       bucket.groups.set(key, group);
     }
-    group.add(new Entry(token), token.rank, token.id);
+    group.admit(token);
     // A newcomer fails the joins that its group failed, but it may be what a count was short of.
     if (this.arc.count || group.home === bucket) group.resume();
   }

@@ -7,25 +7,41 @@
 import type { ArcModel } from '../net/model.js';
 import { Line, type Standing } from './line.js';
 import type { Timer, Timers } from './timers.js';
-import type { Entry } from './token.js';
+import { Entry, oldestOf, type Token } from './token.js';
 
 /** What could end a failure: a change to a bucket, or the coming of a time. */
 export type Cause = Bucket | number;
 
 /** The search that a bucket serves. */
 export interface Searcher {
+  readonly awake: boolean;
+  readonly searches: number;
   wake(): void;
   sleepsOn(bucket: Bucket): boolean;
 }
 
-/** Groups of a first arc that wait for one bucket alone. */
+/** Groups of a first arc that wait for one bucket alone, and need the same number of its tokens. */
 export class Queue extends Line {
   constructor(
     readonly blocker: Bucket,
+    readonly need: number,
     descending: boolean,
   ) {
     super(descending);
   }
+
+  /** Whether the bucket stops every one of them. */
+  get blocked(): boolean {
+    const { arc, present, size, head } = this.blocker;
+    if (arc.slot < 0) return present > 0;
+    return size === 0 || (this.need > 1 && size === 1 && (head as Group).size < this.need);
+  }
+}
+
+/** Those that have seen all that is in the bucket, and those that have yet to try again. */
+interface Queues {
+  waiting: Queue;
+  woken: Queue;
 }
 
 export class Bucket extends Line {
@@ -36,27 +52,25 @@ export class Bucket extends Line {
   groupCount = 0;
   /** Set when a search has seen all that is here and needs more, until something arrives. */
   short = false;
-  /** For an arc that may borrow: the joined values, and how many tokens the last search needed. */
+  /** How many tokens the last search that failed here needed at least. */
+  need = 1;
+  /** For an arc that may borrow: the joined values, and how many tokens would satisfy the last search. */
   wish: { readonly values: readonly unknown[]; need: number } | undefined = undefined;
 
-  private waiting: Queue | undefined = undefined;
-  private woken: Queue | undefined = undefined;
+  /** One for each need, of which there are few. */
+  private queues: readonly Queues[] = NO_QUEUES;
   private watchers: Set<Group> | undefined = undefined;
 
   constructor(
     readonly arc: ArcModel,
-    private readonly searcher: Searcher,
+    readonly searcher: Searcher,
   ) {
     super(arc.place.order?.descending);
   }
 
-  /** Whether it stops every binding that comes to it. */
-  get blocks(): boolean {
-    return this.arc.slot < 0 ? this.present > 0 : this.size === 0;
-  }
-
   get awaited(): boolean {
-    return Boolean(this.waiting?.size || this.woken?.size || this.watchers?.size) || this.searcher.sleepsOn(this);
+    const queued = this.queues.some(({ waiting, woken }) => waiting.size + woken.size > 0);
+    return queued || Boolean(this.watchers?.size) || this.searcher.sleepsOn(this);
   }
 
   get unused(): boolean {
@@ -77,20 +91,23 @@ export class Bucket extends Line {
     this.short = false;
     this.searcher.wake();
     if (this.watchers?.size) for (const group of [...this.watchers]) group.resume();
-    const { waiting, woken } = this;
-    if (waiting?.size) {
-      const [larger, smaller] = woken && woken.size >= waiting.size ? [woken, waiting] : [waiting, woken];
-      smaller?.moveTo(undefined);
-      while (smaller?.size) (smaller.at(smaller.size - 1) as Group).moveTo(larger);
-      this.woken = larger;
-      this.waiting = smaller;
+    for (const queues of this.queues) {
+      if (queues.waiting.size > queues.woken.size) [queues.waiting, queues.woken] = [queues.woken, queues.waiting];
+      const { waiting, woken } = queues;
+      waiting.moveTo(undefined);
+      while (waiting.size > 0) (waiting.at(waiting.size - 1) as Group).moveTo(woken);
+      if (woken.size > 0 && woken.home === undefined) woken.moveTo((woken.head as Group).bucket);
     }
-    if (this.woken?.size && this.woken.home === undefined) this.woken.moveTo((this.woken.head as Group).bucket);
   }
 
   enqueue(group: Group): void {
-    this.waiting ??= new Queue(this, group.descending);
-    group.moveTo(this.waiting);
+    let queues = this.queues.find(({ waiting }) => waiting.need === this.need);
+    if (!queues) {
+      const queue = () => new Queue(this, this.need, group.descending);
+      queues = { waiting: queue(), woken: queue() };
+      this.queues = [...this.queues.filter(({ waiting, woken }) => waiting.size + woken.size > 0), queues];
+    }
+    group.moveTo(queues.waiting);
   }
 
   watch(group: Group): void {
@@ -103,12 +120,14 @@ export class Bucket extends Line {
   }
 }
 
+const NO_QUEUES: readonly Queues[] = [];
 const ALONE = Symbol('alone');
 
 /** Tokens of a bucket that agree on every field that later arcs join on, and so fail or pass those joins together. */
 export class Group extends Line {
   private causes: readonly Cause[] | undefined = undefined;
   private timer: Timer | undefined = undefined;
+  private knownOldest: number | undefined = undefined;
 
   constructor(
     readonly bucket: Bucket,
@@ -127,6 +146,17 @@ export class Group extends Line {
     line.evict(entry);
     group.add(entry, entry.token.rank, entry.token.id);
     return group;
+  }
+
+  /** When the token that has been here longest became available. Only a batch asks. */
+  get oldest(): number {
+    this.knownOldest ??= oldestOf(Array.from({ length: this.size }, (_, i) => (this.at(i) as Entry).token));
+    return this.knownOldest;
+  }
+
+  admit(token: Token): void {
+    this.add(new Entry(token), token.rank, token.id);
+    if (this.knownOldest !== undefined) this.knownOldest = Math.min(this.knownOldest, token.at);
   }
 
   park(causes: readonly Cause[], timers: Timers): void {
@@ -156,6 +186,7 @@ export class Group extends Line {
 
   override evict(member: Standing): void {
     this.remove(member);
+    this.knownOldest = undefined;
     if (this.size > 0) {
       // A batch is tried on its first tokens, and those have changed.
       if (this.bucket.arc.count?.kind === 'batch') this.resume();

@@ -69,10 +69,21 @@ export class Marking {
   unlock(token: Token): void {
     const stock = this.stocks[token.place.index]!;
     stock.locked--;
-    token.state = token.at > this.now ? 'delayed' : 'available';
-    if (token.state === 'delayed') stock.delayed++;
-    this.index(token);
+    this.free(token);
     stock.onlooker?.shown(token);
+  }
+
+  /** Keeps a token from this partition's arcs until `free`, without locking it. */
+  setAside(token: Token): void {
+    if (token.state === 'delayed') this.stocks[token.place.index]!.delayed--;
+    token.state = 'offered';
+    token.withdraw();
+  }
+
+  free(token: Token): void {
+    token.state = token.at > this.now ? 'delayed' : 'available';
+    if (token.state === 'delayed') this.stocks[token.place.index]!.delayed++;
+    this.index(token);
   }
 
   remove(token: Token): void {
@@ -85,7 +96,7 @@ export class Marking {
   }
 
   /** Enters a token in the indexes that its state allows. A copy is in those alone: it is not present. */
-  index(token: Token): void {
+  private index(token: Token): void {
     const { indexes } = this.stocks[token.place.index]!;
     const delayed = token.state === 'delayed';
     for (const index of indexes) if (!delayed || index.arc.early) index.insert(token);

@@ -15,7 +15,7 @@ import { PartialBinding } from './partial-binding.js';
 import { ask, plan, type Step } from './plan.js';
 import { batches, combinations } from './subsets.js';
 import type { Timers } from './timers.js';
-import type { Entry, Token } from './token.js';
+import { type Entry, oldestOf, type Token } from './token.js';
 import { Trail } from './trail.js';
 
 export interface QueryContext {
@@ -33,6 +33,7 @@ const FOUND = -1;
 export class Query implements Searcher {
   /** False while nothing has changed since a search failed. */
   awake = true;
+  searches = 0;
   /** After `find`: the binding, of which the first `depth` arcs count. */
   readonly partial: PartialBinding;
   depth = 0;
@@ -72,6 +73,7 @@ export class Query implements Searcher {
   find(): boolean {
     if (this.causes.length > 0) this.causes.length = 0;
     this.fault = undefined;
+    this.searches++;
     if (this.solve(0) === FOUND) return true;
     this.awake = false;
     for (const cause of this.causes) this.report(cause);
@@ -142,7 +144,7 @@ export class Query implements Searcher {
     let exact = 0;
     for (let entry = bucket.first(); entry; entry = bucket.first()) {
       const line = entry.line!;
-      if (line !== bucket && line.home !== bucket && line.home instanceof Queue && line.home.blocker.blocks) {
+      if (line !== bucket && line.home !== bucket && line.home instanceof Queue && line.home.blocked) {
         this.report(line.home.blocker);
         line.home.moveTo(undefined);
         continue;
@@ -166,6 +168,7 @@ export class Query implements Searcher {
     }
     trail.restore(trailStart);
     causes.push(bucket);
+    bucket.need = arc.count?.kind === 'batch' ? 1 : size;
     if (step.borrows) {
       bucket.wish ??= { values: arc.joins.map(({ source }) => valueAt(source, this.partial.values)), need: 0 };
       bucket.wish.need = size + this.partial.countOf(step.rivals);
@@ -189,8 +192,7 @@ export class Query implements Searcher {
     const waitMs = count?.kind === 'batch' ? count.waitMs : undefined;
     if (group.size < size) {
       if (waitMs === undefined) return this.fail(bit | sized, bit | sized);
-      const all = Array.from({ length: group.size }, (_, i) => (group.at(i) as Entry).token);
-      if (!this.hasWaited(all, waitMs)) return this.fail(bit, bit);
+      if (!this.hasWaited(group.oldest, waitMs)) return this.fail(bit, bit);
     }
     const trailStart = this.trail.length;
     const firstCause = this.causes.length;
@@ -211,7 +213,7 @@ export class Query implements Searcher {
       if (waitMs === undefined && drawn.length < size) break;
       const tokens = positions.map((position) => drawn[position]!);
       if (tokens.at(-1) === undefined) continue;
-      if (waitMs !== undefined && tokens.length < size && !this.hasWaited(tokens, waitMs)) continue;
+      if (waitMs !== undefined && tokens.length < size && !this.hasWaited(oldestOf(tokens), waitMs)) continue;
       this.partial.bindList(slot, tokens);
       const ownCauses = this.causes.length;
       const failure = this.solve(at + 1);
@@ -235,9 +237,7 @@ export class Query implements Searcher {
   }
 
   /** Whether a batch that is not full may go. If not, the time when it may becomes a cause. */
-  private hasWaited(tokens: readonly Token[], waitMs: number): boolean {
-    let oldest = Infinity;
-    for (const token of tokens) oldest = Math.min(oldest, token.at);
+  private hasWaited(oldest: number, waitMs: number): boolean {
     if (oldest + waitMs <= this.context.now) return true;
     this.causes.push(oldest + waitMs);
     return false;

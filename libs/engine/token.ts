@@ -51,3 +51,7 @@ export class Entry implements Standing {
     token.entries = this;
   }
 }
+
+export function oldestOf(tokens: readonly Token[]): number {
+  return tokens.reduce((oldest, token) => Math.min(oldest, token.at), Infinity);
+}

@@ -81,7 +81,7 @@ export class Inbox {
     const assembler = new Assembler();
     for (let from = 1; ; ) {
       const stored = await this.patience.persist(() => this.stream.get({ seq: from, next_by_subj: subject }));
-      // Gone only if it has been applied, by this sender or its heir. Were it lost, the link would notice the gap.
+      // Gone only if it has been applied, or is being sent again. Were it lost, the link would notice the gap.
       if (!stored) return;
       const where = this.where(stored.sequence);
       const envelope = assembler.add(unframe(stored.record, where), where);
@@ -105,8 +105,8 @@ export class Inbox {
       this.spent = [];
       await this.owner.sync();
       await this.patience.persist(async () => {
-        await this.stream.purge({ filter: subjects.mail(this.id), seq: applied + 1 });
         for (const filter of [...spent, ...(await this.orphans())]) await this.stream.purge({ filter });
+        await this.stream.purge({ filter: subjects.mail(this.id), seq: applied + 1 });
       });
       this.trimmed = applied;
     }

@@ -17,6 +17,7 @@ export const subjects = {
   parts: (id: string) => `${streamName('inbox', id).prefix}.parts`,
   /** Where the inbox repeats each envelope once it is stored. */
   arrivals: (id: string) => `petrimesh.arrivals.${id}`,
+  worker: (id: string) => `petrimesh.worker.${id}`,
   requests: (id: string) => `petrimesh.requests.${id}`,
 };
 
@@ -25,11 +26,16 @@ export function natsStore(nats: Nats, id: string): Record<'log' | 'snapshots' | 
   return { log: stream('log'), snapshots: stream('snapshots'), archive: stream('archive') };
 }
 
+export interface StreamSettings {
+  readonly replicas: number;
+  readonly inboxBytes: number;
+}
+
 export async function createStreams(
   nats: Nats,
   net: string,
   member: Member,
-  options: { readonly replicas: number; readonly inboxBytes: number },
+  options: StreamSettings,
 ): Promise<void> {
   for (const kind of KINDS) {
     const { stream, prefix } = streamName(kind, member.id);
@@ -51,4 +57,9 @@ export async function createStreams(
       }),
     );
   }
+}
+
+/** Only for a partition that never ran. */
+export async function deleteStreams(nats: Nats, member: Member): Promise<void> {
+  for (const kind of KINDS) await nats.manager.streams.delete(streamName(kind, member.id).stream).catch(() => {});
 }

@@ -1,5 +1,5 @@
 import { isPetrimeshError } from '../net/errors.js';
-import { type Presence, unlessDown } from '../partition/client/mesh.js';
+import type { Presence } from '../partition/client/mesh.js';
 import type { Patience } from '../partition/driver/patience.js';
 import type { Registry } from './registry.js';
 
@@ -58,7 +58,7 @@ export class Lease {
       const revision = entry?.revision ?? 0;
       if (seen?.revision !== revision) seen = { revision, since: performance.now() };
       if (!holder || holder.id === self.id || performance.now() - seen.since >= length || (await isDead(holder))) {
-        if (await unlessDown(this.write(self, revision))) return;
+        if (await patience.persist(() => this.write(self, revision))) return;
       } else if (!announced) {
         announced = true;
         onStandby(holder);

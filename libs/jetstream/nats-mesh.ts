@@ -4,7 +4,7 @@ import { nameInId } from '../net/compile.js';
 import { isPetrimeshError, PetrimeshError } from '../net/errors.js';
 import type { Limits } from '../net/limits.js';
 import { Copier, revive } from '../net/plain.js';
-import type { Deployment, Mesh, Presence } from '../partition/client/mesh.js';
+import { type Deployment, type Mesh, type Presence, unlessDown } from '../partition/client/mesh.js';
 import type { Stream } from '../partition/driver/ports.js';
 import type { Answer, PutRequest, Request } from '../partition/requests.js';
 import type { Member } from '../partition/routing.js';
@@ -52,6 +52,11 @@ export class NatsMesh implements Mesh {
     return this.call(partition, { is: 'presence' }, READ_TIMEOUT_MS);
   }
 
+  /** Whether the worker with this id is connected, whatever it is doing. */
+  async isConnected(worker: string): Promise<boolean> {
+    return (await unlessDown(this.caller.call(subjects.worker(worker), {}, READ_TIMEOUT_MS, 'A worker'))) !== undefined;
+  }
+
   archive(partition: Member): Stream {
     return natsStore(this.nats, partition.id).archive;
   }
@@ -67,11 +72,12 @@ export class NatsMesh implements Mesh {
       }
     });
     const deadline = performance.now() + PUT_PATIENCE_MS;
-    for (;;) {
+    for (let unanswered = false; ; unanswered = true) {
       try {
         return await this.call(partition, request, PUT_TIMEOUT_MS);
       } catch (error) {
-        if (!isPetrimeshError(error, 'unavailable')) throw error;
+        // After a try that went unanswered, a refusal no longer means that nothing was put.
+        if (!isPetrimeshError(error, 'unavailable') && !(unanswered && isPetrimeshError(error, 'full'))) throw error;
         if (!request.idempotency || performance.now() > deadline || this.nats.connection.isClosed()) {
           throw new PetrimeshError(
             'unavailable',

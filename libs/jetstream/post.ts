@@ -19,6 +19,14 @@ export function natsPost(nats: Nats, self: string): Post {
   const mail = (peer: string, kind: number, epoch: number, payload: Uint8Array) =>
     publish(subjects.mail(peer), frame(self, { part: kind, last: true, mark: epoch, payload }));
 
+  /** By peer: the parts of a try that failed. Left there, they could fill the inbox so that no try ever finishes. */
+  const abandoned = new Map<string, string>();
+  const clear = async (peer: string) => {
+    const filter = abandoned.get(peer);
+    if (filter) await new NatsStream(nats, streamName('inbox', peer)).purge({ filter });
+    abandoned.delete(peer);
+  };
+
   return {
     async send(peer, envelope, epoch) {
       const parts = [...partsOf(envelope, nats.payloadBytes)];
@@ -26,15 +34,16 @@ export function natsPost(nats: Nats, self: string): Post {
         await mail(peer, MAIL.whole, epoch, envelope);
         return;
       }
+      await clear(peer);
       const subject = `${subjects.parts(peer)}.${self}.${epoch}.${randomBytes(8).toString('hex')}`;
+      abandoned.set(peer, subject);
       try {
         for (const part of parts) await publish(subject, frame(self, { ...part, mark: epoch }));
-      } catch (error) {
-        // Left there, half-sent envelopes could fill the inbox, and none of their senders could finish.
-        await new NatsStream(nats, streamName('inbox', peer)).purge({ filter: subject }).catch(() => {});
-        throw error;
+        await mail(peer, MAIL.inParts, epoch, Buffer.from(subject));
+        abandoned.delete(peer);
+      } finally {
+        await clear(peer).catch(() => {});
       }
-      await mail(peer, MAIL.inParts, epoch, Buffer.from(subject));
     },
   };
 }

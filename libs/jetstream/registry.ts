@@ -2,11 +2,12 @@
 import { randomBytes } from 'node:crypto';
 import { JetStreamApiCodes } from '@nats-io/jetstream';
 import { type KV, Kvm } from '@nats-io/kv';
+import { isPetrimeshError, PetrimeshError } from '../net/errors.js';
 import type { Deployment } from '../partition/client/mesh.js';
 import { checkVersion, FORMAT_VERSION } from '../partition/stored/records.js';
 import type { PlaceStructure } from '../partition/stored/structure.js';
 import { codeOf, isConflict, type Nats, subjectToken, TIMEOUT_MS } from './connection.js';
-import { createStreams } from './layout.js';
+import { createStreams, deleteStreams, type StreamSettings } from './layout.js';
 
 const BUCKET = 'petrimesh';
 
@@ -22,12 +23,14 @@ interface StoredDeployment extends Deployment {
 
 export class Registry {
   private bucket: Promise<KV> | undefined;
+  private exists = false;
 
   constructor(private readonly nats: Nats) {}
 
   async get<T>(key: string): Promise<Entry<T> | undefined> {
     const entry = await this.unlessEmpty(async () => (await this.kv()).get(key));
     if (!entry) return undefined;
+    this.exists = true;
     const { format, value } = entry.json<{ format: number; value: T }>();
     checkVersion(format, `The key ${key} of the NATS bucket ${BUCKET}`);
     return { value, revision: entry.revision };
@@ -53,7 +56,7 @@ export class Registry {
   }
 
   async deployment(net: string): Promise<Deployment | undefined> {
-    const stored = (await this.get<StoredDeployment>(keyOf(net)))?.value;
+    const stored = (await this.get<StoredDeployment | null>(keyOf(net)))?.value;
     return stored?.ready ? stored : undefined;
   }
 
@@ -62,14 +65,13 @@ export class Registry {
     net: string,
     names: readonly string[],
     places: readonly PlaceStructure[],
-    options: { readonly replicas: number; readonly inboxBytes: number },
+    options: StreamSettings,
   ): Promise<Deployment> {
     for (;;) {
-      const entry = await this.get<StoredDeployment>(keyOf(net));
-      if (entry?.value.ready) return entry.value;
-      if (entry) {
-        for (const member of entry.value.table.partitions) await createStreams(this.nats, net, member, options);
-        await this.swap(keyOf(net), { ...entry.value, ready: true }, entry.revision);
+      const entry = await this.get<StoredDeployment | null>(keyOf(net));
+      if (entry?.value?.ready) return entry.value;
+      if (entry?.value) {
+        await this.build(entry.value, entry.revision, options);
         continue;
       }
       // Direct gets may come from a replica that is behind.
@@ -78,16 +80,33 @@ export class Registry {
         new Kvm(this.nats.js).create(BUCKET, settings),
       );
       const partitions = names.map((name) => ({ name, id: randomBytes(8).toString('hex') }));
-      await this.swap(keyOf(net), { table: { net, epoch: 1, partitions }, places, ready: false }, 0);
+      await this.swap(keyOf(net), { table: { net, epoch: 1, partitions }, places, ready: false }, entry?.revision ?? 0);
     }
   }
 
   /** Records the places of the code that now runs, for gateways and importing nets. */
   async describe(net: string, places: readonly PlaceStructure[]): Promise<void> {
     for (;;) {
-      const entry = await this.get<StoredDeployment>(keyOf(net));
-      if (!entry || JSON.stringify(entry.value.places) === JSON.stringify(places)) return;
+      const entry = await this.get<StoredDeployment | null>(keyOf(net));
+      if (!entry?.value || JSON.stringify(entry.value.places) === JSON.stringify(places)) return;
       if (await this.swap(keyOf(net), { ...entry.value, places }, entry.revision)) return;
+    }
+  }
+
+  private async build(deployment: StoredDeployment, revision: number, options: StreamSettings): Promise<void> {
+    const { net, partitions } = deployment.table;
+    try {
+      for (const member of partitions) await createStreams(this.nats, net, member, options);
+      await this.swap(keyOf(net), { ...deployment, ready: true }, revision);
+    } catch (error) {
+      // A table that can never be built is withdrawn, or it would hold the net's name against a smaller one.
+      if (!isPetrimeshError(error, 'full') || !(await this.swap(keyOf(net), null, revision))) throw error;
+      for (const member of partitions) await deleteStreams(this.nats, member);
+      throw new PetrimeshError(
+        'input',
+        `NATS has no room for ${partitions.length} partition(s), whose inboxes reserve ${options.inboxBytes} bytes each. ` +
+          'Give JetStream more storage, use fewer partitions, or lower the limit inboxBytes.',
+      );
     }
   }
 
@@ -100,7 +119,7 @@ export class Registry {
   private unlessEmpty<T>(read: () => Promise<T>): Promise<T | undefined> {
     return this.nats.attempt(`read the bucket ${BUCKET}`, () =>
       read().catch((error) => {
-        if (codeOf(error) !== JetStreamApiCodes.StreamNotFound) throw error;
+        if (this.exists || codeOf(error) !== JetStreamApiCodes.StreamNotFound) throw error;
         return undefined;
       }),
     );

@@ -1,4 +1,5 @@
 import { type ApiError, JetStreamApiCodes, JetStreamApiError, type StreamState } from '@nats-io/jetstream';
+import { PetrimeshError } from '../net/errors.js';
 import type { Stored, Stream } from '../partition/driver/ports.js';
 import { isConflict, type Nats, subjectToken, TIMEOUT_MS } from './connection.js';
 
@@ -22,6 +23,8 @@ export interface Message extends Stored {
 export class NatsStream implements Stream {
   readonly name: string;
   readonly recordBytes: number;
+  /** The highest sequence that the stream is known to have reached. */
+  private reached = 0;
 
   constructor(
     private readonly nats: Nats,
@@ -36,6 +39,7 @@ export class NatsStream implements Stream {
       try {
         // The stream's sequence, not the subject's, which goes back to 0 when a trim empties the subject.
         await this.nats.js.publish(this.subjectOf(topic), record, { expect: { lastSequence: after } });
+        this.reached = Math.max(this.reached, after + 1);
         return true;
       } catch (error) {
         // A leader also refuses while an earlier try is still undecided. That is no fence yet.
@@ -46,7 +50,14 @@ export class NatsStream implements Stream {
   }
 
   async last(): Promise<number> {
-    return (await this.state()).last_seq;
+    const { reached } = this;
+    const { last_seq: last } = await this.state();
+    // A leader that was frozen and replaced answers from its old state until it learns of the election.
+    if (last < reached && this.nats.clustered) {
+      throw new PetrimeshError('unavailable', `A NATS node that is behind has answered for ${this.names.stream}.`);
+    }
+    this.reached = Math.max(this.reached, last);
+    return last;
   }
 
   async read(from: number, topic?: string): Promise<Message[]> {

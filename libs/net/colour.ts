@@ -50,7 +50,7 @@ export class Colours {
       const value = this.copier.copy(parse(place.colour, candidate));
       if (!isRecord(value) || value instanceof Uint8Array) throw new Flaw('must be an object. Wrap it in one');
       // A colour that left its input as it was will do so again; only one that changed it needs a second look.
-      if (!sameData(value, candidate)) checkStable(place.colour, value);
+      if (this.copier.altered || !sameData(value, candidate)) checkStable(place.colour, value);
       for (const field of place.scalars) if (!isScalar(value[field])) throw notScalar(field);
       return value;
     } catch (error) {

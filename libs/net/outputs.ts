@@ -20,7 +20,7 @@ export interface Surroundings {
   firingId(firing: number): string;
 }
 
-const CALLS_CHECKED_FOR_EXTRAS = 1000;
+const USES_CHECKED_FOR_EXTRAS = 1000;
 
 class Choice {
   constructor(
@@ -54,7 +54,7 @@ export class OutputFunction {
   private readonly to: Choices;
   private readonly colours: Colours;
   private bytes = 0;
-  private calls = 0;
+  private readonly checked = new Map<OutcomeModel, number>();
 
   constructor(
     private readonly transition: TransitionModel,
@@ -87,8 +87,12 @@ export class OutputFunction {
     const placings: Placing[] = [];
     this.bytes = 0;
     for (const arc of outcome.arcs) this.collect(arc, tokens[arc.as], binding, placings);
-    // Listing an object's keys can cost as much as the rest of a firing, and a mistake like this shows at once.
-    if (this.calls++ < CALLS_CHECKED_FOR_EXTRAS) checkNoExtras(outcome, tokens);
+    // Listing a spread object's keys is slow, and this mistake shows in an outcome's first uses.
+    const checked = this.checked.get(outcome) ?? 0;
+    if (checked < USES_CHECKED_FOR_EXTRAS) {
+      checkNoExtras(outcome, tokens);
+      this.checked.set(outcome, checked + 1);
+    }
     return { outcome, placings };
   }
 

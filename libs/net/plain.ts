@@ -13,11 +13,14 @@ const BYTES_PER_VALUE = 9;
 export class Copier {
   /** Roughly what the last copy will take in the log. */
   bytes = 0;
+  /** Whether the last copy dropped an undefined field, or changed the class of some bytes or a list. */
+  altered = false;
 
   constructor(private readonly limits: Limits) {}
 
   copy(value: unknown): unknown {
     this.bytes = 0;
+    this.altered = false;
     const copy = this.visit(value, 0);
     this.checkSize();
     return copy;
@@ -40,6 +43,7 @@ export class Copier {
     this.checkSize();
     const prototype = Object.getPrototypeOf(value);
     if (prototype === Object.prototype || prototype === null) return this.record(value, depth + 1);
+    if (prototype !== Array.prototype && prototype !== Uint8Array.prototype) this.altered = true;
     if (Array.isArray(value)) return this.list(value, depth + 1);
     if (!(value instanceof Uint8Array)) throw notPlain(`a ${prototype.constructor?.name || 'class instance'}`);
     this.bytes += value.length;
@@ -61,6 +65,7 @@ export class Copier {
         if (field === '__proto__') throw new Flaw('cannot be stored under that name. Rename it');
         // As in JSON, an optional field that is undefined is one that is absent.
         if (item !== undefined) copy[this.text(field)] = this.visit(item, depth);
+        else this.altered = true;
       }
     } catch (error) {
       if (error instanceof Flaw) error.path.unshift(field);
@@ -70,7 +75,7 @@ export class Copier {
   }
 
   private list(value: readonly unknown[], depth: number): readonly unknown[] {
-    const copy = value.slice();
+    const copy = Array.from(value);
     let at = 0;
     try {
       for (; at < copy.length; at++) copy[at] = this.visit(copy[at], depth);

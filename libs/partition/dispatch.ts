@@ -43,7 +43,7 @@ export class Dispatch {
   /** Sends a borrowed token back to the partition that owns its key. */
   giveBack(token: Token): void {
     const home = this.links.to(this.directory.destinationOf(token.place, token.value));
-    this.links.send(home, { is: 'return', tokens: [wireToken(token)] });
+    this.links.send(home, { is: 'return', tokens: [wireToken(token, this.ledger.marking.now)] });
     this.ledger.remove(token);
   }
 }
@@ -52,8 +52,8 @@ export function wirePlacing({ place, value, delayMs }: Placing, now: number): Wi
   return [place.id, value, now + delayMs, delayMs > 0];
 }
 
-export function wireToken({ place, value, at, state }: Token): WireToken {
-  return [place.id, value, at, state === 'delayed'];
+export function wireToken({ place, value, at }: Token, now: number): WireToken {
+  return [place.id, value, at, at > now];
 }
 
 /** A token that was available when it left is available when it arrives, even by a slower clock. */

@@ -36,6 +36,11 @@ export class Intake {
     this.expiries.advance(this.ledger.marking.now);
   }
 
+  /** Whether it is a retry of one that was accepted, and so must never be told that nothing was put. */
+  remembers({ idempotency }: PutRequest): boolean {
+    return idempotency !== undefined && this.receipts.has(idempotency.key);
+  }
+
   /** Calls `done` once every token has landed, so that the caller's next put cannot overtake them. */
   put(place: PlaceModel, request: PutRequest, done: (repeated: boolean) => void): void {
     const { now } = this.ledger.marking;

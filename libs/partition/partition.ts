@@ -23,7 +23,7 @@ import { Lender } from './loans/lender.js';
 import { Watches } from './loans/watches.js';
 import type { Envelope, Message, Signal } from './messages.js';
 import { Pressure } from './pressure.js';
-import type { Request, Status } from './requests.js';
+import type { PutRequest, Request, Status } from './requests.js';
 import { Directory, type Member, type RoutingTable } from './routing.js';
 import { type AnyFact, Fact } from './stored/facts.js';
 import type { Image } from './stored/image.js';
@@ -149,6 +149,10 @@ export class Partition {
     this.firings.finish(firing, result);
   }
 
+  remembers(put: PutRequest): boolean {
+    return this.intake.remembers(put);
+  }
+
   ask(request: Request, reply: Reply, now: number): void {
     this.engine.advance(now);
     this.desk.ask(request, reply);
@@ -162,6 +166,7 @@ export class Partition {
     for (let started = 0; ; started++) {
       firings.cancelDue();
       lender.takeTurns();
+      this.pressure.relieve();
       this.busy = begun && started === budget;
       const query = begun && !this.busy ? engine.next(this.mayStart) : undefined;
       if (!query) break;
@@ -171,7 +176,6 @@ export class Partition {
     const status = this.desk.wantsReport ? this.status() : undefined;
     borrower.settle(!this.busy);
     lender.offerIdle();
-    this.pressure.relieve();
     engine.sweep();
     firings.seal();
     this.links.seal();
@@ -284,7 +288,7 @@ export class Partition {
         this.borrower.granted(link, item, current);
         break;
       case 'none':
-        this.borrower.refused(item);
+        this.borrower.refused(link, item);
         break;
       case 'full':
       case 'room':

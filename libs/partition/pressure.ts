@@ -51,8 +51,9 @@ export class Pressure {
     for (const links of [...this.fullAt, ...this.told.values()]) links.delete(link);
   }
 
-  /** Ends a step: tells those who wait that there is room again. */
+  /** Tells those who wait that there is room: before each firing, or a producer here would always have filled it first. */
   relieve(): void {
+    if (this.told.size === 0) return;
     for (const [place, links] of this.told) {
       if (this.isFull(place)) continue;
       for (const link of links) this.links.send(link, { is: 'room', place: place.id });

@@ -111,7 +111,7 @@ class SqliteStream implements Stream {
     private readonly file: string,
   ) {
     this.name = `the ${table} in ${file}`;
-    const select = `SELECT sequence, record FROM ${table}`;
+    const select = `SELECT sequence, CAST(record AS BLOB) AS record FROM ${table}`;
     this.statements = {
       // The head is kept apart from the records, so that a lost tail is noticed and a trimmed stream stays fenced.
       advance: db.prepare(`UPDATE heads SET last = last + 1 WHERE stream = '${table}' AND last = ?`),

@@ -17,12 +17,19 @@ export function exitStatusOf(error: unknown): number {
   return wrongInput ? EXIT.usage : EXIT.failed;
 }
 
+/** Whether this is a worker that `run` or `crawl` started. */
+export function isSupervised(): boolean {
+  return Boolean(process.env.PETRIMESH_SUPERVISED && process.send);
+}
+
 /** Aborts when the process is asked to stop. A second Ctrl-C ends it at once, which loses nothing acknowledged. */
 export function stopSignal(): AbortSignal {
   const controller = new AbortController();
   let firstAt = Infinity;
   for (const name of ['SIGINT', 'SIGTERM', 'SIGHUP'] as const) {
     process.on(name, () => {
+      // Ctrl-C reaches a supervised worker too, but its supervisor may have a last use for it.
+      if (name === 'SIGINT' && isSupervised()) return;
       if (name === 'SIGINT' && performance.now() - firstAt > ECHO_MS) process.exit(exitStatusOf(new Interrupted(name)));
       firstAt = Math.min(firstAt, performance.now());
       controller.abort(new Interrupted(name));
@@ -30,8 +37,8 @@ export function stopSignal(): AbortSignal {
   }
   // A worker whose supervisor has died must not stay behind.
   const orphaned = () => controller.abort(new Interrupted('SIGHUP'));
-  if (process.connected === false) orphaned();
-  else process.on('disconnect', orphaned);
+  if (isSupervised() && !process.connected) orphaned();
+  else if (isSupervised()) process.on('disconnect', orphaned);
   return controller.signal;
 }
 

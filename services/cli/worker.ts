@@ -5,7 +5,7 @@ import { checkName } from '../../libs/net/checks.js';
 import { isPetrimeshError, PetrimeshError } from '../../libs/net/errors.js';
 import { NatsWorker } from '../worker/nats-worker.js';
 import type { WorkerNews } from '../worker/supervisor.js';
-import { exitStatusOf, stopSignal, whenAborted } from './exit.js';
+import { exitStatusOf, isSupervised, stopSignal, whenAborted } from './exit.js';
 import { type CommonFlags, limitsFrom, type NetFlags } from './flags.js';
 import { loadNet } from './load-net.js';
 import { newLogger } from './logger.js';
@@ -22,7 +22,7 @@ interface WorkerFlags extends CommonFlags, NetFlags {
 const LEAST_LEASE_MS = 500;
 
 export async function worker(file: string, flags: WorkerFlags): Promise<void> {
-  if (!process.env.PETRIMESH_SUPERVISED || !process.send) return work(file, flags, () => {});
+  if (!isSupervised()) return work(file, flags, () => {});
   const tell = (news: WorkerNews) => new Promise((resolve) => process.send?.(news, undefined, undefined, resolve));
   const [{ set }] = await once(process, 'message');
   try {

@@ -41,8 +41,8 @@ export const discovered = place('discovered', Link, { key: 'domain', order: shal
 export const seen = place('seen', Link.pick({ url: true, domain: true }), { key: 'domain', unique: ['url'] });
 export const admitted = place('admitted', z.object({ count: z.number() }));
 export const targets = place('prioritized_targets', Target, { key: 'domain', order: shallowFirst });
-/** One token a domain, away during a request and then for the gap. A gap alone does not keep a crawl from ending. */
-export const domains = place('domains', Link.pick({ domain: true }), { key: 'domain', unique: [], background: true });
+/** One token a domain, away during a request and then for the gap. */
+export const domains = place('domains', Link.pick({ domain: true }), { key: 'domain', unique: [] });
 
 export const announcedProxies = place('announced_proxies', ProxySlot);
 /** The register: `proxies` is lent, so it cannot itself be unique (S8). */

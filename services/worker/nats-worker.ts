@@ -10,7 +10,7 @@ import { Registry } from '../../libs/jetstream/registry.js';
 import { serve } from '../../libs/jetstream/requests.js';
 import { quoted } from '../../libs/net/checks.js';
 import { isPetrimeshError, PetrimeshError } from '../../libs/net/errors.js';
-import { type Deployment, unlessDown } from '../../libs/partition/client/mesh.js';
+import type { Deployment } from '../../libs/partition/client/mesh.js';
 import type { Owner } from '../../libs/partition/driver/owner.js';
 import type { Patience } from '../../libs/partition/driver/patience.js';
 import { checkImports, importedNets } from '../../libs/partition/imports.js';
@@ -19,6 +19,7 @@ import { structureOf } from '../../libs/partition/stored/structure.js';
 import { type Hosting, newId, newPatience, openOwner, setUp } from './hosting.js';
 
 const IMPORT_POLL_MS = 250;
+const ELECTION_MS = 10_000;
 
 export interface WorkerOptions extends Hosting {
   readonly nats: Nats;
@@ -84,21 +85,29 @@ export class NatsWorker {
     const lease = new Lease(this.registry, member.id, {
       self: this.self,
       leaseMs,
-      isDead: async (holder) => this.hasEnded(holder) && !(await unlessDown(mesh.presence(member))),
+      isDead: async (holder) => this.hasEnded(holder) && !(await mesh.isConnected(holder.id)),
       onStandby: ({ pid, host }) =>
         log.info({}, `Standing by: process ${pid} on ${host} holds partition '${partition}'`),
     });
     const tearDown = await setUp(this.options);
+    const unserve = serve(nats, subjects.worker(this.self.id), async () => true);
+    let doubtedAt = -Infinity;
     try {
       while (!this.stopping) {
         await lease.acquire(this.patience);
         const error = await this.own(table, member, lease).finally(() => this.patience.end());
         await lease.release();
-        if (error && !isPetrimeshError(error, 'fenced')) throw error;
-        if (error) log.warn({}, `${error.message} Standing by.`);
         this.patience = newPatience(log);
+        // In a cluster a deposed leader's stale answers look like damage, so it must still be there after an election.
+        if (nats.clustered && isPetrimeshError(error, 'damaged') && performance.now() - doubtedAt > 10 * ELECTION_MS) {
+          doubtedAt = performance.now();
+          log.warn({}, `Checking again, once NATS has had time for an election: ${error.message}`);
+          if (!this.stopping) await this.patience.sleep(ELECTION_MS);
+        } else if (isPetrimeshError(error, 'fenced')) log.warn({}, `${error.message} Standing by.`);
+        else if (error) throw error;
       }
     } finally {
+      unserve();
       await tearDown();
     }
   }
@@ -107,20 +116,21 @@ export class NatsWorker {
     const { nats, model, log } = this.options;
     const { patience } = this;
     let lost: Error | undefined;
+    let opened: Owner | undefined;
     // Renewed from the start, since replaying a long log can outlast a lease.
     void lease.keep(patience).then(
       () => {
         lost = new PetrimeshError('fenced', "Another worker has taken this partition's lease.");
-        this.owner?.end(lost);
+        opened?.end(lost);
         patience.end();
       },
-      (error) => this.owner?.end(error),
+      (error) => opened?.end(error),
     );
     try {
       const imports = await this.deployedImports(importedNets(model), patience);
       const [store, post] = [natsStore(nats, self.id), natsPost(nats, self.id)];
       const owner = await openOwner(this.options, { table, self, imports, store, post, patience });
-      this.owner = owner;
+      this.owner = opened = owner;
       if (lost || this.stopping) owner.end(lost);
       new Inbox(nats, self.id, owner, patience);
       const { pid, host } = this.self;
@@ -156,7 +166,10 @@ export class NatsWorker {
   private async deployedImports(nets: readonly string[], patience: Patience): Promise<RoutingTable[]> {
     const found = await Promise.all(nets.map((net) => patience.persist(() => this.registry.deployment(net))));
     const deployments = found.filter((deployment) => deployment !== undefined);
-    for (const { table, places } of deployments) checkImports(this.options.model, table.net, places);
+    const { model, log } = this.options;
+    for (const { table, places } of deployments) {
+      for (const complaint of checkImports(model, table.net, places)) log.error({}, complaint);
+    }
     return deployments.map(({ table }) => table);
   }
 

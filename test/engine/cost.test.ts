@@ -1,5 +1,5 @@
 /** The engine's promises about cost, counted in steps of the search and never in time. */
-import { net, place, tokens, transition } from 'petrimesh';
+import { many, net, place, tokens, transition } from 'petrimesh';
 import { describe, expect, test, vi } from 'vitest';
 import { z } from 'zod';
 import { Query } from '../../libs/engine/query.js';
@@ -16,6 +16,10 @@ const shapes = {
   'the pool first': start.take('proxy', proxies).take('target', targets).take('domain', domains),
   'the domain first': start.take('domain', domains).take('target', targets).take('proxy', proxies),
   'a joined pool': start.take('target', targets).take('domain', domains).take('proxy', proxies, { on: { zone: 'target.zone' } }),
+  'a count from a pool that has one too few': start
+    .take('target', targets)
+    .take('domain', domains)
+    .take('proxy', proxies, { count: ({ target }) => target.zone + 2 }),
   'an unless arc': start.take('target', targets).unless(bans).take('domain', domains).take('proxy', proxies),
   'guards that each read one arc': start
     .take('target', targets)
@@ -26,15 +30,16 @@ const shapes = {
 };
 
 /** Even keys are blocked, and stand first in line. One proxy goes back and forth. */
-function stepsPerFiring(shape, keys) {
+function stepsPerFiring(name, keys) {
+  const [shape, counted] = [shapes[name], name.startsWith('a count')];
   const all = range(keys).map((key) => ({ key, zone: 0 }));
   const initial = [
     tokens(targets, [0, 1].flatMap((odd) => range(200).flatMap(() => all.filter(({ key }) => key % 2 === odd)))),
     tokens(domains, all.filter(({ key }) => key % 2 === 1)),
     tokens(bans, all.filter(({ key }) => key % 4 === 0)),
-    tokens(proxies, [{ key: 0, zone: 0 }]),
+    tokens(proxies, range(counted ? 3 : 1).map(() => ({ key: 0, zone: 0 }))),
   ];
-  const work = shape.effect(async () => {}).put({ domain: domains, proxy: proxies }, ({ domain, proxy }) => ({ domain, proxy }));
+  const work = shape.effect(async () => {}).put({ domain: domains, proxy: counted ? many(proxies) : proxies }, ({ domain, proxy }) => ({ domain, proxy }));
   const driven = new Driven(net('n', { transitions: [work], initial }));
   driven.step();
   const fire = (times) => {
@@ -50,7 +55,7 @@ function stepsPerFiring(shape, keys) {
 
 describe('a firing costs the same with a hundred times the backlog and blocked keys', () => {
   test.each(Object.keys(shapes))('with %s', (name) => {
-    const [few, lots] = [stepsPerFiring(shapes[name], 4), stepsPerFiring(shapes[name], 400)];
+    const [few, lots] = [stepsPerFiring(name, 4), stepsPerFiring(name, 400)];
     expect(few).toBeGreaterThan(3);
     expect(lots).toBeLessThanOrEqual(few + 6);
   });

@@ -95,7 +95,12 @@ describe.each([
     const { api } = await start(flags);
     await api.put('stamps', range(1000).map(() => ({ key: 'a' })), 'fill');
     await api.rest();
-    const refused = await api.put('stamps', [{ key: 'a' }], 'fill again');
+    // A partition learns that another is full from the first put that it sends there.
+    const answers = [];
+    for (const _ of range(count + 5)) answers.push(await api.put('stamps', [{ key: 'a' }], `again ${answers.length}`));
+    const accepted = answers.filter(({ status }) => status === 200).length;
+    const refused = answers.find(({ status }) => status !== 200);
+    expect(accepted).toBeLessThan(count);
     expect([refused.status, refused.headers.get('retry-after')]).toEqual([429, '1']);
 
     await api.put('notes', [{ key: 'a', n: -1 }]);
@@ -103,6 +108,6 @@ describe.each([
     const [{ id, message, tokens }] = (await api.get('/incidents')).incidents;
     expect(message).toMatch(/cannot be negative/);
     await api.post(`/incidents/${id}/release`, { discard: [tokens.find(({ place }) => place === 'notes').id] });
-    expect(await api.rest()).toMatchObject({ status: 'finished', places: { notes: 0, stamps: 1000 } });
+    expect(await api.rest()).toMatchObject({ status: 'finished', places: { notes: 0, stamps: 1000 + accepted } });
   });
 });

@@ -79,6 +79,11 @@ describe('S1: a colour', () => {
     expect(() => holding(p).put(p, { n: 1 })).toThrow(message);
   });
 
+  test('must accept what is stored, which for a Buffer is a Uint8Array', () => {
+    const p = place('p', z.object({ body: z.instanceof(Buffer) }));
+    expect(() => holding(p).put(p, { body: Buffer.from('x') })).toThrow(/field 'body' .*does not pass twice/);
+  });
+
   test('cannot leave a key without a value', () => {
     const p = place('p', z.object({ id: z.string().optional() }), { key: 'id' });
     expect(() => holding(p).put(p, {})).toThrow(/field 'id' is used by a key/);

@@ -48,8 +48,8 @@ export async function takenPort() {
   return { port: server.address().port, release: () => new Promise((resolve) => server.close(resolve)) };
 }
 
-/** A TCP relay to a server of the test's own, which can change its greeting and cut its connections. */
-export async function relayTo(port, changeGreeting = (text) => text) {
+/** A TCP relay to a server of the test's own, which can change what the server says and cut its connections. */
+export async function relayTo(port, change = undefined) {
   const sockets = new Set();
   const server = createServer((client) => {
     const upstream = connect(port, '127.0.0.1');
@@ -61,10 +61,9 @@ export async function relayTo(port, changeGreeting = (text) => text) {
         for (const each of [client, upstream]) each.destroy();
       });
     }
-    upstream.once('data', (greeting) => {
-      client.write(changeGreeting(String(greeting)));
-      upstream.pipe(client).pipe(upstream);
-    });
+    client.pipe(upstream);
+    if (change) upstream.on('data', (data) => client.write(change(String(data))));
+    else upstream.pipe(client);
   }).listen(0, '127.0.0.1');
   await once(server, 'listening');
   const cut = () => {

@@ -15,6 +15,15 @@ export interface CommitterHost {
   background(task: Promise<void>): void;
 }
 
+/** What work with no facts must show before it is released: that this process still owns the partition. */
+export enum Proof {
+  None = 0,
+  /** A look at the log's end. A NATS leader that has just been deposed may give a stale one. */
+  Read = 1,
+  /** A fenced append, which nothing can fool. */
+  Append = 2,
+}
+
 /** Group commit: all that happens while one append is in flight goes into the next. */
 export class Committer {
   /** Encoded facts that are not durable yet. */
@@ -22,7 +31,8 @@ export class Committer {
   private works: Work[] = [];
   private encoded: Uint8Array[] = [];
   private committing = false;
-  private mustCheck = false;
+  private proof = Proof.None;
+  private halted = false;
   private snapshotting = false;
   private prepared: Writer | undefined;
 
@@ -37,10 +47,14 @@ export class Committer {
     return !this.committing;
   }
 
-  /** `read` says that the work answers a query, which a deposed owner must not. */
-  add(work: Work, read: boolean): void {
+  /** The owner has ended, perhaps halfway through an event, so nothing more may be captured or stored. */
+  halt(): void {
+    this.halted = true;
+  }
+
+  add(work: Work, proof: Proof): void {
     this.works.push(work);
-    this.mustCheck ||= read;
+    this.proof = Math.max(this.proof, proof);
     if (work.facts?.length) {
       const bytes = encode(work.facts);
       this.encoded.push(bytes);
@@ -55,13 +69,14 @@ export class Committer {
     while (this.works.length > 0) {
       const writer = this.prepared;
       const snapshot = writer && this.host.capture();
-      const { works, encoded, mustCheck } = this;
-      [this.works, this.encoded, this.mustCheck, this.prepared] = [[], [], false, undefined];
-      if (encoded.length > 0 || snapshot) {
+      const { works, encoded, proof } = this;
+      [this.works, this.encoded, this.proof, this.prepared] = [[], [], Proof.None, undefined];
+      if (encoded.length > 0 || snapshot || proof === Proof.Append) {
         const batch = encoded.length === 1 ? (encoded[0] as Uint8Array) : Buffer.concat(encoded);
         await this.journal.append(batch);
         this.bytes -= batch.length;
-      } else if (mustCheck) await this.journal.checkOwnership();
+      } else if (proof === Proof.Read) await this.journal.checkOwnership();
+      if (this.halted) return;
       for (const work of works) this.host.release(work);
       if (writer && snapshot) this.host.background(this.save(writer, snapshot));
       else if (!this.snapshotting && this.journal.wantsSnapshot(this.snapshotBytes))

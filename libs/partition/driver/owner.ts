@@ -16,7 +16,7 @@ import { Image } from '../stored/image.js';
 import { structureOf } from '../stored/structure.js';
 import type { Work } from '../work.js';
 import { Archiver } from './archive.js';
-import { Committer } from './committer.js';
+import { Committer, Proof } from './committer.js';
 import { Courier } from './courier.js';
 import { abort, type Effects, FiringEffectContext } from './effects.js';
 import { Journal } from './journal.js';
@@ -52,7 +52,7 @@ export class Owner {
   private readonly callers = new Set<(error: Error) => void>();
   private state: 'running' | 'draining' | 'ended' = 'running';
   private scheduled = false;
-  private asked = false;
+  private proof = Proof.None;
   private alarm: { readonly at: number; cancel(): void } | undefined;
   private resolveEnded: (error: Error | undefined) => void = () => {};
 
@@ -126,7 +126,7 @@ export class Owner {
 
   async ask<R extends Request>(request: R): Promise<Answer<R>> {
     if (this.state === 'ended') throw stopped();
-    if (request.is === 'put' && this.saturated) {
+    if (request.is === 'put' && this.saturated && !this.partition.remembers(request)) {
       throw new PetrimeshError('full', 'The store is behind with its writes. Nothing was put. Try again later.');
     }
     const answer = await new Promise((resolve, reject) => {
@@ -135,7 +135,7 @@ export class Owner {
         (isPetrimeshError(answer) ? reject : resolve)(answer);
       };
       this.callers.add(reject);
-      this.asked = true;
+      this.proof = Math.max(this.proof, request.is === 'sync' ? Proof.Append : Proof.Read);
       this.handle(() => this.partition.ask(request, reply, this.clock.now()));
     });
     if (request.is === 'flush') await this.archiver.flush();
@@ -158,6 +158,7 @@ export class Owner {
     if (this.state === 'ended') return;
     this.state = 'ended';
     this.alarm?.cancel();
+    this.committer?.halt();
     for (const firing of this.partition.running) {
       firing.cutShort = { kind: 'interrupted', message: 'The partition has stopped' };
       abort(firing);
@@ -218,9 +219,9 @@ export class Owner {
 
   private step(budget: number): void {
     const work = this.partition.step(this.clock.now(), budget);
-    const { asked } = this;
-    this.asked = false;
-    if (this.committer) this.committer.add(work, asked);
+    const { proof } = this;
+    this.proof = Proof.None;
+    if (this.committer) this.committer.add(work, proof);
     else this.release(work);
     this.resumeIfBusy();
     this.setAlarm();

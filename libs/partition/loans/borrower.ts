@@ -50,7 +50,7 @@ export class Borrower {
   /** Claims that have all their tokens, and keep them reserved until the engine has had its chance. */
   private readonly complete = new Set<Claim>();
   private lastRequest = 0;
-  private patience = LEAST_PATIENCE;
+  private readonly patience = new Map<Link, number>();
 
   constructor(
     private readonly engine: Engine,
@@ -107,6 +107,7 @@ export class Borrower {
   granted(holder: Link, grant: Named<Message, 'grant'>, current: boolean): void {
     const request = current ? this.requests.get(grant.request) : undefined;
     if (request) this.requests.delete(grant.request);
+    this.watches.unmute(holder);
     for (const copy of request?.copies ?? []) this.watches.drop(copy);
     const claim = request?.claim?.over === false ? request.claim : undefined;
     for (const wire of grant.tokens) {
@@ -119,11 +120,12 @@ export class Borrower {
       this.hide(claim, token);
     }
     if (!claim) return;
-    this.patience = Math.max(LEAST_PATIENCE, this.patience / 2);
+    this.patience.set(holder, Math.max(LEAST_PATIENCE, this.patienceWith(holder) / 2));
     this.advance(claim);
   }
 
-  refused({ request: id, missing }: Named<Signal, 'none'>): void {
+  refused(holder: Link, { request: id, missing }: Named<Signal, 'none'>): void {
+    this.watches.unmute(holder);
     const request = this.requests.get(id);
     this.requests.delete(id);
     const gone = new Set(missing);
@@ -134,8 +136,9 @@ export class Borrower {
     if (request?.claim) this.abandon(request.claim);
   }
 
-  /** The holder has restarted, or may not have heard us. */
+  /** The holder has restarted, and will answer no earlier request. */
   forget(holder: Link): void {
+    this.patience.delete(holder);
     this.watches.renew(holder);
     for (const [id, request] of this.requests) {
       if (request.holder !== holder) continue;
@@ -183,7 +186,8 @@ export class Borrower {
     }
     const holder = wanted[claim.next]?.copy?.holder;
     claim.timer?.cancel();
-    const deadline = this.engine.now + this.patience * this.engine.limits.loanStayMs;
+    const patience = holder ? this.patienceWith(holder) : LEAST_PATIENCE;
+    const deadline = this.engine.now + patience * this.engine.limits.loanStayMs;
     if (!holder) {
       this.end(claim);
       this.complete.add(claim);
@@ -196,9 +200,14 @@ export class Borrower {
     this.request(wanted.slice(first, claim.next) as Remote[], claim);
     // A holder that is down must not keep this partition's tokens from other work.
     claim.timer = this.engine.timers.at(deadline, () => {
-      this.patience = Math.min(MOST_PATIENCE, this.patience * 2);
+      this.patience.set(holder, Math.min(MOST_PATIENCE, patience * 2));
+      this.watches.mute(holder);
       this.abandon(claim);
     });
+  }
+
+  private patienceWith(holder: Link): number {
+    return this.patience.get(holder) ?? LEAST_PATIENCE;
   }
 
   private request(wanted: readonly Remote[], claim?: Claim): void {

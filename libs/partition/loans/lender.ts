@@ -8,7 +8,7 @@
 import type { Engine } from '../../engine/engine.js';
 import type { Onlooker } from '../../engine/marking.js';
 import type { Timer } from '../../engine/timers.js';
-import type { Token } from '../../engine/token.js';
+import type { Token, TokenState } from '../../engine/token.js';
 import type { PlaceModel } from '../../net/model.js';
 import { sizeOf } from '../../net/plain.js';
 import { wireToken } from '../dispatch.js';
@@ -31,8 +31,11 @@ class Watch {
   need = 1;
   have = 0;
   readonly offered = new Set<Token>();
+  /** The stall's tokens that it has not been offered. */
+  readonly unseen: Set<Token>;
   gone: number[] = [];
-  held = new Set<Token>();
+  /** Tokens set aside for it, with the state in which it was shown them. */
+  held = new Map<Token, TokenState>();
   holdTimer: Timer | undefined;
 
   constructor(
@@ -40,7 +43,9 @@ class Watch {
     readonly id: number,
     readonly place: PlaceModel,
     readonly stall: Stall<Watch>,
-  ) {}
+  ) {
+    this.unseen = new Set(stall.tokens);
+  }
 }
 
 export class Lender implements Onlooker {
@@ -137,7 +142,7 @@ export class Lender implements Onlooker {
       this.links.send(link, { is: 'none', request, missing });
       return;
     }
-    this.links.send(link, { is: 'grant', request, tokens: Array.from(granted, wireToken) });
+    this.links.send(link, { is: 'grant', request, tokens: Array.from(granted, (token) => wireToken(token, this.engine.now)) });
     for (const token of granted) this.ledger.remove(token);
     for (const [watchId] of tokens) {
       const watch = watches?.get(watchId) as Watch;
@@ -150,7 +155,7 @@ export class Lender implements Onlooker {
   takeTurns(): void {
     if (this.due.size === 0) return;
     for (const stall of this.due) {
-      const watch = stall.watches.find((each) => each.hungry && this.unseen(each, 1).length > 0);
+      const watch = stall.watches.find((each) => each.hungry && each.unseen.size > 0);
       if (!watch || stall.turnAt > this.engine.now) continue;
       stall.watches.push(...stall.watches.splice(stall.watches.indexOf(watch), 1));
       this.endTurn(stall);
@@ -162,7 +167,7 @@ export class Lender implements Onlooker {
   /** Ends a step: offers what no firing here took. */
   offerIdle(): void {
     for (const stall of this.changed) {
-      for (const watch of stall.tokens.size > 0 ? stall.watches : []) {
+      for (const watch of stall.watches) {
         const tokens = watch.hungry ? this.unseen(watch, Math.max(LEAST_OFFER, watch.need, watch.offered.size)) : [];
         if (tokens.length > 0) this.offer(watch, tokens, false);
       }
@@ -204,13 +209,16 @@ export class Lender implements Onlooker {
     for (const row of this.rows.get(token.place) ?? []) {
       const stall = row.add(token);
       if (!stall?.watches.length) continue;
+      for (const watch of stall.watches) if (!watch.offered.has(token)) watch.unseen.add(token);
       this.changed.add(stall);
       if (isNew && stall.turnAt <= this.engine.now) this.due.add(stall);
     }
   }
 
   private unlist(token: Token): void {
-    for (const row of this.rows.get(token.place) ?? []) row.delete(token);
+    for (const row of this.rows.get(token.place) ?? []) {
+      for (const watch of row.delete(token)?.watches ?? []) watch.unseen.delete(token);
+    }
   }
 
   private isLendable(token: Token): boolean {
@@ -231,11 +239,11 @@ export class Lender implements Onlooker {
     stall.turnAt = this.engine.now + this.engine.limits.loanStayMs;
   }
 
-  private unseen({ stall, offered }: Watch, most: number, except?: ReadonlySet<Token>): Token[] {
+  private unseen({ unseen }: Watch, most: number, except?: ReadonlySet<Token>): Token[] {
     const tokens: Token[] = [];
     let bytes = 0;
-    for (const token of stall.tokens) {
-      if (offered.has(token) || except?.has(token)) continue;
+    for (const token of unseen) {
+      if (except?.has(token)) continue;
       bytes += sizeOf(token.value);
       if (tokens.push(token) >= most || bytes > MOST_OFFER_BYTES) break;
     }
@@ -243,12 +251,13 @@ export class Lender implements Onlooker {
   }
 
   private offer(watch: Watch, tokens: readonly Token[], held: boolean): void {
-    const copies = tokens.map((token) => [token.id, wireToken(token)] as const);
+    const copies = tokens.map((token) => [token.id, wireToken(token, this.engine.now)] as const);
     this.links.send(watch.link, { is: 'offer', watch: watch.id, gone: watch.gone, copies, held });
     watch.gone = [];
     if (tokens.length > 0) watch.hungry = false;
     for (const token of tokens) {
       watch.offered.add(token);
+      watch.unseen.delete(token);
       this.offeredTo.set(token, (this.offeredTo.get(token) ?? new Set()).add(watch));
     }
   }
@@ -261,29 +270,31 @@ export class Lender implements Onlooker {
       watches?.delete(watch);
       watch.offered.delete(token);
       watch.gone.push(token.id);
+      if (!watch.stall.tokens.has(token)) continue;
+      watch.unseen.add(token);
+      this.changed.add(watch.stall);
     }
     if (watches?.size === 0) this.offeredTo.delete(token);
   }
 
   private hold(watch: Watch, tokens: readonly Token[]): void {
-    watch.held = new Set(tokens.filter((token) => token.state === 'available'));
-    for (const token of watch.held) {
-      this.unlist(token);
-      token.withdraw();
-      token.state = 'offered';
-    }
     this.offer(watch, tokens, true);
+    watch.held = new Map(tokens.map((token) => [token, token.state]));
+    for (const token of tokens) {
+      this.unlist(token);
+      this.engine.marking.setAside(token);
+    }
     const until = this.engine.now + HOLD_STAYS * this.engine.limits.loanStayMs;
     watch.holdTimer = this.engine.timers.at(until, () => this.release(watch));
   }
 
   private release(watch: Watch): void {
     watch.holdTimer?.cancel();
-    for (const token of watch.held) {
+    for (const [token, before] of watch.held) {
       if (token.state !== 'offered') continue;
-      token.state = 'available';
-      this.engine.marking.index(token);
-      this.list(token, false);
+      this.engine.marking.free(token);
+      if (token.state === before) this.list(token, false);
+      else this.shown(token);
     }
     watch.held.clear();
   }

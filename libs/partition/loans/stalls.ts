@@ -45,9 +45,10 @@ export class Row<Watch> {
     return stall;
   }
 
-  delete(token: Token): void {
+  delete(token: Token): Stall<Watch> | undefined {
     const stall = this.stalls.get(keyOfFields(token.value, this.fields));
     if (stall?.tokens.delete(token)) stall.closeIfUnused();
+    return stall;
   }
 
   watched(): Stall<Watch>[] {

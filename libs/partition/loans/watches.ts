@@ -3,7 +3,7 @@
  * enters the copies that they offer in the engine's indexes. The engine then finds whole bindings, guards and all,
  * before anything is borrowed.
  */
-import type { Bucket } from '../../engine/bucket.js';
+import type { Bucket, Searcher } from '../../engine/bucket.js';
 import type { Engine } from '../../engine/engine.js';
 import { keyOfValues } from '../../engine/join-key.js';
 import { Token } from '../../engine/token.js';
@@ -27,6 +27,8 @@ export class Watch {
   /** Bindings that are borrowing its copies. Holders are answered only after them. */
   claims = 0;
   usedAt = 0;
+  /** The searches that wanted it, and how many each had made, when tokens were last held for it. */
+  awaited: (readonly [Searcher, number])[] = [];
 
   constructor(
     readonly id: number,
@@ -57,6 +59,7 @@ export class Watches {
   private readonly copies = new Map<Token, Copy>();
   private readonly copiesAt = new Map<Link, Map<number, Copy>>();
   private readonly touched = new Set<Watch>();
+  private readonly silent = new Set<Link>();
   private lastId = 0;
   private sweepAt = LEAST_SWEEP;
 
@@ -103,7 +106,10 @@ export class Watches {
     if (!watch) return [];
     this.touch(watch);
     if (copies.length > 0) watch.asked.delete(holder);
-    if (held) watch.holding.add(holder);
+    if (held) {
+      watch.holding.add(holder);
+      watch.awaited = Array.from(watch.buckets, ({ searcher }) => [searcher, searcher.searches]);
+    }
     for (const tokenId of gone) {
       const copy = this.copiesAt.get(holder)?.get(tokenId);
       if (copy) this.detach(copy, watch);
@@ -114,7 +120,19 @@ export class Watches {
   /** Lets searches find a copy, unless it has been dropped meanwhile. */
   show(copy: Copy): void {
     copy.claimed = false;
-    if (this.copies.has(copy.token)) this.engine.marking.reindex(copy.token);
+    if (this.copies.has(copy.token) && !this.silent.has(copy.holder)) this.engine.marking.reindex(copy.token);
+  }
+
+  /** A holder owes an answer and seems to be down. Each of its copies would make another binding wait for it. */
+  mute(holder: Link): void {
+    if (this.silent.has(holder)) return;
+    this.silent.add(holder);
+    for (const copy of this.copiesAt.get(holder)?.values() ?? []) copy.token.withdraw();
+  }
+
+  unmute(holder: Link): void {
+    if (!this.silent.delete(holder)) return;
+    for (const copy of this.copiesAt.get(holder)?.values() ?? []) if (!copy.claimed) this.show(copy);
   }
 
   drop(copy: Copy): void {
@@ -129,6 +147,7 @@ export class Watches {
 
   /** The holder has forgotten our watches. */
   renew(holder: Link): void {
+    this.silent.delete(holder);
     for (const copy of this.copiesAt.get(holder)?.values() ?? []) this.drop(copy);
     for (const watch of this.byId.values()) {
       if (!watch.holders.includes(holder)) continue;
@@ -146,15 +165,18 @@ export class Watches {
   /** Ends a step: asks for more where a search is still short, and lets holders go where not. */
   answer(): void {
     for (const watch of this.touched) {
+      // A transition at its `concurrency` must get to see what is held for it, or it would never find it free.
+      if (watch.awaited.some(([searcher, searches]) => searcher.awake && searcher.searches === searches)) continue;
+      this.touched.delete(watch);
       if (watch.claims > 0 || !this.byId.has(watch.id)) continue;
       if (this.isWanted(watch)) this.ask(watch);
       // A pool will be wanted again soon, so its watch stays open.
       else if (watch.copies.size === 0 && watch.where.length > 0) this.close(watch);
       else for (const holder of watch.holding) this.links.send(holder, { is: 'pass', watch: watch.id });
       watch.holding.clear();
+      watch.awaited = [];
     }
     if (this.byId.size >= this.sweepAt) this.sweep();
-    this.touched.clear();
   }
 
   private isWanted({ buckets }: Watch): boolean {

@@ -1,5 +1,6 @@
 /** The part of a net that stored tokens depend on. Code may change in every other way. */
 import type { Model, PlaceModel, TransitionModel } from '../../net/model.js';
+import { type ColourShape, shapeOfColour } from './fields.js';
 
 export interface PlaceStructure {
   readonly id: string;
@@ -12,6 +13,8 @@ export interface PlaceStructure {
   readonly input: boolean;
   readonly output: boolean;
   readonly external: boolean;
+  /** Given for inputs and outputs, which other nets may import. */
+  readonly colour: ColourShape | null;
 }
 
 export interface TransitionStructure {
@@ -41,6 +44,7 @@ export function structureOf(model: Model): Structure {
       input: place.input,
       output: place.output,
       external: place.external,
+      colour: place.input || place.output ? shapeOfColour(place.colour) : null,
     })),
     transitions: model.transitions.map((each) => ({ id: each.id, name: each.name, shape: shapeOf(each) })),
   };
