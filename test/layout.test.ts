@@ -38,7 +38,8 @@ test('the crawler uses only the public API', () => {
 
 test('the core and the simulator touch no clock, socket, file or random source', () => {
   const core = sources.filter(({ layer }) => /^libs\/(net|engine|partition|sim)$/.test(layer));
-  const impure = /Date\.now|new Date|performance\.now|Math\.random|random(Bytes|UUID)|set(Timeout|Interval|Immediate)\(/;
+  const impure =
+    /Date\.now|new Date|performance\.now|Math\.random|random(Bytes|UUID)|set(Timeout|Interval|Immediate)\(/;
   expect(core.filter(({ text }) => impure.test(text)).map(({ path }) => path)).toEqual([]);
   const packages = new Set(core.flatMap((source) => source.packages));
   expect(packages).toEqual(new Set(['@standard-schema/spec', 'msgpackr', 'node:crypto', 'node:zlib']));

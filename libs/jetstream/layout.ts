@@ -31,12 +31,7 @@ export interface StreamSettings {
   readonly inboxBytes: number;
 }
 
-export async function createStreams(
-  nats: Nats,
-  net: string,
-  member: Member,
-  options: StreamSettings,
-): Promise<void> {
+export async function createStreams(nats: Nats, net: string, member: Member, options: StreamSettings): Promise<void> {
   for (const kind of KINDS) {
     const { stream, prefix } = streamName(kind, member.id);
     const republish = { src: subjects.mail(member.id), dest: subjects.arrivals(member.id) };

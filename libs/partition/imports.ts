@@ -23,7 +23,10 @@ export function checkImports(model: Model, owner: string, offered: readonly Plac
     if (problem) problems.push(`'${place.ownName}' ${problem}`);
     if (!theirs) continue;
     const ours = shapeOfColour(place.colour);
-    const reasons = [...(uses.puts ? misfits(ours, theirs.colour) : []), ...(uses.takes ? misfits(theirs.colour, ours) : [])];
+    const reasons = [
+      ...(uses.puts ? misfits(ours, theirs.colour) : []),
+      ...(uses.takes ? misfits(theirs.colour, ours) : []),
+    ];
     if (reasons.length === 0) continue;
     complaints.push(
       `The colour of '${place.ownName}' differs between nets '${model.name}' and '${owner}': ${reasons.join('; ')}. ` +

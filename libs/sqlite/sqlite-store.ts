@@ -38,7 +38,8 @@ export function openSqliteStore(folder: string): SqliteStore {
   const file = join(resolve(folder), SQLITE_FILE);
   // Left beside the store once that exists, so that an emptied or deleted file is not taken for a new one.
   const witness = `${file}.made`;
-  if (existsSync(witness) && !statSync(file, { throwIfNoEntry: false })?.size) throw damaged(`${file} is empty or gone`);
+  if (existsSync(witness) && !statSync(file, { throwIfNoEntry: false })?.size)
+    throw damaged(`${file} is empty or gone`);
   const db = openExclusively(folder, file);
   try {
     db.exec('PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 67108864');

@@ -33,8 +33,13 @@ test('after Ctrl-C it gives a summary, and leaves no process', async () => {
 
 test('with no nats-server to be had, it says why and crawls the same web embedded', async () => {
   const cwd = scratch();
-  const ended = await petrimesh(['demo', '--port', 0], { cwd, env: { PATH: cwd, PETRIMESH_CACHE: cwd, PETRIMESH_OFFLINE: '1' } });
+  const ended = await petrimesh(['demo', '--port', 0], {
+    cwd,
+    env: { PATH: cwd, PETRIMESH_CACHE: cwd, PETRIMESH_OFFLINE: '1' },
+  });
   expect(ended).toMatchObject({ status: 0, stdout: expect.stringMatching(SUMMARY) });
-  expect(ended.stderr).toMatch(/No nats-server 2.10.23 or later can be had \(PETRIMESH_OFFLINE.*one process on SQLite instead/);
+  expect(ended.stderr).toMatch(
+    /No nats-server 2.10.23 or later can be had \(PETRIMESH_OFFLINE.*one process on SQLite instead/,
+  );
   expect(readLines(join(cwd, '.petrimesh/demo.jsonl'))).toHaveLength(516);
 });

@@ -31,20 +31,40 @@ describe.each([
 ])('%s', (_, flags) => {
   test('scheduler.ts runs as written', async () => {
     const sizes = ['domains=12', 'targets=120', 'gapMs=5', 'fetchMs=2'].flatMap((size) => ['--set', size]);
-    const { status, json } = await petrimesh(['run', netFile('scheduler'), '--scenario', 'crawl', ...sizes, ...FINISH, ...flags()]);
+    const { status, json } = await petrimesh([
+      'run',
+      netFile('scheduler'),
+      '--scenario',
+      'crawl',
+      ...sizes,
+      ...FINISH,
+      ...flags(),
+    ]);
     const { firings, places } = json;
     expect([status, json.status, json.seconds > 0]).toEqual([0, 'finished', true]);
-    expect(places).toMatchObject({ prioritized_targets: 0, domains: 12, available_proxies: 2, fetched: 120 - firings.give_up });
+    expect(places).toMatchObject({
+      prioritized_targets: 0,
+      domains: 12,
+      available_proxies: 2,
+      fetched: 120 - firings.give_up,
+    });
     expect(places.fetched + places.failed_log).toBe(firings.scrape_target + firings.give_up);
   });
 
   test('a file outside any project runs with its settings; a stuck net exits 1, and stays so', async () => {
     const file = scratchFile('counter.ts', `\ufeff${COUNTER.replaceAll('\n', '\r\n')}`);
-    const run = (from, cwd = scratch()) => petrimesh(['run', file, '--set', `from=${from}`, '--set', 'label=7', ...FINISH, ...flags()], { cwd });
-    expect(await run(12)).toMatchObject({ status: 0, json: { status: 'finished', firings: { count: 12 }, places: { left: 1 } } });
+    const run = (from, cwd = scratch()) =>
+      petrimesh(['run', file, '--set', `from=${from}`, '--set', 'label=7', ...FINISH, ...flags()], { cwd });
+    expect(await run(12)).toMatchObject({
+      status: 0,
+      json: { status: 'finished', firings: { count: 12 }, places: { left: 1 } },
+    });
     const cwd = scratch();
     const stuck = { status: 1, json: { status: 'stuck', firings: { count: 2 } } };
-    expect(await run(15, cwd)).toMatchObject({ ...stuck, stderr: expect.stringMatching(/Incident in 'count'.*field 'n'/) });
+    expect(await run(15, cwd)).toMatchObject({
+      ...stuck,
+      stderr: expect.stringMatching(/Incident in 'count'.*field 'n'/),
+    });
     expect(await run(12, cwd)).toMatchObject(stuck);
   });
 
@@ -60,22 +80,35 @@ describe.each([
     expect(await first.ended).toMatchObject({ status: 0 });
     const otherKind = flags().length > 0 ? args.slice(0, -2) : [...args, '--partitions', 2];
     expectRefusal(await petrimesh([...otherKind, ...FINISH]), 2, /was made for/);
-    if (flags().length > 0) expectRefusal(await petrimesh([...args, ...FINISH, '--partitions', 2]), 2, /Use --partitions 3/);
+    if (flags().length > 0)
+      expectRefusal(await petrimesh([...args, ...FINISH, '--partitions', 2]), 2, /Use --partitions 3/);
     expect((await petrimesh([...args, ...FINISH])).json.places.notes).toBe(1);
   });
 
   test('code that does not fit the store is refused', async () => {
-    const run = (text) => petrimesh(['run', scratchFile('counter.ts', text), '--set', 'from=3', '--data', data, ...FINISH, ...flags()]);
+    const run = (text) =>
+      petrimesh(['run', scratchFile('counter.ts', text), '--set', 'from=3', '--data', data, ...FINISH, ...flags()]);
     const data = scratch();
     await run(COUNTER);
-    expectRefusal(await run(COUNTER.replace("'left'", "'renamed'")), 2, /place 'left' holds 1 token\(s\), and is no longer/);
+    expectRefusal(
+      await run(COUNTER.replace("'left'", "'renamed'")),
+      2,
+      /place 'left' holds 1 token\(s\), and is no longer/,
+    );
     expect((await run(COUNTER)).json.places).toEqual({ left: 1 });
   });
 });
 
 test('it runs over a NATS that is named, with flags from the environment', async () => {
-  const env = { PETRIMESH_NATS: nats.url, PETRIMESH_PARTITIONS: '2', PETRIMESH_SET: 'from=9\nlabel=x', PETRIMESH_UNTIL_FINISHED: '1' };
-  const { stdout } = await petrimesh(['run', scratchFile('counter.ts', COUNTER), '--port', 0], { env: { ...env, PETRIMESH_JSON: 'false' } });
+  const env = {
+    PETRIMESH_NATS: nats.url,
+    PETRIMESH_PARTITIONS: '2',
+    PETRIMESH_SET: 'from=9\nlabel=x',
+    PETRIMESH_UNTIL_FINISHED: '1',
+  };
+  const { stdout } = await petrimesh(['run', scratchFile('counter.ts', COUNTER), '--port', 0], {
+    env: { ...env, PETRIMESH_JSON: 'false' },
+  });
   expect(stdout).toMatch(/^Finished after [\d.]+ s.\nFirings\n {2}count {2}9\n/);
 });
 
@@ -85,21 +118,49 @@ describe('wrong input exits 2, with the cause and the remedy', () => {
   test.each([
     ['a missing file', () => ['nowhere.ts'], /There is no file .*nowhere.ts/],
     ['a syntax error', () => changed('const count =', 'const count'), /Cannot load .*counter.ts.*5:/],
-    ['a throw at load', () => changed('const count', 'missing(); const count'), /counter.ts, line 5: missing is not defined/],
+    [
+      'a throw at load',
+      () => changed('const count', 'missing(); const count'),
+      /counter.ts, line 5: missing is not defined/,
+    ],
     ['a missing import', () => changed("'zod'", "'no-such-package'"), /Cannot find module 'no-such-package'/],
-    ['a broken rule', () => changed("{ key: 'n' }", '{ archive: true }'), /Transition 'count', arc take\('x', left\).*S11/],
-    ['a wrong initial token', () => changed('n: from as number', "n: 'x'"), /initial marking .* Token 1 of 1.*field 'n'/],
-    ['a wrong initial token, on partitions', () => [...changed('n: from as number', "n: 'x'"), '--partitions', 2], /initial marking/],
-    ['no default export', () => changed('export default', 'const hidden ='), /default export is missing. Choose with --net among: 'idle'/],
+    [
+      'a broken rule',
+      () => changed("{ key: 'n' }", '{ archive: true }'),
+      /Transition 'count', arc take\('x', left\).*S11/,
+    ],
+    [
+      'a wrong initial token',
+      () => changed('n: from as number', "n: 'x'"),
+      /initial marking .* Token 1 of 1.*field 'n'/,
+    ],
+    [
+      'a wrong initial token, on partitions',
+      () => [...changed('n: from as number', "n: 'x'"), '--partitions', 2],
+      /initial marking/,
+    ],
+    [
+      'no default export',
+      () => changed('export default', 'const hidden ='),
+      /default export is missing. Choose with --net among: 'idle'/,
+    ],
     ['a missing setting', () => counter(), /setting 'from' is wrong.*--set from=value/],
     ['an unknown setting', () => counter('--set', 'from=1', '--set', 'form=2'), /no setting 'form'/],
     ['a setting for a plain net', () => counter('--net', 'idle', '--set', 'a=1'), /has no settings/],
     ['an unknown scenario', () => [netFile('scheduler'), '--scenario', 'x'], /Choose with --scenario among: 'crawl'/],
-    ['a parameter of the wrong type', () => [netFile('scheduler'), '--scenario', 'crawl', '--set', 'targets=many'], /'targets' must be a number/],
+    [
+      'a parameter of the wrong type',
+      () => [netFile('scheduler'), '--scenario', 'crawl', '--set', 'targets=many'],
+      /'targets' must be a number/,
+    ],
     ['an unknown limit', () => counter('--net', 'idle', '--limit', 'size=1'), /no limit 'size'/],
     ['an unknown flag', () => counter('--partition', '2'), /unknown option '--partition'/],
     ['no partitions', () => counter('--partitions', '0'), /whole number, from 1 to 256/],
-    ['a data folder that is a file', () => counter('--net', 'idle', '--data', scratchFile('x', '')), /Cannot use .*Check that it is a folder/],
+    [
+      'a data folder that is a file',
+      () => counter('--net', 'idle', '--data', scratchFile('x', '')),
+      /Cannot use .*Check that it is a folder/,
+    ],
   ])('%s', async (_, args, message) => {
     expectRefusal(await petrimesh(['run', ...args(), ...FINISH]), 2, message);
   });
@@ -112,7 +173,11 @@ describe('a damaged SQLite store is refused, and left as it was', () => {
     db.close();
   };
   test.each([
-    ['a flipped record', change("UPDATE log SET record = record || x'00' WHERE sequence = 2"), /Record 2 of the log in .*petrimesh.db/],
+    [
+      'a flipped record',
+      change("UPDATE log SET record = record || x'00' WHERE sequence = 2"),
+      /Record 2 of the log in .*petrimesh.db/,
+    ],
     ['a lost last record', change('DELETE FROM log WHERE sequence = 2'), /Record 2 of the log in .* is missing/],
     ['a cut file', (file) => writeFileSync(file, readFileSync(file).subarray(0, 5000)), /is damaged.*backup/],
     ['an emptied file', (file) => writeFileSync(file, ''), /is empty.*backup/],
@@ -141,7 +206,11 @@ describe('a NATS that cannot serve gets a clear message', () => {
   });
 
   test('without JetStream', async () => {
-    expectRefusal(await gateway((await ownNats({ jetstream: false })).url), 2, /runs without JetStream. Start it with -js/);
+    expectRefusal(
+      await gateway((await ownNats({ jetstream: false })).url),
+      2,
+      /runs without JetStream. Start it with -js/,
+    );
   });
 
   test('too old', async () => {
@@ -153,7 +222,17 @@ describe('a NATS that cannot serve gets a clear message', () => {
   test('with a password', async () => {
     const { port } = await ownNats({ authorization: { user: 'me', password: 'p@ss' } });
     expectRefusal(await gateway(`nats://me:wrong@127.0.0.1:${port}`), 1, /Give the right credentials/);
-    const args = ['run', scratchFile('counter.ts', COUNTER), '--set', 'from=2', '--nats', `nats://me:p%40ss@127.0.0.1:${port}`];
-    expect(await petrimesh([...args, ...FINISH])).toMatchObject({ status: 0, stderr: expect.not.stringContaining('p%40ss') });
+    const args = [
+      'run',
+      scratchFile('counter.ts', COUNTER),
+      '--set',
+      'from=2',
+      '--nats',
+      `nats://me:p%40ss@127.0.0.1:${port}`,
+    ];
+    expect(await petrimesh([...args, ...FINISH])).toMatchObject({
+      status: 0,
+      stderr: expect.not.stringContaining('p%40ss'),
+    });
   });
 });

@@ -28,7 +28,12 @@ test(`money is conserved and every acknowledged order settles once, through ${FA
   const failures = [];
   const keep = async (name) => {
     while (!over) {
-      const worker = startWorker(netFile('bank'), nats.url, name, ['--partitions', PARTITIONS.join(','), '--lease', '3s']);
+      const worker = startWorker(netFile('bank'), nats.url, name, [
+        '--partitions',
+        PARTITIONS.join(','),
+        '--lease',
+        '3s',
+      ]);
       workers.add(worker);
       const { status, stderr } = await worker.ended;
       workers.delete(worker);
@@ -39,8 +44,16 @@ test(`money is conserved and every acknowledged order settles once, through ${FA
   for (const name of [...PARTITIONS, ...PARTITIONS]) keep(name);
   const api = (await startGateway(nats.url))('bank');
   const put = (place, tokens, key) =>
-    eventually(() => `put ${key} was acknowledged`, async () => (await api.put(place, tokens, key)).status === 200, 180_000);
-  await put('accounts', ACCOUNTS.map((id) => ({ id, balance: OPENING_BALANCE })), 'accounts');
+    eventually(
+      () => `put ${key} was acknowledged`,
+      async () => (await api.put(place, tokens, key)).status === 200,
+      180_000,
+    );
+  await put(
+    'accounts',
+    ACCOUNTS.map((id) => ({ id, balance: OPENING_BALANCE })),
+    'accounts',
+  );
 
   const acknowledged = [];
   let ordering = true;
@@ -49,7 +62,12 @@ test(`money is conserved and every acknowledged order settles once, through ${FA
     for (let n = 0; ordering; n++) {
       const orders = range(4).map((i) => {
         const from = own.pick(ACCOUNTS);
-        return { ref: `${customer}-${n}-${i}`, from, to: own.pick(ACCOUNTS.filter((id) => id !== from)), amount: own.integer(1, 9) };
+        return {
+          ref: `${customer}-${n}-${i}`,
+          from,
+          to: own.pick(ACCOUNTS.filter((id) => id !== from)),
+          amount: own.integer(1, 9),
+        };
       });
       await put('orders', orders, `${customer}-${n}`);
       acknowledged.push(...orders);
@@ -83,7 +101,11 @@ test(`money is conserved and every acknowledged order settles once, through ${FA
     // Each kind once, and then any. The next may come before the last has healed, but not before some work is done.
     const { length } = acknowledged;
     await (faults[i] ?? random.pick(faults))(random.integer(0, 2));
-    await eventually(() => `an order was acknowledged after fault ${i}. ${failures}`, () => acknowledged.length > length, 180_000);
+    await eventually(
+      () => `an order was acknowledged after fault ${i}. ${failures}`,
+      () => acknowledged.length > length,
+      180_000,
+    );
     await sleep(random.integer(0, 500));
   }
   ordering = false;
@@ -94,13 +116,19 @@ test(`money is conserved and every acknowledged order settles once, through ${FA
   const refs = (orders) => orders.map(({ ref }) => ref).sort();
   expect(refs(await read('settled'))).toEqual(refs(acknowledged));
   const balances = Object.fromEntries(ACCOUNTS.map((id) => [id, OPENING_BALANCE]));
-  for (const { from, to, amount } of acknowledged) [balances[from], balances[to]] = [balances[from] - amount, balances[to] + amount];
+  for (const { from, to, amount } of acknowledged)
+    [balances[from], balances[to]] = [balances[from] - amount, balances[to] + amount];
   expect(Object.fromEntries((await read('accounts')).map(({ id, balance }) => [id, balance]))).toEqual(balances);
   expect(failures).toEqual([]);
   over = true;
 
   const client = await Nats.connect(nats.url, 'test');
-  const streams = await eventually('NATS listed its streams', () => client.manager.streams.list().next().catch(() => {}));
+  const streams = await eventually('NATS listed its streams', () =>
+    client.manager.streams
+      .list()
+      .next()
+      .catch(() => {}),
+  );
   await client.close();
   expect(new Set(streams.map(({ config }) => config.num_replicas))).toEqual(new Set([3]));
   console.log(`${acknowledged.length} orders settled through ${FAULTS} faults`);

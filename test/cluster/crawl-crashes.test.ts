@@ -11,9 +11,23 @@ const CRAWLER = new URL('../../dist/services/scraper/net.js', import.meta.url).p
 
 async function setUp(partitions) {
   const web = await demoWeb({ hosts: 9, pagesPerHost: 40 });
-  const [data, out, proxies] = [scratch(), join(scratch(), 'out.jsonl'), scratchFile('proxies.txt', web.proxies.join('\n'))];
+  const [data, out, proxies] = [
+    scratch(),
+    join(scratch(), 'out.jsonl'),
+    scratchFile('proxies.txt', web.proxies.join('\n')),
+  ];
   const store = ['--data', data, '--port', 0, ...(partitions ? ['--partitions', partitions] : [])];
-  const flags = ['--out', out, '--proxies', proxies, '--delay', `${DELAY_MS}ms`, '--backoff', '20ms', '--allow-private'];
+  const flags = [
+    '--out',
+    out,
+    '--proxies',
+    proxies,
+    '--delay',
+    `${DELAY_MS}ms`,
+    '--backoff',
+    '20ms',
+    '--allow-private',
+  ];
   const args = ['crawl', ...web.seeds, ...store, ...flags];
   const progress = () => {
     const goal = web.visits.length + 40;
@@ -32,7 +46,9 @@ async function setUp(partitions) {
     const reopened = new Command(['run', CRAWLER, ...store]);
     const api = new Api(await reopened.url(), 'crawl');
     expect(await api.rest()).toMatchObject({ status: 'finished', places: { stored: web.urls.length, domains: 9 } });
-    expect((await api.values('available_proxies')).map(({ address }) => address).sort()).toEqual(web.proxies.toSorted());
+    expect((await api.values('available_proxies')).map(({ address }) => address).sort()).toEqual(
+      web.proxies.toSorted(),
+    );
   }
   return { web, args, progress, check };
 }

@@ -12,12 +12,16 @@ const stock = range(27).map((i) => ({ item: `item${i % 3}` }));
 const RESULT = { carts: 0, waiting: 3, delivered: 27, picks: 3, stock: 0, parcels: 0 };
 
 const startShop = (nats, file = FEDERATION) => startWorkers(file, nats, ['s1', 's2'], ['--net', 'shop']);
-const startWarehouse = (nats, file = FEDERATION) => startWorkers(file, nats, ['w1', 'w2', 'w3'], ['--net', 'warehouse']);
+const startWarehouse = (nats, file = FEDERATION) =>
+  startWorkers(file, nats, ['w1', 'w2', 'w3'], ['--net', 'warehouse']);
 const changed = (from, to) => scratchFile('federation.ts', readFileSync(FEDERATION, 'utf8').replace(from, to));
 
 describe('federation.ts gives the same result', () => {
   test.each([[[]], [['--partitions', 3]]])('composed, with %j', async (flags) => {
-    const api = new Api(await new Command(['run', FEDERATION, '--data', scratch(), '--port', 0, ...flags]).url(), 'business');
+    const api = new Api(
+      await new Command(['run', FEDERATION, '--data', scratch(), '--port', 0, ...flags]).url(),
+      'business',
+    );
     await api.put('carts', carts);
     await api.put('stock', stock);
     expect(await api.rest()).toMatchObject({ status: 'finished', places: RESULT });
@@ -64,32 +68,55 @@ test('an import that is not offered, or has another key, is refused by name', as
     const { status, stderr } = await startWorker(file, url, 's1', ['--net', 'shop']).ended;
     return `${status} ${stderr}`;
   };
-  expect(await refusal("'parcels'", "'boxes'")).toMatch(/^2 .*cannot import from 'warehouse': 'boxes' is not one of its places/);
-  expect(await refusal("place('picks', Line, { key: 'item' })", "place('picks', Line)")).toMatch(/'picks' is defined there with key 'item', and here as a pool/);
+  expect(await refusal("'parcels'", "'boxes'")).toMatch(
+    /^2 .*cannot import from 'warehouse': 'boxes' is not one of its places/,
+  );
+  expect(await refusal("place('picks', Line, { key: 'item' })", "place('picks', Line)")).toMatch(
+    /'picks' is defined there with key 'item', and here as a pool/,
+  );
 });
 
 test('a colour that does not fit is reported; its tokens become incidents, either way, and block no link', async () => {
   const { url } = await ownNats();
-  await startWarehouse(url, changed("place('picks', Line,", "place('picks', Line.extend({ item: z.string().max(5) }),"));
-  const shop = await startShop(url, changed("place('parcels', Line,", "place('parcels', Line.extend({ customer: z.string().max(3) }),"));
+  await startWarehouse(
+    url,
+    changed("place('picks', Line,", "place('picks', Line.extend({ item: z.string().max(5) }),"),
+  );
+  const shop = await startShop(
+    url,
+    changed("place('parcels', Line,", "place('parcels', Line.extend({ customer: z.string().max(3) }),"),
+  );
   const apiOf = await startGateway(url);
   await apiOf('warehouse').put('stock', [{ item: 'lamp' }, { item: 'lamp' }]);
-  await apiOf('shop').put('carts', [{ customer: 'c1', item: 'wardrobe' }, { customer: 'c1234', item: 'lamp' }]);
+  await apiOf('shop').put('carts', [
+    { customer: 'c1', item: 'wardrobe' },
+    { customer: 'c1234', item: 'lamp' },
+  ]);
   await apiOf('shop').rest();
   await apiOf('shop').put('carts', [{ customer: 'c1', item: 'lamp' }]);
   expect(await apiOf('shop').rest()).toMatchObject({ status: 'stuck', places: { delivered: 1 } });
 
-  const [[put], [taken]] = await Promise.all(['warehouse', 'shop'].map(async (net) => (await apiOf(net).get('/incidents')).incidents));
-  expect(put).toMatchObject({ message: expect.stringMatching(/from net 'shop' does not fit.*field 'item'/), tokens: [{ place: 'picks' }] });
+  const [[put], [taken]] = await Promise.all(
+    ['warehouse', 'shop'].map(async (net) => (await apiOf(net).get('/incidents')).incidents),
+  );
+  expect(put).toMatchObject({
+    message: expect.stringMatching(/from net 'shop' does not fit.*field 'item'/),
+    tokens: [{ place: 'picks' }],
+  });
   expect(taken.message).toMatch(/from net 'warehouse' does not fit.*field 'customer'/);
-  for (const [net, { id, tokens }] of [['warehouse', put], ['shop', taken]]) {
+  for (const [net, { id, tokens }] of [
+    ['warehouse', put],
+    ['shop', taken],
+  ]) {
     await apiOf(net).post(`/incidents/${id}/release`, { discard: [tokens[0].id] });
   }
   expect((await apiOf('shop').rest()).status).toBe('finished');
 
   shop[0].killAll();
   const stricter = changed("place('parcels', Line,", "place('parcels', Line.extend({ weight: z.number() }),");
-  await startWorker(stricter, url, 's1', ['--net', 'shop']).says(/colour of 'parcels' differs.*field 'weight' is missing/);
+  await startWorker(stricter, url, 's1', ['--net', 'shop']).says(
+    /colour of 'parcels' differs.*field 'weight' is missing/,
+  );
 });
 
 test.each([
@@ -97,5 +124,8 @@ test.each([
   ['philosophers', 'dinner', 'seats=7', { eat: 140 }],
 ])('%s.ts runs across four partitions', async (file, scenario, size, firings) => {
   const flags = ['--scenario', scenario, '--set', size, '--partitions', 4, '--port', 0, '--until-finished', '--json'];
-  expect(await petrimesh(['run', netFile(file), ...flags])).toMatchObject({ status: 0, json: { status: 'finished', firings } });
+  expect(await petrimesh(['run', netFile(file), ...flags])).toMatchObject({
+    status: 0,
+    json: { status: 'finished', firings },
+  });
 });

@@ -24,7 +24,10 @@ test('a producer whose consumer is frozen stops once the inbox and its outbox ar
     return same;
   });
   signal(consumer.child.pid, 'SIGCONT');
-  const { places, firings } = await api.until('the link emptied', (now) => now.missing.length === 0 && now.inTransit === 0 && now.running <= 1);
+  const { places, firings } = await api.until(
+    'the link emptied',
+    (now) => now.missing.length === 0 && now.inTransit === 0 && now.running <= 1,
+  );
   expect(firings.produce).toBe(stalled.firings.produce);
   expect(places.queue + firings.consume).toBe(100 * firings.produce);
   expect(places.queue).toBeLessThan(5000);
@@ -35,7 +38,10 @@ test('while NATS is full puts are held back, a standby waits, and all go on once
   const config = (megabytes) => ({ jetstream: { sync_interval: 'always', max_file_store: megabytes * 2 ** 20 } });
   const small = await ownNats(config(6), { folder });
   const refused = await startWorker(netFile('desk'), small.url, 'x', ['--partitions', 'x,y']).ended;
-  expect(refused).toMatchObject({ status: 2, stderr: expect.stringMatching(/no room for 2 partition\(s\).*inboxBytes/) });
+  expect(refused).toMatchObject({
+    status: 2,
+    stderr: expect.stringMatching(/no room for 2 partition\(s\).*inboxBytes/),
+  });
 
   const flags = ['--limit', 'inboxBytes=1000000', '--lease', '1s'];
   const [owner] = await startWorkers(netFile('desk'), small.url, ['only'], flags);
@@ -43,7 +49,8 @@ test('while NATS is full puts are held back, a standby waits, and all go on once
   await standby.says(/Standing by/);
   const api = (await startGateway(small.url))('front desk/1');
   const note = (key) => [{ key, n: 0, body: { $bytes: Buffer.alloc(900_000).toString('base64') } }];
-  const put = (key) => eventually(`put ${key} landed`, async () => (await api.put('notes', note(key), `k${key}`)).status === 200);
+  const put = (key) =>
+    eventually(`put ${key} landed`, async () => (await api.put('notes', note(key), `k${key}`)).status === 200);
   const puts = Promise.all(range(9).map(put));
   await owner.says(/give JetStream more storage/);
   await standby.says(/give JetStream more storage/);

@@ -20,8 +20,15 @@ test('a partition that is down is named as missing, its archive stays readable, 
   second.child.kill('SIGTERM');
   expect(await second.ended).toMatchObject({ status: 0 });
 
-  expect(await api.get('/marking')).toMatchObject({ status: 'running', missing: ['two *'], places: before.partitions.one.places });
-  expect((await api.get('/partitions')).partitions).toMatchObject([{ up: true }, { name: 'two *', up: false, pid: null }]);
+  expect(await api.get('/marking')).toMatchObject({
+    status: 'running',
+    missing: ['two *'],
+    places: before.partitions.one.places,
+  });
+  expect((await api.get('/partitions')).partitions).toMatchObject([
+    { up: true },
+    { name: 'two *', up: false, pid: null },
+  ]);
   expect((await api.call('/partitions/two */marking')).status).toBe(503);
   const page = await api.get('/places/filed/tokens');
   expect([page.tokens.length, page.missing]).toEqual([20, ['two *']]);
@@ -63,17 +70,31 @@ test('inboxes are trimmed, parts of large envelopes too, and a full one holds it
   await api.rest();
   const body = { $bytes: Buffer.alloc(200_000).toString('base64') };
   signal(second.child.pid, 'SIGSTOP');
-  const puts = range(8).map((i) => api.put('notes', notes(20 * i, 20).map((note) => ({ ...note, body })), `put ${i}`));
+  const puts = range(8).map((i) =>
+    api.put(
+      'notes',
+      notes(20 * i, 20).map((note) => ({ ...note, body })),
+      `put ${i}`,
+    ),
+  );
   const nats = await Nats.connect(url, 'test');
-  const inboxes = async () => (await nats.manager.streams.list().next()).filter(({ config }) => config.name.endsWith('inbox'));
+  const inboxes = async () =>
+    (await nats.manager.streams.list().next()).filter(({ config }) => config.name.endsWith('inbox'));
   await eventually('an inbox filled', async () => (await inboxes()).some(({ state }) => state.bytes > 1_500_000));
   signal(second.child.pid, 'SIGCONT');
   for (const [i, put] of puts.entries()) {
-    const again = () => api.put('notes', notes(20 * i, 20).map((note) => ({ ...note, body })), `put ${i}`);
+    const again = () =>
+      api.put(
+        'notes',
+        notes(20 * i, 20).map((note) => ({ ...note, body })),
+        `put ${i}`,
+      );
     if ((await put).status !== 200) await eventually('the put landed', async () => (await again()).status === 200);
   }
   expect((await api.rest()).places.notes).toBe(160);
-  await eventually('the inboxes were emptied', async () => (await inboxes()).every(({ state }) => state.messages === 0));
+  await eventually('the inboxes were emptied', async () =>
+    (await inboxes()).every(({ state }) => state.messages === 0),
+  );
   await nats.close();
 });
 

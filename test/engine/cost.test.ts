@@ -15,7 +15,10 @@ const shapes = {
   'a plain join': start.take('target', targets).take('domain', domains).take('proxy', proxies),
   'the pool first': start.take('proxy', proxies).take('target', targets).take('domain', domains),
   'the domain first': start.take('domain', domains).take('target', targets).take('proxy', proxies),
-  'a joined pool': start.take('target', targets).take('domain', domains).take('proxy', proxies, { on: { zone: 'target.zone' } }),
+  'a joined pool': start
+    .take('target', targets)
+    .take('domain', domains)
+    .take('proxy', proxies, { on: { zone: 'target.zone' } }),
   'a count from a pool that has one too few': start
     .take('target', targets)
     .take('domain', domains)
@@ -34,12 +37,26 @@ function stepsPerFiring(name, keys) {
   const [shape, counted] = [shapes[name], name.startsWith('a count')];
   const all = range(keys).map((key) => ({ key, zone: 0 }));
   const initial = [
-    tokens(targets, [0, 1].flatMap((odd) => range(200).flatMap(() => all.filter(({ key }) => key % 2 === odd)))),
-    tokens(domains, all.filter(({ key }) => key % 2 === 1)),
-    tokens(bans, all.filter(({ key }) => key % 4 === 0)),
-    tokens(proxies, range(counted ? 3 : 1).map(() => ({ key: 0, zone: 0 }))),
+    tokens(
+      targets,
+      [0, 1].flatMap((odd) => range(200).flatMap(() => all.filter(({ key }) => key % 2 === odd))),
+    ),
+    tokens(
+      domains,
+      all.filter(({ key }) => key % 2 === 1),
+    ),
+    tokens(
+      bans,
+      all.filter(({ key }) => key % 4 === 0),
+    ),
+    tokens(
+      proxies,
+      range(counted ? 3 : 1).map(() => ({ key: 0, zone: 0 })),
+    ),
   ];
-  const work = shape.effect(async () => {}).put({ domain: domains, proxy: counted ? many(proxies) : proxies }, ({ domain, proxy }) => ({ domain, proxy }));
+  const work = shape
+    .effect(async () => {})
+    .put({ domain: domains, proxy: counted ? many(proxies) : proxies }, ({ domain, proxy }) => ({ domain, proxy }));
   const driven = new Driven(net('n', { transitions: [work], initial }));
   driven.step();
   const fire = (times) => {
@@ -62,7 +79,12 @@ describe('a firing costs the same with a hundred times the backlog and blocked k
 });
 
 test('S15: blocked keys search nothing, write nothing and set no timer', () => {
-  const initial = [tokens(targets, range(1000).map((key) => ({ key, zone: 0 })))];
+  const initial = [
+    tokens(
+      targets,
+      range(1000).map((key) => ({ key, zone: 0 })),
+    ),
+  ];
   const driven = new Driven(net('n', { transitions: [shapes['a plain join'].put({}, () => ({}))], initial }));
   driven.step();
   const solve = vi.spyOn(Query.prototype, 'solve');
@@ -72,8 +94,17 @@ test('S15: blocked keys search nothing, write nothing and set no timer', () => {
 
 test('a guard over two arcs scans only what the joins leave', () => {
   const holds = vi.fn(({ target, domain }) => target.zone > domain.zone);
-  const work = start.take('target', targets).take('domain', domains).guard('beyond', holds).put({}, () => ({}));
-  const initial = [tokens(targets, range(3000).map((i) => ({ key: i % 1000, zone: 0 })))];
+  const work = start
+    .take('target', targets)
+    .take('domain', domains)
+    .guard('beyond', holds)
+    .put({}, () => ({}));
+  const initial = [
+    tokens(
+      targets,
+      range(3000).map((i) => ({ key: i % 1000, zone: 0 })),
+    ),
+  ];
   new Driven(net('n', { transitions: [work], initial, inputs: [domains] })).put(domains, { key: 7, zone: 0 });
   expect(holds).toHaveBeenCalledTimes(3);
 });

@@ -11,7 +11,8 @@ const [jobs, slots, done] = ['jobs', 'slots', 'done'].map((name) => keyed(name))
 const pool = place('pool', Item);
 const idle = async () => {};
 
-const drive = (transitions, inputs, more = {}, options = {}) => new Driven(net('n', { transitions, inputs, ...more }), options);
+const drive = (transitions, inputs, more = {}, options = {}) =>
+  new Driven(net('n', { transitions, inputs, ...more }), options);
 const job = (from = jobs, name = 'work', options = {}) => transition(name, options).take('job', from);
 const toDone = (draft) => draft.put({ job: done }, ({ job }) => ({ job }));
 const numbers = (driven, from = done) => driven.values(from).map(({ n }) => n);
@@ -57,7 +58,9 @@ describe('bindings', () => {
   });
 
   test('a search of subsets ends at its limit, as an incident', () => {
-    const never = transition('never').take('some', jobs, { count: 5 }).guard('no', ({ some }) => some.length < 0);
+    const never = transition('never')
+      .take('some', jobs, { count: 5 })
+      .guard('no', ({ some }) => some.length < 0);
     const driven = drive([never.put({}, () => ({}))], [jobs], {}, { limits: { subsetsPerSearch: 20 } });
     driven.put(jobs, ...range(9).map((n) => item('a', n)));
     expect(driven.incidents[0].message).toMatch(/subsetsPerSearch \(20\).*arc 'some'/);
@@ -66,7 +69,8 @@ describe('bindings', () => {
   test('S15: higher priorities go first, equals take turns, and order picks the token', () => {
     const named = place('named', z.object({ name: z.string() }), { order: { by: 'name', direction: 'desc' } });
     const fired = [];
-    const note = (name, from, priority) => job(from, name, { priority }).put({}, ({ job }) => fired.push(`${name}${job.n ?? job.name}`) && {});
+    const note = (name, from, priority) =>
+      job(from, name, { priority }).put({}, ({ job }) => fired.push(`${name}${job.n ?? job.name}`) && {});
     const two = [item('a', 1), item('b', 2)];
     const initial = [tokens(jobs, two), tokens(slots, two), tokens(named, [{ name: 'x' }, { name: 'y' }])];
     drive([note('a', jobs, 0), note('b', slots, 0), note('c', named, 1)], [], { initial }).step();
@@ -94,7 +98,10 @@ describe('present and available', () => {
 
   test('S6: under unique the older token stays, locked too, and removals come before puts', () => {
     const one = keyed('one', { unique: [] });
-    const bump = job(one).guard('small', ({ job }) => job.n < 1).effect(idle).put({ job: one }, ({ job }) => ({ job: item(job.key, 1) }));
+    const bump = job(one)
+      .guard('small', ({ job }) => job.n < 1)
+      .effect(idle)
+      .put({ job: one }, ({ job }) => ({ job: item(job.key, 1) }));
     const driven = drive([bump], [one]);
     driven.put(one, item('a'));
     driven.put(one, item('a', 7));
@@ -103,7 +110,10 @@ describe('present and available', () => {
   });
 
   test('S5: a read token must be unlocked, and is not held', () => {
-    const hold = job(slots, 'hold').take('go', pool).effect(idle).put({ job: slots }, ({ job }) => ({ job }));
+    const hold = job(slots, 'hold')
+      .take('go', pool)
+      .effect(idle)
+      .put({ job: slots }, ({ job }) => ({ job }));
     const driven = drive([toDone(job().read('slot', slots).effect(idle)), hold], [jobs, slots, pool]);
     driven.put(slots, item('a'));
     driven.put(jobs, item('a', 1), item('a', 2));
@@ -123,7 +133,8 @@ describe('present and available', () => {
 
 describe('effects', () => {
   const outcomes = place('outcomes', z.object({ kind: z.string() }));
-  const record = (draft) => draft.put({ outcome: outcomes }, (_, { result }) => ({ outcome: { kind: result.ok ? 'ok' : result.error.kind } }));
+  const record = (draft) =>
+    draft.put({ outcome: outcomes }, (_, { result }) => ({ outcome: { kind: result.ok ? 'ok' : result.error.kind } }));
   const kinds = (driven) => driven.values(outcomes).map(({ kind }) => kind);
 
   test('S9: a time-out reaches the outputs, and a later result is ignored', () => {
@@ -137,12 +148,25 @@ describe('effects', () => {
   });
 
   test('S9: a matching token cancels the running effect, and stays', () => {
-    const driven = drive([record(job().cancelledBy(slots, { on: { n: 'job.n' } }).effect(idle))], [jobs, slots]);
+    const driven = drive(
+      [
+        record(
+          job()
+            .cancelledBy(slots, { on: { n: 'job.n' } })
+            .effect(idle),
+        ),
+      ],
+      [jobs, slots],
+    );
     driven.put(jobs, item('a', 1), item('a', 2), item('b', 1));
     driven.restart().put(slots, item('a', 1));
     expect([kinds(driven), driven.launched.length]).toEqual([['cancelled'], 2]);
     driven.put(jobs, item('a', 1));
-    expect([kinds(driven), driven.launched.length, driven.values(slots).length]).toEqual([['cancelled', 'cancelled'], 2, 1]);
+    expect([kinds(driven), driven.launched.length, driven.values(slots).length]).toEqual([
+      ['cancelled', 'cancelled'],
+      2,
+      1,
+    ]);
   });
 
   test('S9: after a crash an effect runs again under the same key, or is reported as interrupted', () => {
@@ -157,7 +181,9 @@ describe('effects', () => {
 
   test('S16: concurrency and capacity hold starts back, running firings overshoot, and a full net is stuck', () => {
     const small = keyed('small', { capacity: 1 });
-    const fill = job().effect(idle, { concurrency: 2 }).put({ job: small }, ({ job }) => ({ job }));
+    const fill = job()
+      .effect(idle, { concurrency: 2 })
+      .put({ job: small }, ({ job }) => ({ job }));
     const driven = drive([fill, toDone(job(small, 'drain').take('go', pool))], [jobs, small, pool]);
     driven.put(jobs, ...range(4).map((n) => item('a', n)));
     for (const firing of driven.launched) driven.finish(firing);
@@ -172,15 +198,47 @@ describe('S10: incidents', () => {
   const idOf = (text) => Number(text.split('-')[1]);
 
   test.each([
-    ['a guard that throws', toDone(job().guard('fragile', ({ job }) => job.n === 0 || job.no.such)), /Guard 'fragile' threw/],
-    ['a guard that is asynchronous', toDone(job().guard('late', ({ job }) => job.n === 0 || Promise.resolve(true))), /must be synchronous/],
-    ['a wrong count', toDone(job().take('more', slots, { count: ({ job }) => -job.n + 0 })), /count of arc 'more' is -1/],
-    ['a wrong colour', job().put({ job: done }, ({ job }) => ({ job: job.n ? { key: 'a' } : job })), /Output arc 'job': Place 'done' refuses a token: field 'n'/],
+    [
+      'a guard that throws',
+      toDone(job().guard('fragile', ({ job }) => job.n === 0 || job.no.such)),
+      /Guard 'fragile' threw/,
+    ],
+    [
+      'a guard that is asynchronous',
+      toDone(job().guard('late', ({ job }) => job.n === 0 || Promise.resolve(true))),
+      /must be synchronous/,
+    ],
+    [
+      'a wrong count',
+      toDone(job().take('more', slots, { count: ({ job }) => -job.n + 0 })),
+      /count of arc 'more' is -1/,
+    ],
+    [
+      'a wrong colour',
+      job().put({ job: done }, ({ job }) => ({ job: job.n ? { key: 'a' } : job })),
+      /Output arc 'job': Place 'done' refuses a token: field 'n'/,
+    ],
     ['a missing output', job().put({ job: done }, ({ job }) => (job.n ? {} : { job })), /No token was returned/],
-    ['an undeclared output', job().put({ job: done }, ({ job }) => (job.n ? { job, more: job } : { job })), /returned 'more'/],
-    ['too short a list', job().put({ all: many(done, 1) }, ({ job }) => ({ all: job.n ? [] : [job] })), /declared with 1 tokens, and got 0/],
-    ['no outcome', job().branch({ ok: { job: done } }, ({ job }, { to }) => (job.n ? { job } : to.ok({ job }))), /chose no outcome/],
-    ['a change to a token', job().put({ job: done }, ({ job }) => ({ job: job.n ? Object.assign(job, { n: 5 }) : job })), /read only/],
+    [
+      'an undeclared output',
+      job().put({ job: done }, ({ job }) => (job.n ? { job, more: job } : { job })),
+      /returned 'more'/,
+    ],
+    [
+      'too short a list',
+      job().put({ all: many(done, 1) }, ({ job }) => ({ all: job.n ? [] : [job] })),
+      /declared with 1 tokens, and got 0/,
+    ],
+    [
+      'no outcome',
+      job().branch({ ok: { job: done } }, ({ job }, { to }) => (job.n ? { job } : to.ok({ job }))),
+      /chose no outcome/,
+    ],
+    [
+      'a change to a token',
+      job().put({ job: done }, ({ job }) => ({ job: job.n ? Object.assign(job, { n: 5 }) : job })),
+      /read only/,
+    ],
   ])('%s locks its tokens, and the rest of the net runs on', (_, broken, message) => {
     const driven = drive([broken], [jobs]);
     driven.put(jobs, item('a', 1), item('a', 0));
@@ -193,7 +251,8 @@ describe('S10: incidents', () => {
   });
 
   test('an operator discards some tokens and releases the rest, to code that has been mended', () => {
-    const build = (produce) => net('n', { transitions: [job().take('slot', slots).put({ job: done }, produce)], inputs: [jobs, slots] });
+    const build = (produce) =>
+      net('n', { transitions: [job().take('slot', slots).put({ job: done }, produce)], inputs: [jobs, slots] });
     const driven = new Driven(build(() => ({})));
     driven.put(slots, item('a'));
     driven.put(jobs, item('a', 1), item('a', 2));

@@ -5,7 +5,17 @@ import { Command, netFile } from '../support/command.js';
 import { range, scratch } from '../support/scratch.js';
 
 async function start(flags) {
-  const command = new Command(['run', netFile('desk'), '--port', 0, '--data', scratch(), '--limit', 'requestBytes=9000000', ...flags]);
+  const command = new Command([
+    'run',
+    netFile('desk'),
+    '--port',
+    0,
+    '--data',
+    scratch(),
+    '--limit',
+    'requestBytes=9000000',
+    ...flags,
+  ]);
   const url = await command.url();
   return { url, api: new Api(url, 'front desk/1') };
 }
@@ -21,10 +31,18 @@ describe.each([
     const notes = AWKWARD_KEYS.flatMap((key) => range(25).map((n) => ({ key, n })));
     expect(await api.put('notes', notes)).toMatchObject({ status: 200, body: { put: 250 } });
     expect((await api.values('notes', 'limit=7')).length).toBe(250);
-    await api.put('stamps', AWKWARD_KEYS.flatMap((key) => range(10).map(() => ({ key }))));
+    await api.put(
+      'stamps',
+      AWKWARD_KEYS.flatMap((key) => range(10).map(() => ({ key }))),
+    );
 
     const marking = await api.rest();
-    expect(marking).toMatchObject({ status: 'finished', inTransit: 0, missing: [], places: { notes: 150, stamps: 0, filed: 100 } });
+    expect(marking).toMatchObject({
+      status: 'finished',
+      inTransit: 0,
+      missing: [],
+      places: { notes: 150, stamps: 0, filed: 100 },
+    });
     expect(Object.values(marking.partitions).filter(({ places }) => places.notes > 0)).toHaveLength(count);
     for (const key of AWKWARD_KEYS) {
       const query = `limit=4&key=${encodeURIComponent(JSON.stringify(key))}`;
@@ -32,13 +50,25 @@ describe.each([
       expect(await api.values('notes', query)).toEqual(range(15).map((n) => ({ key, n: n + 10 })));
     }
     expect(await api.get('/places/notes/tokens?key=a.b&limit=1')).toMatchObject({
-      tokens: [{ id: expect.any(String), value: { key: 'a.b', n: 10 }, state: 'available', partition: expect.stringMatching(/^p\d$/) }],
+      tokens: [
+        {
+          id: expect.any(String),
+          value: { key: 'a.b', n: 10 },
+          state: 'available',
+          partition: expect.stringMatching(/^p\d$/),
+        },
+      ],
     });
     expect(await api.values('notes', 'partition=p1')).toHaveLength(marking.partitions.p1.places.notes);
     expect((await api.get('/partitions/p1/marking')).places.notes).toEqual({
       ...{ available: marking.partitions.p1.places.notes, delayed: 0, locked: 0, archived: 0, lent: 0 },
     });
-    const up = range(count).map((i) => ({ name: `p${i + 1}`, up: true, pid: expect.any(Number), host: expect.any(String) }));
+    const up = range(count).map((i) => ({
+      name: `p${i + 1}`,
+      up: true,
+      pid: expect.any(Number),
+      host: expect.any(String),
+    }));
     expect(await api.get('/partitions')).toEqual({ epoch: 1, moving: false, partitions: up });
     expect(await (await fetch(`${url}/v1/nets`)).json()).toEqual({ nets: ['front desk/1'] });
     for (const path of ['/healthz', '/readyz']) expect((await fetch(url + path)).status).toBe(200);
@@ -63,7 +93,11 @@ describe.each([
     const path = '/places/notes/tokens';
     const deep = `${'['.repeat(100_000)}${']'.repeat(100_000)}`;
     const cases = [
-      [() => api.put('notes', [good, { key: 'b', n: 'one' }]), 400, /Token 2 of 2: Place 'notes' refuses a token: field 'n'/],
+      [
+        () => api.put('notes', [good, { key: 'b', n: 'one' }]),
+        400,
+        /Token 2 of 2: Place 'notes' refuses a token: field 'n'/,
+      ],
       [() => api.post(path, '{"tokens":[{"key":"\\ud800","n":1}]}'), 400, /field 'key' holds half of a surrogate pair/],
       [() => api.post(path, `{"tokens":[{"key":"a","n":1,"body":${deep}}]}`), 400, /nested too deeply/],
       [() => api.post(path, '{"tokens":[{"secret":hunter2}]}'), 400, /^The body is not JSON in UTF-8[^h]*$/],
@@ -93,7 +127,11 @@ describe.each([
 
   test('a full place answers 429, and an incident can be listed and released', async () => {
     const { api } = await start(flags);
-    await api.put('stamps', range(1000).map(() => ({ key: 'a' })), 'fill');
+    await api.put(
+      'stamps',
+      range(1000).map(() => ({ key: 'a' })),
+      'fill',
+    );
     await api.rest();
     // A partition learns that another is full from the first put that it sends there.
     const answers = [];

@@ -15,19 +15,30 @@ function compile(files) {
   writeFileSync(join(project, 'package.json'), '{ "type": "module" }');
   writeFileSync(join(project, 'tsconfig.json'), JSON.stringify({ compilerOptions, include: ['*.ts'] }));
   for (const [name, text] of Object.entries(files)) writeFileSync(join(project, name), text);
-  const { stdout, status } = spawnSync(`${ROOT}node_modules/.bin/tsc`, ['--pretty', 'false'], { cwd: project, encoding: 'utf8' });
-  return { status, stdout, lines: [...new Set(Array.from(stdout.matchAll(/^\S+\((\d+),/gm), (match) => Number(match[1])))] };
+  const { stdout, status } = spawnSync(`${ROOT}node_modules/.bin/tsc`, ['--pretty', 'false'], {
+    cwd: project,
+    encoding: 'utf8',
+  });
+  return {
+    status,
+    stdout,
+    lines: [...new Set(Array.from(stdout.matchAll(/^\S+\((\d+),/gm), (match) => Number(match[1])))],
+  };
 }
 
 const source = (name) => readFileSync(netFile(name), 'utf8');
 
 test('the example nets compile against the built package', () => {
-  const files = Object.fromEntries(['scheduler', 'bank', 'federation', 'philosophers'].map((name) => [`${name}.ts`, source(name)]));
+  const files = Object.fromEntries(
+    ['scheduler', 'bank', 'federation', 'philosophers'].map((name) => [`${name}.ts`, source(name)]),
+  );
   expect(compile(files)).toMatchObject({ status: 0, stdout: '' });
 });
 
 test('mistakes.ts fails to compile on each marked line, and on no other', () => {
-  const marked = source('mistakes').split('\n').flatMap((line, i) => (line.includes('@ts-expect-error') ? i + 2 : []));
+  const marked = source('mistakes')
+    .split('\n')
+    .flatMap((line, i) => (line.includes('@ts-expect-error') ? i + 2 : []));
   expect(marked).toHaveLength(13);
   expect(compile({ 'mistakes.ts': source('mistakes').replaceAll('@ts-expect-error', '') }).lines).toEqual(marked);
 });

@@ -5,9 +5,19 @@ import { Driven } from '../support/driven.js';
 
 const Job = z.object({ tenant: z.string(), id: z.number() });
 
-function version({ name = 'n', options = { key: 'tenant' }, waiting = 'waiting', arc = 'job', work = 'work', extra = [] } = {}) {
+function version({
+  name = 'n',
+  options = { key: 'tenant' },
+  waiting = 'waiting',
+  arc = 'job',
+  work = 'work',
+  extra = [],
+} = {}) {
   const [jobs, kept] = [place('jobs', Job, { key: 'tenant' }), place(waiting, Job, options)];
-  const working = transition(work).take(arc, jobs).effect(async () => {}).put({ job: kept }, (binding) => ({ job: binding[arc] }));
+  const working = transition(work)
+    .take(arc, jobs)
+    .effect(async () => {})
+    .put({ job: kept }, (binding) => ({ job: binding[arc] }));
   return { jobs, kept, net: net(name, { transitions: [...extra, working], inputs: [jobs] }) };
 }
 
@@ -22,11 +32,22 @@ function live() {
 
 test('new transitions and places just work, and a running firing ends under the new code', () => {
   const other = place('other', Job);
-  const next = version({ extra: [transition('new').take('x', other).put({}, () => ({}))] });
+  const next = version({
+    extra: [
+      transition('new')
+        .take('x', other)
+        .put({}, () => ({})),
+    ],
+  });
   const driven = live().restart(next.net);
   driven.step();
   driven.finish(driven.launched[0]);
-  expect(driven.restart().values(next.kept).map(({ id }) => id)).toEqual([1, 2]);
+  expect(
+    driven
+      .restart()
+      .values(next.kept)
+      .map(({ id }) => id),
+  ).toEqual([1, 2]);
 });
 
 describe('code that would strand or misroute what is stored is refused', () => {

@@ -8,7 +8,19 @@ import { demoWeb, site } from '../support/web.js';
 
 async function crawl(...args) {
   const out = join(scratch(), 'out.jsonl');
-  const ended = await petrimesh(['crawl', '--delay', 0, '--backoff', '30ms', '--allow-private', '--port', 0, '--out', out, ...args]);
+  const ended = await petrimesh([
+    'crawl',
+    '--delay',
+    0,
+    '--backoff',
+    '30ms',
+    '--allow-private',
+    '--port',
+    0,
+    '--out',
+    out,
+    ...args,
+  ]);
   expect(ended).toMatchObject({ status: 0 });
   return Object.assign(readLines(out), { stderr: ended.stderr });
 }
@@ -22,14 +34,17 @@ test('every way that a fetch can end gives one line, with its reason', async () 
   const pages = {
     '/flaky': (response) => response.writeHead(times.push(performance.now()) < 3 ? 503 : 200, html).end(),
     '/reset': (response) => response.destroy(),
-    '/zipped': (response) => response.writeHead(200, { ...html, 'content-encoding': 'gzip' }).end(gzipSync('<title>Zipped</title>')),
+    '/zipped': (response) =>
+      response.writeHead(200, { ...html, 'content-encoding': 'gzip' }).end(gzipSync('<title>Zipped</title>')),
     '/large': (response) => response.writeHead(200, html).end(`<title>Large</title>${'x '.repeat(2_500_000)}`),
-    '/bomb': (response) => response.writeHead(200, { ...html, 'content-encoding': 'gzip' }).end(gzipSync(Buffer.alloc(5e7))),
+    '/bomb': (response) =>
+      response.writeHead(200, { ...html, 'content-encoding': 'gzip' }).end(gzipSync(Buffer.alloc(5e7))),
     '/image': (response) => response.writeHead(200, { 'content-type': 'image/png' }).end(links('/hidden')),
     '/away': (response) => response.writeHead(302, { location: elsewhere }).end(),
   };
   const origin = await site(({ url }, response) => {
-    if (url.startsWith('/loop')) return response.writeHead(302, { location: `/loop?${Number(url.slice(6)) + 1}` }).end();
+    if (url.startsWith('/loop'))
+      return response.writeHead(302, { location: `/loop?${Number(url.slice(6)) + 1}` }).end();
     const index = links(...Object.keys(pages), '/loop?0', '/%7aipped#top', '/x/../flaky', elsewhere, 'mailto:a@b.test');
     return pages[url] ? pages[url](response) : response.writeHead(200, html).end(index);
   });
@@ -54,7 +69,9 @@ test('a page limit is exact on three partitions, and a depth limit is kept', asy
 
 test("a proxy's password reaches the proxy, and neither the store, the output nor the log", async () => {
   const seen = [];
-  const proxy = await site(({ url, headers }, response) => response.end(String(seen.push([url, headers['proxy-authorization']]))));
+  const proxy = await site(({ url, headers }, response) =>
+    response.end(String(seen.push([url, headers['proxy-authorization']]))),
+  );
   const target = await site(() => expect.unreachable('the proxy was passed by'));
   const data = scratch();
   const file = scratchFile('proxies.txt', `${proxy.replace('//', '//me:hunter2@')}\nsocks5://me:hunter2@127.0.0.1:1\n`);
@@ -77,6 +94,9 @@ describe('wrong input is refused before anything is fetched', () => {
     [(origin) => [origin, '--allow-private', '--delay', 'soon'], /'soon' is not a duration/],
   ])('%#', async (args, message) => {
     const origin = await site(() => expect.unreachable('it fetched'));
-    expect(await petrimesh(['crawl', ...args(origin)])).toMatchObject({ status: 2, stderr: expect.stringMatching(message) });
+    expect(await petrimesh(['crawl', ...args(origin)])).toMatchObject({
+      status: 2,
+      stderr: expect.stringMatching(message),
+    });
   });
 });

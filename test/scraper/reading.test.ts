@@ -16,8 +16,11 @@ test('a URL has one spelling, and its site takes in subdomains', () => {
 });
 
 test('a page is read as a browser would read it', () => {
-  const read = (body, contentType = 'text/html') => readPage('http://a.test/x/', { body: Buffer.from(body), contentType, location: null });
-  expect(read('<title> Café\n &amp; bar</title><a href="b?c&amp;d"><base href="/y/"><svg><title>no</title></svg>')).toMatchObject({
+  const read = (body, contentType = 'text/html') =>
+    readPage('http://a.test/x/', { body: Buffer.from(body), contentType, location: null });
+  expect(
+    read('<title> Café\n &amp; bar</title><a href="b?c&amp;d"><base href="/y/"><svg><title>no</title></svg>'),
+  ).toMatchObject({
     title: 'Café & bar',
     links: ['http://a.test/y/b?c&d'],
   });
@@ -35,17 +38,30 @@ describe('a list is read as people save it', () => {
     ['with comments, blanks and no schemes', '# seeds\n\n  A.TEST  # ours\n127.0.0.1:81/é'],
     ['from a spreadsheet', '"https://a.test/",,\n,,\nhttp://127.0.0.1:81/é;\n'],
   ])('%s', (_, content) => {
-    expect(readSeeds(scratchFile('seeds.txt', content))).toEqual({ entries: ['https://a.test/', 'http://127.0.0.1:81/%C3%A9'], complaints: [] });
+    expect(readSeeds(scratchFile('seeds.txt', content))).toEqual({
+      entries: ['https://a.test/', 'http://127.0.0.1:81/%C3%A9'],
+      complaints: [],
+    });
   });
 
   test('a bad line is named by its number, and the rest are used', () => {
     const { entries, complaints } = readProxies(scratchFile('proxies.txt', 'proxy\np.test:3128\nhttp://p.test/path\n'));
-    expect([entries, complaints.map((text) => /line (\d)/.exec(text)[1])]).toEqual([['http://p.test:3128/'], ['1', '3']]);
+    expect([entries, complaints.map((text) => /line (\d)/.exec(text)[1])]).toEqual([
+      ['http://p.test:3128/'],
+      ['1', '3'],
+    ]);
   });
 });
 
 test('private addresses are known by their text, and by what a stand-in resolver answers', () => {
-  expect(['127.0.0.1', '[::1]', '[::ffff:7f00:1]', 'app.localhost', '192.0.2.1', 'a.test'].map(isPrivate)).toEqual([true, true, true, true, false, false]);
+  expect(['127.0.0.1', '[::1]', '[::ffff:7f00:1]', 'app.localhost', '192.0.2.1', 'a.test'].map(isPrivate)).toEqual([
+    true,
+    true,
+    true,
+    true,
+    false,
+    false,
+  ]);
   const errors = [];
   for (const address of ['127.0.0.1', '192.0.2.1']) {
     const resolver = (_name, _options, answer) => answer(null, [{ address, family: 4 }]);

@@ -17,7 +17,11 @@ const at = (key, to = key) => ({ key, to });
 
 /** Keys that the given partition of `count` owns. */
 function keysOf(partition, count) {
-  const router = new Router({ net: 'n', epoch: 1, partitions: range(count).map((i) => ({ name: `n${i + 1}`, id: '' })) });
+  const router = new Router({
+    net: 'n',
+    epoch: 1,
+    partitions: range(count).map((i) => ({ name: `n${i + 1}`, id: '' })),
+  });
   return range(400).filter((key) => router.ownerOf(key).name === `n${partition}`);
 }
 const [[near], [far, far2]] = [keysOf(1, 2), keysOf(2, 2)];
@@ -57,19 +61,54 @@ const putBack = (draft, change = (token) => token) =>
 
 test.each([1, 2])('a pool of just %i serves eight partitions that each need all of it', async (size) => {
   const keys = range(8).map((i) => keysOf(i + 1, 8)[0]);
-  const using = work.take('all', pool, { count: size }).effect(idle).put({ job: jobs, a: pool, ...(size > 1 && { b: pool }) }, ({ job, all: [a, b] }) => ({ job, a, ...(b && { b }) }));
-  const run = launch(8, [using], [tokens(jobs, keys.map((key) => at(key))), tokens(pool, range(size).map((i) => at(i)))]);
+  const using = work
+    .take('all', pool, { count: size })
+    .effect(idle)
+    .put({ job: jobs, a: pool, ...(size > 1 && { b: pool }) }, ({ job, all: [a, b] }) => ({ job, a, ...(b && { b }) }));
+  const run = launch(
+    8,
+    [using],
+    [
+      tokens(
+        jobs,
+        keys.map((key) => at(key)),
+      ),
+      tokens(
+        pool,
+        range(size).map((i) => at(i)),
+      ),
+    ],
+  );
   await run.during(2);
   expect(Math.min(...keys.map(await run.during(20)))).toBeGreaterThan(20);
 });
 
 test('a busy pool costs far less than a message a firing, and spreads out from one partition', async () => {
   const keys = [1, 2, 3].map((partition) => keysOf(partition, 3).slice(0, 30));
-  const fill = transition('fill').take('seed', accounts).put({ token: pool }, ({ seed }) => ({ token: seed }));
-  const using = work.take('token', pool).effect(idle).put({ job: jobs, token: pool }, (binding) => ({ ...binding }));
-  const run = launch(3, [fill, using], [tokens(jobs, keys.flat().map((key) => at(key))), tokens(accounts, range(30).map(() => at(keys[0][0])))]);
+  const fill = transition('fill')
+    .take('seed', accounts)
+    .put({ token: pool }, ({ seed }) => ({ token: seed }));
+  const using = work
+    .take('token', pool)
+    .effect(idle)
+    .put({ job: jobs, token: pool }, (binding) => ({ ...binding }));
+  const run = launch(
+    3,
+    [fill, using],
+    [
+      tokens(
+        jobs,
+        keys.flat().map((key) => at(key)),
+      ),
+      tokens(
+        accounts,
+        range(30).map(() => at(keys[0][0])),
+      ),
+    ],
+  );
   await run.during(1);
-  const messages = () => [...run.cluster.counters].reduce((sum, [what, count]) => sum + (what.startsWith("'") ? count : 0), 0);
+  const messages = () =>
+    [...run.cluster.counters].reduce((sum, [what, count]) => sum + (what.startsWith("'") ? count : 0), 0);
   const before = messages();
   const starts = await run.during(5);
   const shares = keys.map((own) => own.reduce((sum, key) => sum + starts(key), 0));
@@ -82,15 +121,25 @@ test.each([
   ['and the borrower is at its concurrency', putBack(account().effect(idle, { concurrency: 1 }))],
   ['and always delayed', putBack(account({ early: true }).effect(idle), (token) => after('1m', token))],
 ])("another key's token is lent although it is %s", async (_, working) => {
-  const run = launch(2, [working], [tokens(jobs, [at(near), at(far, near), at(far2)]), tokens(accounts, [at(near), at(far2)])]);
+  const run = launch(
+    2,
+    [working],
+    [tokens(jobs, [at(near), at(far, near), at(far2)]), tokens(accounts, [at(near), at(far2)])],
+  );
   await run.during(2);
   expect(Math.min(...[near, far, far2].map(await run.during(10)))).toBeGreaterThan(10);
 });
 
 test('a full place is shared between a producer beside it and one elsewhere', async () => {
   const queue = place('queue', Job, { key: 'key', capacity: 5 });
-  const make = work.put({ job: jobs, item: queue }, ({ job }) => ({ job: job.key === far ? after(5, job) : job, item: at(near) }));
-  const use = transition('use').take('item', queue).effect(idle, { concurrency: 1 }).put({}, () => ({}));
+  const make = work.put({ job: jobs, item: queue }, ({ job }) => ({
+    job: job.key === far ? after(5, job) : job,
+    item: at(near),
+  }));
+  const use = transition('use')
+    .take('item', queue)
+    .effect(idle, { concurrency: 1 })
+    .put({}, () => ({}));
   const run = launch(2, [make, use], [tokens(jobs, [at(near), at(far)])]);
   await run.during(2);
   expect(Math.min(...[near, far].map(await run.during(10)))).toBeGreaterThan(50);
@@ -99,13 +148,23 @@ test('a full place is shared between a producer beside it and one elsewhere', as
 test('a holder that goes silent delays local work once, not once for each of its tokens', async () => {
   const remote = keysOf(1, 2).slice(0, 20);
   const go = place('go', Job, { key: 'key' });
-  const working = account().read('go', go).effect(idle, { concurrency: 1 }).put({}, () => ({}));
-  const run = launch(2, [working], [
-    tokens(jobs, [...remote.map((key) => at(far, key)), at(far2)]),
-    tokens(accounts, [...remote, far2].map((key) => at(key))),
-    // Until then the borrower gathers copies, and can claim none.
-    tokens(go, [after(900, at(far)), after(1000, at(far2))]),
-  ]);
+  const working = account()
+    .read('go', go)
+    .effect(idle, { concurrency: 1 })
+    .put({}, () => ({}));
+  const run = launch(
+    2,
+    [working],
+    [
+      tokens(jobs, [...remote.map((key) => at(far, key)), at(far2)]),
+      tokens(
+        accounts,
+        [...remote, far2].map((key) => at(key)),
+      ),
+      // Until then the borrower gathers copies, and can claim none.
+      tokens(go, [after(900, at(far)), after(1000, at(far2))]),
+    ],
+  );
   await run.cluster.time.runUntil(() => run.cluster.counters.get("'offer'") === 20, 800);
   await run.cluster.time.runUntil(() => false, 100);
   run.cluster.freeze(run.partitions[0], 3_600_000);

@@ -42,7 +42,11 @@ const bytes = (text) => Buffer.from(text);
 
 async function readAll(stream, from = 1, topic = undefined) {
   const found = [];
-  for (let page = await stream.read(from, topic); page.length > 0; page = await stream.read(found.at(-1)[0] + 1, topic)) {
+  for (
+    let page = await stream.read(from, topic);
+    page.length > 0;
+    page = await stream.read(found.at(-1)[0] + 1, topic)
+  ) {
     found.push(...page.map(({ sequence, record }) => [sequence, Buffer.from(record).toString()]));
   }
   return found;
@@ -53,7 +57,10 @@ const [inbox, kept] = ['inbox', 'kept'].map((name) => place(name, Note, { key: '
 const filed = place('filed', Note, { archive: true });
 
 async function open(store, { limits = {}, effect = async () => {} } = {}) {
-  const file = transition('file').take('note', inbox).effect(effect).put({ kept, filed }, ({ note }) => ({ kept: note, filed: note }));
+  const file = transition('file')
+    .take('note', inbox)
+    .effect(effect)
+    .put({ kept, filed }, ({ note }) => ({ kept: note, filed: note }));
   const model = modelOf(net('n', { transitions: [file], inputs: [inbox] }));
   const self = { name: 'p1', id: 'aa' };
   const table = { net: 'n', epoch: 1, partitions: [self] };
@@ -84,7 +91,10 @@ describe.each(Object.keys(stores))('%s', (kind) => {
     expect([await archive.last(), await archive.read(1), await archive.latest('*')]).toEqual([0, [], undefined]);
     for (const i of range(300)) expect(await archive.append(topics[i % 3], bytes(`r${i}`), i)).toBe(true);
     expect(await readAll(archive)).toEqual(range(300).map((i) => [i + 1, `r${i}`]));
-    expect(await readAll(archive, 294, '*')).toEqual([[296, 'r295'], [299, 'r298']]);
+    expect(await readAll(archive, 294, '*')).toEqual([
+      [296, 'r295'],
+      [299, 'r298'],
+    ]);
     expect((await archive.latest('a.b')).sequence).toBe(298);
   });
 
@@ -155,7 +165,10 @@ describe.each(Object.keys(stores))('%s', (kind) => {
     });
     await expect((await open({ ...store, log })).put({ ...large, id: 1 })).rejects.toThrow(/crashed/);
     const { kept, archived } = await (await open(store)).contents();
-    expect([...kept, ...archived].map(({ id, body }) => [id, Buffer.compare(body, large.body)])).toEqual([[0, 0], [0, 0]]);
+    expect([...kept, ...archived].map(({ id, body }) => [id, Buffer.compare(body, large.body)])).toEqual([
+      [0, 0],
+      [0, 0],
+    ]);
   });
 
   test('an append whose answer is lost is neither repeated nor taken for a fence', async () => {
@@ -190,9 +203,21 @@ describe.each(Object.keys(stores))('%s', (kind) => {
   test.each([
     ['a gap', (log) => log.trim(3), /Record 1 of the .* is missing/],
     ['a lost tail', async (log) => log.trim((await log.last()) + 1), /Record 1 of the .* is missing/],
-    ['a bad checksum', async (log) => log.append('batch', bytes('not a record'), await log.last()), /Record \d+ of the .* fails its checksum/],
-    ['a record out of place', async (log) => log.append('batch', (await log.read(2))[0].record, await log.last()), /was written as record 2/],
-    ['a newer format', async (log) => log.append('batch', newer, await log.last()), /is in format 2, and this release reads format 1/],
+    [
+      'a bad checksum',
+      async (log) => log.append('batch', bytes('not a record'), await log.last()),
+      /Record \d+ of the .* fails its checksum/,
+    ],
+    [
+      'a record out of place',
+      async (log) => log.append('batch', (await log.read(2))[0].record, await log.last()),
+      /was written as record 2/,
+    ],
+    [
+      'a newer format',
+      async (log) => log.append('batch', newer, await log.last()),
+      /is in format 2, and this release reads format 1/,
+    ],
   ])('%s stops the partition, says where, and changes nothing', async (_, harm, message) => {
     const store = await stores[kind]();
     const first = await open(store);
@@ -200,7 +225,9 @@ describe.each(Object.keys(stores))('%s', (kind) => {
     await first.stop(1000);
     await harm(store.log);
     const before = await readAll(store.log);
-    await expect(open(store)).rejects.toThrow(expect.objectContaining({ code: 'damaged', message: expect.stringMatching(message) }));
+    await expect(open(store)).rejects.toThrow(
+      expect.objectContaining({ code: 'damaged', message: expect.stringMatching(message) }),
+    );
     expect(await readAll(store.log)).toEqual(before);
   });
 });

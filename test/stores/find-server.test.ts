@@ -28,8 +28,13 @@ async function release(tamper) {
 }
 
 test('a new enough program on PATH comes first, then the cached one', async () => {
-  const [old, recent, cache] = [programIn(scratch(), '2.10.22'), programIn(scratch(), '2.10.23'), programIn(scratch(), '3.0.0')];
-  const find = (PATH) => findNatsServer({ say: expect.unreachable, env: { PATH, PETRIMESH_CACHE: cache }, sources: [] });
+  const [old, recent, cache] = [
+    programIn(scratch(), '2.10.22'),
+    programIn(scratch(), '2.10.23'),
+    programIn(scratch(), '3.0.0'),
+  ];
+  const find = (PATH) =>
+    findNatsServer({ say: expect.unreachable, env: { PATH, PETRIMESH_CACHE: cache }, sources: [] });
   expect(await find(`${old}:${recent}`)).toBe(join(recent, 'nats-server'));
   expect(await find(old)).toBe(join(cache, 'nats-server'));
 });
@@ -37,13 +42,19 @@ test('a new enough program on PATH comes first, then the cached one', async () =
 test('else one is fetched from the first source that works, with a word about it, and once', async () => {
   const [cache, say] = [scratch(), vi.fn()];
   const sources = [{ name: 'a broken source', fetch: () => Promise.reject(new Error('no')) }, await release('')];
-  for (const _ of [1, 2]) expect(await findNatsServer({ say, env: { PETRIMESH_CACHE: cache }, sources })).toBe(join(cache, 'nats-server'));
-  expect(say.mock.calls.flat()).toEqual([expect.stringMatching(/from a broken source/), expect.stringMatching(/from the release/)]);
+  for (const _ of [1, 2])
+    expect(await findNatsServer({ say, env: { PETRIMESH_CACHE: cache }, sources })).toBe(join(cache, 'nats-server'));
+  expect(say.mock.calls.flat()).toEqual([
+    expect.stringMatching(/from a broken source/),
+    expect.stringMatching(/from the release/),
+  ]);
   expect(readdirSync(cache)).toEqual(['nats-server']);
 });
 
 test('a download that fails its checksum is not kept, and every reason is given', async () => {
   const env = { PATH: programIn(scratch(), '2.9.10'), PETRIMESH_CACHE: scratch() };
-  await expect(findNatsServer({ say() {}, env, sources: [await release('x')] })).rejects.toThrow(/is 2.9.10; .* fails its checksum.*--nats/);
+  await expect(findNatsServer({ say() {}, env, sources: [await release('x')] })).rejects.toThrow(
+    /is 2.9.10; .* fails its checksum.*--nats/,
+  );
   expect(readdirSync(env.PETRIMESH_CACHE)).toEqual([]);
 });

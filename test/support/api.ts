@@ -30,7 +30,9 @@ export class Api {
   async values(place, query = '') {
     const values = [];
     for (let cursor = ''; cursor !== null; ) {
-      const page = await this.get(`/places/${encodeURIComponent(place)}/tokens?${query}${cursor && `&cursor=${cursor}`}`);
+      const page = await this.get(
+        `/places/${encodeURIComponent(place)}/tokens?${query}${cursor && `&cursor=${cursor}`}`,
+      );
       if (page.missing?.length !== 0) throw new Error(`The list is incomplete: ${JSON.stringify(page)}`);
       values.push(...page.tokens.map((token) => token.value));
       cursor = page.next;

@@ -58,7 +58,9 @@ export class Command {
   /** Its living descendants, as { pid, command }. */
   descendants() {
     const rows = execFileSync('ps', ['-A', '-ww', '-o', 'pid=,ppid=,args='], { encoding: 'utf8' }).trim().split('\n');
-    const all = rows.map((row) => /(\d+)\s+(\d+)\s(.*)/.exec(row)).map(([, pid, parent, command]) => ({ pid: +pid, parent: +parent, command }));
+    const all = rows
+      .map((row) => /(\d+)\s+(\d+)\s(.*)/.exec(row))
+      .map(([, pid, parent, command]) => ({ pid: +pid, parent: +parent, command }));
     const below = (pid) => all.filter(({ parent }) => parent === pid).flatMap((each) => [each, ...below(each.pid)]);
     return below(this.child.pid);
   }
@@ -86,12 +88,17 @@ export function signal(pid, name) {
 
 export function isAlive(pid) {
   try {
-    return !execFileSync('ps', ['-o', 'stat=', '-p', String(pid)], { encoding: 'utf8' }).trim().startsWith('Z');
+    return !execFileSync('ps', ['-o', 'stat=', '-p', String(pid)], { encoding: 'utf8' })
+      .trim()
+      .startsWith('Z');
   } catch {
     return false;
   }
 }
 
 export function readLines(file) {
-  return readFileSync(file, 'utf8').split('\n').slice(0, -1).map((line) => JSON.parse(line));
+  return readFileSync(file, 'utf8')
+    .split('\n')
+    .slice(0, -1)
+    .map((line) => JSON.parse(line));
 }

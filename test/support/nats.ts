@@ -35,7 +35,12 @@ export function useNats() {
 
 /** A server for one test that must configure, freeze or kill it. */
 export async function ownNats(config = {}, options = {}) {
-  const server = await LocalServer.start({ program: await natsProgram(), config, folder: options.folder ?? scratch(), ...options });
+  const server = await LocalServer.start({
+    program: await natsProgram(),
+    config,
+    folder: options.folder ?? scratch(),
+    ...options,
+  });
   onTestFinished(() => server.stop());
   return server;
 }

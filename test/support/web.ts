@@ -33,5 +33,7 @@ export const hostOf = ({ url }) => new URL(url).host;
 /** Each URL of the demo web is in the output once, with the status that it ends with. */
 export function expectWholeWeb(lines, web) {
   const statusOf = (url) => ({ moved: 301, gone: 404, broken: 500 })[url.split('/').at(-1)] ?? 200;
-  expect(lines.map(({ url, status }) => [url, status]).sort()).toEqual(web.urls.map((url) => [url, statusOf(url)]).sort());
+  expect(lines.map(({ url, status }) => [url, status]).sort()).toEqual(
+    web.urls.map((url) => [url, statusOf(url)]).sort(),
+  );
 }

@@ -8,14 +8,21 @@ import { eventually, range, scratch, silentLog } from '../support/scratch.js';
 
 const Job = z.object({ tenant: z.string(), n: z.number() });
 const jobs = place('jobs', Job, { key: 'tenant' });
-const results = place('results', Job.extend({ outcome: z.string(), firing: z.string() }), { key: 'tenant', archive: true });
+const results = place('results', Job.extend({ outcome: z.string(), firing: z.string() }), {
+  key: 'tenant',
+  archive: true,
+});
 
 function worker(effect, options = {}, more = {}) {
   const work = transition('work')
     .take('job', jobs)
     .effect(effect, options)
     .put({ result: results }, ({ job }, { result, id }) => ({
-      result: { ...job, firing: id, outcome: result.ok ? result.value : `${result.error.kind}: ${result.error.message}` },
+      result: {
+        ...job,
+        firing: id,
+        outcome: result.ok ? result.value : `${result.error.kind}: ${result.error.message}`,
+      },
     }));
   return net('worker', { transitions: [work], inputs: [jobs], ...more });
 }
@@ -30,9 +37,18 @@ const outcomes = async (running) => (await running.values(results)).map(({ outco
 
 test('a net runs inside the program, with put, query and stop', async () => {
   const close = vi.fn(async () => {});
-  const running = await start(worker(async (_, { idempotencyKey }) => idempotencyKey, {}, { setup: async () => close }));
-  await running.put(jobs, range(2500).map((n) => ({ tenant: n % 2 ? 'odd' : 'even', n })));
-  expect(await running.settled()).toMatchObject({ status: 'finished', places: { jobs: 0, results: 2500 }, firings: { work: 2500 } });
+  const running = await start(
+    worker(async (_, { idempotencyKey }) => idempotencyKey, {}, { setup: async () => close }),
+  );
+  await running.put(
+    jobs,
+    range(2500).map((n) => ({ tenant: n % 2 ? 'odd' : 'even', n })),
+  );
+  expect(await running.settled()).toMatchObject({
+    status: 'finished',
+    places: { jobs: 0, results: 2500 },
+    firings: { work: 2500 },
+  });
   const odd = await running.values(results, { key: 'odd' });
   expect(odd.map(({ n }) => n)).toEqual(range(1250).map((i) => 2 * i + 1));
   expect(new Set(odd.filter(({ outcome, firing }) => outcome === firing).map(({ firing }) => firing)).size).toBe(1250);
@@ -52,7 +68,10 @@ test('S9: whatever an effect throws reaches the outputs, and a time-out aborts i
     (signal) => new Promise(() => signal.addEventListener('abort', () => ({ reason } = signal))),
   ];
   const running = await start(worker(({ job }, { signal }) => effects[job.n](signal), { timeout: 30 }));
-  await running.put(jobs, range(3).map((n) => ({ tenant: 'a', n })));
+  await running.put(
+    jobs,
+    range(3).map((n) => ({ tenant: 'a', n })),
+  );
   await running.settled();
   expect(await outcomes(running)).toEqual([
     'threw: at once',
@@ -79,10 +98,16 @@ test('stop lets effects end within the grace, and the rest run again under the s
     return sleep(job.n === 0 ? 20 : 1e6, 'first run', { signal });
   };
   const first = await start(worker(slow), { data });
-  await first.put(jobs, range(2).map((n) => ({ tenant: 'a', n })));
+  await first.put(
+    jobs,
+    range(2).map((n) => ({ tenant: 'a', n })),
+  );
   await expect(run(worker(slow), { data })).rejects.toThrow(/in use by another run/);
   await first.stop({ grace: '1s' });
-  const second = await start(worker(async (_, { idempotencyKey }) => idempotencyKey), { data });
+  const second = await start(
+    worker(async (_, { idempotencyKey }) => idempotencyKey),
+    { data },
+  );
   await second.settled();
   expect(await outcomes(second)).toEqual(['first run', keys[1]]);
 });
@@ -91,14 +116,18 @@ test('a put is all or nothing, and its idempotency key outlives a restart, until
   const options = { data: scratch(), limits: { idempotencyKeys: 2 } };
   const defined = worker(async () => 'ok');
   const first = await start(defined, options);
-  await expect(first.put(jobs, [{ tenant: 'a', n: 1 }, { tenant: 'a' }])).rejects.toThrow(/Token 2 of 2.*'jobs'.*field 'n'/);
+  await expect(first.put(jobs, [{ tenant: 'a', n: 1 }, { tenant: 'a' }])).rejects.toThrow(
+    /Token 2 of 2.*'jobs'.*field 'n'/,
+  );
   await expect(first.put(results, [])).rejects.toThrow(/not among the net's inputs/);
   await expect(first.put(place('jobs', Job), [])).rejects.toThrow(/does not use the place 'jobs' given here/);
   await first.put(jobs, [{ tenant: 'a', n: 1 }], { idempotencyKey: 'k' });
   await first.stop();
   const second = await start(defined, { ...options, limits: { ...options.limits, idempotencyMs: 1000 } });
   await second.put(jobs, [{ n: 1, tenant: 'a' }], { idempotencyKey: 'k' });
-  await expect(second.put(jobs, [{ tenant: 'a', n: 2 }], { idempotencyKey: 'k' })).rejects.toThrow(/used for other tokens/);
+  await expect(second.put(jobs, [{ tenant: 'a', n: 2 }], { idempotencyKey: 'k' })).rejects.toThrow(
+    /used for other tokens/,
+  );
   expect((await second.settled()).places.results).toBe(1);
   const puts = ['short', 'third'].map((idempotencyKey) => second.put(jobs, [], { idempotencyKey }));
   await expect(Promise.all(puts)).rejects.toThrow(/idempotencyKeys \(2\) is reached/);
@@ -109,11 +138,17 @@ test('a put is all or nothing, and its idempotency key outlives a restart, until
 test('an incident is logged, listed and released', async () => {
   let outcome = 7;
   const log = { ...silentLog, error: vi.fn() };
-  const running = await start(worker(async () => outcome), { log });
+  const running = await start(
+    worker(async () => outcome),
+    { log },
+  );
   await running.put(jobs, [{ tenant: 'a', n: 1 }]);
   expect(await running.settled()).toMatchObject({ status: 'stuck', incidents: 1 });
   const [{ id }] = await running.incidents();
-  expect(log.error).toHaveBeenCalledWith({ incident: id, transition: 'work' }, expect.stringMatching(/field 'outcome'/));
+  expect(log.error).toHaveBeenCalledWith(
+    { incident: id, transition: 'work' },
+    expect.stringMatching(/field 'outcome'/),
+  );
   outcome = 'mended';
   await running.release(id);
   await running.settled();

@@ -142,7 +142,11 @@ export class Lender implements Onlooker {
       this.links.send(link, { is: 'none', request, missing });
       return;
     }
-    this.links.send(link, { is: 'grant', request, tokens: Array.from(granted, (token) => wireToken(token, this.engine.now)) });
+    this.links.send(link, {
+      is: 'grant',
+      request,
+      tokens: Array.from(granted, (token) => wireToken(token, this.engine.now)),
+    });
     for (const token of granted) this.ledger.remove(token);
     for (const [watchId] of tokens) {
       const watch = watches?.get(watchId) as Watch;

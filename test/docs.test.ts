@@ -1,0 +1,56 @@
+/** Runs the manual's examples. A comment before a block says how: `file: NAME`, `serves`, or `runs[: expected output]`. */
+import { existsSync, mkdirSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { expect, test } from 'vitest';
+import { DEFAULT_LIMITS } from '../libs/net/limits.js';
+import { Api } from './support/api.js';
+import { Command, ROOT } from './support/command.js';
+import { scratch } from './support/scratch.js';
+
+const pages = ['README.md', ...readdirSync(`${ROOT}docs`).map((name) => `docs/${name}`)];
+const textOf = (page) => readFileSync(ROOT + page, 'utf8');
+
+const examples = pages.flatMap((page) =>
+  Array.from(textOf(page).matchAll(/<!-- (.*) -->\n```\w+\n([\s\S]*?)```/g), ([, marks, code]) => ({
+    code,
+    ...Object.fromEntries(marks.split('; ').map((mark) => [mark.split(':')[0], mark.replace(/^\w+(: )?/, '')])),
+  })),
+);
+
+test('every example compiles and runs, in a project that has the package installed', async () => {
+  const cwd = scratch();
+  mkdirSync(join(cwd, 'node_modules/.bin'), { recursive: true });
+  symlinkSync(ROOT, join(cwd, 'node_modules/petrimesh'));
+  symlinkSync(`${ROOT}dist/services/cli/main.js`, join(cwd, 'node_modules/.bin/petrimesh'));
+  for (const name of ['zod', '@types']) symlinkSync(`${ROOT}node_modules/${name}`, join(cwd, 'node_modules', name));
+  writeFileSync(join(cwd, 'package.json'), '{ "type": "module" }');
+  const shell = (code) => new Command(['-ec', code], { program: ['sh'], cwd, env: { PETRIMESH_PORT: '0' } });
+  const files = examples.filter(({ file }) => file);
+  for (const { file, code } of files) writeFileSync(join(cwd, file), code);
+  const tsc = `${ROOT}node_modules/.bin/tsc --strict --module nodenext --skipLibCheck --types node --outDir out *.ts`;
+  expect(await shell(tsc).ended).toMatchObject({ status: 0, stdout: '' });
+  expect(files).toHaveLength(pages.map(textOf).join('').split('```ts').length - 1);
+
+  const gateway = await shell(examples.find((example) => 'serves' in example).code).url();
+  for (const { file, code, runs } of examples.filter((example) => 'runs' in example)) {
+    const command = file ? `node out/${file.replace('.ts', '.js')}` : code.replaceAll('localhost:7400', gateway);
+    expect(await shell(command).ended).toMatchObject({ status: 0, stdout: expect.stringContaining(runs) });
+  }
+  expect((await new Api(gateway, 'mailer').rest()).places).toEqual({ outbox: 0, relays: 2, sent: 1 });
+});
+
+test('every link and path leads to a file', () => {
+  const links = pages.flatMap((page) =>
+    Array.from(textOf(page).matchAll(/\]\(([^):#]+)[#)]/g), ([, target]) => join(ROOT, dirname(page), target)),
+  );
+  const paths = pages.flatMap((page) =>
+    Array.from(textOf(page).matchAll(/`((?:libs|services|test)\/[^`]+)`/g), ([, path]) => ROOT + path),
+  );
+  expect(links.length).toBeGreaterThan(10);
+  expect([...links, ...paths].filter((path) => !existsSync(path))).toEqual([]);
+});
+
+test('every limit is listed', () => {
+  const listed = Array.from(textOf('docs/operations.md').matchAll(/^\| `(\w+)` \|/gm), ([, name]) => name);
+  expect(listed.sort()).toEqual(Object.keys(DEFAULT_LIMITS).sort());
+});
