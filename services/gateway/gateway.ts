@@ -8,7 +8,7 @@ import { fromJson, toJson } from './json.js';
 import { addNetRoutes } from './net-routes.js';
 import { sendError, sendProblem } from './problems.js';
 
-export const DEFAULT_PORT = 7400;
+const DEFAULT_PORT = 7400;
 /** Names of 128 characters, each escaped as three bytes. */
 const MOST_PARAMETER_LENGTH = 128 * 9;
 const REQUEST_TIMEOUT_MS = 120_000;

@@ -9,14 +9,13 @@ import { linksToFollow } from './urls.js';
 const { admitted, announcedProxies, discovered, domains, failedLog, knownProxies, parsed } = places;
 const { proxies, rawHtml, seen, stored, targets, validated } = places;
 
-export const NET_NAME = 'crawl';
 const PARSE_CONCURRENCY = 8;
 
 export default configurable(Settings, crawler);
 
 export function crawler(settings: Settings): Net {
   const fetcher = new Fetcher(settings);
-  return net(NET_NAME, {
+  return net('crawl', {
     transitions: [
       admit(settings),
       dropDuplicate,

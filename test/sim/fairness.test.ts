@@ -10,7 +10,7 @@ import { Random } from '../../libs/sim/random.js';
 import { range } from '../support/scratch.js';
 
 const Job = z.object({ key: z.number(), to: z.number() });
-const [jobs, accounts] = ['jobs', 'accounts'].map((name) => place(name, Job, { key: 'key' }));
+const [jobs, accounts, timers] = ['jobs', 'accounts', 'timers'].map((name) => place(name, Job, { key: 'key' }));
 const pool = place('pool', Job);
 const idle = async () => {};
 const at = (key, to = key) => ({ key, to });
@@ -143,6 +143,28 @@ test('a full place is shared between a producer beside it and one elsewhere', as
   const run = launch(2, [make, use], [tokens(jobs, [at(near), at(far)])]);
   await run.during(2);
   expect(Math.min(...[near, far].map(await run.during(10)))).toBeGreaterThan(50);
+});
+
+test('a transition that back pressure holds for good does not keep another from a pool that they share', async () => {
+  const full = place('full', Job, { key: 'key', capacity: 1 });
+  const back = ({ job, token }) => ({ job, token });
+  const held = transition('held').take('job', accounts).take('token', pool).put({ job: full, token: pool }, back);
+  const block = transition('block')
+    .take('job', timers)
+    .put({ job: full }, ({ job }) => ({ job }));
+  const using = work.take('token', pool).effect(idle).put({ job: jobs, token: pool }, back);
+  const run = launch(
+    2,
+    [held, block, using],
+    [
+      tokens(jobs, [at(near), after(3000, at(far))]),
+      tokens(accounts, [at(far)]),
+      tokens(timers, [after(50, at(far))]),
+      tokens(pool, [at(0)]),
+    ],
+  );
+  await run.during(4);
+  expect((await run.during(5))(far)).toBeGreaterThan(10);
 });
 
 test('a holder that goes silent delays local work once, not once for each of its tokens', async () => {

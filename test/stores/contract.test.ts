@@ -1,11 +1,13 @@
 /** One contract for every store: first its streams, then a partition that lives on them. */
 import { randomBytes } from 'node:crypto';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { crc32 } from 'node:zlib';
 import { net, place, transition } from 'petrimesh';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { z } from 'zod';
 import { Nats } from '../../libs/jetstream/connection.js';
 import { createStreams, natsStore } from '../../libs/jetstream/layout.js';
+import { natsPost } from '../../libs/jetstream/post.js';
 import { PetrimeshError } from '../../libs/net/errors.js';
 import { limitsWith } from '../../libs/net/limits.js';
 import { modelOf } from '../../libs/net/net.js';
@@ -84,6 +86,38 @@ const notes = (count) => range(count).map((id) => ({ id }));
 const both = (values) => ({ kept: values, archived: values });
 const withAppend = (stream, append) => ({ ...relayed(stream, (operation) => operation()), append });
 
+/** A log whose appends wait between `close` and `lift`. */
+function gated(stream) {
+  let [gate, open] = [Promise.resolve(), () => {}];
+  return {
+    log: withAppend(stream, (...args) => gate.then(() => stream.append(...args))),
+    lift: () => open(),
+    close() {
+      gate = new Promise((resolve) => {
+        open = resolve;
+      });
+    },
+  };
+}
+
+test('a large envelope whose sending fails leaves no parts behind to fill the inbox', async () => {
+  const nats = await Nats.connect(server.url, 'test');
+  onTestFinished(() => nats.close());
+  const peer = { name: 'p2', id: newId() };
+  await createStreams(nats, 'n', peer, { replicas: 1, inboxBytes: 4e6 });
+  const publish = nats.js.publish.bind(nats.js);
+  const failing = vi
+    .spyOn(nats.js, 'publish')
+    .mockImplementation((subject, data) =>
+      subject.endsWith('.mail') ? Promise.reject(new Error('lost')) : publish(subject, data),
+    );
+  const post = natsPost(nats, newId());
+  const send = () => post.send(peer.id, new Uint8Array(3e6), 1);
+  for (const _ of range(3)) await expect(send()).rejects.toThrow(/lost/);
+  failing.mockRestore();
+  await send();
+});
+
 describe.each(Object.keys(stores))('%s', (kind) => {
   test('a stream keeps records in order, by topic too', async () => {
     const { archive } = await stores[kind]();
@@ -124,17 +158,13 @@ describe.each(Object.keys(stores))('%s', (kind) => {
 
   test('nothing is answered or run before it is durable', async () => {
     const store = await stores[kind]();
-    let gate = Promise.resolve();
-    const log = withAppend(store.log, (...args) => gate.then(() => store.log.append(...args)));
+    const { log, close, lift } = gated(store.log);
     const [effect, answered] = [vi.fn(async () => {}), vi.fn()];
     const owner = await open({ ...store, log }, { effect });
-    let lift = () => {};
-    gate = new Promise((resolve) => {
-      lift = resolve;
-    });
+    close();
     const calls = [owner.put({ id: 0 }).then(answered), owner.ask({ is: 'report' }).then(answered)];
     await eventually('the firing started', () => owner.partition.running.length > 0);
-    await new Promise((resolve) => setTimeout(resolve, 30));
+    await sleep(30);
     expect([effect.mock.calls, answered.mock.calls]).toEqual([[], []]);
     lift();
     await Promise.all(calls);
@@ -182,6 +212,39 @@ describe.each(Object.keys(stores))('%s', (kind) => {
     for (const note of notes(5)) await first.put(note);
     expect(await first.contents()).toEqual(both(notes(5)));
     expect(await (await open(store)).contents()).toEqual(both(notes(5)));
+  });
+
+  test('while the store is behind, new puts are refused, and a retry of one that was accepted is not', async () => {
+    const store = await stores[kind]();
+    const { log, close, lift } = gated(store.log);
+    const owner = await open({ ...store, log }, { limits: { batchBytes: 1000 } });
+    const put = (key) =>
+      owner.ask({
+        is: 'put',
+        place: 'n\ninbox',
+        tokens: [{ id: 0, body: new Uint8Array(2000) }],
+        idempotency: { key, digest: '' },
+      });
+    close();
+    const first = put('a');
+    await eventually('the store was behind', () => owner.saturated);
+    await expect(put('b')).rejects.toThrow(/Nothing was put/);
+    const retry = put('a');
+    lift();
+    expect([await first, await retry]).toEqual([{ repeated: false }, { repeated: true }]);
+  });
+
+  test('an owner that ends with an append in flight trims nothing that its archive lacks', async () => {
+    const store = await stores[kind]();
+    const { log, close, lift } = gated(store.log);
+    const slow = { ...log, last: () => sleep(150).then(log.last) };
+    const owner = await open({ ...store, log: slow }, { limits: { snapshotBytes: 1 }, effect: async () => close() });
+    await owner.put({ id: 0 });
+    await eventually('the firing finished', () => owner.partition.running.length === 0 && owner.committer.bytes > 0);
+    owner.end(new PetrimeshError('damaged', 'on purpose'));
+    lift();
+    await owner.ended;
+    expect(await (await open(store)).contents()).toEqual(both(notes(1)));
   });
 
   test('a fenced owner stores nothing, answers nothing and aborts its effects', async () => {

@@ -7,56 +7,31 @@
  */
 import type { Engine } from '../../engine/engine.js';
 import type { Onlooker } from '../../engine/marking.js';
-import type { Timer } from '../../engine/timers.js';
-import type { Token, TokenState } from '../../engine/token.js';
+import type { Token } from '../../engine/token.js';
 import type { PlaceModel } from '../../net/model.js';
-import { sizeOf } from '../../net/plain.js';
 import { wireToken } from '../dispatch.js';
 import type { Ledger } from '../ledger.js';
 import type { Link, Links } from '../links.js';
 import type { Named, Signal } from '../messages.js';
 import { Row, type Stall } from './stalls.js';
+import { Watcher } from './watcher.js';
 
 /** An offer doubles with what the watcher has already refused, so that a long search takes few round trips. */
 const LEAST_OFFER = 16;
-const MOST_OFFER_BYTES = 256 * 1024;
 /** How long tokens are held back for a watcher that does not answer, in stays. */
 const HOLD_STAYS = 10;
 
 const everyone = () => true;
 
-class Watch {
-  /** Whether it has asked for an offer and not had one. */
-  hungry = false;
-  need = 1;
-  have = 0;
-  readonly offered = new Set<Token>();
-  /** The stall's tokens that it has not been offered. */
-  readonly unseen: Set<Token>;
-  gone: number[] = [];
-  /** Tokens set aside for it, with the state in which it was shown them. */
-  held = new Map<Token, TokenState>();
-  holdTimer: Timer | undefined;
-
-  constructor(
-    readonly link: Link,
-    readonly id: number,
-    readonly place: PlaceModel,
-    readonly stall: Stall<Watch>,
-  ) {
-    this.unseen = new Set(stall.tokens);
-  }
-}
-
 export class Lender implements Onlooker {
-  private readonly rows = new Map<PlaceModel, Row<Watch>[]>();
-  private readonly watches = new Map<Link, Map<number, Watch>>();
-  private readonly offeredTo = new Map<Token, Set<Watch>>();
+  private readonly rows = new Map<PlaceModel, Row[]>();
+  private readonly watches = new Map<Link, Map<number, Watcher>>();
+  private readonly offeredTo = new Map<Token, Set<Watcher>>();
   /** Tokens that a binding here has reserved while it borrows the rest, and for how many bindings. */
   private readonly reserved = new Map<Token, number>();
   /** Stalls with news for their watchers, and those among them whose turn has come. */
-  private readonly changed = new Set<Stall<Watch>>();
-  private readonly due = new Set<Stall<Watch>>();
+  private readonly changed = new Set<Stall>();
+  private readonly due = new Set<Stall>();
 
   constructor(
     private readonly engine: Engine,
@@ -132,7 +107,7 @@ export class Lender implements Onlooker {
       const named = watch && this.engine.marking.stock(watch.place).get(id);
       const there = named && (this.isLendable(named) || this.isHeldFor(link, named)) && !granted.has(named);
       // A token in constant use is replaced faster than a request can name it, so its successor goes instead.
-      const token = there ? named : watch && this.unseen(watch, 1, granted)[0];
+      const token = there ? named : watch?.someUnseen(1, granted)[0];
       if (token) granted.add(token);
       else missing.push(id);
       // The borrower will drop its copy, so the token must count as unseen again.
@@ -149,7 +124,7 @@ export class Lender implements Onlooker {
     });
     for (const token of granted) this.ledger.remove(token);
     for (const [watchId] of tokens) {
-      const watch = watches?.get(watchId) as Watch;
+      const watch = watches?.get(watchId) as Watcher;
       watch.have++;
       if (this.surplus(watch) > 0) watch.stall.turnAt = this.engine.now;
     }
@@ -163,7 +138,7 @@ export class Lender implements Onlooker {
       if (!watch || stall.turnAt > this.engine.now) continue;
       stall.watches.push(...stall.watches.splice(stall.watches.indexOf(watch), 1));
       this.endTurn(stall);
-      this.hold(watch, this.unseen(watch, Math.max(watch.need, this.surplus(watch))));
+      this.hold(watch, watch.someUnseen(Math.max(watch.need, this.surplus(watch))));
     }
     this.due.clear();
   }
@@ -172,7 +147,7 @@ export class Lender implements Onlooker {
   offerIdle(): void {
     for (const stall of this.changed) {
       for (const watch of stall.watches) {
-        const tokens = watch.hungry ? this.unseen(watch, Math.max(LEAST_OFFER, watch.need, watch.offered.size)) : [];
+        const tokens = watch.hungry ? watch.someUnseen(Math.max(LEAST_OFFER, watch.need, watch.offered.size)) : [];
         if (tokens.length > 0) this.offer(watch, tokens, false);
       }
     }
@@ -186,7 +161,7 @@ export class Lender implements Onlooker {
     }
   }
 
-  private addWatch(link: Link, place: PlaceModel, { watch: id, where, early }: Named<Signal, 'watch'>): Watch {
+  private addWatch(link: Link, place: PlaceModel, { watch: id, where, early }: Named<Signal, 'watch'>): Watcher {
     const rows = this.rows.get(place) ?? [];
     let row = rows.find((each) => each.serves(where, early));
     if (!row) {
@@ -198,7 +173,7 @@ export class Lender implements Onlooker {
       this.rows.set(place, [...rows, row]);
       this.engine.marking.setOnlooker(place, this);
     }
-    const watch = new Watch(link, id, place, row.stallFor(where));
+    const watch = new Watcher(link, id, place, row.stallFor(where));
     if (watch.stall.watches.push(watch) === 1) this.endTurn(watch.stall);
     this.watches.set(link, (this.watches.get(link) ?? new Map()).set(id, watch));
     return watch;
@@ -235,26 +210,15 @@ export class Lender implements Onlooker {
   }
 
   /** How many pool tokens would have to move for the watcher to have as many as this partition. */
-  private surplus({ place, have }: Watch): number {
+  private surplus({ place, have }: Watcher): number {
     return place.key === undefined ? Math.floor((this.engine.marking.stock(place).size - have) / 2) : 0;
   }
 
-  private endTurn(stall: Stall<Watch>): void {
+  private endTurn(stall: Stall): void {
     stall.turnAt = this.engine.now + this.engine.limits.loanStayMs;
   }
 
-  private unseen({ unseen }: Watch, most: number, except?: ReadonlySet<Token>): Token[] {
-    const tokens: Token[] = [];
-    let bytes = 0;
-    for (const token of unseen) {
-      if (except?.has(token)) continue;
-      bytes += sizeOf(token.value);
-      if (tokens.push(token) >= most || bytes > MOST_OFFER_BYTES) break;
-    }
-    return tokens;
-  }
-
-  private offer(watch: Watch, tokens: readonly Token[], held: boolean): void {
+  private offer(watch: Watcher, tokens: readonly Token[], held: boolean): void {
     const copies = tokens.map((token) => [token.id, wireToken(token, this.engine.now)] as const);
     this.links.send(watch.link, { is: 'offer', watch: watch.id, gone: watch.gone, copies, held });
     watch.gone = [];
@@ -267,7 +231,7 @@ export class Lender implements Onlooker {
   }
 
   /** Watchers learn of it with their next offer, since until then a stale copy still serves to ask for a successor. */
-  private retract(token: Token, from: (watch: Watch) => boolean): void {
+  private retract(token: Token, from: (watch: Watcher) => boolean): void {
     const watches = this.offeredTo.size > 0 ? this.offeredTo.get(token) : undefined;
     for (const watch of watches ?? []) {
       if (!from(watch)) continue;
@@ -281,7 +245,7 @@ export class Lender implements Onlooker {
     if (watches?.size === 0) this.offeredTo.delete(token);
   }
 
-  private hold(watch: Watch, tokens: readonly Token[]): void {
+  private hold(watch: Watcher, tokens: readonly Token[]): void {
     this.offer(watch, tokens, true);
     watch.held = new Map(tokens.map((token) => [token, token.state]));
     for (const token of tokens) {
@@ -292,7 +256,7 @@ export class Lender implements Onlooker {
     watch.holdTimer = this.engine.timers.at(until, () => this.release(watch));
   }
 
-  private release(watch: Watch): void {
+  private release(watch: Watcher): void {
     watch.holdTimer?.cancel();
     for (const [token, before] of watch.held) {
       if (token.state !== 'offered') continue;

@@ -165,11 +165,14 @@ export class Watches {
   /** Ends a step: asks for more where a search is still short, and lets holders go where not. */
   answer(): void {
     for (const watch of this.touched) {
+      const idle = watch.claims === 0 && this.byId.has(watch.id);
+      const wanted = idle && this.isWanted(watch);
       // A transition at its `concurrency` must get to see what is held for it, or it would never find it free.
-      if (watch.awaited.some(([searcher, searches]) => searcher.awake && searcher.searches === searches)) continue;
+      const unseen = watch.awaited.some(([searcher, searches]) => searcher.awake && searcher.searches === searches);
+      if (idle && !wanted && unseen) continue;
       this.touched.delete(watch);
-      if (watch.claims > 0 || !this.byId.has(watch.id)) continue;
-      if (this.isWanted(watch)) this.ask(watch);
+      if (!idle) continue;
+      if (wanted) this.ask(watch);
       // A pool will be wanted again soon, so its watch stays open.
       else if (watch.copies.size === 0 && watch.where.length > 0) this.close(watch);
       else for (const holder of watch.holding) this.links.send(holder, { is: 'pass', watch: watch.id });

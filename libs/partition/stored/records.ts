@@ -13,7 +13,7 @@ import { PetrimeshError } from '../../net/errors.js';
 
 /** Covers records, facts, messages between partitions, and the encoding and hash of keys. */
 export const FORMAT_VERSION = 1;
-export const HEADER_BYTES = 26;
+const HEADER_BYTES = 26;
 
 export interface Frame {
   readonly last: boolean;
