@@ -19,6 +19,8 @@ export interface Step {
   readonly rivals: readonly ArcModel[];
   /** Whether tokens that it lacks may be found in another partition. */
   readonly borrows: boolean;
+  /** A guard that every token in the first arc's index is known to pass. */
+  passed: boolean;
 }
 
 export function plan(
@@ -28,22 +30,29 @@ export function plan(
   ownsKey: (key: unknown) => boolean,
 ): Step[] {
   const steps: Step[] = [];
+  const leading = leadingGuards(transition);
   let depth = 0;
   for (const step of transition.steps) {
-    const common = { depth, view: partial.view(depth) };
+    const common = { depth, view: partial.view(depth), passed: leading.includes(step as Guard) };
     if (step.kind === 'guard') {
       steps.push({ guard: step, index: undefined, ...common, sources: 0, rivals: [], borrows: false });
       continue;
     }
     const givesKey = step.slot === transition.key?.slot;
-    const guards = step.slot === 0 && !step.count ? leadingGuards(transition) : [];
+    const guards = step.slot === 0 ? leading : [];
     const view = partial.view(1);
     const admits = (token: Token) => {
       // The transition fires where its key lives, wherever the token came from.
       if (givesKey && token.tenure !== 'own' && !ownsKey(token.value[transition.key!.field])) return false;
       if (guards.length === 0) return true;
       partial.bind(0, token);
-      return mayPass(guards, view);
+      try {
+        for (const guard of guards) if (!ask(guard, view)) return false;
+      } catch {
+        // From now on the search asks too, and so raises the incident.
+        for (const each of steps) each.passed = false;
+      }
+      return true;
     };
     steps.push({
       guard: undefined,
@@ -61,18 +70,10 @@ export function plan(
 
 /** Guards that stand right after the first arc. They see one token, so they can be asked as it arrives. */
 function leadingGuards({ steps }: TransitionModel): Guard[] {
-  if (steps[0]?.kind !== 'take' && steps[0]?.kind !== 'read') return [];
+  const [first] = steps;
+  if ((first?.kind !== 'take' && first?.kind !== 'read') || first.count) return [];
   const end = steps.findIndex((step, i) => i > 0 && step.kind !== 'guard');
   return steps.slice(1, end < 0 ? undefined : end) as Guard[];
-}
-
-function mayPass(guards: readonly Guard[], view: Binding): boolean {
-  try {
-    for (const guard of guards) if (!ask(guard, view)) return false;
-  } catch {
-    // The search will ask again, and raise the incident.
-  }
-  return true;
 }
 
 export function ask(guard: Guard, view: Binding): boolean {

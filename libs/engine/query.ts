@@ -86,7 +86,7 @@ export class Query implements Searcher {
       return FOUND;
     }
     const step = this.steps[at]!;
-    if (step.guard) return this.passGuard(at, step);
+    if (step.guard) return step.passed ? this.solve(at + 1) : this.passGuard(at, step);
     const { arc } = step.index!;
     if (arc.slot < 0) return this.passUnless(at, step);
     return arc.count ? this.bindCounted(at, step, arc.count) : this.bindArc(at, step, 1, 0);

@@ -1,9 +1,9 @@
 import type { Query } from '../engine/query.js';
-import type { Timer } from '../engine/timers.js';
 import type { Token } from '../engine/token.js';
 import type { TransitionModel } from '../net/model.js';
 import type { Binding } from '../net/transition.js';
 import type { EffectError } from '../net/transition-types.js';
+import type { Deadline } from './deadlines.js';
 import type { StoredBinding } from './stored/facts.js';
 
 /** A firing, from its start to its finish (S5). */
@@ -12,7 +12,7 @@ export class Firing {
   /** Where the list of running firings has it. */
   position = 0;
   timeoutMs = Infinity;
-  timer: Timer | undefined = undefined;
+  deadline: Deadline | undefined = undefined;
   /** Set when it finishes without its effect's result. */
   cutShort: EffectError | undefined = undefined;
   /** Made only if the effect asks for its signal: one costs more than a whole firing. */

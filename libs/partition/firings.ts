@@ -8,6 +8,7 @@ import { OutputFunction, type Produced, type Surroundings } from '../net/outputs
 import { revive } from '../net/plain.js';
 import type { EffectError, Result } from '../net/transition-types.js';
 import { Cancellations } from './cancellations.js';
+import { Deadlines } from './deadlines.js';
 import type { Dispatch } from './dispatch.js';
 import { Firing } from './firing.js';
 import type { Incidents } from './incidents.js';
@@ -32,6 +33,7 @@ export class Firings {
   lastAt = 0;
   private readonly tallies: readonly Tally[];
   private readonly cancellations: Cancellations;
+  private readonly deadlines: Deadlines;
 
   constructor(
     model: Model,
@@ -42,6 +44,9 @@ export class Firings {
     private readonly surroundings: Surroundings,
   ) {
     this.cancellations = new Cancellations(model, engine.marking);
+    this.deadlines = new Deadlines(engine.timers, (firing) =>
+      this.cutShort(firing, { kind: 'timeout', message: `The effect timed out after ${firing.timeoutMs} ms` }),
+    );
     this.tallies = model.transitions.map((transition) => ({
       transition,
       outputs: new OutputFunction(transition, surroundings, engine.limits),
@@ -82,11 +87,7 @@ export class Firings {
   /** The effect is about to run. Its time-out counts from here, so a slow commit does not use it up. */
   launch(firing: Firing): boolean {
     if (firing.finished) return false;
-    if (firing.timeoutMs < Infinity) {
-      firing.timer = this.engine.timers.at(this.engine.now + firing.timeoutMs, () =>
-        this.cutShort(firing, { kind: 'timeout', message: `The effect timed out after ${firing.timeoutMs} ms` }),
-      );
-    }
+    if (firing.timeoutMs < Infinity) this.deadlines.set(firing, this.engine.now + firing.timeoutMs);
     return true;
   }
 
@@ -157,7 +158,7 @@ export class Firings {
 
   private stopRunning(firing: Firing): void {
     firing.finished = true;
-    firing.timer?.cancel();
+    this.deadlines.clear(firing);
     const last = this.running.pop() as Firing;
     last.position = firing.position;
     if (last !== firing) this.running[last.position] = last;

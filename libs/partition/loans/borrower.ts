@@ -44,8 +44,7 @@ class Claim {
 }
 
 export class Borrower {
-  /** By transition index. */
-  private readonly claimCounts: number[] = [];
+  private readonly claimCounts = new Map<TransitionModel, number>();
   private readonly requests = new Map<number, { holder: Link; copies: readonly Copy[]; claim?: Claim }>();
   /** Claims that have all their tokens, and keep them reserved until the engine has had its chance. */
   private readonly complete = new Set<Claim>();
@@ -67,7 +66,7 @@ export class Borrower {
   }
 
   claimsOf(transition: TransitionModel): number {
-    return this.claimCounts[transition.index] ?? 0;
+    return this.claimCounts.size === 0 ? 0 : (this.claimCounts.get(transition) ?? 0);
   }
 
   /** Starts to borrow for the binding that the query has found. Returns false if it needs no loan. */
@@ -239,7 +238,7 @@ export class Borrower {
   }
 
   private count({ query, wanted }: Claim, change: 1 | -1): void {
-    this.claimCounts[query.transition.index] = this.claimsOf(query.transition) + change;
+    this.claimCounts.set(query.transition, this.claimsOf(query.transition) + change);
     for (const { watch } of wanted) {
       if (!watch) continue;
       watch.claims += change;
