@@ -1,5 +1,5 @@
 /** A transition's arcs and guards, prepared for the search. */
-import type { ArcModel, TransitionModel } from '../net/model.js';
+import type { ArcModel, PlaceModel, TransitionModel } from '../net/model.js';
 import type { Binding, Guard } from '../net/transition.js';
 import { ArcIndex } from './arc-index.js';
 import type { Searcher } from './bucket.js';
@@ -19,6 +19,8 @@ export interface Step {
   readonly rivals: readonly ArcModel[];
   /** Whether tokens that it lacks may be found in another partition. */
   readonly borrows: boolean;
+  /** Whether it borrows from a pool and never puts back: a queue of work, not a resource. */
+  readonly drains: boolean;
   /** A guard that every token in the first arc's index is known to pass. */
   passed: boolean;
 }
@@ -35,7 +37,7 @@ export function plan(
   for (const step of transition.steps) {
     const common = { depth, view: partial.view(depth), passed: leading.includes(step as Guard) };
     if (step.kind === 'guard') {
-      steps.push({ guard: step, index: undefined, ...common, sources: 0, rivals: [], borrows: false });
+      steps.push({ guard: step, index: undefined, ...common, sources: 0, rivals: [], borrows: false, drains: false });
       continue;
     }
     const givesKey = step.slot === transition.key?.slot;
@@ -62,10 +64,15 @@ export function plan(
       rivals: transition.arcs.slice(0, depth).filter((arc) => arc.place === step.place),
       // Nets that are deployed together route equal keys alike, so the key arc's tokens are here already.
       borrows: step.remote && (!givesKey || step.place.external),
+      drains: step.remote && step.kind === 'take' && step.place.key === undefined && !putsTo(transition, step.place),
     });
     if (step.slot >= 0) depth++;
   }
   return steps;
+}
+
+function putsTo({ outcomes }: TransitionModel, place: PlaceModel): boolean {
+  return outcomes.some(({ arcs }) => arcs.some((arc) => arc.place === place));
 }
 
 /** Guards that stand right after the first arc. They see one token, so they can be asked as it arrives. */

@@ -40,6 +40,7 @@ export class Query implements Searcher {
   /** After `find`: why the binding is an incident, not a firing (S10). */
   fault: string | undefined = undefined;
   readonly indexes: readonly ArcIndex[];
+  readonly drains: boolean;
 
   private readonly steps: readonly Step[];
   private readonly causes: Cause[] = [];
@@ -54,11 +55,23 @@ export class Query implements Searcher {
     this.partial = new PartialBinding(transition.arcs);
     this.steps = plan(transition, this, this.partial, (key) => context.ownsKey(key));
     this.indexes = this.steps.flatMap((step) => step.index ?? []);
+    this.drains = this.steps.some((step) => step.drains);
   }
 
   /** After `find`: the tokens of the binding, by slot. */
   get bound(): (Token | readonly Token[])[] {
     return this.partial.tokens.slice(0, this.depth);
+  }
+
+  /** After `find`: the buckets of the pools that the binding drains, and since when its tokens have been there. */
+  *drained(): Generator<{ bucket: Bucket; since: number }> {
+    for (const step of this.steps) {
+      const tokens = step.drains && step.depth < this.depth ? [this.partial.tokens[step.depth]!].flat() : [];
+      if (tokens.length === 0) continue;
+      const bucket = step.index!.bucketFor(this.partial.values);
+      this.wishFor(step, bucket, tokens.length);
+      yield { bucket, since: oldestOf(tokens) };
+    }
   }
 
   wake(): void {
@@ -169,12 +182,14 @@ export class Query implements Searcher {
     trail.restore(trailStart);
     causes.push(bucket);
     bucket.need = arc.count?.kind === 'batch' ? 1 : size;
-    if (step.borrows) {
-      bucket.wish ??= { values: arc.joins.map(({ source }) => valueAt(source, this.partial.values)), need: 0 };
-      bucket.wish.need = size + this.partial.countOf(step.rivals);
-    }
+    if (step.borrows) this.wishFor(step, bucket, size);
     // Another count might be 0, which needs no token at all.
     return this.fail(rests | sized, exact | sized);
+  }
+
+  private wishFor(step: Step, bucket: Bucket, size: number): void {
+    bucket.wish ??= { values: bucket.arc.joins.map(({ source }) => valueAt(source, this.partial.values)), need: 0 };
+    bucket.wish.need = size + this.partial.countOf(step.rivals);
   }
 
   private tryToken(at: number, step: Step, entry: Entry): number {

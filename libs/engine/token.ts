@@ -23,10 +23,10 @@ export class Token {
     readonly tenure: Tenure,
   ) {}
 
-  /** Copies come last whatever the order says: a token at hand beats one that must be fetched. */
+  /** A token at hand beats one that must be fetched, so copies come last: but for overdue ones, whose ids are negative. */
   get rank(): Rank {
     const { order } = this.place;
-    if (this.tenure === 'copy') return Infinity;
+    if (this.tenure === 'copy' && this.id > 0) return Infinity;
     if (order === undefined) return 0;
     const value = this.value[order.by];
     if (typeof value === 'string') return value;

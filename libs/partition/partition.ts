@@ -57,6 +57,7 @@ export class Partition {
   private readonly founding: Founding;
   private readonly intake: Intake;
   private readonly lender: Lender;
+  private readonly watches: Watches;
   private readonly borrower: Borrower;
   private readonly desk: Desk;
   /** Transitions that use a net which has not been deployed yet. */
@@ -77,6 +78,7 @@ export class Partition {
     });
     const dispatch = new Dispatch(ledger, directory, links);
     const watches = new Watches(engine, directory, links);
+    this.watches = watches;
     engine.lacks = (bucket) => watches.lacks(bucket);
     [this.directory, this.engine, this.ledger, this.links] = [directory, engine, ledger, links];
     this.incidents = new Incidents(ledger, directory);
@@ -170,7 +172,10 @@ export class Partition {
       this.busy = begun && started === budget;
       const query = begun && !this.busy ? engine.next(this.mayStart) : undefined;
       if (!query) break;
-      if (!borrower.claim(query)) firings.start(query);
+      if (borrower.claim(query)) continue;
+      const overdue = query.drains ? this.watches.glance(query) : undefined;
+      firings.start(query);
+      if (overdue) for (const copy of overdue) this.watches.promote(copy);
     }
     // Finding the status may start a watch, which the report's link counts must then include.
     const status = this.desk.wantsReport ? this.status() : undefined;

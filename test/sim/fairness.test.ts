@@ -167,6 +167,20 @@ test('a transition that back pressure holds for good does not keep another from 
   expect((await run.during(5))(far)).toBeGreaterThan(10);
 });
 
+test("a pool's tokens are drawn from elsewhere although the consumer's own partition never runs out", async () => {
+  const make = transition('make')
+    .take('job', jobs)
+    .put({ job: jobs, item: pool }, ({ job }) => ({ job: after(8, job), item: job }));
+  const use = transition('work').take('item', pool).take('user', accounts).effect(idle);
+  const run = launch(
+    2,
+    [make, use.put({ user: accounts }, ({ user }) => ({ user }))],
+    [tokens(jobs, [at(near), at(far)]), tokens(accounts, [at(near)])],
+  );
+  await run.during(2);
+  expect(Math.min(...[near, far].map(await run.during(20)))).toBeGreaterThan(100);
+});
+
 test('a holder that goes silent delays local work once, not once for each of its tokens', async () => {
   const remote = keysOf(1, 2).slice(0, 20);
   const go = place('go', Job, { key: 'key' });

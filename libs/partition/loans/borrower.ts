@@ -15,7 +15,8 @@ import type { Dispatch } from '../dispatch.js';
 import type { Link, Links } from '../links.js';
 import type { Message, Named, Signal } from '../messages.js';
 import type { Lender } from './lender.js';
-import type { Copy, Watch, Watches } from './watches.js';
+import type { Copy, Watch } from './watch.js';
+import type { Watches } from './watches.js';
 
 /** How long a claim waits for a holder's answer, in stays. It doubles while claims keep running out of it. */
 const LEAST_PATIENCE = 5;

@@ -3,9 +3,10 @@
  * enters the copies that they offer in the engine's indexes. The engine then finds whole bindings, guards and all,
  * before anything is borrowed.
  */
-import type { Bucket, Searcher } from '../../engine/bucket.js';
+import type { Bucket } from '../../engine/bucket.js';
 import type { Engine } from '../../engine/engine.js';
 import { keyOfValues } from '../../engine/join-key.js';
+import type { Query } from '../../engine/query.js';
 import { Token } from '../../engine/token.js';
 import type { PlaceModel } from '../../net/model.js';
 import { revive } from '../../net/plain.js';
@@ -13,45 +14,11 @@ import { arrivalTime } from '../dispatch.js';
 import type { Link, Links } from '../links.js';
 import type { Named, Signal, Where, WireToken } from '../messages.js';
 import type { Directory } from '../routing.js';
+import { Copy, Watch } from './watch.js';
 
 const LEAST_SWEEP = 1024;
 /** How long copies that nothing waits for are kept, in case the rest of their binding turns up. */
 const KEEP_COPIES_MS = 60_000;
-
-export class Watch {
-  readonly buckets = new Set<Bucket>();
-  readonly copies = new Set<Copy>();
-  /** Holders that owe an offer, and those that hold tokens back until they are answered. */
-  readonly asked = new Set<Link>();
-  readonly holding = new Set<Link>();
-  /** Bindings that are borrowing its copies. Holders are answered only after them. */
-  claims = 0;
-  usedAt = 0;
-  /** The searches that wanted it, and how many each had made, when tokens were last held for it. */
-  awaited: (readonly [Searcher, number])[] = [];
-
-  constructor(
-    readonly id: number,
-    readonly signature: unknown,
-    readonly place: PlaceModel,
-    readonly where: Where,
-    readonly early: boolean,
-    readonly holders: readonly Link[],
-  ) {}
-}
-
-/** What is known of a token that another partition holds. */
-export class Copy {
-  readonly watches = new Set<Watch>();
-  /** While a binding is borrowing it, no other may find it. */
-  claimed = false;
-
-  constructor(
-    readonly token: Token,
-    readonly holder: Link,
-    readonly id: number,
-  ) {}
-}
 
 export class Watches {
   private readonly bySignature = new Map<unknown, Watch>();
@@ -60,6 +27,7 @@ export class Watches {
   private readonly copiesAt = new Map<Link, Map<number, Copy>>();
   private readonly touched = new Set<Watch>();
   private readonly silent = new Set<Link>();
+  private readonly nextGlance = new Map<Query, number>();
   private lastId = 0;
   private sweepAt = LEAST_SWEEP;
 
@@ -78,9 +46,42 @@ export class Watches {
   }
 
   lacks(bucket: Bucket): void {
+    const watch = this.watchFor(bucket);
+    watch?.buckets.add(bucket);
+    if (watch) this.touch(watch);
+  }
+
+  /**
+   * A partition that fills its own queue of work never lacks any, and would leave the others' waiting for ever (S14).
+   * So once a stay it looks at theirs all the same. Returns the copies that have waited longer than its own tokens.
+   */
+  glance(query: Query): Copy[] {
+    const { now, limits } = this.engine;
+    if (now < (this.nextGlance.get(query) ?? 0)) return [];
+    this.nextGlance.set(query, now + limits.loanStayMs);
+    return [...query.drained()].flatMap(({ bucket, since }) => {
+      const watch = this.watchFor(bucket);
+      if (watch?.copies.size === 0) this.ask(watch);
+      return [...(watch?.copies ?? [])].filter(
+        ({ token, claimed }) => !claimed && token.at + limits.loanStayMs < since,
+      );
+    });
+  }
+
+  /** Lets a copy go before the tokens at hand that rank as it does. */
+  promote(copy: Copy): void {
+    const { id, place, value, at, state } = copy.token;
+    if (id < 0 || !this.copies.delete(copy.token)) return;
+    copy.token.withdraw();
+    copy.token = Object.assign(new Token(id + Number.MIN_SAFE_INTEGER, place, value, at, 'copy'), { state });
+    this.copies.set(copy.token, copy);
+    this.show(copy);
+  }
+
+  private watchFor(bucket: Bucket): Watch | undefined {
     const { place, early, joins, constants } = bucket.arc;
     const router = this.directory.routerOf(place);
-    if (!place.external && router.table.partitions.length === 1) return;
+    if (!place.external && router.table.partitions.length === 1) return undefined;
     const where: Where = [
       ...joins.map(({ field }, i) => [field, bucket.wish?.values[i]] as const),
       ...constants.map(({ field, value }) => [field, value] as const),
@@ -91,13 +92,12 @@ export class Watches {
       const key = where.find(([field]) => field === place.key);
       const members = key ? [router.ownerOf(key[1])] : router.table.partitions;
       const holders = members.filter(({ id }) => id !== this.directory.self.id).map(({ id }) => this.links.to(id));
-      if (holders.length === 0) return;
+      if (holders.length === 0) return undefined;
       watch = new Watch(++this.lastId, signature, place, where, early, holders);
       this.bySignature.set(signature, watch);
       this.byId.set(watch.id, watch);
     }
-    watch.buckets.add(bucket);
-    this.touch(watch);
+    return watch;
   }
 
   /** Returns the copies that are new. */
@@ -194,7 +194,7 @@ export class Watches {
 
   private ask(watch: Watch): void {
     const { id, place, where, early } = watch;
-    const need = Math.max(...Array.from(watch.buckets, (bucket) => bucket.wish?.need ?? 1));
+    const need = Math.max(1, ...Array.from(watch.buckets, (bucket) => bucket.wish?.need ?? 1));
     const have = this.engine.marking.stock(place).size;
     for (const holder of watch.holders) {
       if (holder.peerEpoch === 0 || watch.asked.has(holder)) continue;

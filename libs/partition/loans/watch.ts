@@ -1,0 +1,41 @@
+import type { Bucket, Searcher } from '../../engine/bucket.js';
+import type { Token } from '../../engine/token.js';
+import type { PlaceModel } from '../../net/model.js';
+import type { Link } from '../links.js';
+import type { Where } from '../messages.js';
+
+/** A standing wish for a place's tokens that have certain values, as the borrower keeps it. */
+export class Watch {
+  readonly buckets = new Set<Bucket>();
+  readonly copies = new Set<Copy>();
+  /** Holders that owe an offer, and those that hold tokens back until they are answered. */
+  readonly asked = new Set<Link>();
+  readonly holding = new Set<Link>();
+  /** Bindings that are borrowing its copies. Holders are answered only after them. */
+  claims = 0;
+  usedAt = 0;
+  /** The searches that wanted it, and how many each had made, when tokens were last held for it. */
+  awaited: (readonly [Searcher, number])[] = [];
+
+  constructor(
+    readonly id: number,
+    readonly signature: unknown,
+    readonly place: PlaceModel,
+    readonly where: Where,
+    readonly early: boolean,
+    readonly holders: readonly Link[],
+  ) {}
+}
+
+/** What is known of a token that another partition holds. */
+export class Copy {
+  readonly watches = new Set<Watch>();
+  /** While a binding is borrowing it, no other may find it. */
+  claimed = false;
+
+  constructor(
+    public token: Token,
+    readonly holder: Link,
+    readonly id: number,
+  ) {}
+}
