@@ -20,8 +20,16 @@ interface ObjectSchema {
   readonly additionalProperties?: unknown;
 }
 
+/** Asked for with every snapshot, and slow to work out. */
+const shapes = new WeakMap<StandardSchemaV1, ColourShape | null>();
+
 /** Null for a colour that cannot describe itself as JSON Schema. */
 export function shapeOfColour(colour: StandardSchemaV1): ColourShape | null {
+  if (!shapes.has(colour)) shapes.set(colour, describe(colour));
+  return shapes.get(colour) ?? null;
+}
+
+function describe(colour: StandardSchemaV1): ColourShape | null {
   try {
     const options = { target: 'draft-07', libraryOptions: { unrepresentable: 'any' } };
     const schema: ObjectSchema = (colour as unknown as StandardJSONSchemaV1)['~standard'].jsonSchema.output(options);
