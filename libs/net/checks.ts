@@ -7,7 +7,7 @@ export function checkName(what: string, name: unknown): asserts name is string {
   const fits = typeof name === 'string' && name.length > 0 && name.length <= MAX_NAME_LENGTH;
   if (fits && name.isWellFormed() && !/\p{Cc}/u.test(name)) return;
   refuse(
-    `${JSON.stringify(name)} cannot name ${what}. Use 1 to ${MAX_NAME_LENGTH} characters, none of them a control character.`,
+    `${typeof name === 'string' ? JSON.stringify(name) : `A value of type ${typeof name}`} cannot name ${what}. Use 1 to ${MAX_NAME_LENGTH} characters, none of them a control character.`,
   );
 }
 

@@ -105,6 +105,7 @@ class Builder {
   }
 
   private arcName(as: string): string {
+    if (typeof as !== 'string') refuse(`${this.where}: an arc needs a name first: take('name', place).`);
     checkName(`an arc of transition '${this.name}'`, as);
     if (as.includes('.') || as === '__proto__') {
       refuse(`${this.where}, arc '${as}': an arc's name cannot hold a dot or be '__proto__'. Rename it.`);

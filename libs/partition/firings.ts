@@ -181,7 +181,8 @@ export class Firings {
       produced = tally.outputs.call(firing.binding, firing.number, result);
     } catch (error) {
       this.ledger.observe({ is: 'incident', firing: this.idOf(firing), result });
-      return `The output function failed: ${messageOf(error)}`;
+      const given = result?.ok === false ? ` It had been given the effect's error: ${result.error.message}` : '';
+      return `The output function failed: ${messageOf(error)}${given}`;
     }
     if (this.ledger.observer) this.ledger.observe({ is: 'finish', firing: this.idOf(firing), result });
     for (const token of firing.taken) this.ledger.remove(token);

@@ -1,7 +1,7 @@
 /** The embedded store: log, snapshots and archives in one SQLite file, every commit synced. */
 import { randomBytes } from 'node:crypto';
 import { closeSync, existsSync, fsyncSync, mkdirSync, openSync, statSync, writeFileSync } from 'node:fs';
-import { join, resolve } from 'node:path';
+import { dirname, join, resolve } from 'node:path';
 import { DatabaseSync, type DatabaseSyncInstance, type StatementSyncInstance } from '@photostructure/sqlite';
 import { isPetrimeshError, messageOf, PetrimeshError } from '../net/errors.js';
 import type { Store, Stored, Stream } from '../partition/driver/ports.js';
@@ -71,7 +71,7 @@ export function lockFolder(folder: string): () => void {
 function openExclusively(folder: string, file: string): DatabaseSyncInstance {
   let db: DatabaseSyncInstance | undefined;
   try {
-    makeFolder(folder);
+    makeFolder(resolve(folder));
     db = new DatabaseSync(file);
     db.exec('PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE; COMMIT');
     return db;
@@ -94,9 +94,16 @@ function close(db: DatabaseSyncInstance): void {
 
 /** SQLite syncs its files into their folder, but a new folder must be synced into its parent. */
 function makeFolder(folder: string): void {
-  const made = mkdirSync(folder, { recursive: true });
-  if (made === undefined || process.platform === 'win32') return;
-  const parent = openSync(join(made, '..'), 'r');
+  if (existsSync(folder)) return;
+  // Not Node's recursive mkdir, which loops for ever where a parent exists and refuses with ENOENT.
+  makeFolder(dirname(folder));
+  try {
+    mkdirSync(folder);
+  } catch (error) {
+    if (!existsSync(folder)) throw error;
+  }
+  if (process.platform === 'win32') return;
+  const parent = openSync(dirname(folder), 'r');
   fsyncSync(parent);
   closeSync(parent);
 }

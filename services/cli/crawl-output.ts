@@ -10,6 +10,7 @@ export interface Tally {
   pages: number;
   failed: number;
   readonly statuses: Record<string, number>;
+  readonly partitions: Map<string, number>;
   readonly domains: Set<string>;
   firstError?: string;
 }
@@ -31,13 +32,14 @@ export async function checkOutput(out: string): Promise<void> {
 
 /** The archive has each page once. The file is made from it whole and then renamed, so no crash can tear a line. */
 export async function writeOutput(client: NetClient, out: string): Promise<Tally> {
-  const tally: Tally = { pages: 0, failed: 0, statuses: {}, domains: new Set() };
+  const tally: Tally = { pages: 0, failed: 0, statuses: {}, partitions: new Map(), domains: new Set() };
   async function* lines() {
-    for await (const { value } of client.tokens(stored.name)) {
+    for await (const { value, partition } of client.tokens(stored.name)) {
       const { url, domain, status, error } = value as Page;
       const label = String(status ?? 'no answer');
       tally.pages++;
       tally.statuses[label] = (tally.statuses[label] ?? 0) + 1;
+      tally.partitions.set(partition, (tally.partitions.get(partition) ?? 0) + 1);
       tally.domains.add(domain);
       if (error !== null && ++tally.failed === 1) tally.firstError = `${url}: ${error}`;
       yield `${JSON.stringify(value)}\n`;

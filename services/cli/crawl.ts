@@ -149,10 +149,9 @@ function watch(session: Session, signal: AbortSignal): Promise<MarkingSummary> {
   return untilRest(session.client, session, { signal, onProgress }).finally(() => progress.clear());
 }
 
-function report({ status, seconds, partitions }: MarkingSummary, tally: Tally, { out, json }: CrawlFlags): void {
-  const { pages, failed, statuses, domains, firstError } = tally;
+function report({ status, seconds, places: counts }: MarkingSummary, tally: Tally, { out, json }: CrawlFlags): void {
+  const { pages, failed, statuses, partitions, domains, firstError } = tally;
   const print = out === '-' ? console.error : console.log;
-  const shares = Object.entries(partitions).map(([name, share]) => [name, share.places[places.stored.name] ?? 0]);
   if (json) {
     print(JSON.stringify({ status, pages, failed, statuses, domains: domains.size, seconds, out }));
     return;
@@ -160,7 +159,8 @@ function report({ status, seconds, partitions }: MarkingSummary, tally: Tally, {
   const ending = { finished: 'Finished', stuck: 'Stuck', running: 'Stopped' }[status];
   print(`${ending}: ${pages} URLs of ${domains.size} domain(s) in ${seconds.toFixed(1)} s, ${failed} of them failed.`);
   print(table('By status', statuses));
-  if (shares.length > 1) print(table('By partition', Object.fromEntries(shares)));
+  if (partitions.size > 1) print(table('By partition', Object.fromEntries(partitions)));
+  if (status === 'finished' && counts[places.discovered.name]) print('--max-pages was reached, and more links wait.');
   if (firstError) print(`First failure: ${printable(firstError)}`);
   if (out !== '-') print(`The pages are in ${out}`);
 }

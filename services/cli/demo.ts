@@ -37,6 +37,7 @@ export async function demo(flags: SessionFlags): Promise<void> {
     );
     const [out, data] = [join(OUT_FOLDER, 'demo.jsonl'), flags.data ?? join(scratch, 'data')];
     await crawl(web.seeds, { ...flags, ...PACE, partitions, proxies, out, data, allowPrivate: true }, log, signal);
+    if (!flags.json) log.info({}, 'Each host has one dead link and one broken page, so those failures are expected.');
   } finally {
     await web.close();
     rmSync(scratch, { recursive: true, force: true });

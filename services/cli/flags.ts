@@ -104,5 +104,16 @@ export function assignments(name: string, given: readonly string[] = []): [name:
 }
 
 export function limitsFrom({ limit }: CommonFlags): Limits {
-  return limitsWith(Object.fromEntries(assignments('--limit', limit).map(([name, text]) => [name, Number(text)])));
+  return limitsWith(
+    Object.fromEntries(assignments('--limit', limit).map(([name, text]) => [name, amount(name, text)])),
+  );
+}
+
+function amount(name: string, text: string): number {
+  const [, digits, unit = ''] = /^(\d+)\s*(KiB|MiB|GiB)?$/.exec(text) ?? [];
+  if (digits !== undefined) return Number(digits) * 1024 ** ['', 'KiB', 'MiB', 'GiB'].indexOf(unit);
+  throw new PetrimeshError(
+    'input',
+    `--limit ${name}=${text} is no amount. Give a whole number, or a size such as 16MiB.`,
+  );
 }

@@ -24,3 +24,10 @@ export function writeForPeople(line: string): void {
 export function printable(text: string): string {
   return text.replace(/\p{Cc}/gu, ' ');
 }
+
+/** An effect that forgets an `await` would otherwise end the process, and again at every rerun of its firing. */
+export function surviveStrayRejections(log: Logger): void {
+  process.on('unhandledRejection', (err) => {
+    log.error({ err }, 'A promise was rejected and nothing awaited it. If an effect made it, await it there.');
+  });
+}

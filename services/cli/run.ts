@@ -6,7 +6,7 @@ import { untilRest } from '../worker/rest.js';
 import { EXIT, exitStatusOf, stopSignal, whenAborted } from './exit.js';
 import type { NetFlags, SessionFlags } from './flags.js';
 import { loadNet } from './load-net.js';
-import { newLogger } from './logger.js';
+import { newLogger, surviveStrayRejections } from './logger.js';
 import { Progress, table } from './progress.js';
 import { type Session, withSession } from './session.js';
 
@@ -16,6 +16,7 @@ export async function run(file: string, flags: RunFlags): Promise<void> {
   const loaded = await loadNet(file, flags);
   const signal = stopSignal();
   const log = newLogger(flags.logLevel, true);
+  surviveStrayRejections(log);
   // A scenario's effects are mocks, so unless asked its state is not kept, nor mixed with the real net's.
   const scratch = flags.scenario && !flags.data ? mkdtempSync(join(tmpdir(), 'petrimesh-')) : undefined;
   const data = flags.data ?? scratch ?? join('.petrimesh', encodeURIComponent(loaded.model.name).replace(/^\./, '%2E'));

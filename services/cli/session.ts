@@ -76,6 +76,7 @@ async function start(hosting: Hosting, options: SessionOptions): Promise<Started
           folder: join(data, NATS_FOLDER),
         }
       : { url };
+  log.info({}, `Starting ${url === undefined ? 'NATS and ' : ''}the workers`);
   const spawnWorker = (partition: string, natsUrl: string) => forkWorker(options, partition, natsUrl);
   return startCluster({ ...hosting, partitions, replicas, nats, signal, spawnWorker });
 }

@@ -8,7 +8,7 @@ import type { WorkerNews } from '../worker/supervisor.js';
 import { exitStatusOf, isSupervised, stopSignal, whenAborted } from './exit.js';
 import { type CommonFlags, limitsFrom, type NetFlags } from './flags.js';
 import { loadNet } from './load-net.js';
-import { newLogger } from './logger.js';
+import { newLogger, surviveStrayRejections } from './logger.js';
 
 interface WorkerFlags extends CommonFlags, NetFlags {
   readonly partition: string;
@@ -47,6 +47,7 @@ async function work(file: string, flags: WorkerFlags, onOwning: () => void): Pro
   const loaded = await loadNet(file, flags);
   const signal = stopSignal();
   const log = newLogger(flags.logLevel).child({ net: loaded.model.name, partition });
+  surviveStrayRejections(log);
   const nats = await Nats.connect(flags.nats, `petrimesh worker ${partition}`);
   const running = new NatsWorker({ ...loaded, limits, log, nats, partition, partitions, replicas, leaseMs, onOwning });
   void whenAborted(signal).then(() => running.stop(grace));

@@ -85,6 +85,25 @@ describe.each([
     expect((await petrimesh([...args, ...FINISH])).json.places.notes).toBe(1);
   });
 
+  test("a rejection that an effect forgot to await is logged, and an effect's error is not hidden by its outputs", async () => {
+    const careless = COUNTER.replace(
+      '.put({ x: left }, ({ x }) =>',
+      `.effect(async () => { Promise.reject(new Error('stray')); throw new Error('boom'); })
+       .put({ x: left }, ({ x }, { result }) => result.value.x &&`,
+    );
+    const ended = await petrimesh([
+      'run',
+      scratchFile('careless.ts', careless),
+      '--set',
+      'from=1',
+      ...FINISH,
+      ...flags(),
+    ]);
+    expect(ended).toMatchObject({ status: 1, json: { status: 'stuck' } });
+    expect(ended.stderr).toMatch(/nothing awaited it.*\nError: stray/);
+    expect(ended.stderr).toMatch(/Incident in 'count'.*the effect's error: boom/);
+  });
+
   test('code that does not fit the store is refused', async () => {
     const run = (text) =>
       petrimesh(['run', scratchFile('counter.ts', text), '--set', 'from=3', '--data', data, ...FINISH, ...flags()]);
@@ -153,7 +172,8 @@ describe('wrong input exits 2, with the cause and the remedy', () => {
       () => [netFile('scheduler'), '--scenario', 'crawl', '--set', 'targets=many'],
       /'targets' must be a number/,
     ],
-    ['an unknown limit', () => counter('--net', 'idle', '--limit', 'size=1'), /no limit 'size'/],
+    ['an unknown limit', () => counter('--net', 'idle', '--limit', 'size=1MiB'), /no limit 'size'/],
+    ['a wrong limit', () => counter('--net', 'idle', '--limit', 'tokenBytes=big'), /tokenBytes=big is no amount/],
     ['an unknown flag', () => counter('--partition', '2'), /unknown option '--partition'/],
     ['no partitions', () => counter('--partitions', '0'), /whole number, from 1 to 256/],
     [

@@ -111,6 +111,7 @@ describe('a net that breaks a rule is refused when defined, naming the cause and
     ],
     ['two places of one name', () => define(t().take('y', keyed('a'))), /two places named 'a'/],
     ['two transitions of one name', () => define(t(), t()), /two transitions named 't'/],
+    ['an arc with no name', () => t().take(b), /an arc needs a name first/],
     ['two arcs of one name', () => t().take('x', b), /two arcs named 'x'/],
     ['an unfinished transition', () => net('n', { transitions: [t()] }), /'t' declares no outputs. End it with/],
     ['a misspelt place option', () => keyed('x', { capasity: 1 }), /no option 'capasity'. Use one of: key, order/],
