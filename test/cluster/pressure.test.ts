@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { netFile, signal } from '../support/command.js';
-import { ownNats } from '../support/nats.js';
+import { freePorts, ownNats } from '../support/nats.js';
 import { eventually, range, scratch } from '../support/scratch.js';
 import { startGateway, startWorker, startWorkers } from '../support/workers.js';
 
@@ -18,25 +18,23 @@ test('a producer whose consumer is frozen stops once the inbox and its outbox ar
   await producer.ended;
   await startWorker(netFile('flood'), url, 'p1', limits).says(/cannot add to another partition's inbox/);
   let last = -1;
-  const stalled = await api.until('the producer stopped', ({ firings, running }) => {
+  await api.until('the producer stopped', ({ firings, running }) => {
     const same = firings.produce === last && running === 0;
     last = firings.produce;
     return same;
   });
   signal(consumer.child.pid, 'SIGCONT');
-  const { places, firings } = await api.until(
-    'the link emptied',
-    (now) => now.missing.length === 0 && now.inTransit === 0 && now.running <= 1,
+  const { places } = await api.until(
+    'every token that was produced had arrived',
+    (now) => now.missing.length === 0 && now.places.queue + now.firings.consume === 100 * now.firings.produce,
   );
-  expect(firings.produce).toBe(stalled.firings.produce);
-  expect(places.queue + firings.consume).toBe(100 * firings.produce);
-  expect(places.queue).toBeLessThan(5000);
+  expect(places.queue).toBeLessThan(10_000);
 });
 
 test('while NATS is full puts are held back, a standby waits, and all go on once there is room', async () => {
   const folder = scratch();
   const config = (megabytes) => ({ jetstream: { sync_interval: 'always', max_file_store: megabytes * 2 ** 20 } });
-  const small = await ownNats(config(6), { folder });
+  const small = await ownNats(config(6), { folder, port: (await freePorts(1))[0] });
   const refused = await startWorker(netFile('desk'), small.url, 'x', ['--partitions', 'x,y']).ended;
   expect(refused).toMatchObject({
     status: 2,

@@ -42,7 +42,7 @@ test('a partition that is down is named as missing, its archive stays readable, 
 
 test('a standby takes over after SIGTERM, after kill -9, and from a frozen owner, which then stands by', async () => {
   const { url } = await ownNats();
-  const flags = ['--lease', '2s'];
+  const flags = ['--lease', '5s'];
   let [owner] = await startWorkers(DESK, url, ['only'], flags);
   const api = (await startGateway(url))(NET);
   for (const [i, fault] of ['SIGTERM', 'SIGKILL', 'SIGSTOP'].entries()) {

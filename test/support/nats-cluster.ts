@@ -1,11 +1,9 @@
-import { ownNats, relayTo, takenPort } from './nats.js';
+import { freePorts, ownNats, relayTo } from './nats.js';
 import { range, scratch } from './scratch.js';
 
 /** Three real NATS nodes that sync every write. Clients reach them only through relays, which can be cut. */
 export async function natsCluster() {
-  const held = await Promise.all(range(6).map(takenPort));
-  await Promise.all(held.map(({ release }) => release()));
-  const [ports, routePorts] = [held.slice(0, 3), held.slice(3)].map((some) => some.map(({ port }) => port));
+  const [ports, routePorts] = [await freePorts(3), await freePorts(3)];
   const routes = routePorts.map((port) => `nats://127.0.0.1:${port}`);
   const folders = range(3).map(scratch);
   const start = (i) => {

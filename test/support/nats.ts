@@ -45,6 +45,19 @@ export async function ownNats(config = {}, options = {}) {
   return server;
 }
 
+let nextPort = 20_000 + 1000 * Number(process.env.VITEST_POOL_ID ?? 0);
+
+/** Ports for servers that are restarted. They are below those that the system hands out, so none is taken meanwhile. */
+export async function freePorts(count) {
+  const ports = [];
+  for (; ports.length < count; nextPort++) {
+    const server = createServer().listen(nextPort, '127.0.0.1');
+    if (await once(server, 'listening').catch(() => false)) ports.push(nextPort);
+    await new Promise((resolve) => server.close(resolve));
+  }
+  return ports;
+}
+
 /** Holds a loopback port until the test ends, or until it is released. */
 export async function takenPort() {
   const server = createServer().listen(0, '127.0.0.1');

@@ -67,7 +67,9 @@ test('S9: whatever an effect throws reaches the outputs, and a time-out aborts i
     () => Promise.reject(Object.create(null)),
     (signal) => new Promise(() => signal.addEventListener('abort', () => ({ reason } = signal))),
   ];
-  const running = await start(worker(({ job }, { signal }) => effects[job.n](signal), { timeout: 30 }));
+  const running = await start(
+    worker(({ job }, { signal }) => effects[job.n](signal), { timeout: ({ job }) => (job.n === 2 ? 30 : '1h') }),
+  );
   await running.put(
     jobs,
     range(3).map((n) => ({ tenant: 'a', n })),
