@@ -75,6 +75,11 @@ export class ArcIndex {
     if (bucket.present === 0) bucket.wake();
   }
 
+  /** The buckets in which a search has found too little, and to which nothing has come since. */
+  short(): Bucket[] {
+    return (this.only ? [this.only] : [...this.buckets.values()]).filter((bucket) => bucket.short);
+  }
+
   /** Empty buckets are kept for a while, since most are filled again at once. Not to be called during a search. */
   sweep(): void {
     if (this.buckets.size < this.sweepAt) return;

@@ -23,24 +23,25 @@ export class Engine implements QueryContext {
   readonly marking: Marking;
   readonly timers = new Timers();
   readonly limits: Limits;
-  readonly queries: readonly Query[];
+  queries: readonly Query[] = [];
   readonly ownsKey: (key: unknown) => boolean;
   /** Set by whoever borrows for the partition. */
   lacks: (bucket: Bucket) => void = () => {};
-  private readonly levels: readonly Level[];
+  private levels: readonly Level[] = [];
 
-  constructor(model: Model, options: EngineOptions) {
+  constructor(
+    private readonly model: Model,
+    options: EngineOptions,
+  ) {
     this.limits = options.limits;
     this.ownsKey = options.ownsKey;
     this.marking = new Marking(model);
-    this.queries = model.transitions
-      .filter((transition) => transition.key || options.home)
-      .map((transition) => new Query(transition, this));
-    for (const index of this.queries.flatMap((query) => query.indexes)) this.marking.addIndex(index);
-    const priorityOf = (query: Query) => query.transition.definition.priority;
-    this.levels = [...new Set(this.queries.map(priorityOf))]
-      .sort((a, b) => b - a)
-      .map((priority) => ({ queries: this.queries.filter((query) => priorityOf(query) === priority), turn: 0 }));
+    this.add(model.transitions.filter((transition) => transition.key || options.home));
+  }
+
+  /** From now on transitions with no key fire here too. */
+  becomeHome(): void {
+    this.add(this.model.transitions.filter((each) => !this.queries.some((query) => query.transition === each)));
   }
 
   get now(): number {
@@ -76,5 +77,15 @@ export class Engine implements QueryContext {
 
   sweep(): void {
     for (const query of this.queries) for (const index of query.indexes) index.sweep();
+  }
+
+  private add(transitions: readonly TransitionModel[]): void {
+    const added = transitions.map((transition) => new Query(transition, this));
+    for (const index of added.flatMap((query) => query.indexes)) this.marking.addIndex(index);
+    this.queries = [...this.queries, ...added];
+    const priorityOf = (query: Query) => query.transition.definition.priority;
+    this.levels = [...new Set(this.queries.map(priorityOf))]
+      .sort((a, b) => b - a)
+      .map((priority) => ({ queries: this.queries.filter((query) => priorityOf(query) === priority), turn: 0 }));
   }
 }

@@ -36,8 +36,14 @@ export class Marking {
   }
 
   addIndex(index: ArcIndex): void {
-    if (index.arc.slot < 0) this.addTally(index.arc.place, index);
-    else this.stocks[index.arc.place.index]!.indexes.push(index);
+    const { slot, place, early } = index.arc;
+    const stock = this.stocks[place.index]!;
+    if (slot < 0) this.addTally(place, index);
+    else stock.indexes.push(index);
+    for (const token of stock.from(0)) {
+      if (slot < 0) index.tally(token, 1);
+      else if (token.state === 'available' || (token.state === 'delayed' && early)) index.insert(token);
+    }
   }
 
   addTally(place: PlaceModel, tally: Tally): void {
@@ -66,10 +72,11 @@ export class Marking {
     stock.onlooker?.withdrawn(token);
   }
 
-  unlock(token: Token): void {
+  /** Unless it is `seen`, no arc finds it before `reindex`. */
+  unlock(token: Token, seen = true): void {
     const stock = this.stocks[token.place.index]!;
     stock.locked--;
-    this.free(token);
+    this.free(token, seen);
     stock.onlooker?.shown(token);
   }
 
@@ -80,10 +87,10 @@ export class Marking {
     token.withdraw();
   }
 
-  free(token: Token): void {
+  free(token: Token, seen = true): void {
     token.state = token.at > this.now ? 'delayed' : 'available';
     if (token.state === 'delayed') this.stocks[token.place.index]!.delayed++;
-    this.index(token);
+    if (seen) this.index(token);
   }
 
   remove(token: Token): void {

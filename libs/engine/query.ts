@@ -63,6 +63,12 @@ export class Query implements Searcher {
     return this.partial.tokens.slice(0, this.depth);
   }
 
+  /** After `find`: the binding's key. Null for the home key, and undefined for a fault that came before the key's arc. */
+  get key(): unknown {
+    const { key } = this.transition;
+    return key ? (key.slot < this.depth ? valueAt(key, this.partial.values) : undefined) : null;
+  }
+
   /** After `find`: the buckets of the pools that the binding drains, and since when its tokens have been there. */
   *drained(): Generator<{ bucket: Bucket; since: number }> {
     for (const step of this.steps) {

@@ -53,6 +53,14 @@ export class Stock {
     return this.tokens.slice();
   }
 
+  /** All its tokens, or about `most` of them drawn at random. */
+  sample(most: number, random: () => number): Token[] {
+    const { tokens } = this;
+    const drawn =
+      this.size <= most ? tokens : Array.from({ length: most }, () => tokens[Math.floor(random() * tokens.length)]);
+    return drawn.filter((token) => token !== undefined);
+  }
+
   private positionOf(id: number): number {
     let low = 0;
     let high = this.ids.length;

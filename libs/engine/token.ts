@@ -20,7 +20,7 @@ export class Token {
     readonly value: Value,
     /** When it became, or will become, available. */
     readonly at: number,
-    readonly tenure: Tenure,
+    public tenure: Tenure,
   ) {}
 
   /** A token at hand beats one that must be fetched, so copies come last: but for overdue ones, whose ids are negative. */

@@ -46,6 +46,14 @@ export class Inbox {
     this.guard(this.tidy());
   }
 
+  /** Resolves once the owner has been given all that is stored now, to the number of the last record. */
+  async readAll(): Promise<number> {
+    const last = await this.patience.persist(() => this.stream.last());
+    await this.catchUp();
+    while (this.reading && !this.closed) await this.patience.sleep(SATURATED_WAIT_MS);
+    return last;
+  }
+
   private async announced({ headers, data }: Msg): Promise<void> {
     const sequence = Number(headers?.get('Nats-Sequence'));
     if (sequence <= this.applied) return;

@@ -2,7 +2,7 @@
 import { DiscardPolicy, StorageType } from '@nats-io/jetstream';
 import type { Stream } from '../partition/driver/ports.js';
 import type { Member } from '../partition/routing.js';
-import { codeOf, type Nats } from './connection.js';
+import { codeOf, type Nats, subjectToken } from './connection.js';
 import { NatsStream, type StreamName } from './stream.js';
 
 const KINDS = ['log', 'snapshots', 'archive', 'inbox'] as const;
@@ -17,6 +17,8 @@ export const subjects = {
   parts: (id: string) => `${streamName('inbox', id).prefix}.parts`,
   /** Where the inbox repeats each envelope once it is stored. */
   arrivals: (id: string) => `petrimesh.arrivals.${id}`,
+  /** Where a change to a net's routing table is announced. */
+  changes: (net: string) => `petrimesh.changes.${subjectToken(net)}`,
   worker: (id: string) => `petrimesh.worker.${id}`,
   requests: (id: string) => `petrimesh.requests.${id}`,
 };
@@ -52,6 +54,12 @@ export async function createStreams(nats: Nats, net: string, member: Member, opt
       }),
     );
   }
+}
+
+/** A removed partition's inbox gives back the storage that it had reserved. */
+export async function unreserveInbox(nats: Nats, id: string): Promise<void> {
+  const { stream } = streamName('inbox', id);
+  await nats.attempt(`update ${stream}`, () => nats.manager.streams.update(stream, { max_bytes: -1 }));
 }
 
 /** Only for a partition that never ran. */

@@ -15,7 +15,9 @@ export interface Holder extends Presence {
 export interface LeaseOptions {
   readonly self: Holder;
   readonly leaseMs: number;
-  /** Whether a holder is known to have died, so that its lease need not be waited out. */
+  /** Whether to wait out a whole lease even if it is free, or its holder dead. */
+  readonly reluctant: boolean;
+  /** Whether a holder's lease need not be waited out. */
   isDead(holder: Holder): Promise<boolean>;
   onStandby(holder: Holder): void;
 }
@@ -43,7 +45,7 @@ export class Lease {
 
   /** Stands by until the lease is this worker's. */
   async acquire(patience: Patience): Promise<void> {
-    const { self, leaseMs, isDead, onStandby } = this.options;
+    const { self, leaseMs, reluctant, isDead, onStandby } = this.options;
     let seen: { revision: number; since: number } | undefined;
     let announced = false;
     for (;;) {
@@ -57,9 +59,10 @@ export class Lease {
       const { holder, leaseMs: length } = entry?.value ?? { holder: null, leaseMs };
       const revision = entry?.revision ?? 0;
       if (seen?.revision !== revision) seen = { revision, since: performance.now() };
-      if (!holder || holder.id === self.id || performance.now() - seen.since >= length || (await isDead(holder))) {
+      const lapsed = holder?.id === self.id || performance.now() - seen.since >= length;
+      if (lapsed || (!reluctant && (!holder || (await isDead(holder))))) {
         if (await patience.persist(() => this.write(self, revision))) return;
-      } else if (!announced) {
+      } else if (holder && !announced) {
         announced = true;
         onStandby(holder);
       }

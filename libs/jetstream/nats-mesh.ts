@@ -4,10 +4,10 @@ import { nameInId } from '../net/compile.js';
 import { isPetrimeshError, PetrimeshError } from '../net/errors.js';
 import type { Limits } from '../net/limits.js';
 import { Copier, revive } from '../net/plain.js';
-import { type Deployment, type Mesh, type Presence, unlessDown } from '../partition/client/mesh.js';
-import type { Stream } from '../partition/driver/ports.js';
-import type { Answer, PutRequest, Request } from '../partition/requests.js';
-import type { Member } from '../partition/routing.js';
+import { type Mesh, type Presence, unlessDown } from '../partition/client/mesh.js';
+import type { Deployment, Remains, Stream } from '../partition/driver/ports.js';
+import { type Answer, ELSEWHERE, type PauseRequest, type PutRequest, type Request } from '../partition/requests.js';
+import type { Member, RoutingTable } from '../partition/routing.js';
 import type { Nats } from './connection.js';
 import { natsStore, subjects } from './layout.js';
 import { Registry } from './registry.js';
@@ -24,7 +24,7 @@ export type WorkerRequest = Request | { readonly is: 'presence' };
 
 /** Every net on one NATS. It keeps no state of its own. */
 export class NatsMesh implements Mesh {
-  private readonly registry: Registry;
+  readonly registry: Registry;
   private readonly caller: Caller;
 
   constructor(
@@ -43,9 +43,20 @@ export class NatsMesh implements Mesh {
     return this.registry.deployment(net);
   }
 
+  change(net: string, edit: (table: RoutingTable) => RoutingTable): Promise<RoutingTable> {
+    return this.registry.change(net, edit);
+  }
+
+  remains(partition: string): Promise<Remains | undefined> {
+    return this.registry.remains(partition);
+  }
+
   async ask<R extends Request>(partition: Member, request: R): Promise<Answer<R>> {
-    const answer = request.is === 'put' ? this.put(partition, request) : this.call(partition, request, READ_TIMEOUT_MS);
-    return revive(await answer) as Answer<R>;
+    if (request.is === 'put') this.checkPlain(request);
+    const writes = request.is === 'put' || request.is === 'pause';
+    return revive(
+      await (writes ? this.insist(partition, request) : this.call(partition, request, READ_TIMEOUT_MS)),
+    ) as Answer<R>;
   }
 
   presence(partition: Member): Promise<Presence> {
@@ -61,9 +72,9 @@ export class NatsMesh implements Mesh {
     return natsStore(this.nats, partition.id).archive;
   }
 
-  private async put(partition: Member, request: PutRequest): Promise<unknown> {
+  /** Encoding would quietly change what is not plain data, before the worker could refuse it. */
+  private checkPlain(request: PutRequest): void {
     const copier = new Copier(this.limits);
-    // Encoding would quietly change what is not plain data, before the worker could refuse it.
     checkEach(request.tokens, (token) => {
       try {
         copier.copy(token);
@@ -71,6 +82,9 @@ export class NatsMesh implements Mesh {
         throw refusal(nameInId(request.place), error);
       }
     });
+  }
+
+  private async insist(partition: Member, request: PutRequest | PauseRequest): Promise<unknown> {
     const deadline = performance.now() + PUT_PATIENCE_MS;
     for (let unanswered = false; ; unanswered = true) {
       try {
@@ -78,13 +92,12 @@ export class NatsMesh implements Mesh {
       } catch (error) {
         // After a try that went unanswered, a refusal no longer means that nothing was put.
         if (!isPetrimeshError(error, 'unavailable') && !(unanswered && isPetrimeshError(error, 'full'))) throw error;
-        if (!request.idempotency || performance.now() > deadline || this.nats.connection.isClosed()) {
-          throw new PetrimeshError(
-            'unavailable',
-            `The put is not confirmed: partition '${partition.name}', or one that owns some of the tokens, does not ` +
-              'answer. It may still land. Send it again with the same idempotency key.',
-          );
-        }
+        const repeatable = request.is === 'pause' || request.idempotency;
+        if (!repeatable || performance.now() > deadline || this.nats.connection.isClosed())
+          throw unconfirmed(partition, request);
+        const now = await unlessDown(this.deployment(request.net ?? ''));
+        // A partition that has been removed will never answer. Any other says so itself.
+        if (now?.table.retired.some(({ id }) => id === partition.id)) return ELSEWHERE;
         await sleep(PUT_RETRY_MS);
       }
     }
@@ -93,4 +106,15 @@ export class NatsMesh implements Mesh {
   private call<T>(partition: Member, request: WorkerRequest, timeoutMs: number): Promise<T> {
     return this.caller.call(subjects.requests(partition.id), request, timeoutMs, `Partition '${partition.name}'`);
   }
+}
+
+function unconfirmed({ name }: Member, { is }: PutRequest | PauseRequest): PetrimeshError {
+  const [others, remedy] =
+    is === 'put'
+      ? ['one that owns some of the tokens', 'It may still land. Send it again with the same idempotency key']
+      : ['another', 'It may still take effect. Send it again'];
+  return new PetrimeshError(
+    'unavailable',
+    `The ${is} is not confirmed: partition '${name}', or ${others}, does not answer or is waiting for keys that move. ${remedy}.`,
+  );
 }

@@ -1,13 +1,15 @@
-/** What is deployed on a NATS: each net's routing table and places, and each partition's lease, in one KV bucket. */
-import { randomBytes } from 'node:crypto';
+/** What is deployed on a NATS: each net's routing table and places, each partition's lease, and what removed ones have left, in one KV bucket. */
 import { JetStreamApiCodes } from '@nats-io/jetstream';
 import { type KV, Kvm } from '@nats-io/kv';
 import { isPetrimeshError, PetrimeshError } from '../net/errors.js';
-import type { Deployment } from '../partition/client/mesh.js';
+import { newMember } from '../partition/client/partitions.js';
+import type { Deployment, Register, Remains } from '../partition/driver/ports.js';
+import { withJoined } from '../partition/moves/changes.js';
+import { firstTable, hasMember, holdersOf, type Member, type RoutingTable } from '../partition/routing.js';
 import { checkVersion, FORMAT_VERSION } from '../partition/stored/records.js';
 import type { PlaceStructure } from '../partition/stored/structure.js';
 import { codeOf, isConflict, type Nats, subjectToken, TIMEOUT_MS } from './connection.js';
-import { createStreams, deleteStreams, type StreamSettings } from './layout.js';
+import { createStreams, deleteStreams, type StreamSettings, subjects, unreserveInbox } from './layout.js';
 
 const BUCKET = 'petrimesh';
 
@@ -19,9 +21,11 @@ export interface Entry<T> {
 interface StoredDeployment extends Deployment {
   /** Whether its streams have been made. From then on a missing one is damage, and is never made again. */
   readonly ready: boolean;
+  /** Partitions that are added later get the same. */
+  readonly settings: StreamSettings;
 }
 
-export class Registry {
+export class Registry implements Register {
   private bucket: Promise<KV> | undefined;
   private exists = false;
 
@@ -79,8 +83,49 @@ export class Registry {
       await this.nats.attempt(`create the bucket ${BUCKET} with ${options.replicas} replica(s)`, () =>
         new Kvm(this.nats.js).create(BUCKET, settings),
       );
-      const partitions = names.map((name) => ({ name, id: randomBytes(8).toString('hex') }));
-      await this.swap(keyOf(net), { table: { net, epoch: 1, partitions }, places, ready: false }, entry?.revision ?? 0);
+      const table = firstTable(
+        net,
+        names.map((name) => newMember(name)),
+      );
+      await this.swap(keyOf(net), { table, places, ready: false, settings: options }, entry?.revision ?? 0);
+    }
+  }
+
+  async change(net: string, edit: (table: RoutingTable) => RoutingTable): Promise<RoutingTable> {
+    for (;;) {
+      const { value, revision } = await this.deployed(net);
+      const table = edit(value.table);
+      if (table === value.table) return table;
+      if (!(await this.swap(keyOf(net), { ...value, table }, revision))) continue;
+      if (!table.move?.done.length) this.announce(net);
+      await this.deleteUnused(value.table.joining, table);
+      return table;
+    }
+  }
+
+  /** Makes the streams of the partitions that have been added, and starts the move to them. */
+  async admit(net: string): Promise<RoutingTable> {
+    const {
+      table: { joining },
+      settings,
+    } = (await this.deployed(net)).value;
+    for (const member of joining) await createStreams(this.nats, net, member, settings);
+    const table = await this.change(net, (now) => withJoined(now, joining));
+    await this.deleteUnused(joining, table);
+    return table;
+  }
+
+  async remains(partition: string): Promise<Remains | undefined> {
+    return (await this.get<Remains>(`remains.${partition}`))?.value;
+  }
+
+  /** A deposed owner's may replace a later one. That only wakes the partition once more. */
+  async leave(partition: string, remains: Remains): Promise<void> {
+    const key = `remains.${partition}`;
+    for (let written: number | undefined; !written; ) {
+      const entry = await this.get(key);
+      if (!entry) await unreserveInbox(this.nats, partition);
+      written = await this.swap(key, remains, entry?.revision ?? 0);
     }
   }
 
@@ -98,6 +143,7 @@ export class Registry {
     try {
       for (const member of partitions) await createStreams(this.nats, net, member, options);
       await this.swap(keyOf(net), { ...deployment, ready: true }, revision);
+      this.announce(net);
     } catch (error) {
       // A table that can never be built is withdrawn, or it would hold the net's name against a smaller one.
       if (!isPetrimeshError(error, 'full') || !(await this.swap(keyOf(net), null, revision))) throw error;
@@ -108,6 +154,22 @@ export class Registry {
           'Give JetStream more storage, use fewer partitions, or lower the limit inboxBytes.',
       );
     }
+  }
+
+  private async deployed(net: string): Promise<Entry<StoredDeployment>> {
+    const entry = await this.get<StoredDeployment | null>(keyOf(net));
+    if (entry?.value?.ready) return { ...entry, value: entry.value };
+    throw new PetrimeshError('unavailable', `Net '${net}' is not deployed. Start a worker for it.`);
+  }
+
+  /** Partitions that were removed again before they had joined. */
+  private async deleteUnused(joining: readonly Member[], table: RoutingTable): Promise<void> {
+    const partitions = [...holdersOf(table), ...table.joining, ...table.retired];
+    for (const member of joining) if (!hasMember({ partitions }, member.id)) await deleteStreams(this.nats, member);
+  }
+
+  private announce(net: string): void {
+    if (!this.nats.connection.isClosed()) this.nats.connection.publish(subjects.changes(net));
   }
 
   private kv(): Promise<KV> {

@@ -3,13 +3,23 @@
  * - `definition`: a net breaks a rule, or does not fit what is stored.
  * - `input`: a token, flag or file is wrong. Nothing was changed.
  * - `not-found`, `forbidden`, `conflict`: a request names the wrong thing, or contradicts an earlier one.
+ * - `moving`: the net's partitions are being changed already. Try again once that has ended.
  * - `full`: back pressure. Try again later.
  * - `unavailable`: a partition or store does not answer, or is in use.
  * - `damaged`: stored state fails its checks.
  * - `fenced`: another process owns the partition now.
  */
 export type ErrorCode =
-  'definition' | 'input' | 'not-found' | 'forbidden' | 'conflict' | 'full' | 'unavailable' | 'damaged' | 'fenced';
+  | 'definition'
+  | 'input'
+  | 'not-found'
+  | 'forbidden'
+  | 'conflict'
+  | 'moving'
+  | 'full'
+  | 'unavailable'
+  | 'damaged'
+  | 'fenced';
 
 /** A failure whose message names the cause and the remedy, and so needs no stack trace. */
 export class PetrimeshError extends Error {

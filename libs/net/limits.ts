@@ -20,6 +20,9 @@ export const DEFAULT_LIMITS = Object.freeze({
   inboxBytes: 256 * MiB,
   loanStayMs: 200,
   loansInFlight: 256,
+  moveGraceMs: 5000,
+  moveChunkBytes: MiB / 4,
+  asideBytes: 64 * MiB,
 });
 
 export type Limits = { readonly [Name in keyof typeof DEFAULT_LIMITS]: number };

@@ -5,14 +5,14 @@ import { messageOf } from '../net/errors.js';
 import type { Limits } from '../net/limits.js';
 import type { PlaceModel, Value } from '../net/model.js';
 import { revive } from '../net/plain.js';
-import { arrivalTime } from './dispatch.js';
+import type { Directory } from './directory.js';
+import { arrivalTime, type Dispatch } from './dispatch.js';
 import type { Incidents } from './incidents.js';
 import type { Ledger } from './ledger.js';
 import type { Link } from './links.js';
 import type { WireToken } from './messages.js';
-import type { Directory } from './routing.js';
 
-/** Lands tokens that come over links. One that does not fit becomes an incident, and blocks no link. */
+/** Checks tokens that come over links. One that does not fit becomes an incident, and blocks no link. */
 export class Arrivals {
   /** Tokens that are here but belong elsewhere. */
   readonly borrowed = new Set<Token>();
@@ -22,36 +22,54 @@ export class Arrivals {
     private readonly ledger: Ledger,
     private readonly directory: Directory,
     private readonly incidents: Incidents,
+    private readonly dispatch: Dispatch,
     limits: Limits,
   ) {
     this.colours = new Colours(limits);
   }
 
   isOutsider(link: Link): boolean {
-    return link.stored.net !== this.directory.own.table.net;
+    return link.stored.net !== this.directory.own.layout.net;
   }
 
-  land(link: Link, wire: WireToken, how: 'put' | 'seed' | 'grant' | 'return'): Token | undefined {
-    const [placeId] = wire;
-    const value = revive(wire[1]);
-    const at = arrivalTime(wire, this.ledger.marking.now);
-    const place = this.directory.place(placeId);
-    // Partitions of one net have checked the token already.
-    if (place && !this.isOutsider(link)) return this.put(place, value, at);
-    const from = `A token from net '${link.stored.net}'`;
-    if (place && how === 'put' && !place.input) {
-      this.incidents.raiseStray(placeId, value, `${from} was put to '${place.name}', which is not an input (S12).`);
-      return undefined;
+  /** Returns those that fit. `link` is left out for tokens that a partition of this net has checked. */
+  admit(tokens: readonly WireToken[], link?: Link, arePuts = false): WireToken[] {
+    const admitted: WireToken[] = [];
+    for (const wire of tokens) {
+      const [placeId, value, at, delayed] = revive(wire);
+      const place = this.directory.place(placeId);
+      if (place && !(link && this.isOutsider(link))) {
+        admitted.push(wire);
+        continue;
+      }
+      const from = link ? `A token from net '${link.stored.net}'` : 'A token';
+      if (place && arePuts && !place.input) {
+        this.incidents.raiseStray(placeId, value, `${from} was put to '${place.name}', which is not an input (S12).`);
+        continue;
+      }
+      const checked = this.check(placeId, value, from);
+      if (checked) admitted.push([placeId, checked, at, delayed]);
     }
-    return this.check(placeId, value, at, from);
+    return admitted;
+  }
+
+  /** Lands a token that was lent, or that a firing brings along. `locked` ones are not absorbed by their like. */
+  receive(wire: WireToken, locked = false): Token | undefined {
+    const { ledger } = this;
+    const place = this.directory.place(wire[0]) as PlaceModel;
+    const tenure = this.directory.isOwn(place, wire[1]) ? 'own' : 'borrowed';
+    const at = arrivalTime(wire, ledger.marking.now);
+    const token = locked ? ledger.putLocked(place, wire[1], at, tenure) : ledger.put(place, wire[1], at, tenure);
+    if (token?.tenure === 'borrowed') this.borrowed.add(token);
+    return token;
   }
 
   /** An operator has released a token that did not fit. */
   retry(placeId: string, value: Value): void {
-    const place = this.directory.place(placeId);
     // Its owner may well accept it, and a loan is never kept from its owner.
-    if (place?.external) this.put(place, value, this.ledger.marking.now);
-    else this.check(placeId, value, this.ledger.marking.now, 'A released token');
+    const checked = this.directory.place(placeId)?.external ? value : this.check(placeId, value, 'A released token');
+    if (checked)
+      this.dispatch.relay({ is: 'return', tokens: [[placeId, checked, this.ledger.marking.now, false]] }, {});
   }
 
   /** Whether another net's token can be shown to this net's code. */
@@ -64,29 +82,16 @@ export class Arrivals {
     }
   }
 
-  tenureOf(place: PlaceModel, value: Value): 'own' | 'borrowed' {
-    return !place.external && this.directory.destinationOf(place, value) === this.directory.self.id
-      ? 'own'
-      : 'borrowed';
-  }
-
-  private check(placeId: string, value: Value, at: number, what: string): Token | undefined {
+  private check(placeId: string, value: Value, what: string): Value | undefined {
     const place = this.directory.place(placeId);
-    let checked: Value;
     try {
       if (!place) throw new Error(`There is no place '${nameInId(placeId)}' here. Add it, then release the incident.`);
-      checked = this.colours.admit(place, value);
+      const checked = this.colours.admit(place, value);
+      // A borrowed token may go back, so it keeps any fields that this net's colour would strip.
+      return place.external ? value : checked;
     } catch (error) {
       this.incidents.raiseStray(placeId, value, `${what} does not fit. ${messageOf(error)}`);
       return undefined;
     }
-    // A borrowed token may go back, so it keeps any fields that this net's colour would strip.
-    return this.put(place, place.external ? value : checked, at);
-  }
-
-  private put(place: PlaceModel, value: Value, at: number): Token | undefined {
-    const token = this.ledger.put(place, value, at, this.tenureOf(place, value));
-    if (token?.tenure === 'borrowed') this.borrowed.add(token);
-    return token;
   }
 }

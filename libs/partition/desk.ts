@@ -1,17 +1,23 @@
 import type { Token } from '../engine/token.js';
+import { quoted } from '../net/checks.js';
 import { nameInId } from '../net/compile.js';
 import { isPetrimeshError, PetrimeshError } from '../net/errors.js';
-import type { Model, PlaceModel } from '../net/model.js';
+import type { PlaceModel } from '../net/model.js';
 import { sizeOf } from '../net/plain.js';
-import type { Arrivals } from './arrivals.js';
-import type { Firings } from './firings.js';
-import type { Founding } from './founding.js';
-import type { Incidents } from './incidents.js';
-import type { Intake } from './intake.js';
-import type { Ledger } from './ledger.js';
-import type { Links } from './links.js';
-import type { Answers, PlaceCounts, Report, Request, Status, TokensRequest, TokenView } from './requests.js';
-import type { Directory } from './routing.js';
+import type { Parts } from './parts.js';
+import {
+  type Answers,
+  ELSEWHERE,
+  type PauseRequest,
+  type PlaceCounts,
+  type Report,
+  type Request,
+  type Routed,
+  type Status,
+  type TokensRequest,
+  type TokenView,
+} from './requests.js';
+import type { Key } from './routing.js';
 import type { Work } from './work.js';
 
 export type Reply = (answer: Answers[keyof Answers] | PetrimeshError) => void;
@@ -21,26 +27,12 @@ export const PAGE_BYTES = 8 * 2 ** 20;
 /** Requests that wait on other partitions, such as puts for one that is down. */
 const MOST_UNANSWERED = 10_000;
 
-interface Parts {
-  readonly directory: Directory;
-  readonly ledger: Ledger;
-  readonly links: Links;
-  readonly incidents: Incidents;
-  readonly firings: Firings;
-  readonly arrivals: Arrivals;
-  readonly founding: Founding;
-  readonly intake: Intake;
-}
-
 /** Answers requests. Every answer is part of a step's work, so none is given before what it shows is durable. */
 export class Desk {
   private reporting: Reply[] = [];
   private unanswered = 0;
 
-  constructor(
-    private readonly model: Model,
-    private readonly parts: Parts,
-  ) {}
+  constructor(private readonly parts: Parts) {}
 
   get wantsReport(): boolean {
     return this.reporting.length > 0;
@@ -58,27 +50,30 @@ export class Desk {
     };
     const attempt = () => {
       try {
-        this.handle(request, answer);
+        if (!this.handle(request, answer)) this.parts.moves.whenChanged(attempt);
       } catch (error) {
         if (!isPetrimeshError(error)) throw error;
         answer(error);
       }
     };
-    if (request.is !== 'put') attempt();
+    if (request.is !== 'put' && request.is !== 'pause') attempt();
     else if (this.unanswered <= MOST_UNANSWERED) this.parts.founding.whenBegun(attempt);
     else
       answer(new PetrimeshError('full', `${MOST_UNANSWERED} puts are waiting for other partitions. Try again later.`));
   }
 
   /** Answers those who asked for a report during the step that made `work`. */
-  report(work: Work, epoch: number, status: Status): void {
-    const { directory, ledger, links, firings, incidents } = this.parts;
+  report(work: Work, status: Status): void {
+    const { epoch, directory, ledger, links, firings, incidents, moves, lanes } = this.parts;
     const report: Report = {
       id: directory.self.id,
       epoch,
-      routingEpoch: directory.own.table.epoch,
+      routes: directory.routes.map(({ router }) => [router.layout.net, router.layout.epoch]),
+      move: moves.report(),
+      gone: moves.gone,
+      aside: lanes.tokens,
       status,
-      places: this.model.places.map((place) => [place.id, this.countsOf(place)]),
+      places: this.parts.model.places.map((place) => [place.id, this.countsOf(place)]),
       borrowed: this.borrowed(),
       firings: firings.report(),
       running: firings.running.length,
@@ -91,11 +86,23 @@ export class Desk {
     this.reporting = [];
   }
 
-  private handle(request: Exclude<Request, { is: 'report' }>, answer: Reply): void {
-    const { incidents, arrivals, intake } = this.parts;
+  /** Returns false if it must wait for keys that are moving. */
+  private handle(request: Exclude<Request, { is: 'report' }>, answer: Reply): boolean {
+    const { model, incidents, arrivals, intake, pauses, load, firings, moves } = this.parts;
     switch (request.is) {
       case 'put':
-        intake.put(this.place(request.place), request, (repeated) => answer({ repeated }));
+        return this.atOwner(request.idempotency?.key ?? null, request, answer, () =>
+          intake.put(this.place(request.place), request, (repeated) => answer({ repeated })),
+        );
+      case 'pause':
+        return this.atOwner(null, request, answer, () => this.pause(request, answer));
+      case 'pauses': {
+        const nameOf = (id: string) => model.transitions.find((each) => each.id === id)?.name ?? nameInId(id);
+        answer(pauses.list.map(({ transition, key }) => ({ transition: transition && nameOf(transition), key })));
+        break;
+      }
+      case 'load':
+        answer({ ...load.report(), running: firings.running.length, move: moves.report() });
         break;
       case 'tokens':
         answer(this.tokens(request));
@@ -115,6 +122,32 @@ export class Desk {
       default:
         throw new PetrimeshError('input', 'This worker does not know that request. Upgrade it.');
     }
+    return true;
+  }
+
+  private atOwner(key: Key, { epoch = 0 }: Routed, answer: Reply, handle: () => boolean): boolean {
+    const { route, own, self } = this.parts.directory;
+    if (epoch > own.layout.epoch) return false;
+    if (own.ownerOf(key).id === self.id) return route.donorOf(key) === undefined && handle();
+    answer(ELSEWHERE);
+    return true;
+  }
+
+  private pause({ transition: name, key, paused }: PauseRequest, answer: Reply): boolean {
+    const { model, pauses } = this.parts;
+    const found = model.transitions.find((each) => each.name === name);
+    // A pause may outlive its transition's code.
+    const id =
+      found?.id ?? pauses.list.find(({ transition }) => transition && nameInId(transition) === name)?.transition;
+    if (name !== undefined && !id) {
+      const names = quoted(model.transitions.map((each) => each.name));
+      throw new PetrimeshError('not-found', `There is no transition '${name}'. Use one of: ${names}.`);
+    }
+    if (paused && found && !found.key && key !== undefined) {
+      throw new PetrimeshError('input', `Transition '${name}' has no key. Leave the key out.`);
+    }
+    pauses.set({ transition: id ?? null, key: key ?? null }, paused, () => answer(null));
+    return true;
   }
 
   private place(id: string): PlaceModel {

@@ -1,12 +1,21 @@
 import type { Token } from '../engine/token.js';
 import type { Placing } from '../net/colour.js';
-import type { TransitionModel } from '../net/model.js';
+import type { PlaceModel, TransitionModel } from '../net/model.js';
+import { type Directory, isKeyed, keyOf } from './directory.js';
+import type { Firing } from './firing.js';
 import type { Ledger } from './ledger.js';
-import type { Links } from './links.js';
-import type { WireToken } from './messages.js';
-import type { Directory } from './routing.js';
+import type { Link, Links } from './links.js';
+import type { Share, WireToken } from './messages.js';
+import type { Lanes } from './moves/lanes.js';
+import type { Pressure } from './pressure.js';
 
 const NOBODY: readonly string[] = [];
+
+/** Where a share came from, so that back pressure can reach it. */
+export interface Source {
+  readonly link?: Link;
+  readonly feeder?: TransitionModel | undefined;
+}
 
 /** Lands puts here or sends them on, each to the partition that owns its key (S7). */
 export class Dispatch {
@@ -14,37 +23,79 @@ export class Dispatch {
     private readonly ledger: Ledger,
     private readonly directory: Directory,
     private readonly links: Links,
+    private readonly lanes: Lanes,
+    private readonly pressure: Pressure,
   ) {}
 
-  /** Returns the peers that were sent any. Each gets its share in one message, which lands in one step. */
-  put(placings: readonly Placing[], feeder?: TransitionModel): readonly string[] {
-    const { now } = this.ledger.marking;
-    let shares: Map<string, WireToken[]> | undefined;
+  /** Returns the peers that were sent any. */
+  put(placings: readonly Placing[], firing?: Firing): readonly string[] {
+    const { ledger, directory } = this;
+    const { now } = ledger.marking;
+    const landed: WireToken[] | undefined = ledger.observer && [];
+    let others: WireToken[] | undefined;
     for (const placing of placings) {
-      const destination = this.directory.destinationOf(placing.place, placing.value);
-      if (destination === this.directory.self.id) {
-        this.ledger.put(placing.place, placing.value, now + placing.delayMs);
-        continue;
+      const { place, value } = placing;
+      if (directory.changing ? this.landsAtOnce(placing, firing) : directory.isOwn(place, value)) {
+        ledger.put(place, value, now + placing.delayMs);
+        landed?.push(wirePlacing(placing, now));
+      } else {
+        others ??= [];
+        others.push(wirePlacing(placing, now));
       }
-      shares ??= new Map();
-      const share = shares.get(destination) ?? [];
-      shares.set(destination, share);
-      share.push(wirePlacing(placing, now));
     }
-    if (!shares) return NOBODY;
-    for (const [peer, tokens] of shares) {
-      const link = this.links.to(peer);
-      if (feeder) link.feeders.add(feeder);
-      this.links.send(link, { is: 'put', tokens });
-    }
-    return [...shares.keys()];
+    if (landed?.length) ledger.observe({ is: 'land', tokens: landed });
+    return others ? this.relay({ is: 'put', tokens: others }, { feeder: firing?.transition }) : NOBODY;
   }
 
   /** Sends a borrowed token back to the partition that owns its key. */
   giveBack(token: Token): void {
-    const home = this.links.to(this.directory.destinationOf(token.place, token.value));
-    this.links.send(home, { is: 'return', tokens: [wireToken(token, this.ledger.marking.now)] });
     this.ledger.remove(token);
+    this.relay({ is: 'return', tokens: [wireToken(token, this.ledger.marking.now)] }, {});
+  }
+
+  /**
+   * Routes checked tokens. Each peer or lane gets its part in one piece, so what is for one key lands in one step.
+   * `waited` is for a share that comes out of its lane. Returns the peers that were sent any.
+   */
+  relay({ is, tokens }: Share, source: Source, waited = false): string[] {
+    const { directory } = this;
+    const [sent, kept] = [new Map<string, WireToken[]>(), new Map<string, WireToken[]>()];
+    for (const wire of tokens) {
+      const place = directory.place(wire[0]) as PlaceModel;
+      const lane = directory.changing && !waited ? directory.laneOf(place, wire[1]) : undefined;
+      const [parts, name] = lane === undefined ? [sent, directory.destinationOf(place, wire[1])] : [kept, lane];
+      if (!parts.get(name)?.push(wire)) parts.set(name, [wire]);
+    }
+    for (const [lane, part] of kept) {
+      this.lanes.add(lane, { is, tokens: part });
+      this.pressure.setAside(source);
+    }
+    const here = sent.get(directory.self.id);
+    if (here) this.land({ is, tokens: here }, source);
+    sent.delete(directory.self.id);
+    for (const [peer, part] of sent) {
+      const link = this.links.to(peer);
+      if (source.feeder) link.feeders.add(source.feeder);
+      this.links.send(link, { is, tokens: part });
+    }
+    return [...sent.keys()];
+  }
+
+  /** Puts checked tokens in this partition's marking, whatever the routes say. */
+  land({ is, tokens }: Share, { link }: Source): void {
+    const { ledger } = this;
+    if (is === 'put') ledger.observe({ is: 'land', tokens });
+    for (const wire of tokens) {
+      const place = this.directory.place(wire[0]) as PlaceModel;
+      const token = ledger.put(place, wire[1], arrivalTime(wire, ledger.marking.now));
+      if (token && link && is === 'put') this.pressure.landed(link, place);
+    }
+  }
+
+  /** A firing's puts to its own key land at once, also while that key is on its way out or in. */
+  private landsAtOnce({ place, value }: Placing, firing: Firing | undefined): boolean {
+    if (firing && !place.external && isKeyed(place) && keyOf(place, value) === firing.key) return true;
+    return this.directory.isOwn(place, value) && this.directory.laneOf(place, value) === undefined;
   }
 }
 

@@ -1,9 +1,12 @@
+import { type Bound, valueAt } from '../engine/join-key.js';
 import type { Query } from '../engine/query.js';
 import type { Token } from '../engine/token.js';
-import type { TransitionModel } from '../net/model.js';
+import type { PlaceModel, TransitionModel } from '../net/model.js';
+import { revive } from '../net/plain.js';
 import type { Binding } from '../net/transition.js';
 import type { EffectError } from '../net/transition-types.js';
 import type { Deadline } from './deadlines.js';
+import type { Key } from './routing.js';
 import type { StoredBinding } from './stored/facts.js';
 
 /** A firing, from its start to its finish (S5). */
@@ -39,6 +42,33 @@ export class Firing {
       else for (const token of partial.tokens[slot] as Token[]) taken.push(token);
     }
     return new Firing(number, transition, binding, taken);
+  }
+
+  /** From what was stored of it. `tokenOf` finds the tokens that it had locked. */
+  static rebuilt(
+    number: number,
+    transition: TransitionModel,
+    stored: StoredBinding,
+    tokenOf: (place: PlaceModel, id: number) => Token | undefined,
+  ): Firing {
+    const taken: Token[] = [];
+    const entries = transition.arcs.map(({ as, kind, count, place, slot }) => {
+      const take = (id: number) => {
+        const token = tokenOf(place, id) as Token;
+        taken.push(token);
+        return token.value;
+      };
+      if (kind === 'read') return [as, revive(stored[slot])];
+      return [as, count ? Object.freeze((stored[slot] as number[]).map(take)) : take(stored[slot] as number)];
+    });
+    return new Firing(number, transition, Object.fromEntries(entries), taken);
+  }
+
+  /** Undefined for a fault that came before the key's arc. */
+  get key(): Key | undefined {
+    const { key, arcs } = this.transition;
+    const bound = arcs.map((arc) => this.binding[arc.as]) as Bound;
+    return key ? bound[key.slot] && (valueAt(key, bound) as Key) : null;
   }
 
   get stored(): StoredBinding {

@@ -3,16 +3,14 @@ import type { Query } from '../engine/query.js';
 import type { Token } from '../engine/token.js';
 import { milliseconds } from '../net/duration.js';
 import { messageOf } from '../net/errors.js';
-import type { Model, TransitionModel, Value } from '../net/model.js';
-import { OutputFunction, type Produced, type Surroundings } from '../net/outputs.js';
-import { revive } from '../net/plain.js';
+import type { TransitionModel } from '../net/model.js';
+import { OutputFunction, type Produced } from '../net/outputs.js';
 import type { EffectError, Result } from '../net/transition-types.js';
 import { Cancellations } from './cancellations.js';
 import { Deadlines } from './deadlines.js';
-import type { Dispatch } from './dispatch.js';
 import { Firing } from './firing.js';
-import type { Incidents } from './incidents.js';
 import type { Ledger } from './ledger.js';
+import type { Parts } from './parts.js';
 import { type AnyFact, Fact, type StoredBinding } from './stored/facts.js';
 import type { Image } from './stored/image.js';
 
@@ -34,15 +32,26 @@ export class Firings {
   private readonly tallies: readonly Tally[];
   private readonly cancellations: Cancellations;
   private readonly deadlines: Deadlines;
+  private readonly engine: Engine;
+  private readonly ledger: Ledger;
+  /** Interrupted firings that have yet to run again: their tokens are locked, and their keys may not all be here. */
+  private dormant: Firing[] = [];
+  /** By number: the ids of firings that started in another partition. */
+  private readonly adopted = new Map<number, string>();
 
   constructor(
-    model: Model,
-    private readonly engine: Engine,
-    private readonly ledger: Ledger,
-    private readonly dispatch: Dispatch,
-    private readonly incidents: Incidents,
-    private readonly surroundings: Surroundings,
+    private readonly parts: Parts,
+    random: () => number,
   ) {
+    const { model, engine, ledger } = parts;
+    [this.engine, this.ledger] = [engine, ledger];
+    const surroundings = {
+      random,
+      firingId: (number: number) => this.idOf({ number }),
+      get now() {
+        return engine.now;
+      },
+    };
     this.cancellations = new Cancellations(model, engine.marking);
     this.deadlines = new Deadlines(engine.timers, (firing) =>
       this.cutShort(firing, { kind: 'timeout', message: `The effect timed out after ${firing.timeoutMs} ms` }),
@@ -65,6 +74,7 @@ export class Firings {
     const firing = Firing.from(this.ledger.nextFiring++, query);
     const { transition, number, taken } = firing;
     if (this.firstAt === Infinity) this.firstAt = this.engine.now;
+    this.parts.load.started(firing);
     let fault = query.fault ?? (transition.effect && this.computeTimeout(firing));
     if (this.ledger.observer) {
       this.ledger.observe({ is: fault ? 'fault' : 'start', firing: this.idOf(firing), transition, bound: query.bound });
@@ -97,6 +107,7 @@ export class Firings {
     this.stopRunning(firing);
     const fault = this.complete(firing, result);
     if (fault) this.raise(firing, fault, firing.taken);
+    if (this.adopted.size > 0) this.adopted.delete(firing.number);
   }
 
   cancelDue(): void {
@@ -112,24 +123,48 @@ export class Firings {
     for (const tally of this.tallies) {
       tally.fired = tally.firedWhenLogged = image.fired.get(tally.transition.id) ?? 0;
     }
-    return Array.from(image.firings, ([number, stored]) => {
+    this.dormant = Array.from(image.firings, ([number, stored]) => {
       const { transition } = this.tallies.find((tally) => tally.transition.id === stored.transition) as Tally;
-      const firing = this.rebuild(number, transition, stored.binding);
-      this.run(firing);
-      return firing;
+      if (stored.id) this.adopted.set(number, stored.id);
+      return Firing.rebuilt(number, transition, stored.binding, (place, id) =>
+        this.engine.marking.stock(place).get(id),
+      );
     });
+    return this.dormant;
   }
 
-  resume(firing: Firing): void {
+  /** Takes up a firing from its key's old owner. `taken` are its tokens, here now, by the ids that they had there. */
+  adopt(id: string, transition: TransitionModel, binding: StoredBinding, taken: ReadonlyMap<number, Token>): void {
+    const firing = Firing.rebuilt(this.ledger.nextFiring++, transition, binding, (_, old) => taken.get(old));
+    this.adopted.set(firing.number, id);
+    this.dormant.push(firing);
+    this.ledger.record(this.startOf(firing));
+  }
+
+  /** Goes on with the interrupted firings whose keys are whole here. */
+  wake(): void {
+    const woken = new Set(this.dormant.filter(({ key }) => this.parts.moves.awaitedFor(key) === undefined));
+    this.dormant = this.dormant.filter((firing) => !woken.has(firing));
+    for (const firing of woken) this.run(firing);
+    for (const firing of woken) this.resume(firing);
+  }
+
+  /** Interrupts a firing whose key is leaving, as a crash would. Returns whether it must run again. */
+  depart(firing: Firing): boolean {
+    const error = { kind: 'interrupted', message: 'Its key moved to another partition while the effect ran' } as const;
     if (firing.transition.effect?.onInterrupt === 'fail') {
-      this.cutShort(firing, { kind: 'interrupted', message: 'The process stopped while the effect ran' });
-      return;
+      this.cutShort(firing, error);
+      return false;
     }
-    const fault = this.computeTimeout(firing);
-    if (fault) {
-      this.stopRunning(firing);
-      this.raise(firing, fault, firing.taken);
-    } else this.ledger.work.launches.push(firing);
+    firing.cutShort = error;
+    this.ledger.work.aborts.push(firing);
+    this.stopRunning(firing);
+    this.adopted.delete(firing.number);
+    return true;
+  }
+
+  idOf({ number }: Pick<Firing, 'number'>): string {
+    return this.adopted.get(number) ?? `${this.parts.directory.self.id}-${number}`;
   }
 
   seal(): void {
@@ -143,11 +178,27 @@ export class Firings {
 
   *snapshot(): Generator<AnyFact> {
     for (const { transition, fired } of this.tallies) yield [Fact.Fired, transition.index, fired];
-    for (const firing of this.running) yield [Fact.Start, firing.number, firing.transition.index, firing.stored];
+    for (const firing of [...this.running, ...this.dormant]) yield this.startOf(firing);
   }
 
   report(): [transition: string, fired: number][] {
     return this.tallies.map(({ transition, fired }) => [transition.name, fired]);
+  }
+
+  private startOf(firing: Firing): AnyFact {
+    return [Fact.Start, firing.number, firing.transition.index, firing.stored, this.adopted.get(firing.number)];
+  }
+
+  private resume(firing: Firing): void {
+    if (firing.transition.effect?.onInterrupt === 'fail') {
+      this.cutShort(firing, { kind: 'interrupted', message: 'The process stopped while the effect ran' });
+      return;
+    }
+    const fault = this.computeTimeout(firing);
+    if (fault) {
+      this.stopRunning(firing);
+      this.raise(firing, fault, firing.taken);
+    } else this.ledger.work.launches.push(firing);
   }
 
   private run(firing: Firing): void {
@@ -186,7 +237,7 @@ export class Firings {
     }
     if (this.ledger.observer) this.ledger.observe({ is: 'finish', firing: this.idOf(firing), result });
     for (const token of firing.taken) this.ledger.remove(token);
-    this.dispatch.put(produced.placings, firing.transition);
+    this.parts.dispatch.put(produced.placings, firing);
     tally.fired++;
     return undefined;
   }
@@ -203,25 +254,7 @@ export class Firings {
   }
 
   private raise(firing: Firing, fault: string, tokens: readonly Token[]): void {
-    this.incidents.raise(firing.number, firing.transition, fault, tokens);
-  }
-
-  private rebuild(number: number, transition: TransitionModel, stored: StoredBinding): Firing {
-    const taken: Token[] = [];
-    const entries = transition.arcs.map(({ as, kind, count, place, slot }) => {
-      const take = (id: number): Value => {
-        const token = this.engine.marking.stock(place).get(id) as Token;
-        taken.push(token);
-        return token.value;
-      };
-      if (kind === 'read') return [as, revive(stored[slot])];
-      return [as, count ? Object.freeze((stored[slot] as number[]).map(take)) : take(stored[slot] as number)];
-    });
-    return new Firing(number, transition, Object.fromEntries(entries), taken);
-  }
-
-  private idOf(firing: Firing): string {
-    return this.surroundings.firingId(firing.number);
+    this.parts.incidents.raise(firing, fault, tokens);
   }
 
   private tallyOf(transition: TransitionModel): Tally {

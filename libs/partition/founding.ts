@@ -3,9 +3,7 @@ import { messageOf, PetrimeshError } from '../net/errors.js';
 import type { Limits } from '../net/limits.js';
 import type { Model } from '../net/model.js';
 import { wirePlacing } from './dispatch.js';
-import type { Ledger } from './ledger.js';
-import type { Links } from './links.js';
-import type { Directory } from './routing.js';
+import type { Parts } from './parts.js';
 import { Fact, type Phase } from './stored/facts.js';
 
 export function initialPlacings(model: Model, limits: Limits): Placing[] {
@@ -23,20 +21,19 @@ export class Founding {
 
   constructor(
     public phase: Phase,
-    private readonly ledger: Ledger,
-    private readonly directory: Directory,
-    private readonly links: Links,
+    private readonly parts: Parts,
   ) {}
 
   resume(initial: () => readonly Placing[]): void {
-    const [founder, ...others] = this.directory.own.table.partitions.map((member) => member.id);
-    if (this.phase === 'begun' || founder !== this.directory.self.id) return;
+    const { directory, links, confirmations } = this.parts;
+    const [founder, ...others] = directory.own.layout.partitions.map((member) => member.id);
+    if (this.phase === 'begun' || founder !== directory.self.id) return;
     if (this.phase === 'new') {
       this.seed(initial(), [founder, ...others]);
       this.enter('seeded');
     }
-    this.links.confirm(others, () => {
-      for (const peer of others) this.links.send(this.links.to(peer), { is: 'begin' });
+    confirmations.ask(others, () => {
+      for (const peer of others) links.send(links.to(peer), { is: 'begin' });
       this.begin();
     });
   }
@@ -52,22 +49,22 @@ export class Founding {
   }
 
   private seed(placings: readonly Placing[], members: readonly string[]): void {
-    const { now } = this.ledger.marking;
-    if (this.ledger.observer)
-      this.ledger.observe({ is: 'seed', tokens: placings.map((each) => wirePlacing(each, now)) });
+    const { ledger, directory, links } = this.parts;
+    const { now } = ledger.marking;
+    if (ledger.observer) ledger.observe({ is: 'seed', tokens: placings.map((each) => wirePlacing(each, now)) });
     let dealt = 0;
     for (const placing of placings) {
       const { place, value, delayMs } = placing;
       // A lent pool is dealt round, so that every partition can start without borrowing.
       const pooled = place.lent && place.key === undefined;
-      const owner = pooled ? (members[dealt++ % members.length] as string) : this.directory.destinationOf(place, value);
-      if (owner === this.directory.self.id) this.ledger.put(place, value, now + delayMs);
-      else this.links.send(this.links.to(owner), { is: 'seed', tokens: [wirePlacing(placing, now)] });
+      const owner = pooled ? (members[dealt++ % members.length] as string) : directory.destinationOf(place, value);
+      if (owner === directory.self.id) ledger.put(place, value, now + delayMs);
+      else links.send(links.to(owner), { is: 'seed', tokens: [wirePlacing(placing, now)] });
     }
   }
 
   private enter(phase: Phase): void {
     this.phase = phase;
-    this.ledger.record([Fact.Phase, phase]);
+    this.parts.ledger.record([Fact.Phase, phase]);
   }
 }

@@ -2,9 +2,13 @@ import type { Token } from '../engine/token.js';
 import { nameInId } from '../net/compile.js';
 import { PetrimeshError } from '../net/errors.js';
 import type { TransitionModel, Value } from '../net/model.js';
+import { revive } from '../net/plain.js';
+import type { Directory } from './directory.js';
+import { wireToken } from './dispatch.js';
+import type { Firing } from './firing.js';
 import type { Ledger } from './ledger.js';
+import type { Message, Named } from './messages.js';
 import type { IncidentView } from './requests.js';
-import type { Directory } from './routing.js';
 import { type AnyFact, Fact, type StoredIncident } from './stored/facts.js';
 import type { Image } from './stored/image.js';
 
@@ -27,10 +31,10 @@ export class Incidents {
     return this.halted.size > 0 && [...this.halted.values()].includes(transition.id);
   }
 
-  raise(id: number, transition: TransitionModel, message: string, tokens: readonly Token[]): void {
+  raise({ number: id, transition, key }: Firing, message: string, tokens: readonly Token[]): void {
     for (const token of tokens) this.ledger.marking.lock(token);
     const locked = tokens.map((token) => [token.place.id, token.id] as const);
-    this.log({ id, transition: transition.id, message, at: this.ledger.marking.now, tokens: locked, strays: [] });
+    this.log({ id, transition: transition.id, key, message, at: this.ledger.marking.now, tokens: locked, strays: [] });
   }
 
   /** Keeps a token that came from elsewhere and fits no place here, so that its link need not wait. */
@@ -46,6 +50,29 @@ export class Incidents {
     });
   }
 
+  /** Those that are open as the caller comes to them. */
+  all(): Iterable<StoredIncident> {
+    return this.open.values();
+  }
+
+  /** Gives it up, with its tokens, to the partition that the message is sent to. */
+  depart(stored: StoredIncident): Message {
+    const { id, tokens: _, ...incident } = stored;
+    const locked = this.tokensOf(stored);
+    const tokens = locked.map((token) => wireToken(token, this.ledger.marking.now));
+    this.close(id);
+    for (const token of locked) this.ledger.remove(token);
+    return { is: 'incident', incident, tokens };
+  }
+
+  /** Takes one over. `locked` are its tokens, here now. */
+  adopt(incident: Named<Message, 'incident'>['incident'], locked: readonly Token[]): void {
+    const { ledger } = this;
+    const strays = incident.strays.map(([place, , value]) => [place, ledger.nextToken++, revive(value)] as const);
+    const tokens = locked.map((token) => [token.place.id, token.id] as const);
+    this.log({ ...incident, id: ledger.nextFiring++, tokens, strays });
+  }
+
   /** Returns the tokens that must stay locked. */
   restore(image: Image): Token[] {
     for (const incident of image.incidents.values()) this.add(incident);
@@ -56,15 +83,16 @@ export class Incidents {
   resolve(id: number, discard: readonly number[]): StoredIncident['strays'] {
     const incident = this.open.get(id);
     if (!incident)
-      throw new PetrimeshError('not-found', 'There is no such incident. It may have been released already.');
+      throw new PetrimeshError(
+        'not-found',
+        'There is no such incident. It may have been released already, or have moved with its key and got a new id.',
+      );
     const held = new Set([...incident.tokens, ...incident.strays].map(([, token]) => token));
     const dropped = new Set(discard);
     if (discard.some((token) => !held.has(token))) {
       throw new PetrimeshError('input', 'A token to discard is not held by this incident. Use the ids that it lists.');
     }
-    this.open.delete(id);
-    this.halted.delete(id);
-    this.ledger.record([Fact.Resolved, id]);
+    this.close(id);
     for (const token of this.tokensOf(incident)) {
       if (dropped.has(token.id)) this.ledger.remove(token);
       else this.ledger.marking.unlock(token);
@@ -96,6 +124,12 @@ export class Incidents {
 
   *snapshot(): Generator<AnyFact> {
     for (const incident of this.open.values()) yield [Fact.Incident, incident];
+  }
+
+  private close(id: number): void {
+    this.open.delete(id);
+    this.halted.delete(id);
+    this.ledger.record([Fact.Resolved, id]);
   }
 
   private log(incident: StoredIncident): void {

@@ -1,15 +1,12 @@
 import { Timers } from '../engine/timers.js';
 import { Colours, type Placing } from '../net/colour.js';
 import { PetrimeshError } from '../net/errors.js';
-import type { Limits } from '../net/limits.js';
 import type { PlaceModel } from '../net/model.js';
 import { after } from '../net/place.js';
-import { type Dispatch, wirePlacing } from './dispatch.js';
-import type { Ledger } from './ledger.js';
-import type { Links } from './links.js';
-import type { Pressure } from './pressure.js';
+import { isKeyed, keyOf } from './directory.js';
+import { wirePlacing } from './dispatch.js';
+import type { Parts } from './parts.js';
 import type { PutRequest } from './requests.js';
-import type { Directory } from './routing.js';
 import { type AnyFact, Fact, type StoredReceipt } from './stored/facts.js';
 import type { Image } from './stored/image.js';
 
@@ -20,30 +17,35 @@ export class Intake {
   private readonly expiries = new Timers();
   private readonly colours: Colours;
 
-  constructor(
-    private readonly ledger: Ledger,
-    private readonly directory: Directory,
-    private readonly links: Links,
-    private readonly dispatch: Dispatch,
-    private readonly pressure: Pressure,
-    private readonly limits: Limits,
-  ) {
-    this.colours = new Colours(limits);
+  constructor(private readonly parts: Parts) {
+    this.colours = new Colours(parts.engine.limits);
   }
 
   restore(image: Image): void {
-    for (const receipt of image.receipts.values()) this.keep(receipt);
-    this.expiries.advance(this.ledger.marking.now);
+    const { moves, directory, engine } = this.parts;
+    for (const receipt of image.receipts.values()) {
+      // No fact says that one has been handed over.
+      if (moves.giving || directory.own.ownerOf(receipt.key).id === directory.self.id) this.keep(receipt);
+    }
+    this.expiries.advance(engine.now);
   }
 
-  /** Whether it is a retry of one that was accepted, and so must never be told that nothing was put. */
-  remembers({ idempotency }: PutRequest): boolean {
-    return idempotency !== undefined && this.receipts.has(idempotency.key);
+  /** Whether it may be a retry of one that was accepted, and so must never be told that nothing was put. */
+  mayHaveAccepted({ idempotency, epoch = 0 }: PutRequest): boolean {
+    const { route } = this.parts.directory;
+    if (idempotency === undefined) return false;
+    return (
+      this.receipts.has(idempotency.key) || epoch !== route.router.layout.epoch || !!route.donorOf(idempotency.key)
+    );
   }
 
-  /** Calls `done` once every token has landed, so that the caller's next put cannot overtake them. */
-  put(place: PlaceModel, request: PutRequest, done: (repeated: boolean) => void): void {
-    const { now } = this.ledger.marking;
+  /**
+   * Calls `done` once every token has landed, so that the caller's next put cannot overtake them. Returns false, and
+   * does nothing, if some are for keys that are moving.
+   */
+  put(place: PlaceModel, request: PutRequest, done: (repeated: boolean) => void): boolean {
+    const { engine, ledger, directory, links, dispatch, confirmations } = this.parts;
+    const { now } = engine;
     const { idempotency } = request;
     this.expiries.advance(now);
     const receipt = idempotency && this.receipts.get(idempotency.key);
@@ -54,25 +56,41 @@ export class Intake {
           'This idempotency key was used for other tokens. Use a new key for each put.',
         );
       }
-      this.links.confirm(receipt.peers, () => done(true));
-      return;
+      // A partition that is gone had landed them before it handed its keys over.
+      const peers = receipt.peers.filter((peer) => !links.to(peer).stored.gone);
+      confirmations.ask(peers, () => done(true));
+      return true;
     }
     const placings = this.check(place, request);
-    if (this.ledger.observer) {
-      this.ledger.observe({
-        is: 'accept',
-        key: idempotency?.key,
-        tokens: placings.map((each) => wirePlacing(each, now)),
-      });
+    if (isKeyed(place) && placings.some(({ value }) => directory.route.donorOf(keyOf(place, value)))) return false;
+    if (ledger.observer) {
+      ledger.observe({ is: 'accept', key: idempotency?.key, tokens: placings.map((each) => wirePlacing(each, now)) });
     }
-    const peers = this.dispatch.put(placings);
+    const peers = dispatch.put(placings);
     if (idempotency) {
-      const { key, digest, keepMs = this.limits.idempotencyMs } = idempotency;
-      const kept = { key, digest, until: now + keepMs, peers };
-      this.keep(kept);
-      this.ledger.record([Fact.Receipt, kept]);
+      const { key, digest, keepMs = engine.limits.idempotencyMs } = idempotency;
+      this.adopt([{ key, digest, until: now + keepMs, peers }]);
     }
-    this.links.confirm(peers, () => done(false));
+    confirmations.ask(peers, () => done(false));
+    return true;
+  }
+
+  /** Those that are kept as the caller comes to them. */
+  all(): Iterable<StoredReceipt> {
+    this.expiries.advance(this.parts.engine.now);
+    return this.receipts.values();
+  }
+
+  depart(receipt: StoredReceipt): StoredReceipt {
+    this.receipts.delete(receipt.key);
+    return { ...receipt, peers: [] };
+  }
+
+  adopt(receipts: readonly StoredReceipt[]): void {
+    for (const receipt of receipts) {
+      this.keep(receipt);
+      this.parts.ledger.record([Fact.Receipt, receipt]);
+    }
   }
 
   snapshot(): Iterable<AnyFact> {
@@ -83,7 +101,8 @@ export class Intake {
   }
 
   private check(place: PlaceModel, { tokens, delays, idempotency }: PutRequest): Placing[] {
-    const { tokensPerPut, idempotencyKeys } = this.limits;
+    const { engine, directory, links, pressure } = this.parts;
+    const { tokensPerPut, idempotencyKeys } = engine.limits;
     if (!place.input) {
       throw new PetrimeshError(
         'forbidden',
@@ -101,19 +120,20 @@ export class Intake {
     if (idempotency && this.receipts.size >= idempotencyKeys) {
       throw full(`The limit idempotencyKeys (${idempotencyKeys}) is reached`);
     }
-    for (const peer of new Set(placings.map(({ value }) => this.directory.destinationOf(place, value)))) {
-      const link = peer === this.directory.self.id ? undefined : this.links.to(peer);
-      if (link ? this.pressure.isFullAt(place, link) : this.pressure.isFull(place)) {
+    for (const peer of new Set(placings.map(({ value }) => directory.destinationOf(place, value)))) {
+      const link = peer === directory.self.id ? undefined : links.to(peer);
+      if (link ? pressure.isFullAt(place, link) : pressure.isFull(place)) {
         throw full(`Place '${place.name}' is at its capacity of ${place.capacity}`);
       }
-      if (link && this.links.congested.has(link)) throw full('A partition that owns some of the tokens is far behind');
+      if (link && links.congested.has(link)) throw full('A partition that owns some of the tokens is far behind');
     }
     return placings;
   }
 
   private keep(receipt: StoredReceipt): void {
     this.receipts.set(receipt.key, receipt);
-    this.expiries.at(receipt.until, () => this.receipts.delete(receipt.key));
+    const { key, until } = receipt;
+    this.expiries.at(until, () => this.receipts.get(key)?.until === until && this.receipts.delete(key));
   }
 }
 

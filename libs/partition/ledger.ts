@@ -20,7 +20,8 @@ export type Happening =
   | { readonly is: 'finish' | 'incident'; readonly firing: string; readonly result: Result<unknown> | undefined }
   | { readonly is: 'seed'; readonly tokens: readonly WireToken[] }
   | { readonly is: 'accept'; readonly key: string | undefined; readonly tokens: readonly WireToken[] }
-  | { readonly is: 'land'; readonly from: string; readonly tokens: readonly WireToken[] };
+  /** Puts reach their places, at once or after their time in transit. */
+  | { readonly is: 'land'; readonly tokens: readonly WireToken[] };
 
 /** What it returns is logged as a note in the same batch, so a checker can tell what was committed. */
 export type Observer = (happening: Happening, now: number) => unknown;
@@ -64,10 +65,15 @@ export class Ledger {
       return undefined;
     }
     if (this.marking.stock(place).absorbs(value)) return undefined;
+    const token = this.putLocked(place, value, at, tenure);
+    this.marking.unlock(token);
+    return token;
+  }
+
+  putLocked(place: PlaceModel, value: Value, at: number, tenure: Tenure): Token {
     const token = new Token(this.nextToken++, place, value, at, tenure);
     this.work.facts?.push([Fact.Put, place.index, token.id, value, at]);
     this.marking.add(token);
-    this.marking.unlock(token);
     return token;
   }
 

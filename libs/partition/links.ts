@@ -9,7 +9,7 @@
  */
 import type { TransitionModel } from '../net/model.js';
 import type { Ledger } from './ledger.js';
-import { type Envelope, isMessage, type Message, type Parcel, type Signal } from './messages.js';
+import { type Envelope, isMessage, type Message, type Parcel, type Signal, type Ticket } from './messages.js';
 import { decodeAll, encode } from './stored/codec.js';
 import { type AnyFact, Fact, type StoredLink } from './stored/facts.js';
 import type { Image } from './stored/image.js';
@@ -42,13 +42,18 @@ export class Link {
   get peer(): string {
     return this.stored.peer;
   }
+
+  get hasCarriedTokens(): boolean {
+    return this.stored.tokensSent > 0 || this.open.length > 0;
+  }
 }
 
 export interface LinkListener {
   /** All that signals had set up with this peer is void. */
-  sessionBegan(link: Link): void;
+  sessionEnded(link: Link): void;
   /** `current` is false for a message that was sent in an earlier session. */
-  received(link: Link, item: Message | Signal, current: boolean): void;
+  message(link: Link, message: Message, current: boolean): void;
+  signal(link: Link, signal: Signal): void;
 }
 
 export class Links {
@@ -58,8 +63,8 @@ export class Links {
   private readonly sending = new Set<Link>();
   private readonly changed = new Set<Link>();
   private readonly delivered = new Map<string, number>();
-  private readonly tickets = new Map<number, { waitingFor: number; done: () => void }>();
-  private lastTicket = 0;
+  /** This partition has been removed. It sleeps between messages, so a signal from it or to it would only wake it again. */
+  private gone = false;
 
   constructor(
     private readonly ledger: Ledger,
@@ -68,7 +73,17 @@ export class Links {
     private readonly listener: LinkListener,
   ) {}
 
+  get all(): Link[] {
+    return [...this.links.values()];
+  }
+
+  /** Whether all that was sent is in its receiver's inbox. */
+  get idle(): boolean {
+    return this.sending.size === 0 && this.all.every((link) => link.outbox.length === 0);
+  }
+
   restore(image: Image): void {
+    this.gone = image.move.gone;
     for (const stored of image.links.values()) {
       const link = this.add({ ...stored });
       for (const parcel of image.outboxes.get(stored.peer)?.values() ?? []) this.enqueue(link, parcel);
@@ -79,8 +94,9 @@ export class Links {
   open(peer: string, net: string): Link {
     const known = this.links.get(peer);
     if (known) return known;
-    const link = this.add({ peer, net, sent: 0, received: 0, tokensSent: 0, tokensReceived: 0 });
+    const link = this.add({ peer, net, sent: 0, received: 0, tokensSent: 0, tokensReceived: 0, gone: false, owed: [] });
     this.changed.add(link);
+    if (this.gone) this.send(link, { is: 'farewell' });
     return link;
   }
 
@@ -89,19 +105,28 @@ export class Links {
   }
 
   send(link: Link, item: Message | Signal): void {
+    if ((this.gone || link.stored.gone) && !isMessage(item)) return;
     link.open.push(item);
     this.sending.add(link);
   }
 
-  /** Calls `done` once all that was sent to these peers so far has landed. A restart here forgets the wait. */
-  confirm(peers: readonly string[], done: () => void): void {
-    if (peers.length === 0) {
-      done();
-      return;
+  owe(link: Link, tickets: readonly Ticket[]): void {
+    link.stored.owed = tickets;
+    this.changed.add(link);
+  }
+
+  /** This partition has handed everything over. */
+  leave(): void {
+    this.gone = true;
+    for (const link of this.all) {
+      this.listener.sessionEnded(link);
+      this.send(link, { is: 'farewell' });
     }
-    const ticket = ++this.lastTicket;
-    this.tickets.set(ticket, { waitingFor: peers.length, done });
-    for (const peer of peers) this.send(this.to(peer), { is: 'confirm', epoch: this.epoch, ticket });
+  }
+
+  farewell(link: Link): void {
+    link.stored.gone = true;
+    this.listener.sessionEnded(link);
   }
 
   receive({ format, from, net, parcels }: Envelope): void {
@@ -142,8 +167,8 @@ export class Links {
     for (const fact of logged) this.ledger.record(fact);
     this.sending.clear();
     this.changed.clear();
-    // Not worth a write of its own: without it a restart only resends.
-    if (this.delivered.size === 0 || !this.ledger.work.facts?.length) return;
+    // Not worth a write of its own: without it a restart only resends. But two removed partitions would wake each other so.
+    if (this.delivered.size === 0 || !(this.gone || this.ledger.work.facts?.length)) return;
     for (const [peer, through] of this.delivered) this.ledger.record([Fact.Delivered, peer, through]);
     this.delivered.clear();
   }
@@ -177,7 +202,7 @@ export class Links {
     link.peerEpoch = peerEpoch;
     link.serialSeen = 0;
     this.send(link, { is: 'hello', received: link.stored.received });
-    this.listener.sessionBegan(link);
+    this.listener.sessionEnded(link);
   }
 
   private isNext(link: Link, { number }: Parcel): boolean {
@@ -198,14 +223,8 @@ export class Links {
         `The log has lost its end: a peer has received ${item.received} parcels, and it knows of ${link.stored.sent}`,
       );
     }
-    if (item.is === 'confirm') this.send(link, { ...item, is: 'confirmed' });
-    else if (item.is !== 'confirmed') this.listener.received(link, item, current);
-    else if (item.epoch === this.epoch) {
-      const wait = this.tickets.get(item.ticket);
-      if (!wait || --wait.waitingFor > 0) return;
-      this.tickets.delete(item.ticket);
-      wait.done();
-    }
+    if (isMessage(item)) this.listener.message(link, item, current);
+    else if (!this.gone && !link.stored.gone) this.listener.signal(link, item);
   }
 
   private *pack(link: Link): Generator<Parcel> {

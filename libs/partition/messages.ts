@@ -1,21 +1,59 @@
 /** What partitions say to each other. Places go by id, since two ends may run different code. */
 import type { Value } from '../net/model.js';
+import type { Key, Layout } from './routing.js';
+import type { StoredBinding, StoredIncident, StoredPauses, StoredReceipt } from './stored/facts.js';
 
 /** `at` is when the token became or becomes available, by the sender's clock. */
 export type WireToken = readonly [place: string, value: Value, at: number, delayed: boolean];
 
+/** One firing's puts (S7), or a put from outside; or borrowed tokens that were not consumed. */
+export interface Share {
+  readonly is: 'put' | 'return';
+  readonly tokens: readonly WireToken[];
+}
+
+/** Names a wait: the asker's epoch, and a number in it. */
+export interface Ticket {
+  readonly epoch: number;
+  readonly ticket: number;
+}
+
 /** Applied exactly once, whatever crashes. */
 export type Message =
-  /** One firing's puts (S7) or a put from outside; or part of `initial`. */
-  | { readonly is: 'put' | 'seed'; readonly tokens: readonly WireToken[] }
+  | Share
+  /** Part of `initial`; and word that all of it has landed. */
+  | { readonly is: 'seed'; readonly tokens: readonly WireToken[] }
+  | { readonly is: 'begin' }
   /** Tokens lent in answer to a request. */
   | { readonly is: 'grant'; readonly request: number; readonly tokens: readonly WireToken[] }
-  /** Borrowed tokens that were not consumed. */
-  | { readonly is: 'return'; readonly tokens: readonly WireToken[] }
-  /** Asks to be told once all that was sent before it has landed. */
-  | { readonly is: 'confirm'; readonly epoch: number; readonly ticket: number }
-  | { readonly is: 'confirmed'; readonly epoch: number; readonly ticket: number }
-  | { readonly is: 'begin' };
+  /** Asks to be told once all that was sent before it has arrived. */
+  | ({ readonly is: 'confirm' | 'confirmed' } & Ticket)
+  | ({ readonly is: 'pauses' } & StoredPauses)
+  /** The mark: what follows is routed by this layout. The imports are for firings that will move. */
+  | { readonly is: 'turn'; readonly layout: Layout; readonly imports: readonly Layout[] }
+  /** What keys that move bring along: unlocked tokens, interrupted firings, incidents, and what is known of puts. */
+  | { readonly is: 'cargo'; readonly tokens: readonly WireToken[] }
+  | {
+      readonly is: 'firing';
+      readonly id: string;
+      readonly transition: string;
+      readonly shape: string;
+      readonly key: Key;
+      readonly binding: StoredBinding;
+      /** The ids by which the binding knows the tokens. */
+      readonly ids: readonly number[];
+      readonly tokens: readonly WireToken[];
+    }
+  | {
+      readonly is: 'incident';
+      readonly incident: Omit<StoredIncident, 'id' | 'tokens'>;
+      readonly tokens: readonly WireToken[];
+    }
+  | { readonly is: 'receipts'; readonly receipts: readonly StoredReceipt[] }
+  /** That was all. */
+  | { readonly is: 'handed' }
+  /** The sender has been removed. It holds nothing, and neither sends nor reads signals any more. */
+  | { readonly is: 'farewell' };
 
 export type Where = readonly (readonly [field: string, value: unknown])[];
 
@@ -52,12 +90,25 @@ export type Signal =
     }
   | { readonly is: 'none'; readonly request: number; readonly missing: readonly number[] }
   /** A place that the other end put to has reached its capacity, or has room again (S16). */
-  | { readonly is: 'full' | 'room'; readonly place: string };
+  | { readonly is: 'full' | 'room'; readonly place: string }
+  /** The lanes that the other end's puts wait in have reached their limit, or are below it again. */
+  | { readonly is: 'crowded'; readonly crowded: boolean };
 
-const MESSAGES: ReadonlySet<string> = new Set(['put', 'seed', 'grant', 'return', 'confirm', 'confirmed', 'begin']);
+const SIGNALS: Readonly<Record<Signal['is'], true>> = {
+  hello: true,
+  watch: true,
+  pass: true,
+  unwatch: true,
+  offer: true,
+  request: true,
+  none: true,
+  full: true,
+  room: true,
+  crowded: true,
+};
 
 export function isMessage(item: Message | Signal): item is Message {
-  return MESSAGES.has(item.is);
+  return !(item.is in SIGNALS);
 }
 
 export type Named<T extends Message | Signal, Name> = T extends { is: infer Is }

@@ -1,6 +1,8 @@
-import type { Marking } from '../engine/marking.js';
+import type { Engine } from '../engine/engine.js';
 import type { Model, PlaceModel, TransitionModel } from '../net/model.js';
+import type { Source } from './dispatch.js';
 import type { Link, Links } from './links.js';
+import type { Lanes } from './moves/lanes.js';
 
 /**
  * Back pressure (S16). It stops the starts that feed a full place or a congested link, and never the link itself:
@@ -11,24 +13,43 @@ export class Pressure {
   private readonly fullAt: readonly Set<Link>[];
   /** The peers that were told that a place is full here. Only those that put to it are told. */
   private readonly told = new Map<PlaceModel, Set<Link>>();
+  /** The peers whose lanes are at their limit; and while ours are, who has been told or must wait. */
+  private readonly crowdedAt = new Set<Link>();
+  private readonly toldCrowded = new Set<Link>();
+  private readonly crowding = new Set<TransitionModel>();
 
   constructor(
     model: Model,
-    private readonly marking: Marking,
+    private readonly engine: Engine,
     private readonly links: Links,
+    private readonly lanes: Lanes,
   ) {
     this.fullAt = model.places.map(() => new Set());
   }
 
   holds(transition: TransitionModel): boolean {
     for (const place of transition.fills) if (this.isFull(place) || this.fullAt[place.index]?.size) return true;
-    if (this.links.congested.size === 0) return false;
-    for (const link of this.links.congested) if (link.feeders.has(transition)) return true;
-    return false;
+    if (this.links.congested.size + this.crowdedAt.size + this.crowding.size === 0) return false;
+    for (const link of [...this.links.congested, ...this.crowdedAt]) if (link.feeders.has(transition)) return true;
+    return this.crowding.has(transition);
+  }
+
+  /** Puts have gone into a lane. */
+  setAside({ link, feeder }: Source): void {
+    if (this.lanes.bytes < this.engine.limits.asideBytes) return;
+    if (feeder) this.crowding.add(feeder);
+    if (!link || this.toldCrowded.has(link)) return;
+    this.toldCrowded.add(link);
+    this.links.send(link, { is: 'crowded', crowded: true });
+  }
+
+  heardCrowded(link: Link, crowded: boolean): void {
+    if (crowded) this.crowdedAt.add(link);
+    else this.crowdedAt.delete(link);
   }
 
   isFull(place: PlaceModel): boolean {
-    return place.capacity < Infinity && this.marking.stock(place).size >= place.capacity;
+    return place.capacity < Infinity && this.engine.marking.stock(place).size >= place.capacity;
   }
 
   isFullAt(place: PlaceModel, link: Link): boolean {
@@ -48,11 +69,16 @@ export class Pressure {
   }
 
   forget(link: Link): void {
-    for (const links of [...this.fullAt, ...this.told.values()]) links.delete(link);
+    for (const links of [...this.fullAt, ...this.told.values(), this.crowdedAt, this.toldCrowded]) links.delete(link);
   }
 
   /** Tells those who wait that there is room: before each firing, or a producer here would always have filled it first. */
   relieve(): void {
+    if (this.toldCrowded.size + this.crowding.size > 0 && this.lanes.bytes < this.engine.limits.asideBytes) {
+      for (const link of this.toldCrowded) this.links.send(link, { is: 'crowded', crowded: false });
+      this.toldCrowded.clear();
+      this.crowding.clear();
+    }
     if (this.told.size === 0) return;
     for (const [place, links] of this.told) {
       if (this.isFull(place)) continue;

@@ -2,13 +2,13 @@
 import { PetrimeshError } from '../net/errors.js';
 import type { Limits } from '../net/limits.js';
 import type { Model } from '../net/model.js';
-import type { Deployment, Mesh, Presence } from '../partition/client/mesh.js';
+import type { Mesh, Presence } from '../partition/client/mesh.js';
 import type { Effects } from '../partition/driver/effects.js';
-import type { Clock, Stream } from '../partition/driver/ports.js';
-import { checkImports, importedNets } from '../partition/imports.js';
+import type { Clock, Deployment, Remains, Stream } from '../partition/driver/ports.js';
 import type { Happening } from '../partition/ledger.js';
+import { withAdded, withJoined } from '../partition/moves/changes.js';
 import type { Answer, Request } from '../partition/requests.js';
-import type { Member, RoutingTable } from '../partition/routing.js';
+import { firstTable, type Member, type RoutingTable } from '../partition/routing.js';
 import { structureOf } from '../partition/stored/structure.js';
 import { Network } from './network.js';
 import type { Random } from './random.js';
@@ -18,6 +18,7 @@ import { SimWorker } from './sim-worker.js';
 import { VirtualTime } from './virtual-time.js';
 
 const ASK_TIMEOUT_MS = 3000;
+const LOST_ANNOUNCEMENTS = 0.1;
 
 export interface ClusterOptions extends StoreOptions {
   readonly random: Random;
@@ -36,7 +37,6 @@ export interface ClusterOptions extends StoreOptions {
 interface Site {
   readonly member: Member;
   readonly model: Model;
-  readonly table: RoutingTable;
   readonly store: SimStore;
   /** Deposed ones too, until they notice. */
   readonly workers: Set<SimWorker>;
@@ -52,14 +52,21 @@ export class SimCluster implements Mesh {
   failure: Error | undefined;
   private readonly deployments = new Map<string, Deployment>();
   private readonly sites = new Map<string, Site>();
+  private readonly left = new Map<string, Remains>();
+  private readonly listeners = new Set<() => void>();
   private ids = 0;
 
   constructor(private readonly options: ClusterOptions) {
     this.network = new Network(this.time, options.random, options.latencyMs, this.count);
   }
 
+  /** Removed ones too. */
   get members(): Member[] {
     return Array.from(this.sites.values(), (site) => site.member);
+  }
+
+  get tables(): RoutingTable[] {
+    return Array.from(this.deployments.values(), ({ table }) => table);
   }
 
   readonly count = (what: string): void => {
@@ -72,24 +79,25 @@ export class SimCluster implements Mesh {
 
   deploy(model: Model, count: number): RoutingTable {
     const partitions = Array.from({ length: count }, (_, i) => ({ name: `${model.name}${i + 1}`, id: this.newId() }));
-    const table = { net: model.name, epoch: 1, partitions };
-    this.deployments.set(model.name, { table, places: structureOf(model).places });
-    const witness = { count: this.count, committed: this.options.committed };
-    for (const member of partitions) {
-      const store = new SimStore(member.name, this.options, witness);
-      this.sites.set(member.id, { member, model, table, store, workers: new Set() });
-    }
-    for (const member of partitions) this.restartLater(member);
-    for (const { workers, model: importer } of this.sites.values()) {
-      if (!importedNets(importer).includes(model.name)) continue;
-      for (const worker of workers) worker.process.after(this.network.latency(), () => worker.owner?.learn(table));
-    }
+    const table = firstTable(model.name, partitions);
+    for (const member of partitions) this.build(model, member);
+    this.publish({ table, places: structureOf(model).places });
     return table;
+  }
+
+  /** As a worker does that starts under a new name. */
+  async add(net: string, name: string, dedicated: boolean): Promise<void> {
+    const member = { name, id: this.newId(), dedicated };
+    const { partitions, joining } = await this.change(net, (table) => withAdded(table, [member]));
+    if (!joining.includes(member)) return;
+    this.build(this.site((partitions[0] as Member).id).model, member);
+    await this.change(net, (table) => withJoined(table, joining));
   }
 
   /** Starts a worker, which takes the partition over from any that still runs. */
   start(member: Member): void {
-    const { model, table, workers } = this.site(member.id);
+    const { model, workers } = this.site(member.id);
+    const { table } = this.deployments.get(model.name) as Deployment;
     const { random, limits, skewMs, stepBudget, effects, observe } = this.options;
     const process = new SimProcess(this.time, (random.next() * 2 - 1) * skewMs);
     const options = { model, table, self: member, limits, stepBudget, random: random.next, writerId: this.newId() };
@@ -101,7 +109,11 @@ export class SimCluster implements Mesh {
       {
         network: this.network,
         storeOf: (id) => this.site(id).store,
-        imports: () => this.importsOf(model),
+        register: this,
+        listen: (callback) => {
+          this.listeners.add(callback);
+          return () => this.listeners.delete(callback);
+        },
         ended: (how, failure) => {
           this.tell(`${member.name}: a worker ${how}`);
           this.failure ??= failure;
@@ -135,6 +147,24 @@ export class SimCluster implements Mesh {
     return this.deployments.get(net);
   }
 
+  async change(net: string, edit: (table: RoutingTable) => RoutingTable): Promise<RoutingTable> {
+    const deployment = this.deployments.get(net) as Deployment;
+    const table = edit(deployment.table);
+    if (table !== deployment.table) this.publish({ ...deployment, table });
+    if (deployment.table.move && !table.move) this.tell(`${net}: the move to epoch ${table.epoch} ends`);
+    return table;
+  }
+
+  async remains(partition: string): Promise<Remains | undefined> {
+    return this.left.get(partition);
+  }
+
+  async leave(partition: string, remains: Remains): Promise<void> {
+    if (this.left.has(partition)) this.count('removed partition woken');
+    this.left.set(partition, remains);
+    this.restartLater(this.site(partition).member);
+  }
+
   /** Every worker of the partition hears it, as on NATS, and the first answer counts. */
   ask<R extends Request>(member: Member, request: R): Promise<Answer<R>> {
     return new Promise((resolve, reject) => {
@@ -163,18 +193,25 @@ export class SimCluster implements Mesh {
     return this.site(member.id).store.archive;
   }
 
-  /** A deposed worker stands by, and starts again only if the partition has no other. */
-  private restartLater(member: Member): void {
-    this.time.after(this.options.random.next() * this.options.restartMs, () => {
-      if (this.site(member.id).workers.size === 0) this.start(member);
-    });
+  private build(model: Model, member: Member): void {
+    const store = new SimStore(member.name, this.options, { count: this.count, committed: this.options.committed });
+    this.sites.set(member.id, { member, model, store, workers: new Set() });
+    store.readers.add(() => this.left.has(member.id) && this.restartLater(member));
+    this.restartLater(member);
   }
 
-  private importsOf(model: Model): RoutingTable[] {
-    return importedNets(model).flatMap((net) => {
-      const deployment = this.deployments.get(net);
-      if (deployment) checkImports(model, net, deployment.places);
-      return deployment?.table ?? [];
+  private publish(deployment: Deployment): void {
+    this.deployments.set(deployment.table.net, deployment);
+    for (const listener of this.listeners) {
+      if (!this.options.random.chance(LOST_ANNOUNCEMENTS)) this.time.after(this.network.latency(), listener);
+    }
+  }
+
+  /** A deposed worker stands by, and starts again only if the partition has no other. A removed one needs mail too. */
+  private restartLater(member: Member): void {
+    this.time.after(this.options.random.next() * this.options.restartMs, () => {
+      const { workers, store } = this.site(member.id);
+      if (workers.size === 0 && store.posted > (this.left.get(member.id)?.through ?? -1)) this.start(member);
     });
   }
 

@@ -41,6 +41,7 @@ class WitnessedLog extends MemoryStream {
     const batch = this.assembler.add(part, this.name);
     for (const fact of batch ? decodeAll<AnyFact[]>(batch).flat() : []) {
       if (fact[0] === Fact.Note) this.witness.committed(fact[1]);
+      if (fact[0] === Fact.Aside) this.witness.count('put set aside');
     }
     return true;
   }
@@ -58,7 +59,8 @@ export class SimStore {
   readonly archive: MemoryStream;
   readonly inbox: { readonly sequence: number; readonly envelope: Uint8Array }[] = [];
   readonly readers = new Set<() => void>();
-  private posted = 0;
+  /** The number of the last envelope that the inbox has had. */
+  posted = 0;
   private readonly highest = new Map<string, number>();
 
   constructor(

@@ -1,8 +1,8 @@
 import { isPetrimeshError } from '../net/errors.js';
 import { Owner, type OwnerOptions } from '../partition/driver/owner.js';
 import { Patience } from '../partition/driver/patience.js';
-import { type Clock, relayed, type Stream } from '../partition/driver/ports.js';
-import type { RoutingTable } from '../partition/routing.js';
+import { type Clock, type Register, relayed, type Stream } from '../partition/driver/ports.js';
+import { Steward } from '../partition/driver/steward.js';
 import type { Network } from './network.js';
 import type { SimProcess } from './sim-process.js';
 import type { SimStore } from './sim-store.js';
@@ -10,8 +10,9 @@ import type { SimStore } from './sim-store.js';
 export interface SimWorkerHost {
   readonly network: Network;
   storeOf(partition: string): SimStore;
-  /** The tables of the nets that this worker imports from, as far as they are deployed. */
-  imports(): readonly RoutingTable[];
+  readonly register: Register;
+  /** Calls back, unless the announcement is lost, when a routing table changes. Returns how to stop listening. */
+  listen(callback: () => void): () => void;
   /** It has died, stopped or been deposed. Any error but being fenced is a failure of the code. */
   ended(how: string, failure?: Error): void;
 }
@@ -47,17 +48,38 @@ export class SimWorker {
 
   private async run(options: SimWorkerOptions, clock: Clock): Promise<void> {
     const { log, snapshots, archive } = this.store;
+    const patience = new Patience(clock);
+    const { register } = this.host;
+    const steward = new Steward({
+      ...options,
+      patience,
+      register: {
+        deployment: (net) => this.call(() => register.deployment(net)),
+        change: (net, edit) => this.call(() => register.change(net, edit)),
+        remains: (id) => this.call(() => register.remains(id)),
+        leave: (id, remains) => this.call(() => register.leave(id, remains)),
+      },
+      rest: (ms) => patience.sleep(ms, (wake) => this.host.listen(() => this.process.wake(wake))),
+      readInbox: async () => {
+        this.takeMail();
+        return this.store.posted;
+      },
+      complain() {},
+    });
     const owner = await Owner.open({
       ...options,
-      imports: this.host.imports(),
-      patience: new Patience(clock),
+      imports: await steward.imports(),
+      patience,
       store: { log: this.remote(log), snapshots: this.remote(snapshots), archive: this.remote(archive) },
       post: { send: (peer, envelope) => this.call(() => this.host.storeOf(peer).post(envelope)) },
     });
     this.owner = owner;
-    for (const table of this.host.imports()) owner.learn(table);
     this.store.readers.add(this.readInbox);
     this.readInbox();
+    steward.attend(owner).then(
+      () => owner.stop(0),
+      (error) => owner.end(error),
+    );
     const error = await owner.ended;
     if (error) throw error;
   }
@@ -67,13 +89,17 @@ export class SimWorker {
     this.reading = true;
     this.process.after(this.host.network.latency(), () => {
       this.reading = false;
-      for (const { sequence, envelope } of this.store.inbox.filter((mail) => mail.sequence > this.read)) {
-        this.read = sequence;
-        this.owner?.receive(envelope);
-      }
-      if (!this.trimming) this.trim().catch(() => {});
+      this.takeMail();
     });
   };
+
+  private takeMail(): void {
+    for (const { sequence, envelope } of this.store.inbox.filter((mail) => mail.sequence > this.read)) {
+      this.read = sequence;
+      this.owner?.receive(envelope);
+    }
+    if (!this.trimming) this.trim().catch(() => {});
+  }
 
   /** A little later, so that an heir is often given again what has been applied. It fails only as the owner ends. */
   private async trim(): Promise<void> {

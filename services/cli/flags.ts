@@ -3,8 +3,7 @@ import { InvalidArgumentError, Option } from 'commander';
 import { type Duration, milliseconds } from '../../libs/net/duration.js';
 import { messageOf, PetrimeshError } from '../../libs/net/errors.js';
 import { type Limits, limitsWith } from '../../libs/net/limits.js';
-
-const MOST_PARTITIONS = 256;
+import { MOST_PARTITIONS } from '../../libs/partition/moves/changes.js';
 
 export interface CommonFlags {
   readonly limit?: readonly string[];

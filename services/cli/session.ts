@@ -50,8 +50,8 @@ export async function withSession<T>(options: SessionOptions, use: (session: Ses
   provide(starting.then((started) => started.mesh));
   try {
     const started = await starting;
-    const client = await NetClient.open(started.mesh, name);
-    const { length } = (await client.partitions()).partitions;
+    const client = new NetClient(started.mesh, name);
+    const { length } = (await client.partitions.list()).partitions.filter(({ state }) => state !== 'draining');
     const where = flags.nats ? 'on NATS' : `${flags.partitions ? 'over NATS' : 'on SQLite'}, kept in ${data}`;
     log.info({}, `Net '${name}' runs as ${length} partition${length === 1 ? '' : 's'} ${where}`);
     log.info({}, `Query it: curl ${gateway.url}/v1/nets/${encodeURIComponent(name)}/marking`);
@@ -84,7 +84,7 @@ async function start(hosting: Hosting, options: SessionOptions): Promise<Started
 /** Starting afresh beside a store of the other kind would look just like having lost it. */
 function checkFolderKind(data: string, partitioned: boolean): void {
   if (!existsSync(join(data, partitioned ? SQLITE_FILE : NATS_FOLDER))) return;
-  const remedy = partitioned ? 'Leave --partitions out' : 'Give the same --partitions as before';
+  const remedy = partitioned ? 'Leave --partitions out' : 'Give --partitions';
   const kind = partitioned ? 'one process on SQLite' : 'partitions over NATS';
   throw new PetrimeshError('input', `The data folder ${data} was made for ${kind}. ${remedy}, or use another folder.`);
 }
@@ -99,6 +99,7 @@ function forkWorker({ source, flags }: SessionOptions, partition: string, natsUr
     LOG_LEVEL: flags.logLevel === 'info' ? 'warn' : flags.logLevel,
     // A count here, and a list of names to a worker.
     PARTITIONS: undefined,
+    DEDICATED: undefined,
     // Sent over the channel instead: a variable has no room for a long list of sites.
     SET: undefined,
     SUPERVISED: '1',

@@ -3,8 +3,9 @@ import { Nats } from '../../libs/jetstream/connection.js';
 import { DEFAULT_LEASE_MS } from '../../libs/jetstream/lease.js';
 import { checkName } from '../../libs/net/checks.js';
 import { isPetrimeshError, PetrimeshError } from '../../libs/net/errors.js';
+import { MOST_PARTITIONS } from '../../libs/partition/moves/changes.js';
+import type { WorkerNews } from '../worker/crew.js';
 import { NatsWorker } from '../worker/nats-worker.js';
-import type { WorkerNews } from '../worker/supervisor.js';
 import { exitStatusOf, isSupervised, stopSignal, whenAborted } from './exit.js';
 import { type CommonFlags, limitsFrom, type NetFlags } from './flags.js';
 import { loadNet } from './load-net.js';
@@ -13,6 +14,7 @@ import { newLogger, surviveStrayRejections } from './logger.js';
 interface WorkerFlags extends CommonFlags, NetFlags {
   readonly partition: string;
   readonly partitions?: string;
+  readonly dedicated?: boolean;
   readonly nats: string;
   readonly replicas?: number;
   readonly lease?: number;
@@ -26,7 +28,7 @@ export async function worker(file: string, flags: WorkerFlags): Promise<void> {
   const tell = (news: WorkerNews) => new Promise((resolve) => process.send?.(news, undefined, undefined, resolve));
   const [{ set }] = await once(process, 'message');
   try {
-    await work(file, { ...flags, set }, () => void tell({ is: 'owning' }));
+    await work(file, { ...flags, set }, (is) => void tell({ is }));
   } catch (error) {
     // What is only unavailable may be back for the next worker.
     if (!isPetrimeshError(error) || error.code === 'unavailable') throw error;
@@ -35,12 +37,18 @@ export async function worker(file: string, flags: WorkerFlags): Promise<void> {
   }
 }
 
-async function work(file: string, flags: WorkerFlags, onOwning: () => void): Promise<void> {
-  const { partition, replicas, grace, lease: leaseMs = DEFAULT_LEASE_MS } = flags;
-  const partitions = flags.partitions?.split(',').map((name) => name.trim()) ?? [partition];
-  for (const name of partitions) checkName('a partition', name);
-  if (!partitions.includes(partition) || new Set(partitions).size < partitions.length) {
-    throw new PetrimeshError('input', `--partitions must list each name once, '${partition}' among them.`);
+async function work(file: string, flags: WorkerFlags, say: (news: 'owning' | 'removed') => void): Promise<void> {
+  const { partition, dedicated, replicas, grace, lease: leaseMs = DEFAULT_LEASE_MS } = flags;
+  const partitions = flags.partitions?.split(',').map((name) => name.trim()) ?? (dedicated ? [] : [partition]);
+  for (const name of [partition, ...partitions]) checkName('a partition', name);
+  if (new Set(partitions).size < partitions.length || partitions.length > MOST_PARTITIONS) {
+    throw new PetrimeshError('input', `--partitions must list each name once, and ${MOST_PARTITIONS} at most.`);
+  }
+  if (dedicated && partitions.includes(partition)) {
+    throw new PetrimeshError(
+      'input',
+      `--partitions lists those that share the keys. Leave the dedicated '${partition}' out.`,
+    );
   }
   if (leaseMs < LEAST_LEASE_MS) throw new PetrimeshError('input', `--lease must be ${LEAST_LEASE_MS}ms or more.`);
   const limits = limitsFrom(flags);
@@ -49,7 +57,19 @@ async function work(file: string, flags: WorkerFlags, onOwning: () => void): Pro
   const log = newLogger(flags.logLevel).child({ net: loaded.model.name, partition });
   surviveStrayRejections(log);
   const nats = await Nats.connect(flags.nats, `petrimesh worker ${partition}`);
-  const running = new NatsWorker({ ...loaded, limits, log, nats, partition, partitions, replicas, leaseMs, onOwning });
+  const running = new NatsWorker({
+    ...loaded,
+    limits,
+    log,
+    nats,
+    partition,
+    dedicated,
+    partitions,
+    replicas,
+    leaseMs,
+    onOwning: () => say('owning'),
+    onRemoved: () => say('removed'),
+  });
   void whenAborted(signal).then(() => running.stop(grace));
   const error = await running.ended;
   await nats.close();

@@ -40,7 +40,7 @@ export async function startGateway({ mesh, host, port, limits, log }: GatewayOpt
   // JSON alone: a web page of another origin cannot send that without the browser asking first.
   app.removeAllContentTypeParsers();
   app.addContentTypeParser('application/json', { parseAs: 'buffer' }, async (_: unknown, body: Buffer) =>
-    fromJson(body),
+    body.length === 0 ? undefined : fromJson(body),
   );
   app.setReplySerializer(toJson);
   app.setErrorHandler((error, _, reply) => sendError(reply, error, limits.requestBytes));

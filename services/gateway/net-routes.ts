@@ -10,35 +10,66 @@ import { jsonOrText } from './json.js';
 const OWN_KEY_MS = 60_000;
 
 const limit = z.coerce.number().optional();
+const key = z.string().transform(jsonOrText);
 const TokenQuery = z.strictObject({
-  key: z.string().transform(jsonOrText).optional(),
+  key: key.optional(),
   partition: z.string().optional(),
   limit,
   cursor: z.string().optional(),
 });
 const IncidentQuery = z.strictObject({ limit });
+const PinQuery = z.strictObject({ key });
+const PauseQuery = z.strictObject({ transition: z.string().optional(), key: key.optional() });
+const PartitionBody = z.strictObject({ dedicated: z.boolean().optional() }).default({});
+const PinBody = z.strictObject({ partition: z.string() });
 const PutBody = z.strictObject({ tokens: z.array(z.unknown()) });
 const ReleaseBody = z.strictObject({ discard: z.array(z.string()).optional() }).default({});
 
 type Request = FastifyRequest<{ Params: { net: string; name: string } }>;
 
 export function addNetRoutes(app: FastifyInstance, mesh: Promise<Mesh>): void {
-  const route = (method: 'get' | 'post', path: string, answer: (net: NetClient, request: Request) => unknown) =>
+  const route = (
+    method: 'get' | 'post' | 'put' | 'delete',
+    path: string,
+    answer: (net: NetClient, request: Request) => unknown,
+  ) =>
     app[method](`/v1/nets/:net${path}`, async (request: Request) =>
-      answer(await NetClient.open(await mesh, request.params.net), request),
+      answer(new NetClient(await mesh, request.params.net), request),
     );
 
   app.get('/v1/nets', async () => ({ nets: await (await mesh).nets() }));
   route('get', '/marking', (net) => net.marking());
-  route('get', '/partitions', (net) => net.partitions());
+  route('get', '/partitions', (net) => net.partitions.list());
+  route('put', '/partitions/:name', (net, { params, body }) =>
+    net.partitions.add(params.name, parse(PartitionBody, body, 'Send {}, or { "dedicated": true }').dedicated),
+  );
+  route('delete', '/partitions/:name', (net, { params }) => net.partitions.remove(params.name));
+  route('put', '/pins', (net, { query, body }) =>
+    net.partitions.pin(keyIn(query), parse(PinBody, body, 'Send { "partition": NAME }').partition),
+  );
+  route('delete', '/pins', (net, { query }) => net.partitions.unpin(keyIn(query)));
+  route('get', '/pauses', async (net) => ({ pauses: await net.pauses() }));
+  for (const [method, paused] of [
+    ['put', true],
+    ['delete', false],
+  ] as const) {
+    route(method, '/pauses', async (net, { query }) => {
+      await net.setPaused(parse(PauseQuery, query, 'The query takes transition and key, each once'), paused);
+      return { paused };
+    });
+  }
   route('get', '/partitions/:name/marking', (net, { params }) => net.partitionMarking(params.name));
   route('get', '/places/:name/tokens', (net, { params, query }) =>
     net.page(params.name, parse(TokenQuery, query, 'The query takes key, partition, limit and cursor, each once')),
   );
   route('post', '/places/:name/tokens', async (net, { params, body, headers }) => {
     const { tokens } = parse(PutBody, body, 'Send { "tokens": [ … ] }');
-    const key = headers['idempotency-key'] as string | undefined;
-    await net.put(params.name, tokens, key === undefined ? { key: randomUUID(), keepMs: OWN_KEY_MS } : { key });
+    const given = headers['idempotency-key'] as string | undefined;
+    await net.put(
+      params.name,
+      tokens,
+      given === undefined ? { key: randomUUID(), keepMs: OWN_KEY_MS } : { key: given },
+    );
     return { put: tokens.length };
   });
   route('get', '/incidents', (net, { query }) =>
@@ -48,6 +79,10 @@ export function addNetRoutes(app: FastifyInstance, mesh: Promise<Mesh>): void {
     await net.release(params.name, parse(ReleaseBody, body, 'Send {}, or { "discard": [token ids] }').discard);
     return { released: params.name };
   });
+}
+
+function keyIn(query: unknown): unknown {
+  return parse(PinQuery, query, 'Name the key once, as ?key=').key;
 }
 
 function parse<T>(schema: z.ZodType<T>, input: unknown, remedy: string): T {

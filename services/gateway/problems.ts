@@ -8,6 +8,7 @@ const STATUS: Record<ErrorCode, number> = {
   definition: 400,
   forbidden: 403,
   'not-found': 404,
+  moving: 409,
   conflict: 422,
   full: 429,
   damaged: 500,

@@ -1,10 +1,11 @@
 import { hostname } from 'node:os';
 import { quoted } from '../../libs/net/checks.js';
-import { refuse } from '../../libs/net/errors.js';
+import { PetrimeshError, refuse } from '../../libs/net/errors.js';
 import type { Mesh } from '../../libs/partition/client/mesh.js';
 import { MemoryStream } from '../../libs/partition/driver/memory-stream.js';
 import type { Store } from '../../libs/partition/driver/ports.js';
 import { importedNets } from '../../libs/partition/imports.js';
+import { firstTable } from '../../libs/partition/routing.js';
 import { structureOf } from '../../libs/partition/stored/structure.js';
 import { openSqliteStore } from '../../libs/sqlite/sqlite-store.js';
 import { type Hosting, newId, newPatience, openOwner, setUp } from './hosting.js';
@@ -29,7 +30,7 @@ export async function startEmbedded(hosting: Hosting, data: string | undefined):
   const sqlite = data === undefined ? undefined : openSqliteStore(data);
   const store: Store = sqlite ?? { archive: new MemoryStream('the archive in memory') };
   const self = { name: 'p1', id: sqlite?.id ?? newId() };
-  const table = { net: model.name, epoch: 1, partitions: [self] };
+  const table = firstTable(model.name, [self]);
   let tearDown = async () => {};
   const close = () => tearDown().finally(() => sqlite?.close());
   try {
@@ -41,6 +42,14 @@ export async function startEmbedded(hosting: Hosting, data: string | undefined):
       mesh: {
         nets: async () => [model.name],
         deployment: async (net) => (net === model.name ? deployment : undefined),
+        async change(_, edit) {
+          if (edit(table) === table) return table;
+          throw new PetrimeshError(
+            'input',
+            `Net '${model.name}' runs in one process, with no NATS. To have partitions, run it with --partitions.`,
+          );
+        },
+        remains: async () => undefined,
         ask: (_, request) => owner.ask(request),
         presence: async () => ({ pid: process.pid, host: hostname() }),
         archive: () => store.archive,

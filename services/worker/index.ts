@@ -51,7 +51,7 @@ export async function run(net: Net, options: RunOptions = {}): Promise<RunningNe
   const { data, limits, log = consoleLog } = options;
   const model = modelOf(net);
   const started = await startEmbedded({ model, limits: limitsWith(limits), log }, data);
-  const client = await NetClient.open(started.mesh, model.name);
+  const client = new NetClient(started.mesh, model.name);
   void started.ended.then((error) => error && log.error({}, `Net '${model.name}' has stopped: ${error.message}`));
 
   const tokens = <T>(place: Place<T>, { key }: { key?: Scalar } = {}) =>

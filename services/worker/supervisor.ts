@@ -1,24 +1,21 @@
 /** A cluster on this machine: one worker process a partition and, unless one is named, a NATS. What dies is restarted. */
 import type { ChildProcess } from 'node:child_process';
+import { Bell } from '../../libs/jetstream/bell.js';
 import { Nats } from '../../libs/jetstream/connection.js';
 import { NatsMesh } from '../../libs/jetstream/nats-mesh.js';
 import { LocalServer } from '../../libs/jetstream/server/local-server.js';
-import { type ErrorCode, PetrimeshError } from '../../libs/net/errors.js';
+import { deploymentOf } from '../../libs/partition/client/mesh.js';
+import { newMember } from '../../libs/partition/client/partitions.js';
+import { IDLE_POLL_MS } from '../../libs/partition/driver/steward.js';
+import { withAdded, withRemoved } from '../../libs/partition/moves/changes.js';
+import { holdersOf, Router, type RoutingTable } from '../../libs/partition/routing.js';
 import { lockFolder } from '../../libs/sqlite/sqlite-store.js';
+import { Crew } from './crew.js';
 import type { Started } from './embedded.js';
 import { type Hosting, newPatience } from './hosting.js';
 import { deploy } from './nats-worker.js';
 
-const FIRST_RESTART_MS = 100;
-const LONGEST_RESTART_MS = 5000;
-/** A process that lived this long is restarted promptly again. */
-const STEADY_MS = 10_000;
-/** On top of the grace for effects: a worker's last writes and the release of its lease. */
-const KILL_AFTER_MS = 8000;
-const MOST_FAILED_STARTS = 8;
-
-/** What a worker tells its supervisor. A restart would not mend what it calls `failed`. */
-export type WorkerNews = { readonly is: 'owning' } | { readonly is: 'failed'; code: ErrorCode; message: string };
+const RESIZE_POLL_MS = 100;
 
 /** A nats-server to start, with its store in `folder`, inside the data folder that is locked meanwhile. */
 interface OwnServer {
@@ -28,7 +25,7 @@ interface OwnServer {
 }
 
 export interface ClusterOptions extends Hosting {
-  /** Without it: as many as the net has already, or one. */
+  /** How many are to share the keys. Without it: as many as the net has already, or one. */
   readonly partitions: number | undefined;
   readonly replicas: number | undefined;
   readonly nats: { readonly url: string } | OwnServer;
@@ -56,7 +53,7 @@ export async function startCluster(options: ClusterOptions): Promise<Started> {
 class Supervisor {
   readonly ended: Promise<Error | undefined>;
   private readonly patience;
-  private readonly workers = new Set<ChildProcess>();
+  private crew: Crew | undefined;
   private server: Promise<LocalServer> | undefined;
   private nats: Promise<Nats> | undefined;
   private unlock = () => {};
@@ -71,33 +68,31 @@ class Supervisor {
   }
 
   async start(): Promise<NatsMesh> {
-    const { nats: source, model, partitions: count, limits, signal } = this.options;
+    const { nats: source, model, partitions: count, limits, log, signal } = this.options;
     signal.throwIfAborted();
     const url = 'url' in source ? source.url : await this.startServer(source);
     signal.throwIfAborted();
     this.nats = Nats.connect(url, `petrimesh run ${model.name}`);
     const nats = await this.nats;
-    const partitions = Array.from({ length: count ?? 1 }, (_, i) => `p${i + 1}`);
-    const { table } = await deploy({ ...this.options, nats, partitions }, this.patience);
-    const stored = table.partitions.length;
-    if (count !== undefined && stored !== count) {
-      throw new PetrimeshError(
-        'input',
-        `Net '${model.name}' is stored with ${stored} partition(s), and that is fixed. Use --partitions ${stored}, or a new store.`,
-      );
-    }
-    const owning = table.partitions.map(
-      ({ name }) => new Promise<void>((resolve) => void this.keep(name, url, resolve)),
-    );
-    await Promise.race([Promise.all(owning), this.ended.then((error) => Promise.reject(error))]);
-    return new NatsMesh(nats, limits);
+    const { table } = await deploy({ ...this.options, nats, partitions: namesFor(count ?? 1) }, this.patience);
+    const mesh = new NatsMesh(nats, limits);
+    const fail = (error: Error) => void this.stop(0, error);
+    const crew = new Crew((name) => this.options.spawnWorker(name, url), this.patience, log, fail);
+    this.crew = crew;
+    const ready = async () => {
+      await Promise.all(table.partitions.map(({ name }) => crew.keep(name)));
+      if (count !== undefined) await this.resize(mesh, count);
+    };
+    this.follow(nats, mesh, crew).catch(fail);
+    await Promise.race([ready(), this.ended.then((error) => Promise.reject(error))]);
+    return mesh;
   }
 
   async stop(graceMs: number, error?: Error): Promise<void> {
     if (!this.stopping) {
       this.stopping = true;
       this.patience.end();
-      await Promise.all(Array.from(this.workers, (worker) => terminate(worker, graceMs + KILL_AFTER_MS)));
+      await this.crew?.stop(graceMs);
       await (await this.nats?.catch(() => {}))?.close();
       await (await this.server?.catch(() => {}))?.stop();
       this.unlock();
@@ -123,45 +118,43 @@ class Supervisor {
     return first.url;
   }
 
-  private async keep(partition: string, url: string, onOwning: () => void): Promise<void> {
-    let failedStarts = 0;
-    for (let wait = FIRST_RESTART_MS; !this.stopping; wait = Math.min(wait * 2, LONGEST_RESTART_MS)) {
-      const born = performance.now();
-      const worker = this.options.spawnWorker(partition, url);
-      this.workers.add(worker);
-      failedStarts++;
-      worker.on('message', (news: WorkerNews) => {
-        if (news.is === 'failed') void this.stop(0, new PetrimeshError(news.code, news.message));
-        if (news.is !== 'owning') return;
-        failedStarts = -Infinity;
-        onOwning();
-      });
-      const how = await endOf(worker);
-      this.workers.delete(worker);
-      if (performance.now() - born > STEADY_MS) wait = FIRST_RESTART_MS;
-      await this.patience.sleep(wait);
-      if (this.stopping) return;
-      const ended = `The worker of partition '${partition}' ${how}`;
-      if (failedStarts < MOST_FAILED_STARTS) this.options.log.warn({ partition }, `${ended}. Starting it again.`);
-      else
-        await this.stop(
-          0,
-          new PetrimeshError('unavailable', `${ended}, each time that it started. See its output above.`),
-        );
+  /** Starts a worker for each partition that is added, by whatever means. */
+  private async follow(nats: Nats, mesh: NatsMesh, crew: Crew): Promise<void> {
+    const { name } = this.options.model;
+    for (const bell = new Bell(nats, [name]); ; await bell.rest(this.patience, IDLE_POLL_MS)) {
+      const { table } = await this.patience.persist(() => deploymentOf(mesh, name));
+      for (const member of [...holdersOf(table), ...table.joining]) void crew.keep(member.name);
+    }
+  }
+
+  /** Returns once keys have begun to move, if any must. An earlier change is waited for. */
+  private async resize(mesh: NatsMesh, count: number): Promise<void> {
+    const { model, log } = this.options;
+    for (let said = false; ; await this.patience.sleep(RESIZE_POLL_MS)) {
+      const edit = (now: RoutingTable) => (now.move || now.joining.length > 0 ? now : resized(now, count));
+      const table = await this.patience.persist(() => mesh.change(model.name, edit));
+      if (!said && (table.move || table.joining.length > 0)) {
+        log.info({}, `Moving keys, so that net '${model.name}' has ${count} partition${count === 1 ? '' : 's'}`);
+        said = true;
+      }
+      if (table.joining.length === 0 && new Router(table).sharers.length === count) return;
     }
   }
 }
 
-function endOf(worker: ChildProcess): Promise<string> {
-  return new Promise((resolve) => {
-    worker.on('error', (error) => resolve(`could not run (${error.message})`));
-    worker.on('exit', (code, signal) => resolve(signal ? `was killed by ${signal}` : `exited with status ${code}`));
-  });
+/** Dedicated partitions are not counted, and stay. The latest to be added are the first to go. */
+function resized(table: RoutingTable, count: number): RoutingTable {
+  const names = new Router(table).sharers.map(({ name }) => name);
+  if (names.length >= count) return withRemoved(table, names.slice(count));
+  const free = namesFor(count + table.partitions.length).filter(
+    (name) => !table.partitions.some((each) => each.name === name),
+  );
+  return withAdded(
+    table,
+    free.slice(0, count - names.length).map((name) => newMember(name)),
+  );
 }
 
-async function terminate(worker: ChildProcess, patienceMs: number): Promise<void> {
-  const timer = setTimeout(() => worker.kill('SIGKILL'), patienceMs);
-  worker.kill('SIGTERM');
-  await endOf(worker);
-  clearTimeout(timer);
+function namesFor(count: number): string[] {
+  return Array.from({ length: count }, (_, i) => `p${i + 1}`);
 }

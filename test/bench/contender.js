@@ -33,7 +33,7 @@ async function hosting(size) {
  */
 async function measure(size, mesh, ended) {
   const realNow = systemClock.now;
-  const client = await NetClient.open(mesh, 'scheduler');
+  const client = new NetClient(mesh, 'scheduler');
   let skipped = 0;
   systemClock.now = () => realNow() + skipped;
   for (;;) {
@@ -77,7 +77,7 @@ async function footprint(size) {
   };
   const loaded = await hosting({ domains: 1, targets: 0, proxies: 0 });
   const { mesh, ended, stop } = await startEmbedded(loaded, undefined);
-  const client = await NetClient.open(mesh, 'scheduler');
+  const client = new NetClient(mesh, 'scheduler');
   const before = used();
   const put = async (place, tokens) => {
     for (let at = 0; at < tokens.length; at += 10_000) {

@@ -1,15 +1,20 @@
 import { expect, test } from 'vitest';
-import { Router } from '../../libs/partition/routing.js';
+import { firstTable, Router } from '../../libs/partition/routing.js';
 import { range } from '../support/scratch.js';
 
 const routerOf = (count) =>
-  new Router({ net: 'n', epoch: 1, partitions: range(count).map((i) => ({ name: `p${i + 1}`, id: String(i) })) });
+  new Router(
+    firstTable(
+      'n',
+      range(count).map((i) => ({ name: `p${i + 1}`, id: String(i) })),
+    ),
+  );
 const keys = range(20_000).map((i) => `host-${i}.test`);
 
 test('the hash is part of the stored format, and does not change', () => {
   const router = routerOf(8);
   const owners = ['', 'a', 'example.com', '😀', '1', 1, 1.5, true, 'true'].map((key) => router.ownerOf(key).name);
-  expect([router.home.name, ...owners].join(' ')).toMatchInlineSnapshot(`"p8 p4 p2 p6 p5 p5 p5 p5 p4 p3"`);
+  expect([router.home.name, ...owners].join(' ')).toMatchInlineSnapshot(`"p1 p4 p2 p6 p5 p5 p5 p5 p4 p3"`);
 });
 
 test('keys spread evenly', () => {

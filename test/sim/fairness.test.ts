@@ -4,7 +4,7 @@ import { expect, test } from 'vitest';
 import { z } from 'zod';
 import { DEFAULT_LIMITS } from '../../libs/net/limits.js';
 import { modelOf } from '../../libs/net/net.js';
-import { Router } from '../../libs/partition/routing.js';
+import { firstTable, Router } from '../../libs/partition/routing.js';
 import { SimCluster } from '../../libs/sim/cluster.js';
 import { Random } from '../../libs/sim/random.js';
 import { range } from '../support/scratch.js';
@@ -17,11 +17,12 @@ const at = (key, to = key) => ({ key, to });
 
 /** Keys that the given partition of `count` owns. */
 function keysOf(partition, count) {
-  const router = new Router({
-    net: 'n',
-    epoch: 1,
-    partitions: range(count).map((i) => ({ name: `n${i + 1}`, id: '' })),
-  });
+  const router = new Router(
+    firstTable(
+      'n',
+      range(count).map((i) => ({ name: `n${i + 1}`, id: '' })),
+    ),
+  );
   return range(400).filter((key) => router.ownerOf(key).name === `n${partition}`);
 }
 const [[near], [far, far2]] = [keysOf(1, 2), keysOf(2, 2)];

@@ -4,10 +4,10 @@ import { limitsWith } from '../../libs/net/limits.js';
 import { modelOf } from '../../libs/net/net.js';
 import { unlessDown } from '../../libs/partition/client/mesh.js';
 import { NetClient } from '../../libs/partition/client/net-client.js';
-import { Router } from '../../libs/partition/routing.js';
 import { SimCluster } from '../../libs/sim/cluster.js';
 import { makeMischief } from '../../libs/sim/mischief.js';
 import { Random } from '../../libs/sim/random.js';
+import { reshape } from '../../libs/sim/reshaping.js';
 import { generateToken } from '../support/generate.js';
 import { describeNote, noteOf, Referee } from '../support/referee.js';
 import { pickWorkload } from './workloads.js';
@@ -23,13 +23,13 @@ export class Trial {
   private readonly workload;
   private readonly models;
   private readonly skewMs;
-  private readonly routers = new Map();
   /** Committed happenings, and what clients were told. `order` is when each came about. */
   private readonly notes = [];
   private order = 0;
   private readonly committedStarts = new Set();
   private readonly launches = new Set();
   private violation;
+  private paused;
   /** What clients read from each place at the end. */
   private final = [];
 
@@ -56,6 +56,9 @@ export class Trial {
         batchBytes: random.pick([500, 1e6]),
         loanStayMs: random.pick([5, 200]),
         loansInFlight: random.pick([1, 256]),
+        moveGraceMs: random.pick([1, 30, 5000]),
+        moveChunkBytes: random.pick([1, 300, 1e6]),
+        asideBytes: random.pick([1, 1e6]),
       }),
       effects: (_model, clock) => (firing, context, done) => this.effect(clock, firing, context, done),
       observe: (member, happening, now) => ({ ...noteOf(happening, now), partition: member.id, ...this.stamp() }),
@@ -109,12 +112,12 @@ export class Trial {
     const faultsMs = random.pick([0, 300, 1500, 5000]);
     const deploy = async (model, i) => {
       if (i > 0) await cluster.time.sleep(random.pick([0, 0, 500]));
-      this.routers.set(model.name, new Router(cluster.deploy(model, random.pick([1, 2, 2, 3, 3, 4, 6]))));
+      cluster.deploy(model, random.pick([1, 2, 2, 3, 3, 4, 6]));
     };
     const deployed = Promise.all((random.chance(0.5) ? models : models.toReversed()).map(deploy));
     const mischief = faultsMs > 0 && makeMischief(cluster, random, faultsMs);
     await deployed;
-    const clients = await Promise.all(models.map((model) => NetClient.open(cluster, model.name)));
+    const clients = models.map((model) => new NetClient(cluster, model.name));
     let fed = false;
     const watching = (async () => {
       // The first net imports from the second, which cannot know of it until it has run.
@@ -122,6 +125,8 @@ export class Trial {
     })();
     await Promise.all([
       mischief,
+      reshape(cluster, random, this.workload.pinnable, random.pick([0, 1, 2, 3, 5]), random.pick([20, 100, 600])),
+      random.chance(0.2) && this.pause(clients[0], faultsMs),
       ...Array.from({ length: this.workload.puts }, (_, i) => this.put(clients, i, faultsMs)),
     ]);
     fed = true;
@@ -130,6 +135,8 @@ export class Trial {
     await cluster.time.sleep(3000);
     for (const [i, client] of clients.entries()) {
       for (let wait = 20; !this.final[i]; wait = Math.min(wait * 1.5, 20_000)) {
+        // A try at pausing that went unanswered may have been carried out after the resume.
+        if (this.paused) await unlessDown(clients[0].setPaused(this.paused, false));
         if ((await this.look(client, wait)) !== 'running') this.final[i] = await this.readAll(client, models[i]);
       }
     }
@@ -177,6 +184,17 @@ export class Trial {
     }
   }
 
+  private async pause(client, withinMs) {
+    const { random, cluster } = this;
+    this.paused = random.pick([{}, { key: random.pick(this.workload.pinnable) }]);
+    await cluster.time.sleep(random.next() * (withinMs + 100));
+    while (!(await unlessDown(client.setPaused(this.paused, true).then(() => true)))) await cluster.time.sleep(100);
+    this.notes.push({ is: 'paused', ...this.paused, ...this.stamp() });
+    await cluster.time.sleep(random.next() * 2000);
+    this.notes.push({ is: 'resumed', ...this.stamp() });
+    await unlessDown(client.setPaused(this.paused, false));
+  }
+
   private async look(client, afterMs) {
     await this.cluster.time.sleep(afterMs);
     const since = this.order;
@@ -203,23 +221,17 @@ export class Trial {
 
   /** The committed steps of all partitions, in the order in which they happened, must be one run of the one net. */
   private judge() {
-    const destinationOf = (partition, { place: id, value }) => {
-      const sender = this.models.find(({ name }) =>
-        this.routers.get(name)?.table.partitions.some((each) => each.id === partition),
-      );
-      const place = sender.places.find((each) => each.id === id);
-      const router = this.routers.get(place.external ? place.net : sender.name);
-      if (!place.external && (place.archive || (place.lent && !place.key))) return partition;
-      return (place.key ? router.ownerOf(value[place.key]) : router.home).id;
-    };
     // A token may pass through several clocks' hands on loan, but only two are ever compared.
-    const referee = new Referee(this.workload.deployed, destinationOf, 2 * this.skewMs + 1e-6);
+    const referee = new Referee(this.workload.deployed, 2 * this.skewMs + 1e-6);
     const accepted = new Map();
+    let paused = false;
     for (const note of this.notes.sort((a, b) => a.order - b.order)) {
       try {
         if (note.is === 'accept') assert.ok(!accepted.has(note.key), 'a put was accepted twice');
         if (note.is === 'accept') accepted.set(note.key, note.order);
-        if (note.is === 'acknowledged') {
+        if (paused && note.is === 'start') assert.ok(!this.isPaused(note), 'a firing started during its pause');
+        if (note.is === 'paused' || note.is === 'resumed') paused = note.is === 'paused';
+        else if (note.is === 'acknowledged') {
           assert.ok(accepted.has(note.key), 'an acknowledged put was lost');
           assert.ok(
             !referee.inTransit.some(({ key }) => key === note.key),
@@ -236,6 +248,12 @@ export class Trial {
       }
     }
     return referee;
+  }
+
+  private isPaused({ transition: id, bound }) {
+    const transition = this.models[0].transitions.find((each) => each.id === id);
+    const key = transition?.key && [bound[transition.key.slot]].flat()[0].value[transition.key.field];
+    return transition !== undefined && key === (this.paused.key ?? key);
   }
 
   private compareMarkings({ net }) {

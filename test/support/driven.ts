@@ -1,6 +1,7 @@
 import { limitsWith } from '../../libs/net/limits.js';
 import { modelOf } from '../../libs/net/net.js';
 import { Partition } from '../../libs/partition/partition.js';
+import { firstTable } from '../../libs/partition/routing.js';
 import { decode, encode } from '../../libs/partition/stored/codec.js';
 import { checkCompatible } from '../../libs/partition/stored/compatibility.js';
 import { Image } from '../../libs/partition/stored/image.js';
@@ -31,7 +32,7 @@ export class Driven {
     for (const batch of this.log) image.apply(decode(batch), 'the log');
     checkCompatible(image, structureOf(model));
     const self = { name: 'p1', id: 'aa' };
-    const table = { net: model.name, epoch: 1, partitions: [self] };
+    const table = firstTable(model.name, [self]);
     const { observer, limits } = this.options;
     const options = { model, table, self, limits: limitsWith(limits), random: () => 0.5, observer };
     this.model = model;

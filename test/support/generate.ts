@@ -6,7 +6,7 @@ import { after, compose, many, net, place, tokens, transition } from 'petrimesh'
 import { z } from 'zod';
 
 const Colour = z.object({ k: z.union([z.number(), z.string()]), g: z.number(), n: z.number() });
-const KEYS = [0, 1, 2, '1', 3];
+export const KEYS = [0, 1, 2, '1', 3];
 
 export function generateToken(random, keys = 4) {
   return { k: KEYS[random.integer(0, keys - 1)], g: random.integer(0, 2), n: random.integer(0, 2) };

@@ -10,7 +10,7 @@ export class Interpreter {
   archived = [];
   running = new Map();
   transitions = [];
-  private readonly options = new Map();
+  readonly options = new Map();
 
   constructor(nets) {
     for (const part of nets.flatMap((net) => net.parts)) {

@@ -1,5 +1,6 @@
 import assert from 'node:assert/strict';
 import { isDeepStrictEqual } from 'node:util';
+import { modelOf } from '../../libs/net/net.js';
 import { Interpreter } from './interpreter.js';
 
 /** A partition's happening as plain data, so that it can go into the log. */
@@ -27,31 +28,32 @@ export function describeNote({ is, firing, transition, bound, tokens, result }) 
 export class Referee {
   readonly net;
   incidents = 0;
-  /** Shares of puts on their way, in order, for each pair of partitions (S7). */
-  private readonly transit = new Map();
+  /** Puts on their way, oldest first. Each is all that one firing or caller put to one key (S7). */
+  inTransit = [];
+  /** Places whose tokens belong to no key: archives, and pools that are lent. */
+  private readonly keyless;
 
-  /** `slackMs` is how far two clocks may differ (S17). */
+  /** `slackMs` is how far two clocks may differ (S17). It knows nothing of which partition owns which key. */
   constructor(
     nets,
-    private readonly destinationOf = (_partition, _token) => _partition,
     private readonly slackMs = 0,
   ) {
     this.net = new Interpreter(nets);
-  }
-
-  get inTransit() {
-    return [...this.transit.values()].flat();
+    const places = nets.flatMap((net) => modelOf(net).places).filter((place) => !place.external);
+    this.keyless = new Set(places.flatMap(({ id, archive, lent, key }) => (archive || (lent && !key) ? id : [])));
   }
 
   follow(note) {
-    const { is, partition, firing, now, tokens } = note;
+    const { is, firing, now, tokens } = note;
+    if (is !== 'land')
+      assert.ok(
+        !this.inTransit.some(({ from, to }) => from === to),
+        "a put to the firing's own key did not land at once",
+      );
     if (is === 'seed') for (const token of tokens) this.net.put(token);
-    else if (is === 'accept') this.send(partition, tokens, note.key);
-    else if (is === 'land') {
-      const share = this.transit.get(`${note.from} ${partition}`)?.shift();
-      assert.deepEqual(tokens, share?.tokens, 'what landed is not the next put on its link');
-      for (const token of tokens) this.net.put(token);
-    } else if (is === 'start') this.net.start(firing, this.allowed(note));
+    else if (is === 'accept') this.send(Symbol('a caller'), tokens, note.key);
+    else if (is === 'land') this.land(tokens);
+    else if (is === 'start') this.net.start(firing, this.allowed(note));
     else if (is === 'fault') {
       const { bound } = this.allowed(note);
       const takes = this.transitionOf(note).inputs.flatMap((arc) => (arc.kind === 'take' ? (bound[arc.as] ?? []) : []));
@@ -62,7 +64,7 @@ export class Referee {
       assert.ok(running, 'a firing finished that was not running');
       if (note.result?.error?.kind === 'cancelled') assert.ok(running.cancelled, 'nothing cancels this firing');
       const finish = () => this.net.finish(firing, note.result, now);
-      if (is === 'finish') this.send(partition, finish());
+      if (is === 'finish') this.send(keyOfFiring(running), finish());
       else assert.throws(finish, undefined, 'an incident was raised for outputs that work');
       if (is === 'incident') this.incidents++;
     }
@@ -120,16 +122,39 @@ export class Referee {
     return assert.fail('that binding is not enabled');
   }
 
-  private send(partition, tokens, key = undefined) {
-    const shares = new Map();
-    for (const token of tokens) {
-      const destination = this.destinationOf(partition, token);
-      if (destination === partition) this.net.put(token);
-      else shares.set(destination, [...(shares.get(destination) ?? []), token]);
-    }
-    for (const [destination, share] of shares) {
-      const link = `${partition} ${destination}`;
-      this.transit.set(link, [...(this.transit.get(link) ?? []), { key, tokens: share }]);
-    }
+  private send(from, tokens, key = undefined) {
+    for (const [to, share] of this.byKey(tokens)) this.inTransit.push({ from, to, tokens: share, key });
   }
+
+  private land(tokens) {
+    for (const [to, share] of this.byKey(tokens)) {
+      const equal = this.inTransit.filter((put) => put.to === to && isDeepStrictEqual(put.tokens, share));
+      assert.ok(equal.length > 0, 'what landed is not a whole put that was in transit');
+      const isNext = (put) => !to || this.inTransit.find((other) => other.from === put.from && other.to === to) === put;
+      const next = equal.find(({ from }) => from === to) ?? equal.find(isNext);
+      assert.ok(next, 'a put overtook an earlier one between the same two keys (S7)');
+      this.inTransit.splice(this.inTransit.indexOf(next), 1);
+    }
+    for (const token of tokens) this.net.put(token);
+  }
+
+  /** A token that belongs to no key travels alone. */
+  private byKey(tokens) {
+    const keyOf = ({ place, value }) => keyIn(place, value[this.net.options.get(place).key]);
+    const keyed = tokens.filter(({ place }) => !this.keyless.has(place));
+    return [
+      ...[...new Set(keyed.map(keyOf))].map((key) => [key, keyed.filter((token) => keyOf(token) === key)]),
+      ...tokens.filter((token) => !keyed.includes(token)).map((token) => [null, [token]]),
+    ];
+  }
+}
+
+/** S2: a key is a net and a value, and the home key has no value. `id` is of one of the net's places or transitions. */
+function keyIn(id, value) {
+  return JSON.stringify([id.split('\n')[0], value]);
+}
+
+function keyOfFiring({ transition, bound }) {
+  const arc = transition.inputs.find((each) => each.as && each.key);
+  return keyIn(transition.id, arc && [bound[arc.as]].flat()[0].value[arc.key]);
 }

@@ -1,12 +1,14 @@
 /** Asks every partition of a net, and of the nets that it is linked to, and tells whether all have come to rest (S13). */
+import type { Deployment } from '../driver/ports.js';
 import type { Report, Status } from '../requests.js';
-import type { Member } from '../routing.js';
-import { type Deployment, type Mesh, unlessDown } from './mesh.js';
+import { holdersOf, type Member, type RoutingTable } from '../routing.js';
+import { type Mesh, unlessDown } from './mesh.js';
 
 export interface Counted {
-  readonly net: string;
+  readonly table: RoutingTable;
   readonly member: Member;
-  readonly routingEpoch: number;
+  /** It has been removed. Its archives and its firings still count. */
+  readonly retired: boolean;
   /** Undefined if the partition did not answer. */
   readonly report: Report | undefined;
 }
@@ -33,42 +35,51 @@ async function round(mesh: Mesh, start: Deployment): Promise<Counted[]> {
   const counted: Counted[] = [];
   const nets = new Set([start.table.net]);
   for (const net of nets) {
-    const deployment = net === start.table.net ? start : await mesh.deployment(net);
-    if (!deployment) continue;
-    const { partitions, epoch } = deployment.table;
-    const reports = await Promise.all(partitions.map((member) => unlessDown(mesh.ask(member, { is: 'report' }))));
-    for (const [i, member] of partitions.entries()) {
-      counted.push({ net, member, routingEpoch: epoch, report: reports[i] });
-      for (const link of reports[i]?.links ?? []) nets.add(link.net);
+    const table = (net === start.table.net ? start : await mesh.deployment(net))?.table;
+    if (!table) continue;
+    const count = async (member: Member): Promise<Counted> => {
+      const retired = table.retired.includes(member);
+      // Whatever has reached it since it left that report shows in its sender's count.
+      const left = retired ? (await mesh.remains(member.id))?.report : undefined;
+      return { table, member, retired, report: left ?? (await unlessDown(mesh.ask(member, { is: 'report' }))) };
+    };
+    for (const each of await Promise.all([...holdersOf(table), ...table.retired].map(count))) {
+      counted.push(each);
+      for (const link of each.report?.links ?? []) nets.add(link.net);
     }
   }
   return counted;
 }
 
 function isAtRest(partitions: readonly Counted[]): boolean {
-  const idle = partitions.every(
-    ({ report, routingEpoch }) => report && report.status !== 'running' && report.routingEpoch === routingEpoch,
-  );
+  const epochs = new Map(partitions.map(({ table }) => [table.net, table.epoch]));
+  const idle = partitions.every(({ table, retired, report }) => {
+    if (table.move || !report || report.status === 'running') return false;
+    return retired || report.routes.every(([net, epoch]) => epochs.get(net) === epoch);
+  });
   return (
     idle &&
-    linksOf(partitions).every(
-      ({ from, out, back }) =>
-        back?.received === out.sent && back.peerEpoch === from.epoch && back.serialSeen === out.serialSent,
-    )
+    linksOf(partitions).every(({ from, to, out, back }) => {
+      if (from.gone || to?.gone) return (back?.received ?? 0) === out.sent;
+      return back?.received === out.sent && back.peerEpoch === from.epoch && back.serialSeen === out.serialSent;
+    })
   );
 }
 
-/** Tokens that have left one partition's log and not entered the next, on links whose ends both answered. */
+/** Tokens that wait in lanes, or have left one partition's log and not entered the next on links whose ends both answered. */
 export function inTransit(partitions: readonly Counted[]): number {
   return linksOf(partitions).reduce(
     (sum, { out, back }) => sum + (back ? Math.max(0, out.tokensSent - back.tokensReceived) : 0),
-    0,
+    partitions.reduce((sum, { report }) => sum + (report?.aside ?? 0), 0),
   );
 }
 
 function linksOf(partitions: readonly Counted[]) {
   const reports = new Map(partitions.flatMap(({ report }) => (report ? [[report.id, report]] : [])));
   return [...reports.values()].flatMap((from) =>
-    from.links.map((out) => ({ from, out, back: reports.get(out.peer)?.links.find(({ peer }) => peer === from.id) })),
+    from.links.map((out) => {
+      const to = reports.get(out.peer);
+      return { from, to, out, back: to?.links.find(({ peer }) => peer === from.id) };
+    }),
   );
 }

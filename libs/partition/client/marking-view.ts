@@ -1,8 +1,8 @@
 /** A census as users see it. `Object.fromEntries` makes every name, `__proto__` too, an ordinary field. */
+import type { Deployment } from '../driver/ports.js';
 import type { PlaceCounts, Report, Status } from '../requests.js';
 import type { Member } from '../routing.js';
 import { type Census, inTransit } from './census.js';
-import type { Deployment } from './mesh.js';
 
 type Counts = Record<string, number>;
 
@@ -14,6 +14,8 @@ export interface MarkingSummary {
   readonly inTransit: number;
   /** Partitions that did not answer. One of a linked net is given as `net/name`. */
   readonly missing: readonly string[];
+  /** Whether keys are moving between partitions. */
+  readonly moving: boolean;
   /** Finished firings since the net was first run on its store. */
   readonly firings: Counts;
   readonly running: number;
@@ -23,9 +25,10 @@ export interface MarkingSummary {
 }
 
 export function summarise({ table, places }: Deployment, { partitions, status }: Census): MarkingSummary {
-  const own = partitions.flatMap(({ net, member, report }) =>
-    net === table.net && report ? [{ member, report }] : [],
+  const own = partitions.flatMap(({ table: { net }, member, retired, report }) =>
+    net === table.net && report ? [{ member, retired, report }] : [],
   );
+  const live = own.filter(({ retired }) => !retired);
   const reports = own.map(({ report }) => report);
   const countIn = (some: readonly Report[], place: string) => sum(some, (report) => total(countsOf(report, place)));
   const countsIn = (some: readonly Report[]) =>
@@ -35,16 +38,17 @@ export function summarise({ table, places }: Deployment, { partitions, status }:
   for (const [name, count] of reports.flatMap((report) => report.firings)) {
     firings.set(name, (firings.get(name) ?? 0) + count);
   }
-  const times = reports.flatMap((report) => report.firedBetween ?? []);
+  const times = live.flatMap(({ report }) => report.firedBetween ?? []);
   return {
     status,
     // Another net's partitions may hold this net's tokens on loan.
     places: countsIn(everyone),
-    partitions: Object.fromEntries(own.map(({ member, report }) => [member.name, { places: countsIn([report]) }])),
+    partitions: Object.fromEntries(live.map(({ member, report }) => [member.name, { places: countsIn([report]) }])),
     inTransit: inTransit(partitions),
-    missing: partitions.flatMap(({ net, member, report }) =>
+    missing: partitions.flatMap(({ table: { net }, member, report }) =>
       report ? [] : net === table.net ? member.name : `${net}/${member.name}`,
     ),
+    moving: table.move !== null,
     firings: Object.fromEntries(firings),
     running: sum(reports, (report) => report.running),
     incidents: sum(reports, (report) => report.incidents),

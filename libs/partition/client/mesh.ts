@@ -1,28 +1,33 @@
-import { isPetrimeshError } from '../../net/errors.js';
-import type { Stream } from '../driver/ports.js';
+import { quoted } from '../../net/checks.js';
+import { isPetrimeshError, PetrimeshError } from '../../net/errors.js';
+import type { Deployment, Register, Stream } from '../driver/ports.js';
 import type { Answer, Request } from '../requests.js';
-import type { Member, RoutingTable } from '../routing.js';
-import type { PlaceStructure } from '../stored/structure.js';
-
-/** All that can be known of a running net without its code. */
-export interface Deployment {
-  readonly table: RoutingTable;
-  readonly places: readonly PlaceStructure[];
-}
+import type { Member } from '../routing.js';
 
 export interface Presence {
   readonly pid: number;
   readonly host: string;
+  /** If the process is another partition's worker: that partition's name. */
+  readonly caretaker?: string | undefined;
 }
 
 /** Running nets, as a client reaches them: in this process, or over NATS. Whatever is down throws `unavailable`. */
-export interface Mesh {
+export interface Mesh extends Omit<Register, 'leave'> {
   nets(): Promise<string[]>;
-  deployment(net: string): Promise<Deployment | undefined>;
   ask<R extends Request>(partition: Member, request: R): Promise<Answer<R>>;
   /** The process that owns the partition. */
   presence(partition: Member): Promise<Presence>;
   archive(partition: Member): Stream;
+}
+
+export async function deploymentOf(mesh: Mesh, net: string): Promise<Deployment> {
+  const deployment = await mesh.deployment(net);
+  if (!deployment) throw notFound('net', net, await mesh.nets());
+  return deployment;
+}
+
+export function notFound(what: string, name: string, known: readonly string[]): PetrimeshError {
+  return new PetrimeshError('not-found', `There is no ${what} '${name}'. Use one of: ${quoted(known)}.`);
 }
 
 /** Turns "no answer" into undefined, for readers that must go on and name what is missing. */

@@ -3,13 +3,24 @@ import { quoted } from '../../net/checks.js';
 import { isScalar, isTimed } from '../../net/colour.js';
 import { PetrimeshError } from '../../net/errors.js';
 import { DELAY } from '../../net/place.js';
-import type { IncidentView, PutRequest, TokenView } from '../requests.js';
-import { type Member, Router } from '../routing.js';
+import type { Deployment } from '../driver/ports.js';
+import { memberNamed } from '../moves/changes.js';
+import {
+  type Answer,
+  ELSEWHERE,
+  type IncidentView,
+  type PauseRequest,
+  type PutRequest,
+  type TokenView,
+} from '../requests.js';
+import { holdersOf, type Key, Router } from '../routing.js';
+import type { Pause } from '../stored/facts.js';
 import type { PlaceStructure } from '../stored/structure.js';
 import { takeCensus } from './census.js';
 import { detail, type MarkingSummary, summarise } from './marking-view.js';
-import { type Deployment, type Mesh, unlessDown } from './mesh.js';
+import { deploymentOf, type Mesh, notFound, unlessDown } from './mesh.js';
 import { MOST_PER_PAGE, type Page, readPage } from './pages.js';
+import { checkKey, Partitions } from './partitions.js';
 
 const MOST_KEY_LENGTH = 255;
 
@@ -22,61 +33,51 @@ export interface TokenQuery {
 
 /** Reads and feeds one running net by names alone. The gateway, the commands and `run` all go through it. */
 export class NetClient {
-  private constructor(
-    private readonly mesh: Mesh,
-    private readonly deployment: Deployment,
-  ) {}
+  readonly partitions: Partitions;
 
-  static async open(mesh: Mesh, net: string): Promise<NetClient> {
-    const deployment = await mesh.deployment(net);
-    if (!deployment) throw notFound('net', net, await mesh.nets());
-    return new NetClient(mesh, deployment);
+  /** It reads the routing table afresh for each call, since that may change at any time. */
+  constructor(
+    private readonly mesh: Mesh,
+    private readonly net: string,
+  ) {
+    this.partitions = new Partitions(mesh, net);
   }
 
   async marking(): Promise<MarkingSummary> {
-    return summarise(this.deployment, await takeCensus(this.mesh, this.deployment));
+    const deployment = await this.deployment();
+    return summarise(deployment, await takeCensus(this.mesh, deployment));
   }
 
   async partitionMarking(name: string) {
-    const member = this.member(name);
-    const census = await takeCensus(this.mesh, this.deployment);
+    const deployment = await this.deployment();
+    const member = memberNamed({ partitions: holdersOf(deployment.table) }, name);
+    const census = await takeCensus(this.mesh, deployment);
     const report = census.partitions.find((counted) => counted.member.id === member.id)?.report;
     if (!report) throw new PetrimeshError('unavailable', `Partition '${name}' does not answer. Start its worker.`);
-    const { missing } = summarise(this.deployment, census);
-    return { partition: name, places: detail(this.deployment, census, member, report), missing };
-  }
-
-  async partitions() {
-    const { epoch, partitions } = this.deployment.table;
-    const describe = async (member: Member) => {
-      const presence = await unlessDown(this.mesh.presence(member));
-      return {
-        name: member.name,
-        up: presence !== undefined,
-        pid: presence?.pid ?? null,
-        host: presence?.host ?? null,
-      };
-    };
-    return { epoch, moving: false, partitions: await Promise.all(partitions.map(describe)) };
+    const { missing } = summarise(deployment, census);
+    return { partition: name, places: detail(deployment, census, member, report), missing };
   }
 
   async page(name: string, { key, partition, limit = 100, cursor }: TokenQuery = {}): Promise<Page> {
-    const place = this.place(name);
+    const deployment = await this.deployment();
+    const place = placeNamed(deployment, name);
     checkLimit(limit);
     if (key !== undefined && (place.key === null || !isScalar(key))) {
       const cause =
         place.key === null ? `Place '${name}' is a pool, and has no key` : 'A key is a string, number or boolean';
       throw new PetrimeshError('input', `${cause}. Leave the key out, or correct it.`);
     }
-    const { table } = this.deployment;
-    // A lent token may be anywhere, and an archived one stays where it was put.
-    const homes =
-      key === undefined || place.lent || place.archive ? table.partitions : [new Router(table).ownerOf(key)];
-    return readPage(this.mesh, place, partition === undefined ? homes : [this.member(partition)], {
-      key,
-      limit,
-      cursor,
-    });
+    const { table } = deployment;
+    // An archived token stays where it was put. Sorted, so that a cursor's place in the list outlasts a change.
+    const all = place.archive
+      ? [...holdersOf(table), ...table.retired].sort((a, b) => (a.id < b.id ? -1 : 1))
+      : holdersOf(table);
+    if (partition !== undefined) memberNamed({ partitions: all }, partition);
+    const anywhere = key === undefined || place.lent || place.archive || table.move || partition !== undefined;
+    const members = anywhere
+      ? all.filter(({ name }) => name === (partition ?? name))
+      : [new Router(table).ownerOf(key)];
+    return readPage(this.mesh, place, members, { key, limit, cursor });
   }
 
   /** Every page. It throws rather than leave out a partition. */
@@ -96,7 +97,8 @@ export class NetClient {
 
   /** Resolves once all have landed, durably. Returns whether the key had been used for these tokens before. */
   async put(name: string, puts: readonly unknown[], remember?: { key: string; keepMs?: number }): Promise<boolean> {
-    const place = this.place(name);
+    const deployment = await this.deployment();
+    const place = placeNamed(deployment, name);
     const key = remember?.key;
     if (key !== undefined && (key.length === 0 || key.length > MOST_KEY_LENGTH || !key.isWellFormed())) {
       throw new PetrimeshError('input', `An idempotency key must have 1 to ${MOST_KEY_LENGTH} whole characters.`);
@@ -105,12 +107,23 @@ export class NetClient {
     const delays = puts.some(isTimed) ? puts.map((put) => (isTimed(put) ? put[DELAY] : 0)) : undefined;
     const idempotency = remember && { ...remember, digest: digestOf([place.id, tokens, delays]) };
     const request: PutRequest = { is: 'put', place: place.id, tokens, delays, idempotency };
-    return (await this.mesh.ask(new Router(this.deployment.table).ownerOf(key ?? ''), request)).repeated;
+    return (await this.askOwner(key ?? null, request, deployment)).repeated;
+  }
+
+  async pauses(): Promise<readonly Pause[]> {
+    const { table } = await this.deployment();
+    return this.mesh.ask(new Router(table.move?.from ?? table).home, { is: 'pauses' });
+  }
+
+  /** Of the whole net, a transition, a key, or a transition for a key. Resolves once every partition has it, durably. */
+  async setPaused({ transition, key }: { transition?: string; key?: unknown }, paused: boolean): Promise<void> {
+    const request: PauseRequest = { is: 'pause', transition, key: key === undefined ? key : checkKey(key), paused };
+    await this.askOwner(null, request, await this.deployment());
   }
 
   async incidents(limit = 100): Promise<{ incidents: IncidentView[]; missing: string[] }> {
     checkLimit(limit);
-    const { partitions } = this.deployment.table;
+    const partitions = holdersOf((await this.deployment()).table);
     const lists = await Promise.all(
       partitions.map((each) => unlessDown(this.mesh.ask(each, { is: 'incidents', limit }))),
     );
@@ -121,36 +134,43 @@ export class NetClient {
 
   /** Discards the tokens with these ids, and releases the incident's others to be tried again (S10). */
   async release(id: string, discard: readonly string[] = []): Promise<void> {
-    const member = this.deployment.table.partitions.find((each) => id.startsWith(`${each.id}-`));
+    const member = holdersOf((await this.deployment()).table).find((each) => id.startsWith(`${each.id}-`));
     if (!member) throw new PetrimeshError('not-found', 'There is no such incident. Use an id from the list of them.');
     const numberIn = (text: string) =>
       (text.startsWith(`${member.id}-`) && Number(text.slice(member.id.length + 1))) || 0;
     await this.mesh.ask(member, { is: 'release', incident: numberIn(id), discard: discard.map(numberIn) });
   }
 
-  private place(name: string): PlaceStructure {
-    const places = this.deployment.places.filter((place) => !place.external);
-    const place = places.find((each) => each.name === name);
-    if (!place)
-      throw notFound(
-        'place',
-        name,
-        places.map((each) => each.name),
-      );
-    return place;
+  private deployment(): Promise<Deployment> {
+    return deploymentOf(this.mesh, this.net);
   }
 
-  private member(name: string): Member {
-    const { partitions } = this.deployment.table;
-    const member = partitions.find((each) => each.name === name);
-    if (!member)
-      throw notFound(
-        'partition',
-        name,
-        partitions.map((each) => each.name),
-      );
-    return member;
+  /** A partition says `elsewhere` only when it has a later table than the one that it was found by. */
+  private async askOwner<R extends PutRequest | PauseRequest>(
+    key: Key,
+    request: R,
+    deployment: Deployment,
+  ): Promise<Exclude<Answer<R>, typeof ELSEWHERE>> {
+    for (let { table } = deployment; ; { table } = await this.deployment()) {
+      const answer = await this.mesh.ask(new Router(table).ownerOf(key), {
+        ...request,
+        net: this.net,
+        epoch: table.epoch,
+      });
+      if (answer !== ELSEWHERE) return answer as Exclude<Answer<R>, typeof ELSEWHERE>;
+    }
   }
+}
+
+function placeNamed(deployment: Deployment, name: string): PlaceStructure {
+  const places = deployment.places.filter((place) => !place.external);
+  const place = places.find((each) => each.name === name);
+  if (place) return place;
+  throw notFound(
+    'place',
+    name,
+    places.map((each) => each.name),
+  );
 }
 
 function checkLimit(limit: number): void {
@@ -159,10 +179,6 @@ function checkLimit(limit: number): void {
     'input',
     `limit must be a whole number from 1 to ${MOST_PER_PAGE}. Use the cursor for more.`,
   );
-}
-
-function notFound(what: string, name: string, known: readonly string[]): PetrimeshError {
-  return new PetrimeshError('not-found', `There is no ${what} '${name}'. Use one of: ${quoted(known)}.`);
 }
 
 /** The same for equal data, whatever the order of its fields. */

@@ -73,7 +73,8 @@ async function readArchived(
   limit: number,
   key: unknown,
 ): Promise<Part> {
-  const answered = (await unlessDown(mesh.ask(member, { is: 'flush' }))) !== undefined;
+  const flushed = await unlessDown(mesh.ask(member, { is: 'flush' }));
+  const answered = flushed !== undefined || (await mesh.remains(member.id)) !== undefined;
   const tokens: TokenView[] = [];
   let bytes = 0;
   for await (const { index, value, sequence } of readArchive(mesh.archive(member), place.id, record, least)) {

@@ -28,6 +28,8 @@ export enum Proof {
 export class Committer {
   /** Encoded facts that are not durable yet. */
   bytes = 0;
+  /** Set to ask for a snapshot however short the log is. It is false again once one of a later state is stored. */
+  compacting = false;
   private works: Work[] = [];
   private encoded: Uint8Array[] = [];
   private committing = false;
@@ -79,7 +81,7 @@ export class Committer {
       if (this.halted) return;
       for (const work of works) this.host.release(work);
       if (writer && snapshot) this.host.background(this.save(writer, snapshot));
-      else if (!this.snapshotting && this.journal.wantsSnapshot(this.snapshotBytes))
+      else if (!this.snapshotting && (this.compacting || this.journal.wantsSnapshot(this.snapshotBytes)))
         this.host.background(this.prepare());
     }
     this.committing = false;
@@ -92,7 +94,9 @@ export class Committer {
 
   private async save(writer: Writer, facts: readonly Iterable<AnyFact>[]): Promise<void> {
     const pause = () => new Promise<void>((resolve) => this.clock.soon(resolve));
+    const { compacting } = this;
     await this.journal.saveSnapshot(writer, facts, pause, () => this.host.flushArchives());
     this.snapshotting = false;
+    if (compacting) this.compacting = false;
   }
 }

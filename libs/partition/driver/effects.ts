@@ -16,7 +16,7 @@ const RESOLVED = Promise.resolve();
 export class FiringEffectContext implements EffectContext {
   constructor(
     private readonly firing: Firing,
-    private readonly partition: { firingId(firing: number): string },
+    private readonly partition: { idOf(firing: Firing): string },
   ) {}
 
   get signal(): AbortSignal {
@@ -26,7 +26,7 @@ export class FiringEffectContext implements EffectContext {
   }
 
   get idempotencyKey(): string {
-    return this.partition.firingId(this.firing.number);
+    return this.partition.idOf(this.firing);
   }
 }
 

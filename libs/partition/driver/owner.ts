@@ -6,7 +6,8 @@ import { isPetrimeshError, PetrimeshError } from '../../net/errors.js';
 import type { Result } from '../../net/transition-types.js';
 import type { Firing } from '../firing.js';
 import type { Envelope } from '../messages.js';
-import { Partition, type PartitionOptions } from '../partition.js';
+import { Partition } from '../partition.js';
+import type { PartitionOptions } from '../parts.js';
 import type { Answer, Request } from '../requests.js';
 import type { RoutingTable } from '../routing.js';
 import { decode } from '../stored/codec.js';
@@ -109,7 +110,7 @@ export class Owner {
   }
 
   learn(table: RoutingTable): void {
-    this.handle(() => this.partition.learn(table));
+    this.handle(() => this.partition.learn(table, this.clock.now()));
   }
 
   receive(envelope: Uint8Array): void {
@@ -124,9 +125,19 @@ export class Owner {
     await this.ask({ is: 'sync' });
   }
 
+  /** Replaces the log by a snapshot. */
+  async compact(): Promise<void> {
+    if (this.committer) this.committer.compacting = true;
+    while (this.committer?.compacting) {
+      // A snapshot starts with a commit.
+      await this.sync();
+      await this.options.patience.sleep(STOP_POLL_MS);
+    }
+  }
+
   async ask<R extends Request>(request: R): Promise<Answer<R>> {
     if (this.state === 'ended') throw stopped();
-    if (request.is === 'put' && this.saturated && !this.partition.remembers(request)) {
+    if (request.is === 'put' && this.saturated && !this.partition.mayHaveAccepted(request)) {
       throw new PetrimeshError('full', 'The store is behind with its writes. Nothing was put. Try again later.');
     }
     const answer = await new Promise((resolve, reject) => {

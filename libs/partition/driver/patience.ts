@@ -28,16 +28,18 @@ export class Patience {
     }
   }
 
-  /** Ends early if patience does. */
-  sleep(ms: number): Promise<void> {
+  /** Ends early if patience does, or `listen` calls back. That returns how to stop listening. */
+  sleep(ms: number, listen?: (wake: () => void) => () => void): Promise<void> {
     if (this.over) return Promise.resolve();
     return new Promise((resolve) => {
       const wake = () => {
         cancel();
+        unlisten?.();
         this.sleepers.delete(wake);
         resolve();
       };
       const cancel = this.clock.after(ms, wake);
+      const unlisten = listen?.(wake);
       this.sleepers.add(wake);
     });
   }

@@ -1,4 +1,7 @@
 /** All that an owner needs of the world. A worker passes real ones, the simulator its own. */
+import type { Report } from '../requests.js';
+import type { RoutingTable } from '../routing.js';
+import type { PlaceStructure } from '../stored/structure.js';
 
 export interface Clock {
   /** Milliseconds since 1970, perhaps with a fraction. */
@@ -56,4 +59,25 @@ export interface Store {
 export interface Post {
   /** Resolves once the peer's inbox has the envelope durably. Fails as a `Stream` does. */
   send(peer: string, envelope: Uint8Array, epoch: number): Promise<void>;
+}
+
+/** All that can be known of a running net without its code. */
+export interface Deployment {
+  readonly table: RoutingTable;
+  readonly places: readonly PlaceStructure[];
+}
+
+/** What a removed partition leaves when it goes to sleep. It must be woken if its inbox grows beyond `through`. */
+export interface Remains {
+  readonly through: number;
+  readonly report: Report;
+}
+
+/** What all processes share, outside any partition's log. Fails as a `Stream` does. */
+export interface Register {
+  deployment(net: string): Promise<Deployment | undefined>;
+  /** Compare-and-set, so `edit` may be called again. Returns the table that results. */
+  change(net: string, edit: (table: RoutingTable) => RoutingTable): Promise<RoutingTable>;
+  remains(partition: string): Promise<Remains | undefined>;
+  leave(partition: string, remains: Remains): Promise<void>;
 }

@@ -110,8 +110,8 @@ export class Borrower {
     this.watches.unmute(holder);
     for (const copy of request?.copies ?? []) this.watches.drop(copy);
     const claim = request?.claim?.over === false ? request.claim : undefined;
-    for (const wire of grant.tokens) {
-      const token = this.arrivals.land(holder, wire, 'grant');
+    for (const wire of this.arrivals.admit(grant.tokens, holder)) {
+      const token = this.arrivals.receive(wire);
       if (!token) continue;
       if (token.tenure === 'own' && this.engine.marking.stock(token.place).size === 1)
         this.lender.beginStay(token.place);
@@ -145,6 +145,15 @@ export class Borrower {
       this.requests.delete(id);
       if (request.claim) this.abandon(request.claim);
     }
+  }
+
+  /** A layout has changed. Answers to requests still come, and what they bring is used or goes back. */
+  reset(): void {
+    for (const { claim } of this.requests.values()) if (claim) this.abandon(claim);
+    for (const claim of this.complete) this.letGo(claim);
+    // Their keys may have come here, or left.
+    for (const token of this.arrivals.borrowed) this.engine.marking.reindex(token);
+    this.watches.reset();
   }
 
   /** Ends a step: sends back what was borrowed and not locked. `rested` is whether the engine ran out of bindings. */

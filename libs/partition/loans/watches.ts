@@ -10,10 +10,10 @@ import type { Query } from '../../engine/query.js';
 import { Token } from '../../engine/token.js';
 import type { PlaceModel } from '../../net/model.js';
 import { revive } from '../../net/plain.js';
+import type { Directory } from '../directory.js';
 import { arrivalTime } from '../dispatch.js';
 import type { Link, Links } from '../links.js';
 import type { Named, Signal, Where, WireToken } from '../messages.js';
-import type { Directory } from '../routing.js';
 import { Copy, Watch } from './watch.js';
 
 const LEAST_SWEEP = 1024;
@@ -80,8 +80,8 @@ export class Watches {
 
   private watchFor(bucket: Bucket): Watch | undefined {
     const { place, early, joins, constants } = bucket.arc;
-    const router = this.directory.routerOf(place);
-    if (!place.external && router.table.partitions.length === 1) return undefined;
+    const { router } = this.directory.routeOf(place);
+    if (!this.directory.member || (!place.external && router.layout.partitions.length === 1)) return undefined;
     const where: Where = [
       ...joins.map(({ field }, i) => [field, bucket.wish?.values[i]] as const),
       ...constants.map(({ field, value }) => [field, value] as const),
@@ -90,7 +90,7 @@ export class Watches {
     let watch = this.bySignature.get(signature);
     if (!watch) {
       const key = where.find(([field]) => field === place.key);
-      const members = key ? [router.ownerOf(key[1])] : router.table.partitions;
+      const members = key ? [router.ownerOf(key[1])] : router.layout.partitions;
       const holders = members.filter(({ id }) => id !== this.directory.self.id).map(({ id }) => this.links.to(id));
       if (holders.length === 0) return undefined;
       watch = new Watch(++this.lastId, signature, place, where, early, holders);
@@ -154,6 +154,15 @@ export class Watches {
       watch.asked.delete(holder);
       watch.holding.delete(holder);
       this.touch(watch);
+    }
+  }
+
+  /** A layout has changed: every watch is closed, and what searches still lack is watched for where it now belongs. */
+  reset(): void {
+    for (const watch of this.byId.values()) this.close(watch);
+    for (const index of this.engine.queries.flatMap((query) => query.indexes)) {
+      if (index.arc.remote && this.directory.knows(index.arc.place))
+        for (const bucket of index.short()) this.lacks(bucket);
     }
   }
 

@@ -11,8 +11,10 @@ export function checkCompatible(image: Image, next: Structure): void {
     refuse(`This store holds net '${stored.net}', not '${next.net}'. Give each net a data folder of its own.`);
   }
   const problems: string[] = [];
+  const aside = [...image.lanes.values()].flat().flatMap((share) => share.tokens);
   for (const old of stored.places) {
-    const held = (image.tokens.get(old.id)?.size ?? 0) + (image.archived.get(old.id) ?? 0);
+    const waiting = aside.filter(([place]) => place === old.id).length;
+    const held = (image.tokens.get(old.id)?.size ?? 0) + (image.archived.get(old.id) ?? 0) + waiting;
     const now = next.places.find((place) => place.id === old.id);
     const change = held > 0 && (now ? changeOf(old, now) : 'is no longer in the net');
     if (change) problems.push(`place '${old.name}' holds ${held} token(s), and ${change}`);

@@ -3,7 +3,9 @@
  * Places and transitions are numbered as in the latest `Epoch`'s structure. These tuples are a stored format.
  */
 import type { Value } from '../../net/model.js';
-import type { Parcel } from '../messages.js';
+import type { Scalar } from '../../net/place.js';
+import type { Parcel, Share, Ticket } from '../messages.js';
+import type { Key, Layout } from '../routing.js';
 import type { Structure } from './structure.js';
 
 export enum Fact {
@@ -24,6 +26,11 @@ export enum Fact {
   Delivered = 14,
   Receipt = 15,
   Note = 16,
+  Route = 17,
+  Move = 18,
+  Aside = 19,
+  Passed = 20,
+  Pauses = 21,
 }
 
 /** `initial` is put when the founding partition is `seeded`; nothing fires until a partition has `begun` (S13). */
@@ -35,6 +42,8 @@ export type StoredBinding = readonly (number | readonly number[] | Value)[];
 export interface StoredIncident {
   readonly id: number;
   readonly transition: string | null;
+  /** The key that it moves with. It has none if it came before a key was bound. */
+  readonly key?: Key | undefined;
   readonly message: string;
   readonly at: number;
   /** Locked tokens, as place id and token id. */
@@ -51,6 +60,34 @@ export interface StoredLink {
   received: number;
   tokensSent: number;
   tokensReceived: number;
+  /** The peer has said farewell. */
+  gone: boolean;
+  /** Confirmations that the peer waits for, and that wait on other partitions. */
+  owed: readonly Ticket[];
+}
+
+export interface StoredRoute {
+  readonly layout: Layout;
+  readonly previous: Layout | null;
+  readonly closed: readonly string[];
+}
+
+export interface StoredMove {
+  readonly unturned: readonly string[];
+  readonly unhanded: readonly string[];
+  readonly giving: boolean;
+  readonly gone: boolean;
+}
+
+/** Null stands for every transition, or every key. */
+export interface Pause {
+  readonly transition: string | null;
+  readonly key: Scalar | null;
+}
+
+export interface StoredPauses {
+  readonly version: number;
+  readonly pauses: readonly Pause[];
 }
 
 /** What is remembered of a put from outside, to know its retry. */
@@ -69,7 +106,8 @@ export type AnyFact =
   | readonly [Fact.Remove, place: number, token: number]
   | readonly [Fact.Archive, place: number, first: number, values: readonly Value[]]
   | readonly [Fact.Archived, place: number, count: number]
-  | readonly [Fact.Start, firing: number, transition: number, binding: StoredBinding]
+  /** `id` is given for a firing that started in another partition. */
+  | readonly [Fact.Start, firing: number, transition: number, binding: StoredBinding, id?: string]
   | readonly [Fact.Finish, firing: number]
   | readonly [Fact.Fired, transition: number, total: number]
   | readonly [Fact.Incident, incident: StoredIncident]
@@ -78,6 +116,11 @@ export type AnyFact =
   | readonly [Fact.Sent, peer: string, parcel: Parcel]
   | readonly [Fact.Delivered, peer: string, through: number]
   | readonly [Fact.Receipt, receipt: StoredReceipt]
+  | readonly [Fact.Route, route: StoredRoute]
+  | readonly [Fact.Move, move: StoredMove]
+  | readonly [Fact.Aside, lane: string, share: Share]
+  | readonly [Fact.Passed, lane: string, shares: number]
+  | readonly [Fact.Pauses, pauses: StoredPauses]
   /** An observer's note. Recovery passes over it. */
   | readonly [Fact.Note, note: unknown];
 

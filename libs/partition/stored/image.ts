@@ -1,6 +1,6 @@
 import type { Value } from '../../net/model.js';
 import { revive } from '../../net/plain.js';
-import type { Parcel } from '../messages.js';
+import type { Parcel, Share } from '../messages.js';
 import {
   type AnyFact,
   type Archiving,
@@ -9,7 +9,10 @@ import {
   type StoredBinding,
   type StoredIncident,
   type StoredLink,
+  type StoredMove,
+  type StoredPauses,
   type StoredReceipt,
+  type StoredRoute,
 } from './facts.js';
 import { damaged } from './records.js';
 import type { Structure } from './structure.js';
@@ -28,12 +31,20 @@ export class Image {
   readonly archived = new Map<string, number>();
   /** Put since the last snapshot, and so perhaps not in the archive yet. */
   readonly archivings: Archiving[] = [];
-  readonly firings = new Map<number, { readonly transition: string; readonly binding: StoredBinding }>();
+  readonly firings = new Map<
+    number,
+    { readonly transition: string; readonly binding: StoredBinding; readonly id?: string }
+  >();
   readonly fired = new Map<string, number>();
   readonly incidents = new Map<number, StoredIncident>();
   readonly links = new Map<string, StoredLink>();
   readonly outboxes = new Map<string, Map<number, Parcel>>();
   readonly receipts = new Map<string, StoredReceipt>();
+  /** By net. */
+  readonly routes = new Map<string, StoredRoute>();
+  move: StoredMove = { unturned: [], unhanded: [], giving: false, gone: false };
+  readonly lanes = new Map<string, Share[]>();
+  pauses: StoredPauses = { version: 0, pauses: [] };
 
   apply(facts: readonly AnyFact[], where: string): void {
     for (const fact of facts) if (!this.applyOne(fact)) throw damaged(`${where} contradicts the records before it`);
@@ -61,7 +72,7 @@ export class Image {
       case Fact.Archived:
         return this.archived.set(this.placeId(fact[1]), fact[2]);
       case Fact.Start:
-        return this.firings.set(fact[1], { transition: this.transitionId(fact[2]), binding: fact[3] });
+        return this.firings.set(fact[1], { transition: this.transitionId(fact[2]), binding: fact[3], id: fact[4] });
       case Fact.Finish:
         return this.firings.delete(fact[1]);
       case Fact.Fired:
@@ -80,6 +91,18 @@ export class Image {
       case Fact.Receipt:
         this.receipts.delete(fact[1].key);
         return this.receipts.set(fact[1].key, fact[1]);
+      case Fact.Route:
+        return this.routes.set(fact[1].layout.net, fact[1]);
+      case Fact.Move:
+        this.move = fact[1];
+        return true;
+      case Fact.Aside:
+        return this.lanes.get(fact[1])?.push(fact[2]) ?? this.lanes.set(fact[1], [fact[2]]);
+      case Fact.Passed:
+        return this.lanes.get(fact[1])?.splice(0, fact[2]).length === fact[2];
+      case Fact.Pauses:
+        this.pauses = fact[1];
+        return true;
       case Fact.Note:
         return true;
     }

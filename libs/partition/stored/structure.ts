@@ -57,7 +57,7 @@ function isTested(model: Model, place: PlaceModel): boolean {
   );
 }
 
-function shapeOf({ arcs, effect }: TransitionModel): string {
+export function shapeOf({ arcs, effect }: TransitionModel): string {
   const parts = arcs.map(({ kind, as, count, place }) => `${kind} ${as}${count ? '[]' : ''} from ${place.ownName}`);
   return [...parts, effect ? 'effect' : 'no effect'].join(', ');
 }

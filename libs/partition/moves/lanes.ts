@@ -1,0 +1,72 @@
+import { revive, sizeOf } from '../../net/plain.js';
+import type { Ledger } from '../ledger.js';
+import type { Share } from '../messages.js';
+import { type AnyFact, Fact } from '../stored/facts.js';
+import type { Image } from '../stored/image.js';
+
+/** Tokens that leave the lanes in one step, beside as many as have entered since the last. */
+const STEP_TOKENS = 4096;
+
+/** Puts to keys that are moving, logged and set aside in order. There is a lane for each old owner. */
+export class Lanes {
+  bytes = 0;
+  tokens = 0;
+  private readonly lanes = new Map<string, Share[]>();
+  private readonly opened = new Map<string, () => void>();
+  private entered = 0;
+
+  constructor(
+    private readonly ledger: Ledger,
+    image: Image,
+  ) {
+    for (const [lane, shares] of image.lanes) for (const share of shares) this.keep(lane, revive(share));
+  }
+
+  get draining(): boolean {
+    return this.opened.size > 0;
+  }
+
+  add(lane: string, share: Share): void {
+    this.keep(lane, share);
+    this.entered += share.tokens.length;
+    this.ledger.record([Fact.Aside, lane, share]);
+  }
+
+  /** From now on `drain` lets the lane out. Puts go on entering it, behind the rest, until `emptied` is called. */
+  open(lane: string, emptied: () => void): void {
+    this.opened.set(lane, emptied);
+  }
+
+  drain(pass: (share: Share) => void): void {
+    let budget = STEP_TOKENS + this.entered;
+    this.entered = 0;
+    for (const [lane, emptied] of this.opened) {
+      const shares = this.lanes.get(lane) ?? [];
+      let count = 0;
+      for (; count < shares.length && budget > 0; count++) budget -= (shares[count] as Share).tokens.length;
+      if (count > 0) this.ledger.record([Fact.Passed, lane, count]);
+      for (const share of shares.splice(0, count)) {
+        this.count(share, -1);
+        pass(share);
+      }
+      if (shares.length > 0) return;
+      this.lanes.delete(lane);
+      this.opened.delete(lane);
+      emptied();
+    }
+  }
+
+  *snapshot(): Generator<AnyFact> {
+    for (const [lane, shares] of this.lanes) for (const share of shares) yield [Fact.Aside, lane, share];
+  }
+
+  private keep(lane: string, share: Share): void {
+    if (!this.lanes.get(lane)?.push(share)) this.lanes.set(lane, [share]);
+    this.count(share, 1);
+  }
+
+  private count({ tokens }: Share, sign: 1 | -1): void {
+    this.tokens += sign * tokens.length;
+    this.bytes += sign * sizeOf(tokens);
+  }
+}

@@ -1,0 +1,160 @@
+/** One process's claim on one partition: it stands by until it has the lease, owns the partition until it loses it, and so on. */
+import { hostname } from 'node:os';
+import { Bell } from '../../libs/jetstream/bell.js';
+import type { Nats } from '../../libs/jetstream/connection.js';
+import { Inbox } from '../../libs/jetstream/inbox.js';
+import { natsStore, subjects } from '../../libs/jetstream/layout.js';
+import { type Holder, Lease } from '../../libs/jetstream/lease.js';
+import type { NatsMesh, WorkerRequest } from '../../libs/jetstream/nats-mesh.js';
+import { natsPost } from '../../libs/jetstream/post.js';
+import { serve } from '../../libs/jetstream/requests.js';
+import { quoted } from '../../libs/net/checks.js';
+import { isPetrimeshError, PetrimeshError } from '../../libs/net/errors.js';
+import { deploymentOf } from '../../libs/partition/client/mesh.js';
+import type { Owner } from '../../libs/partition/driver/owner.js';
+import type { Patience } from '../../libs/partition/driver/patience.js';
+import { Steward } from '../../libs/partition/driver/steward.js';
+import { importedNets } from '../../libs/partition/imports.js';
+import type { Member } from '../../libs/partition/routing.js';
+import { type Hosting, newId, newPatience, openOwner } from './hosting.js';
+
+const ELECTION_MS = 10_000;
+
+export interface TenancyOptions extends Hosting {
+  readonly nats: Nats;
+  readonly mesh: NatsMesh;
+  readonly member: Member;
+  readonly leaseMs: number;
+  /** Given if this is the worker of another partition: that one's name. */
+  readonly caretaker?: string;
+  /** Whether to wait out a whole lease even if nobody holds it, so that a worker which is restarting gets there first. */
+  readonly reluctant?: boolean;
+  onOwning(patience: Patience, epoch: number): Promise<void> | void;
+}
+
+export class Tenancy {
+  /** Resolves once it has been stopped or the partition has been laid to rest, or to the error that ended it. */
+  readonly ended: Promise<Error | undefined>;
+  private readonly self: Holder;
+  private patience: Patience;
+  private owner: Owner | undefined;
+  private stopping = false;
+
+  constructor(private readonly options: TenancyOptions) {
+    this.self = { id: newId(), pid: process.pid, host: hostname(), caretaker: options.caretaker };
+    this.patience = newPatience(options.log);
+    this.ended = this.run().then(
+      () => undefined,
+      (error) => (this.stopping && isPetrimeshError(error, 'unavailable') ? undefined : error),
+    );
+  }
+
+  get owning(): boolean {
+    return this.owner !== undefined;
+  }
+
+  async stop(graceMs: number): Promise<void> {
+    this.stopping = true;
+    if (this.owner) await this.owner.stop(graceMs);
+    else this.patience.end();
+    await this.ended;
+  }
+
+  private async run(): Promise<void> {
+    const { nats, mesh, log, member, leaseMs, caretaker, reluctant = false } = this.options;
+    const lease = new Lease(mesh.registry, member.id, {
+      self: this.self,
+      leaseMs,
+      reluctant,
+      isDead: async (holder) =>
+        (holder.caretaker && !caretaker) || (this.hasEnded(holder) && !(await mesh.isConnected(holder.id))),
+      onStandby({ pid, host }) {
+        if (!caretaker) log.info({}, `Standing by: process ${pid} on ${host} holds partition '${member.name}'`);
+      },
+    });
+    const unserve = serve(nats, subjects.worker(this.self.id), async () => true);
+    let doubtedAt = -Infinity;
+    try {
+      while (!this.stopping) {
+        await lease.acquire(this.patience);
+        const error = await this.own(lease).finally(() => this.patience.end());
+        await lease.release();
+        this.patience = newPatience(log);
+        // In a cluster a deposed leader's stale answers look like damage, so it must still be there after an election.
+        if (nats.clustered && isPetrimeshError(error, 'damaged') && performance.now() - doubtedAt > 10 * ELECTION_MS) {
+          doubtedAt = performance.now();
+          log.warn({}, `Checking again, once NATS has had time for an election: ${error.message}`);
+          if (!this.stopping) await this.patience.sleep(ELECTION_MS);
+        } else if (!isPetrimeshError(error, 'fenced')) {
+          if (error) throw error;
+        } else if (!caretaker) log.warn({}, `${error.message} Standing by.`);
+      }
+    } finally {
+      unserve();
+    }
+  }
+
+  private async own(lease: Lease): Promise<Error | undefined> {
+    const { nats, mesh, model, log, member: self, onOwning } = this.options;
+    const { patience } = this;
+    let lost: Error | undefined;
+    let opened: Owner | undefined;
+    let inbox: Inbox;
+    // Renewed from the start, since replaying a long log can outlast a lease.
+    void lease.keep(patience).then(
+      () => {
+        lost = new PetrimeshError('fenced', "Another worker has taken this partition's lease.");
+        opened?.end(lost);
+        patience.end();
+      },
+      (error) => opened?.end(error),
+    );
+    const bell = new Bell(nats, [model.name, ...importedNets(model)]);
+    const steward = new Steward({
+      model,
+      self,
+      patience,
+      register: mesh.registry,
+      rest: (ms) => bell.rest(patience, ms),
+      readInbox: () => inbox.readAll(),
+      complain: (complaint) => log.error({}, complaint),
+    });
+    try {
+      const { table } = await patience.persist(() => deploymentOf(mesh, model.name));
+      const imports = await steward.imports();
+      const [store, post] = [natsStore(nats, self.id), natsPost(nats, self.id)];
+      const owner = await openOwner(this.options, { table, self, imports, store, post, patience });
+      this.owner = opened = owner;
+      if (lost || this.stopping) owner.end(lost);
+      inbox = new Inbox(nats, self.id, owner, patience);
+      const { id: _, ...presence } = this.self;
+      const unserve = serve<WorkerRequest>(nats, subjects.requests(self.id), async (request) =>
+        request.is === 'presence' ? presence : owner.ask(request),
+      );
+      const attend = async () => {
+        await onOwning(patience, owner.epoch);
+        const awaited = importedNets(model).filter((net) => !imports.some((known) => known.net === net));
+        if (awaited.length > 0) log.warn({}, `Transitions that use ${quoted(awaited)} wait until it is deployed`);
+        await steward.attend(owner);
+        void this.stop(0);
+      };
+      attend().catch((error) => owner.end(error));
+      return await owner.ended.finally(unserve);
+    } catch (error) {
+      return lost ?? (error as Error);
+    } finally {
+      bell.close();
+      this.owner = undefined;
+    }
+  }
+
+  /** In a restarted container the dead holder had this very process id. */
+  private hasEnded({ host, pid }: Holder): boolean {
+    if (host !== this.self.host) return false;
+    try {
+      return pid === process.pid || !process.kill(pid, 0);
+    } catch (error) {
+      return (error as NodeJS.ErrnoException).code === 'ESRCH';
+    }
+  }
+}
