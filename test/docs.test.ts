@@ -24,7 +24,8 @@ test('every example compiles and runs, in a project that has the package install
   symlinkSync(`${ROOT}dist/services/cli/main.js`, join(cwd, 'node_modules/.bin/petrimesh'));
   for (const name of ['zod', '@types']) symlinkSync(`${ROOT}node_modules/${name}`, join(cwd, 'node_modules', name));
   writeFileSync(join(cwd, 'package.json'), '{ "type": "module" }');
-  const shell = (code) => new Command(['-ec', code], { program: ['sh'], cwd, env: { PETRIMESH_PORT: '0' } });
+  const env = { PETRIMESH_PORT: '0' };
+  const shell = (code) => new Command(['-ec', code], { program: ['sh'], cwd, env });
   const files = examples.filter(({ file }) => file);
   for (const { file, code } of files) writeFileSync(join(cwd, file), code);
   const tsc = `${ROOT}node_modules/.bin/tsc --strict --module nodenext --skipLibCheck --types node --outDir out *.ts`;
@@ -32,6 +33,7 @@ test('every example compiles and runs, in a project that has the package install
   expect(files).toHaveLength(pages.map(textOf).join('').split('```ts').length - 1);
 
   const gateway = await shell(examples.find((example) => 'serves' in example).code).url();
+  env.PETRIMESH_URL = gateway;
   for (const { file, code, runs } of examples.filter((example) => 'runs' in example)) {
     const command = file ? `node out/${file.replace('.ts', '.js')}` : code.replaceAll('localhost:7400', gateway);
     expect(await shell(command).ended).toMatchObject({ status: 0, stdout: expect.stringContaining(runs) });

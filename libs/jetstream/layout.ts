@@ -1,4 +1,5 @@
 /** The streams and subjects of one partition. They go by its incarnation, so no user's text is in any of them. */
+import { randomBytes } from 'node:crypto';
 import { DiscardPolicy, StorageType } from '@nats-io/jetstream';
 import type { Stream } from '../partition/driver/ports.js';
 import type { Member } from '../partition/routing.js';
@@ -7,6 +8,10 @@ import { NatsStream, type StreamName } from './stream.js';
 
 const KINDS = ['log', 'snapshots', 'archive', 'inbox'] as const;
 const NAME_IN_USE = 10058;
+
+export function newMember(name: string, dedicated = false): Member {
+  return { name, id: randomBytes(8).toString('hex'), ...(dedicated && { dedicated }) };
+}
 
 export function streamName(kind: (typeof KINDS)[number], id: string): StreamName {
   return { stream: `petrimesh-${id}-${kind}`, prefix: `petrimesh.${kind}.${id}` };

@@ -9,7 +9,7 @@ import type { Deployment, Remains, Stream } from '../partition/driver/ports.js';
 import { type Answer, ELSEWHERE, type PauseRequest, type PutRequest, type Request } from '../partition/requests.js';
 import type { Member, RoutingTable } from '../partition/routing.js';
 import type { Nats } from './connection.js';
-import { natsStore, subjects } from './layout.js';
+import { natsStore, newMember, subjects } from './layout.js';
 import { Registry } from './registry.js';
 import { Caller } from './requests.js';
 
@@ -25,6 +25,7 @@ export type WorkerRequest = Request | { readonly is: 'presence' };
 /** Every net on one NATS. It keeps no state of its own. */
 export class NatsMesh implements Mesh {
   readonly registry: Registry;
+  readonly newMember = newMember;
   private readonly caller: Caller;
 
   constructor(

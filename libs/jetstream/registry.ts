@@ -2,7 +2,6 @@
 import { JetStreamApiCodes } from '@nats-io/jetstream';
 import { type KV, Kvm } from '@nats-io/kv';
 import { isPetrimeshError, PetrimeshError } from '../net/errors.js';
-import { newMember } from '../partition/client/partitions.js';
 import type { Deployment, Register, Remains } from '../partition/driver/ports.js';
 import { withJoined } from '../partition/moves/changes.js';
 import { firstTable, hasMember, holdersOf, type Member, type RoutingTable } from '../partition/routing.js';
@@ -67,7 +66,7 @@ export class Registry implements Register {
   /** Returns the net's deployment, making the first if there is none. Workers that start together all get the same. */
   async found(
     net: string,
-    names: readonly string[],
+    members: readonly Member[],
     places: readonly PlaceStructure[],
     options: StreamSettings,
   ): Promise<Deployment> {
@@ -83,10 +82,7 @@ export class Registry implements Register {
       await this.nats.attempt(`create the bucket ${BUCKET} with ${options.replicas} replica(s)`, () =>
         new Kvm(this.nats.js).create(BUCKET, settings),
       );
-      const table = firstTable(
-        net,
-        names.map((name) => newMember(name)),
-      );
+      const table = firstTable(net, members);
       await this.swap(keyOf(net), { table, places, ready: false, settings: options }, entry?.revision ?? 0);
     }
   }

@@ -4,6 +4,7 @@ import { refuse } from './errors.js';
 const MAX_NAME_LENGTH = 128;
 
 export function checkName(what: string, name: unknown): asserts name is string {
+  if (name === '.' || name === '..') refuse(`'${name}' cannot name ${what}, since no URL could. Use another name.`);
   const fits = typeof name === 'string' && name.length > 0 && name.length <= MAX_NAME_LENGTH;
   if (fits && name.isWellFormed() && !/\p{Cc}/u.test(name)) return;
   refuse(

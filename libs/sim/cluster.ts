@@ -87,7 +87,7 @@ export class SimCluster implements Mesh {
 
   /** As a worker does that starts under a new name. */
   async add(net: string, name: string, dedicated: boolean): Promise<void> {
-    const member = { name, id: this.newId(), dedicated };
+    const member = this.newMember(name, dedicated);
     const { partitions, joining } = await this.change(net, (table) => withAdded(table, [member]));
     if (!joining.includes(member)) return;
     this.build(this.site((partitions[0] as Member).id).model, member);
@@ -191,6 +191,10 @@ export class SimCluster implements Mesh {
 
   archive(member: Member): Stream {
     return this.site(member.id).store.archive;
+  }
+
+  newMember(name: string, dedicated: boolean): Member {
+    return { name, id: this.newId(), dedicated };
   }
 
   private build(model: Model, member: Member): void {

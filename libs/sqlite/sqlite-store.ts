@@ -102,10 +102,14 @@ function makeFolder(folder: string): void {
   } catch (error) {
     if (!existsSync(folder)) throw error;
   }
+  syncFolder(dirname(folder));
+}
+
+export function syncFolder(folder: string): void {
   if (process.platform === 'win32') return;
-  const parent = openSync(dirname(folder), 'r');
-  fsyncSync(parent);
-  closeSync(parent);
+  const descriptor = openSync(folder, 'r');
+  fsyncSync(descriptor);
+  closeSync(descriptor);
 }
 
 class SqliteStream implements Stream {

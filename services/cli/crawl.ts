@@ -20,8 +20,9 @@ import { checkOutput, type Tally, writeOutput } from './crawl-output.js';
 import { EXIT, exitStatusOf, stopSignal } from './exit.js';
 import type { SessionFlags } from './flags.js';
 import { newLogger, printable } from './logger.js';
-import { Progress, table } from './progress.js';
+import { Progress } from './progress.js';
 import { type Session, withSession } from './session.js';
+import { countTable } from './text.js';
 
 export interface CrawlFlags extends SessionFlags {
   readonly seeds?: string;
@@ -158,8 +159,8 @@ function report({ status, seconds, places: counts }: MarkingSummary, tally: Tall
   }
   const ending = { finished: 'Finished', stuck: 'Stuck', running: 'Stopped' }[status];
   print(`${ending}: ${pages} URLs of ${domains.size} domain(s) in ${seconds.toFixed(1)} s, ${failed} of them failed.`);
-  print(table('By status', statuses));
-  if (partitions.size > 1) print(table('By partition', Object.fromEntries(partitions)));
+  print(countTable('By status', statuses));
+  if (partitions.size > 1) print(countTable('By partition', Object.fromEntries(partitions)));
   if (status === 'finished' && counts[places.discovered.name]) print('--max-pages was reached, and more links wait.');
   if (firstError) print(`First failure: ${printable(firstError)}`);
   if (out !== '-') print(`The pages are in ${out}`);

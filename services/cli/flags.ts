@@ -82,6 +82,11 @@ export const flags = {
   nats: () => flag('--nats <url>', 'the NATS to use, with JetStream'),
   replicas: () => flag('--replicas <n>', 'copies of a new net on NATS (default: 3 on a cluster)', wholeNumber(1, 5)),
   grace: () => flag('--grace <duration>', 'how long running effects get when it stops', duration).default(500, '500ms'),
+  remote: () => [
+    flag('--url <url>', "the gateway's address").default('http://127.0.0.1:7400'),
+    new Option('--net <name>', 'the net, if the gateway serves several'),
+    new Option('--json', 'print the result as one JSON value'),
+  ],
   session: () => [
     flag('--data <folder>', 'where the state is kept'),
     flag('--partitions <n>', 'run this many worker processes, over NATS', wholeNumber(1, MOST_PARTITIONS)),

@@ -6,8 +6,8 @@ import { duration, flag, flags, wholeNumber } from './flags.js';
 export function program(): Command {
   const { version, description } = createRequire(import.meta.url)('petrimesh/package.json');
   const root = new Command('petrimesh').description(description).version(version).exitOverride();
-  const command = (usage: string, summary: string, options: Option[]) => {
-    const added = root.command(usage).description(summary);
+  const command = (usage: string, summary: string, options: Option[], parent = root) => {
+    const added = parent.command(usage).description(summary);
     for (const option of options) added.addOption(option);
     // Commander takes any value of a switch's variable, `false` too, to mean that it is on.
     for (const { envVar = '' } of options.filter((option) => option.isBoolean())) {
@@ -25,7 +25,8 @@ export function program(): Command {
   command('worker <file>', 'own one partition of a net, or stand by for it', [
     flag('--partition <name>', 'the partition to own').makeOptionMandatory(),
     flags.nats().makeOptionMandatory(),
-    flag('--partitions <a,b,c>', 'the first routing table, if the net has none yet'),
+    flag('--partitions <a,b,c>', 'the first routing table, if the net has none yet; a new name joins the table'),
+    flag('--dedicated', 'join as a partition that owns only the keys pinned to it'),
     ...flags.net(),
     flags.replicas(),
     flag('--lease <duration>', 'how long a standby waits for a silent owner (default: 10s)', duration),
@@ -38,6 +39,33 @@ export function program(): Command {
     ...flags.listen(),
     ...flags.common(),
   ]).action(async (given) => (await import('./gateway.js')).gateway(given));
+
+  const partitions = root.command('partitions').description("list, add, pin and remove a running net's partitions");
+  const loaded = () => import('./partitions.js');
+  const change = (usage: string, summary: string, ...more: Option[]) =>
+    command(
+      usage,
+      summary,
+      [...more, new Option('--no-wait', 'return once keys begin to move'), ...flags.remote()],
+      partitions,
+    );
+  command('list', "show each partition's load and heaviest keys, and any move", flags.remote(), partitions).action(
+    async (given) => (await loaded()).list(given),
+  );
+  change(
+    'add <name>',
+    'add a partition, which takes its share of the keys once it has a worker',
+    new Option('--dedicated', 'it owns only the keys pinned to it'),
+  ).action(async (name, given) => (await loaded()).add(name, given));
+  change('remove <name>', 'move its keys to the others, even if its worker is gone').action(async (name, given) =>
+    (await loaded()).remove(name, given),
+  );
+  change('pin <key> <name>', 'move a key to a partition, and keep it there').action(async (key, name, given) =>
+    (await loaded()).pin(key, name, given),
+  );
+  change('unpin <key>', 'let a key go back to where its hash puts it').action(async (key, given) =>
+    (await loaded()).unpin(key, given),
+  );
 
   command('crawl [urls...]', "crawl the seeds' sites to the end", [
     new Option('--seeds <file>', 'more seeds, one a line'),

@@ -21,10 +21,3 @@ export class Progress {
     if (process.stderr.isTTY) process.stderr.write('\r\x1b[K');
   }
 }
-
-/** Names and counts in two aligned columns. */
-export function table(heading: string, counts: Readonly<Record<string, number>>): string {
-  const rows = Object.entries(counts).map(([name, count]) => [name, count.toLocaleString('en')] as const);
-  const width = Math.max(0, ...rows.map(([name, count]) => name.length + count.length)) + 2;
-  return [heading, ...rows.map(([name, count]) => `  ${name}${count.padStart(width - name.length)}`)].join('\n');
-}

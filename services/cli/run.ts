@@ -7,8 +7,9 @@ import { EXIT, exitStatusOf, stopSignal, whenAborted } from './exit.js';
 import type { NetFlags, SessionFlags } from './flags.js';
 import { loadNet } from './load-net.js';
 import { newLogger, surviveStrayRejections } from './logger.js';
-import { Progress, table } from './progress.js';
+import { Progress } from './progress.js';
 import { type Session, withSession } from './session.js';
+import { countTable } from './text.js';
 
 type RunFlags = SessionFlags & NetFlags & { readonly untilFinished?: boolean };
 
@@ -50,5 +51,9 @@ async function watch(session: Session, signal: AbortSignal): Promise<MarkingSumm
 function describe({ status, firings, places, seconds, incidents }: MarkingSummary): string {
   const stuck = incidents > 0 ? `with ${incidents} incident(s)` : 'because a place is at its capacity';
   const ending = { finished: 'Finished', stuck: `Stuck ${stuck},`, running: 'Stopped' }[status];
-  return [`${ending} after ${seconds.toFixed(2)} s.`, table('Firings', firings), table('Tokens', places)].join('\n');
+  return [
+    `${ending} after ${seconds.toFixed(2)} s.`,
+    countTable('Firings', firings),
+    countTable('Tokens', places),
+  ].join('\n');
 }

@@ -9,7 +9,6 @@ import { findNatsServer } from '../../libs/jetstream/server/find.js';
 import { PetrimeshError } from '../../libs/net/errors.js';
 import type { Mesh } from '../../libs/partition/client/mesh.js';
 import { NetClient } from '../../libs/partition/client/net-client.js';
-import { SQLITE_FILE } from '../../libs/sqlite/sqlite-store.js';
 import { startGateway } from '../gateway/gateway.js';
 import { type Started, startEmbedded } from '../worker/embedded.js';
 import type { Hosting } from '../worker/hosting.js';
@@ -65,8 +64,10 @@ export async function withSession<T>(options: SessionOptions, use: (session: Ses
 async function start(hosting: Hosting, options: SessionOptions): Promise<Started> {
   const { flags, data, log, signal } = options;
   const { partitions, replicas, nats: url } = flags;
-  if (url === undefined) checkFolderKind(data, partitions !== undefined);
-  if (url === undefined && partitions === undefined) return startEmbedded(hosting, data);
+  if (url === undefined && partitions === undefined) {
+    checkNotPartitioned(data);
+    return startEmbedded(hosting, data);
+  }
   const { startCluster } = await import('../worker/supervisor.js');
   const nats =
     url === undefined
@@ -81,12 +82,13 @@ async function start(hosting: Hosting, options: SessionOptions): Promise<Started
   return startCluster({ ...hosting, partitions, replicas, nats, signal, spawnWorker });
 }
 
-/** Starting afresh beside a store of the other kind would look just like having lost it. */
-function checkFolderKind(data: string, partitioned: boolean): void {
-  if (!existsSync(join(data, partitioned ? SQLITE_FILE : NATS_FOLDER))) return;
-  const remedy = partitioned ? 'Leave --partitions out' : 'Give --partitions';
-  const kind = partitioned ? 'one process on SQLite' : 'partitions over NATS';
-  throw new PetrimeshError('input', `The data folder ${data} was made for ${kind}. ${remedy}, or use another folder.`);
+/** Starting afresh on SQLite beside a NATS store would look just like having lost it. */
+function checkNotPartitioned(data: string): void {
+  if (!existsSync(join(data, NATS_FOLDER))) return;
+  throw new PetrimeshError(
+    'input',
+    `The data folder ${data} holds partitions over NATS. Give --partitions, with 1 for a single one, or use another folder.`,
+  );
 }
 
 function forkWorker({ source, flags }: SessionOptions, partition: string, natsUrl: string) {

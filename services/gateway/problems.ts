@@ -1,7 +1,7 @@
 /** Every error as an RFC 9457 problem document. */
 import { STATUS_CODES } from 'node:http';
 import type { FastifyError, FastifyReply } from 'fastify';
-import { type ErrorCode, isPetrimeshError } from '../../libs/net/errors.js';
+import { type ErrorCode, isPetrimeshError, PetrimeshError } from '../../libs/net/errors.js';
 
 const STATUS: Record<ErrorCode, number> = {
   input: 400,
@@ -15,6 +15,12 @@ const STATUS: Record<ErrorCode, number> = {
   unavailable: 503,
   fenced: 503,
 };
+
+/** A problem document, as a client reads it. */
+export function errorOf(status: number, detail: string): PetrimeshError {
+  const code = (Object.keys(STATUS) as ErrorCode[]).find((each) => STATUS[each] === status);
+  return new PetrimeshError(code ?? (status < 500 ? 'input' : 'unavailable'), detail);
+}
 
 export function sendProblem(reply: FastifyReply, status: number, detail: string): FastifyReply {
   if (status === 429 || status === 503) reply.header('retry-after', '1');

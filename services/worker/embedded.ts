@@ -10,6 +10,8 @@ import { structureOf } from '../../libs/partition/stored/structure.js';
 import { openSqliteStore } from '../../libs/sqlite/sqlite-store.js';
 import { type Hosting, newId, newPatience, openOwner, setUp } from './hosting.js';
 
+export const EMBEDDED_PARTITION = 'p1';
+
 /** A net that this process has started, in itself or in workers. */
 export interface Started {
   readonly mesh: Mesh;
@@ -29,7 +31,7 @@ export async function startEmbedded(hosting: Hosting, data: string | undefined):
   }
   const sqlite = data === undefined ? undefined : openSqliteStore(data);
   const store: Store = sqlite ?? { archive: new MemoryStream('the archive in memory') };
-  const self = { name: 'p1', id: sqlite?.id ?? newId() };
+  const self = { name: EMBEDDED_PARTITION, id: sqlite?.id ?? newId() };
   const table = firstTable(model.name, [self]);
   let tearDown = async () => {};
   const close = () => tearDown().finally(() => sqlite?.close());
@@ -53,6 +55,7 @@ export async function startEmbedded(hosting: Hosting, data: string | undefined):
         ask: (_, request) => owner.ask(request),
         presence: async () => ({ pid: process.pid, host: hostname() }),
         archive: () => store.archive,
+        newMember: (name, dedicated) => ({ name, id: newId(), dedicated }),
       },
       ended,
       async stop(graceMs) {

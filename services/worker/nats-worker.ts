@@ -1,10 +1,10 @@
 /** A worker: it finds its partition in the routing table or joins that, and runs it for as long as it is there. */
 import { Bell } from '../../libs/jetstream/bell.js';
 import type { Nats } from '../../libs/jetstream/connection.js';
+import { newMember } from '../../libs/jetstream/layout.js';
 import { NatsMesh } from '../../libs/jetstream/nats-mesh.js';
 import { Registry } from '../../libs/jetstream/registry.js';
 import { isPetrimeshError, PetrimeshError } from '../../libs/net/errors.js';
-import { newMember } from '../../libs/partition/client/partitions.js';
 import type { Patience } from '../../libs/partition/driver/patience.js';
 import type { Deployment } from '../../libs/partition/driver/ports.js';
 import { IDLE_POLL_MS } from '../../libs/partition/driver/steward.js';
@@ -39,7 +39,8 @@ export function deploy(
   }
   const { places } = structureOf(model);
   const settings = { replicas, inboxBytes: limits.inboxBytes };
-  return patience.persist(() => new Registry(nats).found(model.name, partitions, places, settings));
+  const members = () => partitions.map((name) => newMember(name));
+  return patience.persist(() => new Registry(nats).found(model.name, members(), places, settings));
 }
 
 export class NatsWorker {

@@ -2,10 +2,10 @@
 import type { ChildProcess } from 'node:child_process';
 import { Bell } from '../../libs/jetstream/bell.js';
 import { Nats } from '../../libs/jetstream/connection.js';
+import { newMember } from '../../libs/jetstream/layout.js';
 import { NatsMesh } from '../../libs/jetstream/nats-mesh.js';
 import { LocalServer } from '../../libs/jetstream/server/local-server.js';
 import { deploymentOf } from '../../libs/partition/client/mesh.js';
-import { newMember } from '../../libs/partition/client/partitions.js';
 import { IDLE_POLL_MS } from '../../libs/partition/driver/steward.js';
 import { withAdded, withRemoved } from '../../libs/partition/moves/changes.js';
 import { holdersOf, Router, type RoutingTable } from '../../libs/partition/routing.js';
@@ -14,6 +14,7 @@ import { Crew } from './crew.js';
 import type { Started } from './embedded.js';
 import { type Hosting, newPatience } from './hosting.js';
 import { deploy } from './nats-worker.js';
+import { outgrowSqlite } from './outgrow.js';
 
 const RESIZE_POLL_MS = 100;
 
@@ -103,7 +104,9 @@ class Supervisor {
 
   private async startServer({ program, data, folder }: OwnServer): Promise<string> {
     this.unlock = lockFolder(data);
-    this.server = LocalServer.start({ program, folder });
+    this.server = outgrowSqlite(this.options, data, { program, folder }).then(() =>
+      LocalServer.start({ program, folder }),
+    );
     const first = await this.server;
     const restart = async () => {
       for (let server = first; await server.exited.then(() => !this.stopping); ) {

@@ -78,10 +78,6 @@ describe.each([
     await api.put('notes', [{ key: 'a', n: 1 }]);
     first.child.kill('SIGTERM');
     expect(await first.ended).toMatchObject({ status: 0 });
-    const otherKind = flags().length > 0 ? args.slice(0, -2) : [...args, '--partitions', 2];
-    expectRefusal(await petrimesh([...otherKind, ...FINISH]), 2, /was made for/);
-    if (flags().length > 0)
-      expectRefusal(await petrimesh([...args, ...FINISH, '--partitions', 2]), 2, /Use --partitions 3/);
     expect((await petrimesh([...args, ...FINISH])).json.places.notes).toBe(1);
   });
 

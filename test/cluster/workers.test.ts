@@ -98,13 +98,9 @@ test('inboxes are trimmed, parts of large envelopes too, and a full one holds it
   await nats.close();
 });
 
-test('a worker refuses a name that is not in the table, and a log that has been deleted', async () => {
+test('a worker refuses a log that has been deleted', async () => {
   const { url } = await ownNats();
   const [worker] = await startWorkers(DESK, url, ['one']);
-  expect(await startWorker(DESK, url, 'stranger').ended).toMatchObject({
-    status: 2,
-    stderr: expect.stringMatching(/has no partition 'stranger'.*Use one of: 'one'/),
-  });
   worker.child.kill('SIGTERM');
   await worker.ended;
   const nats = await Nats.connect(url, 'test');

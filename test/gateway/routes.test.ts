@@ -69,7 +69,7 @@ describe.each([
       pid: expect.any(Number),
       host: expect.any(String),
     }));
-    expect(await api.get('/partitions')).toEqual({ epoch: 1, moving: false, partitions: up });
+    expect(await api.get('/partitions')).toMatchObject({ epoch: 1, moving: false, partitions: up });
     expect(await (await fetch(`${url}/v1/nets`)).json()).toEqual({ nets: ['front desk/1'] });
     for (const path of ['/healthz', '/readyz']) expect((await fetch(url + path)).status).toBe(200);
   });

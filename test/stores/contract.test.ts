@@ -14,6 +14,7 @@ import { modelOf } from '../../libs/net/net.js';
 import { readArchive } from '../../libs/partition/driver/archive.js';
 import { MemoryStream } from '../../libs/partition/driver/memory-stream.js';
 import { relayed } from '../../libs/partition/driver/ports.js';
+import { firstTable } from '../../libs/partition/routing.js';
 import { frame } from '../../libs/partition/stored/records.js';
 import { openSqliteStore } from '../../libs/sqlite/sqlite-store.js';
 import { newId, newPatience, openOwner } from '../../services/worker/hosting.js';
@@ -65,7 +66,7 @@ async function open(store, { limits = {}, effect = async () => {} } = {}) {
     .put({ kept, filed }, ({ note }) => ({ kept: note, filed: note }));
   const model = modelOf(net('n', { transitions: [file], inputs: [inbox] }));
   const self = { name: 'p1', id: 'aa' };
-  const table = { net: 'n', epoch: 1, partitions: [self] };
+  const table = firstTable('n', [self]);
   const hosting = { model, limits: limitsWith(limits), log: silentLog };
   const owner = await openOwner(hosting, { table, self, store, patience: newPatience(silentLog) });
   onTestFinished(() => owner.end(undefined));

@@ -2,9 +2,11 @@ import { eventually } from './scratch.js';
 
 /** One net's routes on a gateway. */
 export class Api {
+  readonly gateway;
   readonly base;
 
   constructor(gateway, net) {
+    this.gateway = gateway;
     this.base = `${gateway}/v1/nets/${encodeURIComponent(net)}`;
   }
 
@@ -21,6 +23,22 @@ export class Api {
     const raw = typeof body === 'string' || body instanceof Uint8Array;
     const init = { method: 'POST', headers: { 'content-type': 'application/json', ...headers } };
     return this.call(path, { ...init, body: raw ? body : JSON.stringify(body) });
+  }
+
+  send(method, path, body = undefined) {
+    return this.call(path, { method, headers: { 'content-type': 'application/json' }, body: JSON.stringify(body) });
+  }
+
+  /** Waits until no change is under way, and the net has this many partitions. */
+  settled(count) {
+    let last: unknown;
+    return eventually(
+      () => `${count} partitions had their keys; they are ${JSON.stringify(last)}`,
+      async () => {
+        last = await this.get('/partitions');
+        return last.moving === false && last.partitions.length === count && last;
+      },
+    );
   }
 
   put(place, tokens, key = undefined) {

@@ -1,6 +1,6 @@
 import { type ChildProcess, execFileSync, spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { createInterface } from 'node:readline';
 import type { Readable } from 'node:stream';
@@ -37,8 +37,8 @@ export class LocalServer {
 
   static async start({ program, folder, port = -1, config }: LocalServerOptions): Promise<LocalServer> {
     mkdirSync(folder, { recursive: true });
-    const [configFile, pidFile] = [resolve(folder, 'nats.conf'), resolve(folder, 'nats.pid')];
-    await stopLeftover(pidFile, configFile);
+    const [configFile, pidFile] = filesIn(folder);
+    await stopLeftover(folder);
     // Without `sync_interval` the server acknowledges a write up to two minutes before it is on disk.
     const jetstream = { sync_interval: 'always' };
     writeFileSync(configFile, JSON.stringify({ host: '127.0.0.1', port, jetstream, ...config }, null, 2));
@@ -50,12 +50,21 @@ export class LocalServer {
     return new LocalServer(child, await portWhenReady(child, exited), exited);
   }
 
+  static async erase(folder: string): Promise<void> {
+    await stopLeftover(folder);
+    rmSync(folder, { recursive: true, force: true });
+  }
+
   async stop(): Promise<void> {
     this.child.kill('SIGTERM');
     const timer = setTimeout(() => this.child.kill('SIGKILL'), STOP_TIMEOUT_MS);
     await this.exited;
     clearTimeout(timer);
   }
+}
+
+function filesIn(folder: string): [config: string, pid: string] {
+  return [resolve(folder, 'nats.conf'), resolve(folder, 'nats.pid')];
 }
 
 function portWhenReady(child: ChildProcess, exited: Promise<unknown>): Promise<number> {
@@ -86,7 +95,8 @@ function tieToThisProcess(child: ChildProcess, exited: Promise<unknown>): void {
 }
 
 /** Two servers on one store would corrupt it, so one that an earlier run left on this store is ended first. */
-async function stopLeftover(pidFile: string, configFile: string): Promise<void> {
+async function stopLeftover(folder: string): Promise<void> {
+  const [configFile, pidFile] = filesIn(folder);
   const pid = existsSync(pidFile) ? Number(readFileSync(pidFile, 'utf8')) : 0;
   // The id may have gone to another process since, so its command line must name this very store.
   while (pid > 1 && commandLineOf(pid).includes(configFile)) {

@@ -18,6 +18,8 @@ export interface Mesh extends Omit<Register, 'leave'> {
   /** The process that owns the partition. */
   presence(partition: Member): Promise<Presence>;
   archive(partition: Member): Stream;
+  /** With an id that no partition has had. */
+  newMember(name: string, dedicated: boolean): Member;
 }
 
 export async function deploymentOf(mesh: Mesh, net: string): Promise<Deployment> {

@@ -1,5 +1,4 @@
 /** Lists a net's partitions, and changes them. */
-import { randomBytes } from 'node:crypto';
 import { isScalar } from '../../net/colour.js';
 import { PetrimeshError } from '../../net/errors.js';
 import type { Scalar } from '../../net/place.js';
@@ -35,10 +34,6 @@ export interface PartitionsView {
 export interface Changed {
   readonly epoch: number;
   readonly moving: boolean;
-}
-
-export function newMember(name: string, dedicated = false): Member {
-  return { name, id: randomBytes(8).toString('hex'), ...(dedicated && { dedicated }) };
 }
 
 export class Partitions {
@@ -78,7 +73,7 @@ export class Partitions {
   }
 
   add(name: string, dedicated = false): Promise<Changed> {
-    const member = newMember(name, dedicated);
+    const member = this.mesh.newMember(name, dedicated);
     return this.change((table) => withAdded(table, [member]));
   }
 

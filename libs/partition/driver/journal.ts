@@ -5,7 +5,7 @@ import { decode, decodeAll, encode } from '../stored/codec.js';
 import type { AnyFact } from '../stored/facts.js';
 import { Image } from '../stored/image.js';
 import { unframe } from '../stored/records.js';
-import type { Stream } from './ports.js';
+import type { Stored, Stream } from './ports.js';
 import { Reader, Writer } from './writer.js';
 
 /** What a record costs to replay beyond its bytes, so that many small ones bring on a snapshot too. */
@@ -39,13 +39,8 @@ export class Journal {
       const end = await snapshots.latest('end');
       try {
         const image = new Image();
-        const apply = (payload: Uint8Array, where: string) => {
-          for (const facts of decodeAll<AnyFact[]>(payload)) image.apply(facts, where);
-        };
-        const where = `Record ${end?.sequence} of ${snapshots.name}`;
-        const [first, covered] = end ? decode<SnapshotEnd>(unframe(end.record, where).payload) : [1, 0];
-        const snapshot = new Reader(snapshots, first - 1);
-        if (end) await snapshot.readThrough(end.sequence - 1, apply);
+        const apply = (payload: Uint8Array, where: string) => applyTo(image, payload, where);
+        const { covered, bytes } = await replaySnapshot(snapshots, end, apply);
         const tail = new Reader(log, covered);
         for (;;) {
           await tail.readThrough(await log.last(), apply);
@@ -53,7 +48,7 @@ export class Journal {
           const writer = new Writer(log, writerId, tail.last);
           if (!(await writer.append('batch', new Uint8Array()))) continue;
           const cost = tail.bytes + (tail.last - covered) * RECORD_COST_BYTES;
-          return { journal: new Journal(writer, snapshots, writerId, cost, snapshot.bytes), image };
+          return { journal: new Journal(writer, snapshots, writerId, cost, bytes), image };
         }
       } catch (error) {
         // What seems to be missing may have been trimmed just now, by an owner that still runs.
@@ -110,6 +105,24 @@ export class Journal {
     await this.snapshots.trim(end[0]);
     await this.log.stream.trim(end[1] + 1);
   }
+}
+
+export function applyTo(image: Image, batch: Uint8Array, where: string): void {
+  for (const facts of decodeAll<AnyFact[]>(batch)) image.apply(facts, where);
+}
+
+/** Reads the snapshot that `end` closes. `covered` is the last record of the log that it includes. */
+export async function replaySnapshot(
+  snapshots: Stream,
+  end: Stored | undefined,
+  each: (batch: Uint8Array, where: string) => void,
+): Promise<{ covered: number; bytes: number }> {
+  if (!end) return { covered: 0, bytes: 0 };
+  const { payload } = unframe(end.record, `Record ${end.sequence} of ${snapshots.name}`);
+  const [first, covered] = decode<SnapshotEnd>(payload);
+  const reader = new Reader(snapshots, first - 1);
+  await reader.readThrough(end.sequence - 1, each);
+  return { covered, bytes: reader.bytes };
 }
 
 function* piecesOf(parts: readonly Iterable<AnyFact>[]): Generator<Uint8Array> {

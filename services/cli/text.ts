@@ -1,0 +1,22 @@
+/** Figures and tables for people. */
+
+export function figure(number: number | undefined): string {
+  return number?.toLocaleString('en') ?? '-';
+}
+
+/** A table with the `words` columns to the left and the `figures` ones to the right. Empty if it has no rows. */
+export function columns(words: readonly string[], figures: readonly string[], rows: readonly string[][]): string {
+  if (rows.length === 0) return '';
+  const all = [[...words, ...figures], ...rows];
+  const widths = (all[0] as string[]).map((_, i) => all.reduce((most, row) => Math.max(most, row[i]?.length ?? 0), 0));
+  const cell = (text: string, i: number) => text[i < words.length ? 'padEnd' : 'padStart'](widths[i] as number);
+  return all.map((row) => row.map(cell).join('  ').trimEnd()).join('\n');
+}
+
+export function countTable(heading: string, byName: Readonly<Record<string, number>>): string {
+  return columns(
+    [heading],
+    [''],
+    Object.entries(byName).map(([name, count]) => [`  ${name}`, figure(count)]),
+  );
+}

@@ -1,0 +1,45 @@
+/** A data folder outgrows SQLite: its store is copied to a NATS of its own, as the net's first partition. */
+import { existsSync, renameSync } from 'node:fs';
+import { join } from 'node:path';
+import { Nats } from '../../libs/jetstream/connection.js';
+import { natsStore } from '../../libs/jetstream/layout.js';
+import { Registry } from '../../libs/jetstream/registry.js';
+import { LocalServer, type LocalServerOptions } from '../../libs/jetstream/server/local-server.js';
+import { copyStore } from '../../libs/partition/driver/copy.js';
+import { structureOf } from '../../libs/partition/stored/structure.js';
+import { openSqliteStore, SQLITE_FILE, syncFolder } from '../../libs/sqlite/sqlite-store.js';
+import { systemClock } from './clock.js';
+import { EMBEDDED_PARTITION } from './embedded.js';
+import { type Hosting, newId } from './hosting.js';
+
+/** The copy counts only once its folder has its name. Until then a crash leaves the SQLite store as the only one. */
+export async function outgrowSqlite(hosting: Hosting, data: string, { program, folder }: LocalServerOptions) {
+  const { model, limits, log } = hosting;
+  const [file, draft] = [join(data, SQLITE_FILE), `${folder}.draft`];
+  if (existsSync(folder) || !(existsSync(file) || existsSync(`${file}.made`))) return;
+  const sqlite = openSqliteStore(data);
+  try {
+    log.info({}, `Copying the SQLite store in ${data} to NATS`);
+    await LocalServer.erase(draft);
+    const server = await LocalServer.start({ program, folder: draft });
+    try {
+      const nats = await Nats.connect(server.url, 'petrimesh copy');
+      const structure = structureOf(model);
+      const members = [{ name: EMBEDDED_PARTITION, id: sqlite.id }];
+      const settings = { replicas: 1, inboxBytes: limits.inboxBytes };
+      await new Registry(nats)
+        .found(model.name, members, structure.places, settings)
+        .then(() => copyStore(sqlite, natsStore(nats, sqlite.id), structure, newId(), systemClock))
+        .finally(() => nats.close());
+    } finally {
+      await server.stop();
+    }
+    renameSync(draft, folder);
+    syncFolder(data);
+  } finally {
+    sqlite.close();
+    await LocalServer.erase(draft);
+  }
+  renameSync(file, `${file}.old`);
+  log.info({}, `${file}.old is no longer used, and may be deleted`);
+}
