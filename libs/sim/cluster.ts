@@ -50,6 +50,8 @@ export class SimCluster implements Mesh {
   readonly history: { readonly at: number; readonly text: string }[] = [];
   /** The first error that a worker ended with, other than being fenced. */
   failure: Error | undefined;
+  /** The chance that a worker dies just as it has logged a step of a move. */
+  moveCrashes = 0;
   private readonly deployments = new Map<string, Deployment>();
   private readonly sites = new Map<string, Site>();
   private readonly left = new Map<string, Remains>();
@@ -198,7 +200,13 @@ export class SimCluster implements Mesh {
   }
 
   private build(model: Model, member: Member): void {
-    const store = new SimStore(member.name, this.options, { count: this.count, committed: this.options.committed });
+    const { random, committed } = this.options;
+    const moved = (step: string) => {
+      if (!random.chance(this.moveCrashes)) return;
+      this.count(`crash as ${step}`);
+      this.crash(member);
+    };
+    const store = new SimStore(member.name, this.options, { count: this.count, committed, moved });
     this.sites.set(member.id, { member, model, store, workers: new Set() });
     store.readers.add(() => this.left.has(member.id) && this.restartLater(member));
     this.restartLater(member);

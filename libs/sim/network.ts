@@ -20,12 +20,16 @@ export interface Faults {
 export const NO_FAULTS: Faults = { refusal: 0, lostAnswer: 0, lateArrival: 0, delay: 0, crash: 0 };
 
 const LONG_DELAY_MS = 1500;
+const SLOW_LINK_MS = 400;
 
 /** Carries calls from processes to the store and back, with latency and faults. */
 export class Network {
   faults = NO_FAULTS;
   /** Until then every call is refused. */
   awayUntil = 0;
+  /** The share of links that are slow for good, so that what goes round them overtakes what goes over them. */
+  slowLinks = 0;
+  private readonly lags = new Map<string, number>();
 
   constructor(
     private readonly time: VirtualTime,
@@ -36,6 +40,12 @@ export class Network {
 
   latency(): number {
     return this.random.next() * (this.random.chance(this.faults.delay) ? LONG_DELAY_MS : this.latencyMs);
+  }
+
+  lagOf(link: string): number {
+    const lag = this.lags.get(link) ?? (this.random.chance(this.slowLinks) ? this.random.next() * SLOW_LINK_MS : 0);
+    this.lags.set(link, lag);
+    return lag;
   }
 
   call<T>(caller: SimProcess, crash: () => void, operation: () => Promise<T>): Promise<T> {

@@ -16,6 +16,7 @@ export async function reshape(
   count: number,
   gapMs: number,
 ): Promise<void> {
+  cluster.moveCrashes = random.pick([0, 0, 0.03, 0.2]);
   for (let made = 0; made < count; ) {
     await cluster.time.sleep(random.next() * gapMs);
     const table = random.pick(cluster.tables);

@@ -15,6 +15,8 @@ export interface Witness {
   count(what: string): void;
   /** An observer's note is now in the log, in a whole batch. */
   committed(note: unknown): void;
+  /** A step of a move is now in the log. Its writer has yet to be told. */
+  moved(step: string): void;
 }
 
 /** The log is the one witness of what was committed, whatever its writer was told. */
@@ -42,6 +44,8 @@ class WitnessedLog extends MemoryStream {
     for (const fact of batch ? decodeAll<AnyFact[]>(batch).flat() : []) {
       if (fact[0] === Fact.Note) this.witness.committed(fact[1]);
       if (fact[0] === Fact.Aside) this.witness.count('put set aside');
+      const step = stepOfMove(fact);
+      if (step) this.witness.moved(step);
     }
     return true;
   }
@@ -92,6 +96,18 @@ export class SimStore {
   trimInbox(through: number): void {
     while (this.inbox[0] && this.inbox[0].sequence <= through) this.inbox.shift();
   }
+}
+
+function stepOfMove(fact: AnyFact): string | undefined {
+  if (fact[0] === Fact.Passed) return 'a lane is let in';
+  if (fact[0] === Fact.Sent) {
+    return decodeAll<Message | Signal>(fact[2].body).some(({ is }) => is === 'cargo') ? 'a chunk is sent' : undefined;
+  }
+  if (fact[0] !== Fact.Move) return undefined;
+  const { unturned, giving, unhanded, gone } = fact[1];
+  if (unturned.length > 0) return 'marks are awaited';
+  if (giving) return 'the marks are in';
+  return gone ? 'it has left' : unhanded.length > 0 ? 'keys are awaited' : 'the keys are in';
 }
 
 function describe(item: Message | Signal): string {

@@ -71,7 +71,13 @@ export class SimWorker {
       imports: await steward.imports(),
       patience,
       store: { log: this.remote(log), snapshots: this.remote(snapshots), archive: this.remote(archive) },
-      post: { send: (peer, envelope) => this.call(() => this.host.storeOf(peer).post(envelope)) },
+      post: {
+        send: async (peer, envelope) => {
+          const lag = this.host.network.lagOf(options.self.id + peer);
+          if (lag > 0) await patience.sleep(lag);
+          return this.call(() => this.host.storeOf(peer).post(envelope));
+        },
+      },
     });
     this.owner = owner;
     this.store.readers.add(this.readInbox);

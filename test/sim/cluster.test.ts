@@ -1,7 +1,12 @@
 import { describe, expect, test, vi } from 'vitest';
+import { Directory } from '../../libs/partition/directory.js';
 import { MemoryStream } from '../../libs/partition/driver/memory-stream.js';
 import { Links } from '../../libs/partition/links.js';
+import { Doors } from '../../libs/partition/moves/doors.js';
+import { Handover } from '../../libs/partition/moves/handover.js';
+import { Moves } from '../../libs/partition/moves/moves.js';
 import { Trial } from './trial.js';
+import { chatter } from './workloads.js';
 
 const SOAK = import.meta.env.MODE === 'soak';
 const FIRST_SEED = Number(process.env.FIRST_SEED ?? 1);
@@ -11,6 +16,10 @@ const RARE_PATHS = [
   ...["'return'", "'none'", "'grant'", "'offer' of held tokens", "'full'", 'full inbox', 'put refused as full'],
   ...['fenced write', 'append that had landed', 'resend', 'split batch', 'trimmed log', 'repeated put', 'rerun effect'],
   ...['crash once sent', 'crash once done', 'crash once answered', 'seen finished', 'seen stuck'],
+  ...['add', 'add again', 'remove', 'pin', 'unpin', "change refused as 'moving'", 'removed partition woken'],
+  ...["'cargo'", "'firing'", "'incident'", "'receipts'", "'pauses'", "'crowded'", 'put set aside'],
+  ...['marks are awaited', 'the marks are in', 'a chunk is sent', 'keys are awaited'].map((step) => `crash as ${step}`),
+  ...['the keys are in', 'a lane is let in', 'it has left'].map((step) => `crash as ${step}`),
 ];
 
 test(`${SEEDS} seeds: whatever fails, the cluster does what the one net would do, and finishes`, {
@@ -39,9 +48,11 @@ test('a seed replays exactly', async () => {
 });
 
 describe('the simulator can fail: it finds a cluster', () => {
-  async function firstFailure() {
+  const { step } = Moves.prototype;
+
+  async function firstFailure(workload = undefined) {
     for (let seed = 1; seed <= 300; seed++) {
-      const error = await new Trial(seed).run().catch((thrown) => thrown);
+      const error = await new Trial(seed, workload).run().catch((thrown) => thrown);
       if (error) return error.message;
     }
     return 'no seed failed';
@@ -72,5 +83,39 @@ describe('the simulator can fail: it finds a cluster', () => {
       if (item.is !== 'none') send.call(this, link, item);
     });
     expect(await firstFailure()).toMatch(/^Seed \d+ fails: the net never came to rest/);
+  });
+
+  test.each([
+    ['whose new owners set nothing aside', Directory, 'laneOf', () => undefined],
+    [
+      'whose old owners do not wait for their puts to land',
+      Handover,
+      'flush',
+      function () {
+        this.flushed = 'yes';
+      },
+    ],
+    [
+      'whose old owners do not wait for the marks',
+      Moves,
+      'step',
+      function () {
+        this.unturned.clear();
+        step.call(this);
+      },
+    ],
+    [
+      'whose doors confirm what they have yet to pass on',
+      Doors,
+      'asked',
+      function (link, ticket) {
+        this.parts.confirmations.answer(link, ticket);
+      },
+    ],
+  ])('%s', async (_, { prototype }, method, broken) => {
+    vi.spyOn(prototype, method).mockImplementation(broken);
+    expect(await firstFailure(chatter)).toMatch(
+      /^Seed \d+ fails: (a put overtook|.* bound a token|the (count|tokens) of)/,
+    );
   });
 });

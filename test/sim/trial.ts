@@ -23,6 +23,7 @@ export class Trial {
   private readonly workload;
   private readonly models;
   private readonly skewMs;
+  private readonly slowestEffectMs;
   /** Committed happenings, and what clients were told. `order` is when each came about. */
   private readonly notes = [];
   private order = 0;
@@ -42,6 +43,7 @@ export class Trial {
     this.workload = pick(random);
     this.models = this.workload.deployed.map(modelOf);
     this.skewMs = random.pick([0, 0, 20, 200]);
+    this.slowestEffectMs = random.pick([60, 60, 600, 3000]);
     this.cluster = new SimCluster({
       random,
       skewMs: this.skewMs,
@@ -110,6 +112,7 @@ export class Trial {
   private async script() {
     const { cluster, random, models } = this;
     const faultsMs = random.pick([0, 300, 1500, 5000]);
+    cluster.network.slowLinks = random.pick([0, 0.2, 0.4]);
     const deploy = async (model, i) => {
       if (i > 0) await cluster.time.sleep(random.pick([0, 0, 500]));
       cluster.deploy(model, random.pick([1, 2, 2, 3, 3, 4, 6]));
@@ -212,7 +215,7 @@ export class Trial {
     }
     this.launches.add(id);
     const value = this.random.integer(0, 2);
-    clock.after(this.random.pick([0, 3, 20, 60]), () => done(firing, { ok: true, value }));
+    clock.after(this.random.pick([0, 3, 20, 60, this.slowestEffectMs]), () => done(firing, { ok: true, value }));
   }
 
   private stamp() {

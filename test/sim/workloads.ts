@@ -55,16 +55,16 @@ export function chatter(random) {
       .take('word', talking)
       .guard('has more to say', ({ word }) => word.n > 0)
       .effect(async () => 0, { onInterrupt: random.pick(['rerun', 'fail']) })
-      .put({ next: talking, near: heard[name], far: heard[other ?? name] }, ({ word: { k, n } }) => ({
-        next: after(gapMs, { k, n: n - 1 }),
-        near: { k: (k + 1) % keys, n },
-        far: { k: (k + n) % keys, n },
-      }));
+      .put({ next: talking, near: heard[name], far: heard[other ?? name] }, ({ word: { k, n } }) => {
+        if (n > words) throw new Error('on purpose');
+        return { next: after(gapMs, { k, n: n - 1 }), near: { k: (k + 1) % keys, n }, far: { k: (k + n) % keys, n } };
+      });
     const initial = [
       tokens(
         talking,
         Array.from({ length: keys }, (_, k) => ({ k, n: words })),
       ),
+      tokens(talking, random.chance(0.3) ? [{ k: 1, n: words + 1 }] : []),
     ];
     const imports = other ? { [other]: [heard[other]] } : {};
     return net(name, { transitions: [talk], inputs: [heard[name]], initial, imports });
@@ -76,7 +76,16 @@ export function chatter(random) {
 }
 
 export function pickWorkload(random) {
-  return random.pick([generated, generated, generated, generated, federated, federated, bank, philosophers, chatter])(
-    random,
-  );
+  return random.pick([
+    generated,
+    generated,
+    generated,
+    generated,
+    federated,
+    federated,
+    bank,
+    philosophers,
+    chatter,
+    chatter,
+  ])(random);
 }

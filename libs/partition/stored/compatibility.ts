@@ -36,7 +36,8 @@ export function checkCompatible(image: Image, next: Structure): void {
 function changeOf(old: PlaceStructure, now: PlaceStructure): string | undefined {
   if (old.key !== now.key) return `was stored ${describeKey(old.key)} but is now defined ${describeKey(now.key)}`;
   if (old.archive !== now.archive) return old.archive ? 'is no longer an archive' : 'is now an archive';
-  if (old.lent && now.tested) return 'was lent but is now tested';
+  // An imported place counts as lent, though its owner may test it.
+  if (old.lent && !old.tested && now.tested) return 'was lent but is now tested';
   if (now.identity && JSON.stringify(old.identity) !== JSON.stringify(now.identity)) {
     return `is now unique by (${now.identity.join(', ')}), which its tokens need not be`;
   }
