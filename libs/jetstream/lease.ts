@@ -15,7 +15,7 @@ export interface Holder extends Presence {
 export interface LeaseOptions {
   readonly self: Holder;
   readonly leaseMs: number;
-  /** Whether to wait out a whole lease even if it is free, or its holder dead. */
+  /** Whether to stand by for a lease's length first, even if it is free or its holder dead. */
   readonly reluctant: boolean;
   /** Whether a holder's lease need not be waited out. */
   isDead(holder: Holder): Promise<boolean>;
@@ -48,6 +48,7 @@ export class Lease {
     const { self, leaseMs, reluctant, isDead, onStandby } = this.options;
     let seen: { revision: number; since: number } | undefined;
     let announced = false;
+    const reluctantUntil = performance.now() + (reluctant ? leaseMs : 0);
     for (;;) {
       const entry = await patience.persist(() =>
         this.registry.get<Stored>(this.key).catch((error) => {
@@ -60,7 +61,7 @@ export class Lease {
       const revision = entry?.revision ?? 0;
       if (seen?.revision !== revision) seen = { revision, since: performance.now() };
       const lapsed = holder?.id === self.id || performance.now() - seen.since >= length;
-      if (lapsed || (!reluctant && (!holder || (await isDead(holder))))) {
+      if (lapsed || (performance.now() >= reluctantUntil && (!holder || (await isDead(holder))))) {
         if (await patience.persist(() => this.write(self, revision))) return;
       } else if (holder && !announced) {
         announced = true;

@@ -3,7 +3,7 @@ import { JetStreamApiCodes } from '@nats-io/jetstream';
 import { type KV, Kvm } from '@nats-io/kv';
 import { isPetrimeshError, PetrimeshError } from '../net/errors.js';
 import type { Deployment, Register, Remains } from '../partition/driver/ports.js';
-import { withJoined } from '../partition/moves/changes.js';
+import { withJoined, withoutJoining } from '../partition/moves/changes.js';
 import { firstTable, hasMember, holdersOf, type Member, type RoutingTable } from '../partition/routing.js';
 import { checkVersion, FORMAT_VERSION } from '../partition/stored/records.js';
 import type { PlaceStructure } from '../partition/stored/structure.js';
@@ -105,7 +105,14 @@ export class Registry implements Register {
       table: { joining },
       settings,
     } = (await this.deployed(net)).value;
-    for (const member of joining) await createStreams(this.nats, net, member, settings);
+    try {
+      for (const member of joining) await createStreams(this.nats, net, member, settings);
+    } catch (error) {
+      if (!isPetrimeshError(error, 'full')) throw error;
+      // Or they would hold up every other change.
+      await this.change(net, (now) => withoutJoining(now, joining));
+      throw noRoom(`${joining.length} more`, settings, 'Give JetStream more storage, or use fewer partitions');
+    }
     const table = await this.change(net, (now) => withJoined(now, joining));
     await this.deleteUnused(joining, table);
     return table;
@@ -115,11 +122,12 @@ export class Registry implements Register {
     return (await this.get<Remains>(`remains.${partition}`))?.value;
   }
 
-  /** A deposed owner's may replace a later one. That only wakes the partition once more. */
   async leave(partition: string, remains: Remains): Promise<void> {
     const key = `remains.${partition}`;
     for (let written: number | undefined; !written; ) {
-      const entry = await this.get(key);
+      const entry = await this.get<Remains>(key);
+      // From an owner that has been deposed.
+      if (entry && entry.value.report.epoch > remains.report.epoch) return;
       if (!entry) await unreserveInbox(this.nats, partition);
       written = await this.swap(key, remains, entry?.revision ?? 0);
     }
@@ -144,10 +152,10 @@ export class Registry implements Register {
       // A table that can never be built is withdrawn, or it would hold the net's name against a smaller one.
       if (!isPetrimeshError(error, 'full') || !(await this.swap(keyOf(net), null, revision))) throw error;
       for (const member of partitions) await deleteStreams(this.nats, member);
-      throw new PetrimeshError(
-        'input',
-        `NATS has no room for ${partitions.length} partition(s), whose inboxes reserve ${options.inboxBytes} bytes each. ` +
-          'Give JetStream more storage, use fewer partitions, or lower the limit inboxBytes.',
+      throw noRoom(
+        partitions.length,
+        options,
+        'Give JetStream more storage, use fewer partitions, or lower the limit inboxBytes',
       );
     }
   }
@@ -182,6 +190,11 @@ export class Registry implements Register {
       }),
     );
   }
+}
+
+function noRoom(count: number | string, { inboxBytes }: StreamSettings, remedy: string): PetrimeshError {
+  const cause = `NATS has no room for ${count} partition(s), whose inboxes reserve ${inboxBytes} bytes each`;
+  return new PetrimeshError('input', `${cause}. ${remedy}.`);
 }
 
 function keyOf(net: string): string {

@@ -36,7 +36,7 @@ export class Arrivals {
   admit(tokens: readonly WireToken[], link?: Link, arePuts = false): WireToken[] {
     const admitted: WireToken[] = [];
     for (const wire of tokens) {
-      const [placeId, value, at, delayed] = revive(wire);
+      const [placeId, , at, delayed] = revive(wire);
       const place = this.directory.place(placeId);
       if (place && !(link && this.isOutsider(link))) {
         admitted.push(wire);
@@ -44,10 +44,10 @@ export class Arrivals {
       }
       const from = link ? `A token from net '${link.stored.net}'` : 'A token';
       if (place && arePuts && !place.input) {
-        this.incidents.raiseStray(placeId, value, `${from} was put to '${place.name}', which is not an input (S12).`);
+        this.incidents.raiseStray(wire, `${from} was put to '${place.name}', which is not an input (S12).`);
         continue;
       }
-      const checked = this.check(placeId, value, from);
+      const checked = this.check(wire, from);
       if (checked) admitted.push([placeId, checked, at, delayed]);
     }
     return admitted;
@@ -65,11 +65,11 @@ export class Arrivals {
   }
 
   /** An operator has released a token that did not fit. */
-  retry(placeId: string, value: Value): void {
+  retry(placeId: string, value: Value, at: number): void {
+    const wire: WireToken = [placeId, value, at, at > this.ledger.marking.now];
     // Its owner may well accept it, and a loan is never kept from its owner.
-    const checked = this.directory.place(placeId)?.external ? value : this.check(placeId, value, 'A released token');
-    if (checked)
-      this.dispatch.relay({ is: 'return', tokens: [[placeId, checked, this.ledger.marking.now, false]] }, {});
+    const checked = this.directory.place(placeId)?.external ? value : this.check(wire, 'A released token');
+    if (checked) this.dispatch.relay({ is: 'return', tokens: [[placeId, checked, at, wire[3]]] }, {});
   }
 
   /** Whether another net's token can be shown to this net's code. */
@@ -82,7 +82,8 @@ export class Arrivals {
     }
   }
 
-  private check(placeId: string, value: Value, what: string): Value | undefined {
+  private check(wire: WireToken, what: string): Value | undefined {
+    const [placeId, value] = wire;
     const place = this.directory.place(placeId);
     try {
       if (!place) throw new Error(`There is no place '${nameInId(placeId)}' here. Add it, then release the incident.`);
@@ -90,7 +91,7 @@ export class Arrivals {
       // A borrowed token may go back, so it keeps any fields that this net's colour would strip.
       return place.external ? value : checked;
     } catch (error) {
-      this.incidents.raiseStray(placeId, value, `${what} does not fit. ${messageOf(error)}`);
+      this.incidents.raiseStray(wire, `${what} does not fit. ${messageOf(error)}`);
       return undefined;
     }
   }

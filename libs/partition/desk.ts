@@ -26,6 +26,7 @@ export type Reply = (answer: Answers[keyof Answers] | PetrimeshError) => void;
 export const PAGE_BYTES = 8 * 2 ** 20;
 /** Requests that wait on other partitions, such as puts for one that is down. */
 const MOST_UNANSWERED = 10_000;
+const HOLD_MS = 2000;
 
 /** Answers requests. Every answer is part of a step's work, so none is given before what it shows is durable. */
 export class Desk {
@@ -50,7 +51,7 @@ export class Desk {
     };
     const attempt = () => {
       try {
-        if (!this.handle(request, answer)) this.parts.moves.whenChanged(attempt);
+        if (!this.handle(request, answer)) this.hold(attempt, answer);
       } catch (error) {
         if (!isPetrimeshError(error)) throw error;
         answer(error);
@@ -86,6 +87,19 @@ export class Desk {
     this.reporting = [];
   }
 
+  /** Its caller asks again, so a long move must not collect every try. */
+  private hold(attempt: () => void, answer: Reply): void {
+    const { engine, moves } = this.parts;
+    const timer = engine.timers.at(engine.now + HOLD_MS, () => {
+      forget();
+      answer(new PetrimeshError('unavailable', 'The keys concerned are moving. Try again.'));
+    });
+    const forget = moves.whenChanged(() => {
+      timer.cancel();
+      attempt();
+    });
+  }
+
   /** Returns false if it must wait for keys that are moving. */
   private handle(request: Exclude<Request, { is: 'report' }>, answer: Reply): boolean {
     const { model, incidents, arrivals, intake, pauses, load, firings, moves } = this.parts;
@@ -111,8 +125,8 @@ export class Desk {
         answer(incidents.list(request.limit));
         break;
       case 'release':
-        for (const [place, , value] of incidents.resolve(request.incident, request.discard))
-          arrivals.retry(place, value);
+        for (const [place, , value, at] of incidents.resolve(request.incident, request.discard))
+          arrivals.retry(place, value, at);
         answer(null);
         break;
       case 'sync':

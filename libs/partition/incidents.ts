@@ -1,13 +1,13 @@
 import type { Token } from '../engine/token.js';
 import { nameInId } from '../net/compile.js';
 import { PetrimeshError } from '../net/errors.js';
-import type { TransitionModel, Value } from '../net/model.js';
+import type { TransitionModel } from '../net/model.js';
 import { revive } from '../net/plain.js';
 import type { Directory } from './directory.js';
-import { wireToken } from './dispatch.js';
+import { arrivalTime, wireToken } from './dispatch.js';
 import type { Firing } from './firing.js';
 import type { Ledger } from './ledger.js';
-import type { Message, Named } from './messages.js';
+import type { Message, Named, WireToken } from './messages.js';
 import type { IncidentView } from './requests.js';
 import { type AnyFact, Fact, type StoredIncident } from './stored/facts.js';
 import type { Image } from './stored/image.js';
@@ -38,8 +38,8 @@ export class Incidents {
   }
 
   /** Keeps a token that came from elsewhere and fits no place here, so that its link need not wait. */
-  raiseStray(place: string, value: Value, message: string): void {
-    const strays = [[place, this.ledger.nextToken++, value] as const];
+  raiseStray(wire: WireToken, message: string): void {
+    const strays = [[wire[0], this.ledger.nextToken++, wire[1], arrivalTime(wire, this.ledger.marking.now)] as const];
     this.log({
       id: this.ledger.nextFiring++,
       transition: null,
@@ -68,7 +68,9 @@ export class Incidents {
   /** Takes one over. `locked` are its tokens, here now. */
   adopt(incident: Named<Message, 'incident'>['incident'], locked: readonly Token[]): void {
     const { ledger } = this;
-    const strays = incident.strays.map(([place, , value]) => [place, ledger.nextToken++, revive(value)] as const);
+    const strays = incident.strays.map(
+      ([place, , value, at]) => [place, ledger.nextToken++, revive(value), at] as const,
+    );
     const tokens = locked.map((token) => [token.place.id, token.id] as const);
     this.log({ ...incident, id: ledger.nextFiring++, tokens, strays });
   }

@@ -1,6 +1,7 @@
 /** `petrimesh partitions`: lists a running net's partitions, and changes them. */
 import { setTimeout as sleep } from 'node:timers/promises';
 import { checkName } from '../../libs/net/checks.js';
+import { PetrimeshError } from '../../libs/net/errors.js';
 import { unlessDown } from '../../libs/partition/client/mesh.js';
 import type { Changed, PartitionsView } from '../../libs/partition/client/partitions.js';
 import { jsonOrText } from '../gateway/json.js';
@@ -21,7 +22,7 @@ export async function list(flags: RemoteFlags): Promise<void> {
 
 export function add(name: string, flags: ChangeFlags & { readonly dedicated?: boolean }): Promise<void> {
   const body = { dedicated: flags.dedicated ?? false };
-  return change(flags, 'PUT', pathOf(name), body, `Partition '${name}' is in use.`);
+  return change(flags, 'PUT', pathOf(name), body, `Partition '${name}' is in use.`, name);
 }
 
 export function remove(name: string, flags: ChangeFlags): Promise<void> {
@@ -36,10 +37,17 @@ export function unpin(key: string, flags: ChangeFlags): Promise<void> {
   return change(flags, 'DELETE', pinOf(key), undefined, `Key ${shown(key)} is not pinned.`);
 }
 
-async function change(flags: ChangeFlags, method: 'PUT' | 'DELETE', path: string, body: unknown, done: string) {
+async function change(
+  flags: ChangeFlags,
+  method: 'PUT' | 'DELETE',
+  path: string,
+  body: unknown,
+  done: string,
+  added?: string,
+) {
   const remote = await Remote.open(flags);
   const asked = await remote.call<Changed>(method, path, body);
-  const now = flags.wait && asked.moving ? await follow(remote) : asked;
+  const now = flags.wait && asked.moving ? await follow(remote, added) : asked;
   const begun = flags.wait
     ? 'The partition is added. Keys move once a worker for it has started.'
     : 'The change has begun. `petrimesh partitions list` shows its progress.';
@@ -47,7 +55,7 @@ async function change(flags: ChangeFlags, method: 'PUT' | 'DELETE', path: string
 }
 
 /** The move goes on without this command, so it may be interrupted, and it outwaits a gateway that restarts. */
-async function follow(remote: Remote): Promise<Changed> {
+async function follow(remote: Remote, added: string | undefined): Promise<Changed> {
   const progress = new Progress();
   const began = performance.now();
   for (let epoch: number | undefined; ; await sleep(POLL_MS)) {
@@ -61,6 +69,12 @@ async function follow(remote: Remote): Promise<Changed> {
     const moving = view.moving && (epoch === undefined || (view.epoch === epoch && !joining));
     if (moving && !(joining && performance.now() - began > WORKER_PATIENCE_MS)) continue;
     progress.clear();
+    if (added !== undefined && !view.partitions.some(({ name }) => name === added)) {
+      throw new PetrimeshError(
+        'unavailable',
+        `Partition '${added}' was withdrawn before it had joined. The workers' logs say why.`,
+      );
+    }
     return { epoch: epoch ?? view.epoch, moving };
   }
 }

@@ -68,7 +68,7 @@ export function addNetRoutes(app: FastifyInstance, mesh: Promise<Mesh>): void {
     await net.put(
       params.name,
       tokens,
-      given === undefined ? { key: randomUUID(), keepMs: OWN_KEY_MS } : { key: given },
+      given === undefined ? { key: randomUUID(), keepMs: OWN_KEY_MS, madeUp: true } : { key: given },
     );
     return { put: tokens.length };
   });

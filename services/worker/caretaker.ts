@@ -2,8 +2,8 @@
  * Runs other partitions beside a worker's own, where they have no worker and are needed. All that a partition is lies
  * in NATS, so any worker of the net can be it.
  *
- * During a move each partition's worker stands by for the next in the table, so a move ends for as long as one worker
- * lives. And the home key's worker wakes a removed partition whenever something has reached its inbox.
+ * During a move each partition's worker stands by for the next in the table, and later for any that is behind, so a
+ * move ends for as long as one worker lives. And the home key's worker wakes a removed partition whenever something has reached its inbox.
  */
 import { Bell } from '../../libs/jetstream/bell.js';
 import { streamName } from '../../libs/jetstream/layout.js';
@@ -17,6 +17,7 @@ import { Tenancy, type TenancyOptions } from './tenancy.js';
 
 const MOVE_POLL_MS = 250;
 const RETRY_MS = 10_000;
+const OVERDUE_LEASES = 3;
 
 export class Caretaker {
   private readonly patience;
@@ -24,6 +25,7 @@ export class Caretaker {
   /** By removed partition: how much of its inbox it is known to have dealt with. */
   private readonly dealtWith = new Map<string, number>();
   private readonly watching: Promise<void>;
+  private move = { epoch: 0, since: 0 };
   private stopping = false;
 
   /** `options` are those of the worker's `own` tenancy. */
@@ -48,8 +50,9 @@ export class Caretaker {
     while (!this.stopping) {
       try {
         const { table } = await this.patience.persist(() => deploymentOf(mesh, model.name));
-        const needed = [...this.nextInTable(table), ...(await this.withMail(table))];
-        for (const member of needed) if (!this.wards.has(member.id) && !this.stopping) this.takeOn(member, table);
+        const inMove = this.neededInMove(table);
+        this.takeOnAll(inMove, table);
+        const needed = [...inMove, ...this.takeOnAll(await this.withMail(table), table)];
         for (const [id, ward] of this.wards) {
           // A removed partition that is awake goes to sleep by itself.
           const resting = ward.owning && hasMember({ partitions: table.retired }, id);
@@ -64,12 +67,18 @@ export class Caretaker {
     bell.close();
   }
 
-  private nextInTable(table: RoutingTable): Member[] {
-    const self = this.options.member.id;
+  private neededInMove(table: RoutingTable): Member[] {
+    const { member, leaseMs } = this.options;
+    const self = member.id;
     const ring = table.move ? holdersOf(table) : [];
+    if (this.move.epoch !== table.epoch) this.move = { epoch: table.epoch, since: performance.now() };
+    // The neighbour may be unable to run it, as with other code.
+    const overdue = performance.now() - this.move.since > OVERDUE_LEASES * leaseMs;
+    const late = overdue ? ring.filter(({ id }) => id !== self && !table.move?.done.includes(id)) : [];
     return ring.flatMap(({ id }, i) => {
       const next = ring[(i + 1) % ring.length] as Member;
-      return (id === self ? this.own : this.wards.get(id))?.owning && next.id !== self ? next : [];
+      const follows = (id === self ? this.own : this.wards.get(id))?.owning && next.id !== self;
+      return follows || late.includes(next) || (next.id !== self && this.wards.get(next.id)?.owning) ? next : [];
     });
   }
 
@@ -85,6 +94,11 @@ export class Caretaker {
       else this.dealtWith.set(retired.id, through);
     }
     return woken;
+  }
+
+  private takeOnAll(members: Member[], table: RoutingTable): Member[] {
+    for (const member of members) if (!this.wards.has(member.id) && !this.stopping) this.takeOn(member, table);
+    return members;
   }
 
   private takeOn(member: Member, table: RoutingTable): void {

@@ -10,6 +10,7 @@ import type { Deployment } from '../../libs/partition/driver/ports.js';
 import { IDLE_POLL_MS } from '../../libs/partition/driver/steward.js';
 import { withAdded } from '../../libs/partition/moves/changes.js';
 import { holdersOf, type Member, type RoutingTable } from '../../libs/partition/routing.js';
+import { checkMayJoin } from '../../libs/partition/stored/compatibility.js';
 import { structureOf } from '../../libs/partition/stored/structure.js';
 import { Caretaker } from './caretaker.js';
 import { DEFAULT_GRACE_MS, type Hosting, newPatience, setUp } from './hosting.js';
@@ -121,8 +122,11 @@ export class NatsWorker {
     const { model, partition: name, dedicated = false, onRemoved } = this.options;
     const { registry } = this.mesh;
     const find = (members: readonly Member[]) => members.find((member) => member.name === name);
-    let table = (await registry.deployment(model.name))?.table;
-    if (!table) return `Net '${model.name}' is not deployed. Waiting for a worker that is not dedicated.`;
+    const deployment = await registry.deployment(model.name);
+    if (!deployment) return `Net '${model.name}' is not deployed. Waiting for a worker that is not dedicated.`;
+    let { table } = deployment;
+    if (!find(holdersOf(table)) && !table.removedNames.includes(name))
+      checkMayJoin(deployment.places, structureOf(model));
     const known = (now: RoutingTable) => find([...holdersOf(now), ...now.joining]);
     try {
       const member = newMember(name, dedicated);

@@ -5,6 +5,7 @@ import { Nats } from '../../libs/jetstream/connection.js';
 import { newMember } from '../../libs/jetstream/layout.js';
 import { NatsMesh } from '../../libs/jetstream/nats-mesh.js';
 import { LocalServer } from '../../libs/jetstream/server/local-server.js';
+import { messageOf } from '../../libs/net/errors.js';
 import { deploymentOf } from '../../libs/partition/client/mesh.js';
 import { IDLE_POLL_MS } from '../../libs/partition/driver/steward.js';
 import { withAdded, withRemoved } from '../../libs/partition/moves/changes.js';
@@ -123,11 +124,20 @@ class Supervisor {
 
   /** Starts a worker for each partition that is added, by whatever means. */
   private async follow(nats: Nats, mesh: NatsMesh, crew: Crew): Promise<void> {
-    const { name } = this.options.model;
+    const {
+      log,
+      model: { name },
+    } = this.options;
     for (const bell = new Bell(nats, [name]); ; await bell.rest(this.patience, IDLE_POLL_MS)) {
       const { table } = await this.patience.persist(() => deploymentOf(mesh, name));
-      for (const member of [...holdersOf(table), ...table.joining]) void crew.keep(member.name);
+      for (const member of holdersOf(table)) void crew.keep(member.name);
+      // Here and not in their workers, whose failure would stop the whole net.
+      if (table.joining.length > 0) await this.admit(mesh).catch((error) => log.error({}, messageOf(error)));
     }
+  }
+
+  private admit(mesh: NatsMesh): Promise<RoutingTable> {
+    return this.patience.persist(() => mesh.registry.admit(this.options.model.name));
   }
 
   /** Returns once keys have begun to move, if any must. An earlier change is waited for. */
@@ -135,8 +145,9 @@ class Supervisor {
     const { model, log } = this.options;
     for (let said = false; ; await this.patience.sleep(RESIZE_POLL_MS)) {
       const edit = (now: RoutingTable) => (now.move || now.joining.length > 0 ? now : resized(now, count));
-      const table = await this.patience.persist(() => mesh.change(model.name, edit));
-      if (!said && (table.move || table.joining.length > 0)) {
+      let table = await this.patience.persist(() => mesh.change(model.name, edit));
+      if (table.joining.length > 0) table = await this.admit(mesh);
+      if (!said && table.move) {
         log.info({}, `Moving keys, so that net '${model.name}' has ${count} partition${count === 1 ? '' : 's'}`);
         said = true;
       }

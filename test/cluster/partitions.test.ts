@@ -1,9 +1,10 @@
 /** Adding, pinning and removing partitions, as an operator does it: with workers started one by one, and the command. */
+import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { Api } from '../support/api.js';
 import { Command, netFile, petrimesh, signal } from '../support/command.js';
 import { ownNats, takenPort } from '../support/nats.js';
-import { eventually, range, scratch } from '../support/scratch.js';
+import { eventually, range, scratch, scratchFile } from '../support/scratch.js';
 import { startGateway, startWorker, startWorkers } from '../support/workers.js';
 
 const DEPOT = netFile('depot');
@@ -132,6 +133,73 @@ test('a change that cannot be made gets a clear answer, and changes nothing', as
   const { port, release } = await takenPort();
   await release();
   expect(await command('list', '--url', `127.0.0.1:${port}`)).toMatchObject(refusal(1, /No gateway answers at/));
+});
+
+const changed = (from, to) => scratchFile('changed.ts', readFileSync(DEPOT, 'utf8').replaceAll(from, to));
+const renamed = () => changed("place('waiting'", "place('queued'");
+
+test('a worker with other places cannot join, and one that keeps failing holds no move up', async () => {
+  const { url, workers, api } = await depot(['a', 'b'], ['--lease', '2s']);
+  await api.put('jobs', jobs(1, { waitMs: 3_600_000 }));
+  await api.until('all wait', ({ places }) => places.waiting === 40);
+  const rekeyed = changed("Due, { key: 'key' }", "Due, { key: 'n' }");
+  expect(await startWorker(rekeyed, url, 'c').ended).toMatchObject(
+    refusal(2, /cannot join.*'waiting' was stored with key 'key'/),
+  );
+  expect(await api.get('/partitions')).toMatchObject({ epoch: 1, moving: false });
+
+  await workers[1].interrupt();
+  await api.send('PUT', '/pins?key=k', { partition: 'a' });
+  await eventually('the move ended', async () => {
+    expect(await startWorker(renamed(), url, 'b', ['--lease', '2s']).ended).toMatchObject({ status: 2 });
+    return !(await api.get('/partitions')).moving;
+  });
+});
+
+test('a token that moves to code without its place keeps its delay', async () => {
+  const { url, workers, api } = await depot(['a', 'b']);
+  await api.rest();
+  await workers[1].interrupt();
+  const other = startWorker(renamed(), url, 'b');
+  await other.says(/Owning/);
+  await api.send('PUT', '/pins?key=k', { partition: 'a' });
+  await api.settled(2);
+  await api.put('jobs', [{ key: 'k', n: 1, waitMs: 3_600_000 }]);
+  await api.send('PUT', '/pins?key=k', { partition: 'b' });
+  await api.settled(2);
+  await other.interrupt();
+  await startWorker(DEPOT, url, 'b').says(/Owning/);
+  const [{ id }] = (await api.get('/incidents')).incidents;
+  await api.post(`/incidents/${id}/release`, {});
+  await eventually('the place was listed again', async () => (await api.get('/partitions/b/marking')).places.waiting);
+  expect((await api.get('/partitions/b/marking')).places.waiting).toMatchObject({ delayed: 1 });
+});
+
+test('partitions that NATS has no room for are withdrawn', async () => {
+  const { url } = await ownNats({ jetstream: { max_file_store: 600 * 2 ** 20 } });
+  const run = (count) => new Command(['run', DEPOT, '--nats', url, '--port', 0, '--partitions', count]);
+  const first = run(2);
+  const api = new Api(await first.url(), 'depot');
+  await api.send('PUT', '/partitions/third');
+  await first.says(/no room for 1 more partition/);
+  expect(await api.settled(2)).toMatchObject({ epoch: 1 });
+  const command = petrimesh(['partitions', 'add', 'third', '--url', api.gateway]);
+  expect(await command).toMatchObject(refusal(1, /'third' was withdrawn/));
+  await first.interrupt();
+  expect(await run(4).ended).toMatchObject(refusal(2, /no room for 2 more partition/));
+  await new Api(await run(1).url(), 'depot').settled(1);
+});
+
+test('a move that waits holds up no put to a key that stays', async () => {
+  const { url, api } = await depot(['a', 'b']);
+  await api.send('PUT', '/pins?key=stays', { partition: 'a' });
+  await api.settled(2);
+  const frozen = startWorker(DEPOT, url, 'frozen', ['--dedicated', '--lease', '1h']);
+  await api.settled(3);
+  signal(frozen.child.pid, 'SIGSTOP');
+  await api.send('DELETE', '/partitions/b');
+  for (const n of range(20)) expect((await api.put('jobs', [{ key: 'stays', n }])).status).toBe(200);
+  expect(await api.get('/marking')).toMatchObject({ moving: true, places: { seen: 20 } });
 });
 
 test('an importer that is down while a partition is removed still reaches its keys, and gives back what it had', async () => {

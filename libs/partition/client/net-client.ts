@@ -3,8 +3,9 @@ import { quoted } from '../../net/checks.js';
 import { isScalar, isTimed } from '../../net/colour.js';
 import { PetrimeshError } from '../../net/errors.js';
 import { DELAY } from '../../net/place.js';
+import { Route } from '../directory.js';
 import type { Deployment } from '../driver/ports.js';
-import { memberNamed } from '../moves/changes.js';
+import { MOST_PARTITIONS, memberNamed } from '../moves/changes.js';
 import {
   type Answer,
   ELSEWHERE,
@@ -13,7 +14,7 @@ import {
   type PutRequest,
   type TokenView,
 } from '../requests.js';
-import { holdersOf, type Key, Router } from '../routing.js';
+import { holdersOf, type Key, Router, type RoutingTable } from '../routing.js';
 import type { Pause } from '../stored/facts.js';
 import type { PlaceStructure } from '../stored/structure.js';
 import { takeCensus } from './census.js';
@@ -29,6 +30,14 @@ export interface TokenQuery {
   readonly partition?: string | undefined;
   readonly limit?: number | undefined;
   readonly cursor?: string | undefined;
+}
+
+export interface Remember {
+  /** The idempotency key. */
+  readonly key: string;
+  readonly keepMs?: number;
+  /** The caller will never use it again, so it may be changed. */
+  readonly madeUp?: boolean;
 }
 
 /** Reads and feeds one running net by names alone. The gateway, the commands and `run` all go through it. */
@@ -96,16 +105,17 @@ export class NetClient {
   }
 
   /** Resolves once all have landed, durably. Returns whether the key had been used for these tokens before. */
-  async put(name: string, puts: readonly unknown[], remember?: { key: string; keepMs?: number }): Promise<boolean> {
+  async put(name: string, puts: readonly unknown[], remember?: Remember): Promise<boolean> {
     const deployment = await this.deployment();
     const place = placeNamed(deployment, name);
-    const key = remember?.key;
+    const key = remember?.madeUp ? keyThatStays(remember.key, deployment.table) : remember?.key;
     if (key !== undefined && (key.length === 0 || key.length > MOST_KEY_LENGTH || !key.isWellFormed())) {
       throw new PetrimeshError('input', `An idempotency key must have 1 to ${MOST_KEY_LENGTH} whole characters.`);
     }
     const tokens = puts.map((put) => (isTimed(put) ? put.token : put));
     const delays = puts.some(isTimed) ? puts.map((put) => (isTimed(put) ? put[DELAY] : 0)) : undefined;
-    const idempotency = remember && { ...remember, digest: digestOf([place.id, tokens, delays]) };
+    const idempotency =
+      key === undefined ? key : { key, keepMs: remember?.keepMs, digest: digestOf([place.id, tokens, delays]) };
     const request: PutRequest = { is: 'put', place: place.id, tokens, delays, idempotency };
     return (await this.askOwner(key ?? null, request, deployment)).repeated;
   }
@@ -160,6 +170,13 @@ export class NetClient {
       if (answer !== ELSEWHERE) return answer as Exclude<Answer<R>, typeof ELSEWHERE>;
     }
   }
+}
+
+/** A put waits while its idempotency key is moving, even if its tokens' keys are not. */
+function keyThatStays(key: string, table: RoutingTable): string {
+  const route = new Route({ layout: table, previous: table.move?.from ?? null, closed: [] });
+  for (let n = 0; n < MOST_PARTITIONS * 8; n++) if (!route.donorOf(`${key}-${n}`)) return `${key}-${n}`;
+  return key;
 }
 
 function placeNamed(deployment: Deployment, name: string): PlaceStructure {

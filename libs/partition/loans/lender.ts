@@ -102,6 +102,7 @@ export class Lender implements Onlooker {
     const watches = this.watches.get(link);
     const granted = new Set<Token>();
     const missing: number[] = [];
+    const replaced: Token[] = [];
     for (const [watchId, id] of tokens) {
       const watch = watches?.get(watchId);
       const named = watch && this.engine.marking.stock(watch.place).get(id);
@@ -110,9 +111,10 @@ export class Lender implements Onlooker {
       const token = there ? named : watch?.someUnseen(1, granted)[0];
       if (token) granted.add(token);
       else missing.push(id);
-      // The borrower will drop its copy, so the token must count as unseen again.
-      if (!token && named) this.retract(named, (other) => other.link === link);
+      if (named && named !== token) replaced.push(named);
     }
+    // The borrower will drop its copies of them, so they must count as unseen again.
+    for (const token of replaced) this.retract(token, (other) => other.link === link);
     if (missing.length > 0) {
       this.links.send(link, { is: 'none', request, missing });
       return;

@@ -34,6 +34,11 @@ export function withJoined(table: RoutingTable, joining: readonly Member[]): Rou
   return moveTo({ ...table, joining: [] }, { partitions: [...table.partitions, ...table.joining] });
 }
 
+export function withoutJoining(table: RoutingTable, members: readonly Member[]): RoutingTable {
+  const joining = table.joining.filter(({ id }) => !hasMember({ partitions: members }, id));
+  return joining.length === table.joining.length ? table : { ...table, joining };
+}
+
 /** Keys that were pinned to them are pinned no more. */
 export function withRemoved(table: RoutingTable, names: readonly string[]): RoutingTable {
   const named = names.filter((name) => !table.removedNames.includes(name));

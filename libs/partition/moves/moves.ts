@@ -28,7 +28,7 @@ export class Moves {
   /** Old owners that have not sent all of their keys. */
   private readonly unhanded: Set<string>;
   private handover: Handover | undefined;
-  private readonly waiting: (() => void)[] = [];
+  private waiting = new Set<() => void>();
 
   constructor(
     private readonly parts: Parts,
@@ -76,9 +76,10 @@ export class Moves {
     return own.ownerOf(key).id === self.id && this.awaitedFor(key) === undefined;
   }
 
-  /** Calls back when the partition next turns, or learns that a move has ended. */
-  whenChanged(then: () => void): void {
-    this.waiting.push(then);
+  /** Calls back when the partition next turns, or learns that a move has ended. Returns how to cancel. */
+  whenChanged(then: () => void): () => void {
+    this.waiting.add(then);
+    return () => this.waiting.delete(then);
   }
 
   learn(table: RoutingTable): void {
@@ -183,7 +184,9 @@ export class Moves {
   }
 
   private changed(): void {
-    for (const then of this.waiting.splice(0)) then();
+    const { waiting } = this;
+    this.waiting = new Set();
+    for (const then of waiting) then();
   }
 
   private log(): void {

@@ -33,6 +33,20 @@ export function checkCompatible(image: Image, next: Structure): void {
   );
 }
 
+/** A partition that joins has no store to check, and is about to be sent what the others hold. */
+export function checkMayJoin(running: readonly PlaceStructure[], next: Structure): void {
+  const problems = running.flatMap((old) => {
+    const now = next.places.find((place) => place.id === old.id);
+    const change = now ? changeOf(old, now) : 'is not in this code';
+    return change ? `place '${old.name}' ${change}` : [];
+  });
+  if (problems.length === 0) return;
+  refuse(
+    `This worker cannot join net '${next.net}': ${problems.join('; ')}. Nothing was changed. ` +
+      "Start it with the code that the net's other workers run.",
+  );
+}
+
 function changeOf(old: PlaceStructure, now: PlaceStructure): string | undefined {
   if (old.key !== now.key) return `was stored ${describeKey(old.key)} but is now defined ${describeKey(now.key)}`;
   if (old.archive !== now.archive) return old.archive ? 'is no longer an archive' : 'is now an archive';

@@ -48,8 +48,8 @@ export interface StoredIncident {
   readonly at: number;
   /** Locked tokens, as place id and token id. */
   readonly tokens: readonly (readonly [string, number])[];
-  /** Tokens that came from elsewhere and fit no place here, as place id, token id and value. */
-  readonly strays: readonly (readonly [string, number, Value])[];
+  /** Tokens that came from elsewhere and fit no place here, as place id, token id, value and when it is available. */
+  readonly strays: readonly (readonly [string, number, Value, number])[];
 }
 
 export interface StoredLink {
