@@ -8,6 +8,7 @@ export default defineConfig(({ mode }) => ({
     alias: [
       { find: /^petrimesh$/, replacement: source('libs/net/index.ts') },
       { find: /^petrimesh\/run$/, replacement: source('services/worker/index.ts') },
+      { find: /^petrimesh\/verify$/, replacement: source('libs/verify/index.ts') },
     ],
   },
   test: {

@@ -5,7 +5,16 @@ import { ROOT } from './support/command.js';
 
 const LAYERS = [
   ...['services/cli', 'services/scraper', 'services/gateway', 'services/worker'],
-  ...['libs/sim', 'libs/jetstream', 'libs/sqlite', 'libs/partition', 'libs/engine', 'libs/net'],
+  ...[
+    'libs/verify',
+    'libs/draw',
+    'libs/sim',
+    'libs/jetstream',
+    'libs/sqlite',
+    'libs/partition',
+    'libs/engine',
+    'libs/net',
+  ],
 ];
 
 const layerOf = (path) => path.split('/').slice(0, 2).join('/');
@@ -42,5 +51,5 @@ test('the core and the simulator touch no clock, socket, file or random source',
     /Date\.now|new Date|performance\.now|Math\.random|random(Bytes|UUID)|set(Timeout|Interval|Immediate)\(/;
   expect(core.filter(({ text }) => impure.test(text)).map(({ path }) => path)).toEqual([]);
   const packages = new Set(core.flatMap((source) => source.packages));
-  expect(packages).toEqual(new Set(['@standard-schema/spec', 'msgpackr', 'node:crypto', 'node:zlib']));
+  expect(packages).toEqual(new Set(['@standard-schema/spec', 'msgpackr', 'node:crypto', 'node:util', 'node:zlib']));
 });

@@ -1,4 +1,6 @@
 /** A transition's arcs and guards, prepared for the search. */
+import { messageOf } from '../net/errors.js';
+import type { Limits } from '../net/limits.js';
 import type { ArcModel, PlaceModel, TransitionModel } from '../net/model.js';
 import type { Binding, Guard } from '../net/transition.js';
 import { ArcIndex } from './arc-index.js';
@@ -88,4 +90,23 @@ export function ask(guard: Guard, view: Binding): boolean {
   if (!(verdict instanceof Promise)) return Boolean(verdict);
   verdict.catch(() => {});
   throw new Error('it returned a promise, and a guard must be synchronous (S4)');
+}
+
+/** For a counted arc. Throws what should become an incident. */
+export function checkedCount(
+  { key }: TransitionModel,
+  arc: ArcModel,
+  view: Binding,
+  { tokensPerFiring }: Limits,
+): number {
+  const [count, least] = [arc.count!, arc.slot === key?.slot ? 1 : 0];
+  let size: number;
+  try {
+    size = count.kind === 'computed' ? count.size(view) : count.size;
+  } catch (error) {
+    throw new Error(`The count of arc '${arc.as}' threw: ${messageOf(error)}`);
+  }
+  if (Number.isInteger(size) && size >= least && size <= tokensPerFiring) return size;
+  const range = `a whole number from ${least} to the limit tokensPerFiring (${tokensPerFiring})`;
+  throw new Error(`The count of arc '${arc.as}' is ${messageOf(size)}. It must be ${range}.`);
 }

@@ -7,12 +7,12 @@
  */
 import { messageOf } from '../net/errors.js';
 import type { Limits } from '../net/limits.js';
-import type { CountModel, TransitionModel } from '../net/model.js';
+import type { TransitionModel } from '../net/model.js';
 import type { ArcIndex } from './arc-index.js';
 import { Bucket, type Cause, Group, Queue, type Searcher } from './bucket.js';
 import { valueAt } from './join-key.js';
 import { PartialBinding } from './partial-binding.js';
-import { ask, plan, type Step } from './plan.js';
+import { ask, checkedCount, plan, type Step } from './plan.js';
 import { batches, combinations } from './subsets.js';
 import type { Timers } from './timers.js';
 import { type Entry, oldestOf, type Token } from './token.js';
@@ -108,7 +108,7 @@ export class Query implements Searcher {
     if (step.guard) return step.passed ? this.solve(at + 1) : this.passGuard(at, step);
     const { arc } = step.index!;
     if (arc.slot < 0) return this.passUnless(at, step);
-    return arc.count ? this.bindCounted(at, step, arc.count) : this.bindArc(at, step, 1, 0);
+    return arc.count ? this.bindCounted(at, step) : this.bindArc(at, step, 1, 0);
   }
 
   private passGuard(at: number, step: Step): number {
@@ -128,20 +128,15 @@ export class Query implements Searcher {
     return this.fail(step.sources, 0);
   }
 
-  private bindCounted(at: number, step: Step, count: CountModel): number {
-    const { as, slot } = step.index!.arc;
-    const { tokensPerFiring } = this.context.limits;
-    const least = slot === this.transition.key?.slot ? 1 : 0;
+  private bindCounted(at: number, step: Step): number {
+    const { arc } = step.index!;
+    const { slot } = arc;
     this.partial.reads = 0;
     let size: number;
     try {
-      size = count.kind === 'computed' ? count.size(step.view) : count.size;
+      size = checkedCount(this.transition, arc, step.view, this.context.limits);
     } catch (error) {
-      return this.raise(step.depth, `The count of arc '${as}' threw: ${messageOf(error)}`);
-    }
-    if (!Number.isInteger(size) || size < least || size > tokensPerFiring) {
-      const range = `a whole number from ${least} to the limit tokensPerFiring (${tokensPerFiring})`;
-      return this.raise(step.depth, `The count of arc '${as}' is ${messageOf(size)}. It must be ${range}.`);
+      return this.raise(step.depth, messageOf(error));
     }
     const { reads } = this.partial;
     if (size > 0) return this.bindArc(at, step, size, reads);

@@ -100,6 +100,7 @@ function addPlace(places: PlaceModel[], net: string, definition: PlaceDefinition
     input: false,
     output: false,
     lent: external,
+    tested: false,
     scalars: [...new Set([...keys, ...(unique ?? []), ...(order ? [order.by] : [])])],
   };
   places.push(place);

@@ -29,6 +29,7 @@ export interface PlaceModel {
   input: boolean;
   output: boolean;
   lent: boolean;
+  tested: boolean;
   /** Fields that keys, orders and joins rest on, which must therefore hold scalars. */
   readonly scalars: string[];
 }

@@ -32,7 +32,6 @@ class Choice {
 type Choices = Record<string, (tokens: unknown) => Choice>;
 
 class Context implements FiringContext {
-  readonly now: number;
   readonly random: () => number;
 
   constructor(
@@ -41,8 +40,11 @@ class Context implements FiringContext {
     readonly result: Result<unknown> | undefined,
     readonly to: Choices,
   ) {
-    this.now = Math.floor(surroundings.now);
     this.random = surroundings.random;
+  }
+
+  get now(): number {
+    return Math.floor(this.surroundings.now);
   }
 
   get id(): string {
@@ -131,6 +133,12 @@ export class OutputFunction {
     }
     return { place, value, delayMs: timed ? put[DELAY] : 0 };
   }
+}
+
+/** The incident's message, for what `call` threw. */
+export function outputFault(error: unknown, result: Result<unknown> | undefined): string {
+  const given = result?.ok === false ? ` It had been given the effect's error: ${result.error.message}` : '';
+  return `The output function failed: ${messageOf(error)}${given}`;
 }
 
 function checkNoExtras(outcome: OutcomeModel, tokens: object): void {

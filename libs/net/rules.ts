@@ -5,7 +5,7 @@ import type { ArcModel, PlaceModel, TransitionModel } from './model.js';
 
 const REGISTER = 'Keep a second, unique place as the register, and test that one instead.';
 
-/** Checks every arc, and marks the places that are lent and the arcs that borrow from them. */
+/** Checks every arc, and marks the places that are tested or lent, and the arcs that borrow. */
 export function applyRules(places: readonly PlaceModel[], transitions: readonly TransitionModel[]): void {
   const testedBy = new Map<PlaceModel, string>();
   const lentBy = new Map<PlaceModel, string>();
@@ -26,6 +26,7 @@ export function applyRules(places: readonly PlaceModel[], transitions: readonly 
     }
     checkOutputs(transition);
   }
+  for (const place of testedBy.keys()) place.tested = true;
   for (const [place, lender] of lentBy) {
     const tester = testedBy.get(place);
     if (tester) {

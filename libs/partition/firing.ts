@@ -1,13 +1,36 @@
 import { type Bound, valueAt } from '../engine/join-key.js';
 import type { Query } from '../engine/query.js';
 import type { Token } from '../engine/token.js';
-import type { PlaceModel, TransitionModel } from '../net/model.js';
+import { milliseconds } from '../net/duration.js';
+import { messageOf } from '../net/errors.js';
+import type { ArcModel, PlaceModel, TransitionModel } from '../net/model.js';
 import { revive } from '../net/plain.js';
 import type { Binding } from '../net/transition.js';
 import type { EffectError } from '../net/transition-types.js';
 import type { Deadline } from './deadlines.js';
 import type { Key } from './routing.js';
 import type { StoredBinding } from './stored/facts.js';
+
+export const INTERRUPTED: EffectError = { kind: 'interrupted', message: 'The process stopped while the effect ran' };
+
+export function timedOut(ms: number): EffectError {
+  return { kind: 'timeout', message: `The effect timed out after ${ms} ms` };
+}
+
+export function cancelledBy({ place }: ArcModel): EffectError {
+  return { kind: 'cancelled', message: `Cancelled by a token in '${place.name}'` };
+}
+
+/** Throws what should become an incident. */
+export function timeoutOf({ effect }: TransitionModel, binding: Binding): number {
+  const timeout = effect?.timeout;
+  if (timeout === undefined) return Infinity;
+  try {
+    return milliseconds(typeof timeout === 'function' ? timeout(binding) : timeout);
+  } catch (error) {
+    throw new Error(`The timeout function failed: ${messageOf(error)}`);
+  }
+}
 
 /** A firing, from its start to its finish (S5). */
 export class Firing {

@@ -1,14 +1,13 @@
 import type { Engine } from '../engine/engine.js';
 import type { Query } from '../engine/query.js';
 import type { Token } from '../engine/token.js';
-import { milliseconds } from '../net/duration.js';
 import { messageOf } from '../net/errors.js';
 import type { TransitionModel } from '../net/model.js';
-import { OutputFunction, type Produced } from '../net/outputs.js';
+import { OutputFunction, outputFault, type Produced } from '../net/outputs.js';
 import type { EffectError, Result } from '../net/transition-types.js';
 import { Cancellations } from './cancellations.js';
 import { Deadlines } from './deadlines.js';
-import { Firing } from './firing.js';
+import { cancelledBy, Firing, INTERRUPTED, timedOut, timeoutOf } from './firing.js';
 import type { Ledger } from './ledger.js';
 import type { Parts } from './parts.js';
 import { type AnyFact, Fact, type StoredBinding } from './stored/facts.js';
@@ -53,9 +52,7 @@ export class Firings {
       },
     };
     this.cancellations = new Cancellations(model, engine.marking);
-    this.deadlines = new Deadlines(engine.timers, (firing) =>
-      this.cutShort(firing, { kind: 'timeout', message: `The effect timed out after ${firing.timeoutMs} ms` }),
-    );
+    this.deadlines = new Deadlines(engine.timers, (firing) => this.cutShort(firing, timedOut(firing.timeoutMs)));
     this.tallies = model.transitions.map((transition) => ({
       transition,
       outputs: new OutputFunction(transition, surroundings, engine.limits),
@@ -77,7 +74,13 @@ export class Firings {
     this.parts.load.started(firing);
     let fault = query.fault ?? (transition.effect && this.computeTimeout(firing));
     if (this.ledger.observer) {
-      this.ledger.observe({ is: fault ? 'fault' : 'start', firing: this.idOf(firing), transition, bound: query.bound });
+      this.ledger.observe({
+        is: fault ? 'fault' : 'start',
+        firing: this.idOf(firing),
+        transition,
+        bound: query.bound,
+        fault,
+      });
     }
     if (!fault) {
       if (transition.effect) {
@@ -113,9 +116,7 @@ export class Firings {
   cancelDue(): void {
     const { due } = this.cancellations;
     if (due.size === 0) return;
-    for (const [firing, arc] of due) {
-      this.cutShort(firing, { kind: 'cancelled', message: `Cancelled by a token in '${arc.place.name}'` });
-    }
+    for (const [firing, arc] of due) this.cutShort(firing, cancelledBy(arc));
   }
 
   /** Takes up the firings that were running when the last owner stopped. Their tokens are in the marking, locked. */
@@ -191,7 +192,7 @@ export class Firings {
 
   private resume(firing: Firing): void {
     if (firing.transition.effect?.onInterrupt === 'fail') {
-      this.cutShort(firing, { kind: 'interrupted', message: 'The process stopped while the effect ran' });
+      this.cutShort(firing, INTERRUPTED);
       return;
     }
     const fault = this.computeTimeout(firing);
@@ -231,11 +232,11 @@ export class Firings {
     try {
       produced = tally.outputs.call(firing.binding, firing.number, result);
     } catch (error) {
-      this.ledger.observe({ is: 'incident', firing: this.idOf(firing), result });
-      const given = result?.ok === false ? ` It had been given the effect's error: ${result.error.message}` : '';
-      return `The output function failed: ${messageOf(error)}${given}`;
+      const fault = outputFault(error, result);
+      this.ledger.observe({ is: 'incident', firing: this.idOf(firing), result, fault });
+      return fault;
     }
-    if (this.ledger.observer) this.ledger.observe({ is: 'finish', firing: this.idOf(firing), result });
+    if (this.ledger.observer) this.ledger.observe({ is: 'finish', firing: this.idOf(firing), result, produced });
     for (const token of firing.taken) this.ledger.remove(token);
     this.parts.dispatch.put(produced.placings, firing);
     tally.fired++;
@@ -243,13 +244,11 @@ export class Firings {
   }
 
   private computeTimeout(firing: Firing): string | undefined {
-    const timeout = firing.transition.effect?.timeout;
-    if (timeout === undefined) return undefined;
     try {
-      firing.timeoutMs = milliseconds(typeof timeout === 'function' ? timeout(firing.binding) : timeout);
+      firing.timeoutMs = timeoutOf(firing.transition, firing.binding);
       return undefined;
     } catch (error) {
-      return `The timeout function failed: ${messageOf(error)}`;
+      return messageOf(error);
     }
   }
 

@@ -1,6 +1,7 @@
 import type { Marking } from '../engine/marking.js';
 import { type Tenure, Token } from '../engine/token.js';
 import type { Model, PlaceModel, TransitionModel, Value } from '../net/model.js';
+import type { Produced } from '../net/outputs.js';
 import type { Result } from '../net/transition-types.js';
 import type { WireToken } from './messages.js';
 import { type AnyFact, Fact } from './stored/facts.js';
@@ -15,9 +16,21 @@ export type Happening =
       readonly firing: string;
       readonly transition: TransitionModel;
       readonly bound: readonly (Token | readonly Token[])[];
+      readonly fault: string | undefined;
     }
-  /** `incident` is a firing whose outputs failed. */
-  | { readonly is: 'finish' | 'incident'; readonly firing: string; readonly result: Result<unknown> | undefined }
+  | {
+      readonly is: 'finish';
+      readonly firing: string;
+      readonly result: Result<unknown> | undefined;
+      readonly produced: Produced;
+    }
+  /** A firing whose outputs failed. */
+  | {
+      readonly is: 'incident';
+      readonly firing: string;
+      readonly result: Result<unknown> | undefined;
+      readonly fault: string;
+    }
   | { readonly is: 'seed'; readonly tokens: readonly WireToken[] }
   | { readonly is: 'accept'; readonly key: string | undefined; readonly tokens: readonly WireToken[] }
   /** Puts reach their places, at once or after their time in transit. */

@@ -167,7 +167,7 @@ export class Partition {
   }
 
   /** S13, as far as this partition can tell. */
-  private status(): Status {
+  status(): Status {
     const { model, engine, lender, founding, doors, borrower, directory, moves, incidents, pauses, wings } = this.parts;
     if (moves.gone) return this.hasPassedAllOn() ? 'finished' : 'running';
     lender.correctCopies();

@@ -1,8 +1,10 @@
 import { type Timer, Timers } from '../engine/timers.js';
 
+export const START_TIME = 1_000_000;
+
 /** Time that passes only from one event to the next. Events at one time run in the order in which they were made. */
 export class VirtualTime {
-  now = 1_000_000;
+  now = START_TIME;
   private readonly events = new Timers();
 
   after(ms: number, event: () => void): Timer {

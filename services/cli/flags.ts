@@ -5,8 +5,11 @@ import { messageOf, PetrimeshError } from '../../libs/net/errors.js';
 import { type Limits, limitsWith } from '../../libs/net/limits.js';
 import { MOST_PARTITIONS } from '../../libs/partition/moves/changes.js';
 
-export interface CommonFlags {
+export interface LimitFlags {
   readonly limit?: readonly string[];
+}
+
+export interface CommonFlags extends LimitFlags {
   readonly logLevel: string;
 }
 
@@ -62,13 +65,15 @@ export function duration(text: string): number {
 }
 
 export const flags = {
-  common: () => [
-    repeated('--limit <name=value>', 'change a limit; see docs/operations.md'),
+  limit: () => repeated('--limit <name=value>', 'change a limit; see docs/operations.md'),
+  json: () => new Option('--json', 'print the result as one JSON value'),
+  common: (): Option[] => [
+    flags.limit(),
     flag('--log-level <level>', 'the least level to log').choices(['debug', 'info', 'warn', 'error']).default('info'),
   ],
   net: () => [
-    flag('--net <name>', 'the export to run, if not the default one'),
-    flag('--scenario <name>', "run that scenario's net and marking, with its mocks for effects"),
+    flag('--net <name>', 'the export to use, if not the default one'),
+    flag('--scenario <name>', "use that scenario's net and marking, with its mocks for effects"),
     repeated('--set <name=value>', 'a setting of a configurable net, or a parameter of the scenario'),
   ],
   listen: () => [
@@ -82,10 +87,10 @@ export const flags = {
   nats: () => flag('--nats <url>', 'the NATS to use, with JetStream'),
   replicas: () => flag('--replicas <n>', 'copies of a new net on NATS (default: 3 on a cluster)', wholeNumber(1, 5)),
   grace: () => flag('--grace <duration>', 'how long running effects get when it stops', duration).default(500, '500ms'),
-  remote: () => [
+  remote: (): Option[] => [
     flag('--url <url>', "the gateway's address").default('http://127.0.0.1:7400'),
     new Option('--net <name>', 'the net, if the gateway serves several'),
-    new Option('--json', 'print the result as one JSON value'),
+    flags.json(),
   ],
   session: () => [
     flag('--data <folder>', 'where the state is kept'),
@@ -107,15 +112,26 @@ export function assignments(name: string, given: readonly string[] = []): [name:
   });
 }
 
-export function limitsFrom({ limit }: CommonFlags): Limits {
+export function limitsFrom({ limit }: LimitFlags): Limits {
   return limitsWith(
     Object.fromEntries(assignments('--limit', limit).map(([name, text]) => [name, amount(name, text)])),
   );
 }
 
-function amount(name: string, text: string): number {
+export function size(text: string): number {
+  const bytes = amountIn(text);
+  if (bytes === undefined || !/B$/.test(text)) throw new InvalidArgumentError('Give a size such as 512MiB or 4GiB.');
+  return bytes;
+}
+
+function amountIn(text: string): number | undefined {
   const [, digits, unit = ''] = /^(\d+)\s*(KiB|MiB|GiB)?$/.exec(text) ?? [];
-  if (digits !== undefined) return Number(digits) * 1024 ** ['', 'KiB', 'MiB', 'GiB'].indexOf(unit);
+  return digits === undefined ? undefined : Number(digits) * 1024 ** ['', 'KiB', 'MiB', 'GiB'].indexOf(unit);
+}
+
+function amount(name: string, text: string): number {
+  const value = amountIn(text);
+  if (value !== undefined) return value;
   throw new PetrimeshError(
     'input',
     `--limit ${name}=${text} is no amount. Give a whole number, or a size such as 16MiB.`,

@@ -6,8 +6,9 @@ import { fileURLToPath, pathToFileURL } from 'node:url';
 import { isKind, quoted } from '../../libs/net/checks.js';
 import { isPetrimeshError, messageOf, PetrimeshError } from '../../libs/net/errors.js';
 import type { Model } from '../../libs/net/model.js';
-import { type Configurable, checkedMarking, modelOf, type Net } from '../../libs/net/net.js';
+import type { Configurable, Net } from '../../libs/net/net.js';
 import type { Mock, Scenario } from '../../libs/net/scenario.js';
+import { type Setting, settingOf } from '../../libs/net/situation.js';
 import { assignments, type NetFlags } from './flags.js';
 import { paramsFrom, settingsFrom } from './settings.js';
 
@@ -21,25 +22,71 @@ type Exports = Readonly<Record<string, unknown>>;
 const OWN_CODE = fileURLToPath(new URL('../..', import.meta.url));
 
 export async function loadNet(file: string, flags: NetFlags): Promise<LoadedNet> {
-  const path = resolve(file);
-  if (!statSync(path, { throwIfNoEntry: false })?.isFile()) {
-    throw new PetrimeshError('input', `There is no file ${path}. Give the path of a module that exports a net.`);
+  const { model, mocks } = (await NetFile.open(file)).setting(flags);
+  return flags.scenario === undefined ? { model } : { model, mocks };
+}
+
+export class NetFile {
+  private constructor(
+    private readonly file: string,
+    private readonly exports: Exports,
+  ) {}
+
+  static async open(file: string): Promise<NetFile> {
+    if (!statSync(file, { throwIfNoEntry: false })?.isFile()) {
+      throw new PetrimeshError(
+        'input',
+        `There is no file ${resolve(file)}. Give the path of a module that exports a net.`,
+      );
+    }
+    if (isPnml(file))
+      throw new PetrimeshError('input', `${file} is PNML, which only verify reads. Give a TypeScript module.`);
+    return new NetFile(file, await importModule(resolve(file)).catch((error) => Promise.reject(blamed(file, error))));
   }
-  const set = assignments('--set', flags.set);
-  try {
-    const exports = await importModule(path);
-    if (flags.scenario === undefined) return { model: modelOf(netIn(exports, flags.net ?? 'default', set)) };
-    if (flags.net !== undefined) throw new PetrimeshError('input', 'A scenario names its own net. Leave --net out.');
-    return scenarioIn(exports, flags.scenario, set);
-  } catch (error) {
-    if (isPetrimeshError(error)) throw new PetrimeshError(error.code, `${file}: ${error.message}`);
-    const line = (error as Error)?.stack?.split(`${path}:`)[1]?.match(/^\d+/)?.[0];
-    const cause = messageOf(error).split('\nRequire stack')[0]?.replace(/\s+/g, ' ').trim();
+
+  /** For a command that wants a marking, the file's only scenario is the default; for others, if it has no default net. */
+  choose<F extends NetFlags>(flags: F, wantsMarking: boolean): F {
+    if (flags.scenario !== undefined || flags.net !== undefined) return flags;
+    const [scenario, ...others] = Object.keys(this.exports ?? {}).filter((name) =>
+      isKind(this.exports[name], 'scenario'),
+    );
+    const hasNet = ['net', 'configurable'].some((kind) => isKind(this.exports?.default ?? this.exports, kind));
+    if (scenario === undefined || (hasNet && !wantsMarking)) return flags;
+    if (others.length === 0) return { ...flags, scenario };
+    if (hasNet && this.setting(flags).model.initial.length > 0) return flags;
     throw new PetrimeshError(
       'input',
-      `Cannot load ${file}${line ? `, line ${line}` : ''}: ${cause}. Correct the file.`,
+      `${this.file} has several scenarios. Choose with --scenario among: ${quoted([scenario, ...others])}.`,
     );
   }
+
+  /** The scenario's own parameters, if the flags name one. */
+  paramsOf({ scenario }: NetFlags): Readonly<Record<string, unknown>> {
+    return (this.exports?.[scenario ?? ''] as Scenario<Record<string, unknown>> | undefined)?.params ?? {};
+  }
+
+  setting(flags: NetFlags): Setting {
+    const set = assignments('--set', flags.set);
+    try {
+      if (flags.scenario === undefined) return settingOf(netIn(this.exports, flags.net ?? 'default', set));
+      if (flags.net !== undefined) throw new PetrimeshError('input', 'A scenario names its own net. Leave --net out.');
+      const scenario = exportOf(this.exports, flags.scenario, ['scenario'], '--scenario') as Scenario;
+      return settingOf(scenario, paramsFrom(scenario.params, set));
+    } catch (error) {
+      throw blamed(this.file, error);
+    }
+  }
+}
+
+export function isPnml(file: string): boolean {
+  return /\.(pnml|xml)$/i.test(file);
+}
+
+export function blamed(file: string, error: unknown): PetrimeshError {
+  if (isPetrimeshError(error)) return new PetrimeshError(error.code, `${file}: ${error.message}`);
+  const line = (error as Error)?.stack?.split(`${resolve(file)}:`)[1]?.match(/^\d+/)?.[0];
+  const cause = messageOf(error).split('\nRequire stack')[0]?.replace(/\s+/g, ' ').trim();
+  return new PetrimeshError('input', `Cannot load ${file}${line ? `, line ${line}` : ''}: ${cause}. Correct the file.`);
 }
 
 async function importModule(path: string): Promise<Exports> {
@@ -53,7 +100,8 @@ async function importModule(path: string): Promise<Exports> {
     }
   };
   const alias = {
-    ...(lacks('petrimesh') && { 'petrimesh/run': own.resolve('petrimesh/run'), petrimesh: own.resolve('petrimesh') }),
+    ...(lacks('petrimesh') &&
+      Object.fromEntries(['petrimesh/run', 'petrimesh/verify', 'petrimesh'].map((name) => [name, own.resolve(name)]))),
     ...(lacks('zod') && { zod: dirname(own.resolve('zod/package.json')) }),
   };
   const { createJiti } = await import('jiti');
@@ -71,18 +119,6 @@ function netIn(exports: Exports, name: string, set: [string, string][]): Net {
     'input',
     'This net has no settings. Leave --set out, or export configurable(schema, build).',
   );
-}
-
-function scenarioIn(exports: Exports, name: string, set: [string, string][]): LoadedNet {
-  const scenario = exportOf(exports, name, ['scenario'], '--scenario') as Scenario;
-  const { net, marking, mocks = [] } = scenario.build(paramsFrom(scenario.params, set));
-  const model = modelOf(net);
-  if (!marking) return { model, mocks };
-  const initial = checkedMarking(`Scenario '${name}', marking`, marking).map(({ place, values }) => ({
-    place: model.placeOf(place),
-    values,
-  }));
-  return { model: { ...model, initial }, mocks };
 }
 
 function exportOf(exports: Exports, name: string, kinds: readonly string[], flag: string): unknown {

@@ -1,7 +1,6 @@
 /** A net's partitions as text. */
 import type { PartitionsView, PartitionView } from '../../libs/partition/client/partitions.js';
-import { printable } from './logger.js';
-import { columns, figure } from './text.js';
+import { columns, figure, sections } from './text.js';
 
 export function describePartitions(view: PartitionsView): string {
   const { epoch, moving, partitions, pins, removed } = view;
@@ -18,7 +17,7 @@ export function describePartitions(view: PartitionsView): string {
   const stages = partitions.flatMap(({ name, move }) =>
     move ? [[name, move.stage, move.waitingFor.join(', '), ...[move.sent, move.received, move.aside].map(figure)]] : [],
   );
-  const sections = [
+  return sections(
     `Epoch ${epoch}${moving ? `: ${describeMove(view)}` : ''}`,
     columns(['Partition', 'State', 'Worker'], ['Firings/s', 'Running', 'Tokens'], rows),
     columns(['Moving', 'Stage', 'Waits for'], ['Sent', 'Received', 'Set aside'], stages),
@@ -29,8 +28,7 @@ export function describePartitions(view: PartitionsView): string {
       pins.map(({ key, partition }) => [quote(key), partition]),
     ),
     removed.length > 0 ? `Removed: ${removed.join(', ')}` : '',
-  ];
-  return sections.filter(Boolean).join('\n\n');
+  );
 }
 
 export function describeMove({ partitions }: PartitionsView): string {
@@ -47,5 +45,5 @@ function workerOf({ up, pid, host, caretaker }: PartitionView): string {
 
 /** As JSON, which tells 1 from "1". */
 function quote(key: unknown): string {
-  return printable(JSON.stringify(key));
+  return JSON.stringify(key);
 }

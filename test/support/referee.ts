@@ -4,7 +4,7 @@ import { modelOf } from '../../libs/net/net.js';
 import { Interpreter } from './interpreter.js';
 
 /** A partition's happening as plain data, so that it can go into the log. */
-export function noteOf(happening, now) {
+export function noteOf({ produced: _, ...happening }, now) {
   const plain = (token) => (Array.isArray(token) ? token.map(plain) : { value: token.value, at: token.at });
   const { transition, bound, tokens } = happening;
   if (tokens) return { ...happening, now, tokens: tokens.map(([place, value, at]) => ({ place, value, at })) };

@@ -1,5 +1,5 @@
 /** The part of a net that stored tokens depend on. Code may change in every other way. */
-import type { Model, PlaceModel, TransitionModel } from '../../net/model.js';
+import type { Model, TransitionModel } from '../../net/model.js';
 import { type ColourShape, shapeOfColour } from './fields.js';
 
 export interface PlaceStructure {
@@ -40,7 +40,7 @@ export function structureOf(model: Model): Structure {
       identity: place.identity ?? null,
       archive: place.archive,
       lent: place.lent,
-      tested: isTested(model, place),
+      tested: place.tested,
       input: place.input,
       output: place.output,
       external: place.external,
@@ -48,13 +48,6 @@ export function structureOf(model: Model): Structure {
     })),
     transitions: model.transitions.map((each) => ({ id: each.id, name: each.name, shape: shapeOf(each) })),
   };
-}
-
-function isTested(model: Model, place: PlaceModel): boolean {
-  const tests = model.transitions.flatMap(({ steps, cancels }) => [...steps, ...cancels]);
-  return (
-    place.identity !== undefined || tests.some((arc) => arc.kind !== 'guard' && arc.slot < 0 && arc.place === place)
-  );
 }
 
 export function shapeOf({ arcs, effect }: TransitionModel): string {

@@ -1,0 +1,16 @@
+import { PetrimeshError } from '../net/errors.js';
+import type { Model } from '../net/model.js';
+import { toDot } from './dot.js';
+import { toMermaid } from './mermaid.js';
+import { pictureOf } from './picture.js';
+
+export const FORMATS = ['svg', 'dot', 'mermaid'] as const;
+export type Format = (typeof FORMATS)[number];
+
+export async function drawModel(model: Model, format: Format): Promise<string> {
+  if (!FORMATS.includes(format)) throw new PetrimeshError('input', `The format must be one of: ${FORMATS.join(', ')}.`);
+  const picture = pictureOf(model);
+  if (format !== 'svg') return format === 'dot' ? toDot(picture) : toMermaid(picture);
+  const graphviz = await (await import('@viz-js/viz')).instance();
+  return graphviz.renderString(toDot(picture), { format: 'svg_inline' });
+}

@@ -1,0 +1,105 @@
+/** A net as boxes and arrows with their words, whatever format draws them. */
+import type { ArcModel, Model, PlaceModel, TransitionModel } from '../net/model.js';
+import { conditionsOf } from '../net/roles.js';
+
+export interface Node {
+  /** Made up, so that no user's text is ever an identifier. */
+  readonly id: string;
+  readonly is: 'place' | 'pool' | 'archive' | 'transition' | 'effect';
+  readonly net: string;
+  readonly name: string;
+  readonly notes: readonly string[];
+}
+
+export interface Arrow {
+  readonly from: string;
+  readonly to: string;
+  readonly is: ArcModel['kind'] | 'put';
+  readonly words: readonly string[];
+  readonly crosses: boolean;
+}
+
+export interface Picture {
+  readonly name: string;
+  readonly nodes: readonly Node[];
+  readonly arrows: readonly Arrow[];
+}
+
+export const LEGEND = 'Dashed orange arcs cross partitions. Any other put does if it names another key.';
+
+export function pictureOf(model: Model): Picture {
+  const nodes = [...model.places.map((place) => placeNode(model, place)), ...model.transitions.map(transitionNode)];
+  return { name: model.name, nodes, arrows: model.transitions.flatMap((each) => [...inputs(each), ...outputs(each)]) };
+}
+
+function placeNode({ initial }: Model, place: PlaceModel): Node {
+  const { key, order, identity, capacity, archive } = place;
+  const tokens = initial.reduce((sum, each) => sum + (each.place === place ? each.values.length : 0), 0);
+  const roles = (['input', 'output', 'archive', 'background'] as const).filter((role) => place[role]);
+  const notes = [
+    [key === undefined ? 'pool' : `key: ${key}`, ...roles, ...(place.external ? ['imported'] : [])].join(' · '),
+    order && `order: ${order.by} ${order.descending ? '↓' : '↑'}`,
+    identity && `unique${identity.length > 0 ? `: ${identity.join(', ')}` : ''}`,
+    capacity < Infinity && `capacity ${capacity}`,
+    tokens > 0 && `● ${tokens}`,
+  ];
+  const is = archive ? 'archive' : key === undefined ? 'pool' : 'place';
+  return { id: `p${place.index}`, is, net: place.net, name: place.ownName, notes: texts(notes) };
+}
+
+function transitionNode({ index, net, ownName, key, arcs, steps, effect, definition }: TransitionModel): Node {
+  const notes = [
+    key ? `key: ${arcs[key.slot]?.as}.${key.field}` : 'at the home key',
+    ...steps.map((step) => step.kind === 'guard' && `[${step.name}]`),
+    definition.priority !== 0 && `priority ${definition.priority}`,
+    effect && `effect${effect.concurrency ? `, ${effect.concurrency} at once` : ''}`,
+  ];
+  return { id: `t${index}`, is: effect ? 'effect' : 'transition', net, name: ownName, notes: texts(notes) };
+}
+
+function inputs(transition: TransitionModel): Arrow[] {
+  return [...transition.steps, ...transition.cancels].flatMap((arc) => {
+    if (arc.kind === 'guard') return [];
+    const { kind, as, count, early, place, remote } = arc;
+    const size = count && { fixed: ` × ${count.size}`, batch: ` × up to ${count.size}`, computed: ' × n' }[count.kind];
+    const name = `${kind === 'take' ? '' : kind} ${as}${size ?? ''}${early ? ', early' : ''}`.trim();
+    return {
+      from: `p${place.index}`,
+      to: `t${transition.index}`,
+      is: kind,
+      words: [name, ...conditionsOf(transition, arc)],
+      crosses: remote,
+    };
+  });
+}
+
+/** One arrow for each place, with the outcomes that use it unless all do. */
+function outputs(transition: TransitionModel): Arrow[] {
+  const { outcomes, index } = transition;
+  const places = new Set(outcomes.flatMap(({ arcs }) => arcs.map(({ place }) => place)));
+  return Array.from(places, (place) => {
+    const used = outcomes.flatMap(({ name, arcs }) => {
+      const names = arcs
+        .filter((arc) => arc.place === place)
+        .map(({ as, many, count }) => (many ? `${as} × ${count ?? 'n'}` : as));
+      return names.length > 0 ? { name, arcs: names.join(', ') } : [];
+    });
+    const words = [...new Set(used.map(({ arcs }) => arcs))].map((arcs) => {
+      const names = used.filter((each) => each.arcs === arcs).map(({ name }) => name);
+      return names.length === outcomes.length ? arcs : `${names.join(' | ')}: ${arcs}`;
+    });
+    return { from: `t${index}`, to: `p${place.index}`, is: 'put', words, crosses: putCrosses(transition, place) };
+  });
+}
+
+/** Whether the arcs alone say that the put is for another key. */
+function putCrosses({ net, key, arcs }: TransitionModel, place: PlaceModel): boolean {
+  if (place.net !== net) return true;
+  if (place.archive || (place.lent && place.key === undefined)) return false;
+  const taken = arcs.filter((arc) => arc.place === place);
+  return taken.length > 0 ? taken.some(({ remote }) => remote) : place.key !== key?.field;
+}
+
+function texts(notes: readonly unknown[]): string[] {
+  return notes.filter((note) => typeof note === 'string');
+}

@@ -1,0 +1,49 @@
+/** One partition in virtual time, with no store: only delays and effects take any time. */
+import { Timers } from '../../engine/timers.js';
+import { drawResult, mockOf } from '../../net/situation.js';
+import type { Happening } from '../../partition/ledger.js';
+import { Partition } from '../../partition/partition.js';
+import { firstTable } from '../../partition/routing.js';
+import { Image } from '../../partition/stored/image.js';
+import { Random } from '../random.js';
+import { START_TIME } from '../virtual-time.js';
+import type { Ran, Run } from './run.js';
+
+const STEP_BUDGET = 256;
+const WORK_BETWEEN_PAUSES = 4096;
+
+export async function runAlone({ setting, limits, seed, forMs, recorder, mayGoOn }: Run): Promise<Ran> {
+  const { model } = setting;
+  const mocks = model.transitions.map((transition) => transition.effect && mockOf(setting.mocks, transition));
+  // Apart, so that runs which are compared draw the same results in the same order.
+  const [forOutputs, forMocks] = [new Random(seed), new Random(~seed)];
+  const self = { name: 'p1', id: 'sim' };
+  const effects = new Timers();
+  let now = START_TIME;
+  const observer = (happening: Happening) => void recorder.follow(happening, now - START_TIME, now);
+  const options = { model, table: firstTable(model.name, [self]), self, limits, random: forOutputs.next, observer };
+  const partition = new Partition(options, new Image(), now, false);
+  const hasTimersAtRest = forMs === Infinity && model.places.some(({ background }) => background);
+
+  for (let steps = 0, pauseAt = 0; ; steps++) {
+    for (const firing of partition.step(now, STEP_BUDGET).launches) {
+      if (!partition.launch(firing, now)) continue;
+      const { result, ms } = drawResult(mocks[firing.transition.index]!, firing.binding, forMocks.next);
+      effects.at(now + ms, () => partition.finish(firing, result, now));
+    }
+    if (steps + recorder.firings >= pauseAt) {
+      if (!(await mayGoOn())) return { status: 'running', timeIsUp: false };
+      pauseAt = steps + recorder.firings + WORK_BETWEEN_PAUSES;
+    }
+    if (partition.busy) continue;
+    const idle = partition.running.length === 0;
+    // With no firing running, what is left in `effects` has been cut short.
+    const next = Math.min(partition.nextWake, idle ? Infinity : effects.next);
+    if (next === Infinity || (idle && hasTimersAtRest && partition.status() !== 'running')) {
+      return { status: partition.status(), timeIsUp: false };
+    }
+    if (next > START_TIME + forMs) return { status: partition.status(), timeIsUp: true };
+    now = Math.max(now, next);
+    effects.advance(now);
+  }
+}

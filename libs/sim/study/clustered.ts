@@ -1,0 +1,112 @@
+/** A user's net in the cluster simulator. */
+import { unlessDown } from '../../partition/client/mesh.js';
+import { NetClient } from '../../partition/client/net-client.js';
+import { mockedEffects } from '../../partition/driver/effects.js';
+import type { Happening } from '../../partition/ledger.js';
+import type { Status } from '../../partition/requests.js';
+import { SimCluster } from '../cluster.js';
+import { makeMischief } from '../mischief.js';
+import { Random } from '../random.js';
+import { START_TIME } from '../virtual-time.js';
+import type { Ran, Run } from './run.js';
+
+/** Each way to the store or back takes up to this, so a commit takes this on average. */
+const LATENCY_MS = 1;
+const RESTART_MS = 500;
+const SKEW_MS = 20;
+const FAULTS_MS = 2000;
+/** A step that no fault has let reach the log by now never will. */
+const DOUBT_MS = 60_000;
+const EVENTS_BETWEEN_PAUSES = 2000;
+
+interface Pending {
+  readonly happening: Happening;
+  readonly at: number;
+  readonly now: number;
+  committed: boolean;
+}
+
+export async function runClustered(run: Run, partitions: number, faults: boolean): Promise<Ran> {
+  const { setting, limits, seed, forMs, recorder, mayGoOn } = run;
+  const random = new Random(seed);
+  /** In the order in which they happened. One counts only if it is committed, and must wait for those before it. */
+  const pending = new Map<number, Pending>();
+  let happened = 0;
+  const cluster: SimCluster = new SimCluster({
+    ...{ random, limits, latencyMs: LATENCY_MS, restartMs: faults ? RESTART_MS : 0, skewMs: faults ? SKEW_MS : 0 },
+    ...{ stepBudget: 256, recordBytes: 2 ** 20, inboxEnvelopes: 10_000 },
+    effects: (model, clock) => mockedEffects(model, setting.mocks, clock, random.next),
+    observe(_, happening, now) {
+      pending.set(++happened, { happening, at: cluster.time.now - START_TIME, now, committed: false });
+      return happened;
+    },
+    committed(note) {
+      const step = pending.get(note as number);
+      if (step) step.committed = true;
+      else cluster.failure ??= new Error('A step was committed after the simulation had given it up');
+    },
+  });
+  const { time } = cluster;
+  const record = (doubtMs: number) => {
+    for (const [number, { happening, at, now, committed }] of pending) {
+      if (at > forMs || (!committed && time.now - START_TIME - at < doubtMs)) return;
+      if (committed) recorder.follow(happening, at, now);
+      pending.delete(number);
+    }
+  };
+
+  cluster.deploy(setting.model, partitions);
+  let status = 'running' as Status;
+  let troubled = false;
+  const later = (share: number, least: number) => time.sleep(Math.max(least, (time.now - START_TIME) * share));
+  const watch = async () => {
+    for (const client = new NetClient(cluster, setting.model.name); ; await later(0.02, 50)) {
+      status = (await unlessDown(client.marking()))?.status ?? 'running';
+    }
+  };
+  // Ever further apart, so that a long run mostly runs.
+  const trouble = async () => {
+    for (; ; await later(0.5, FAULTS_MS)) {
+      troubled = true;
+      await makeMischief(cluster, random, FAULTS_MS);
+      troubled = false;
+    }
+  };
+  for (const task of [watch(), faults && trouble()])
+    if (task)
+      task.catch((error) => {
+        cluster.failure ??= error;
+      });
+
+  const waitsForTimers = forMs < Infinity && setting.model.places.some(({ background }) => background);
+  const rests = () => status !== 'running' && !troubled && !waitsForTimers;
+  // Steps from before the end may be committed after it.
+  const timeIsUp = () => time.now - START_TIME > forMs + (faults ? DOUBT_MS : 100 * LATENCY_MS);
+  while (
+    !(await time.runUntil(
+      () => rests() || timeIsUp() || cluster.failure !== undefined,
+      Infinity,
+      EVENTS_BETWEEN_PAUSES,
+    ))
+  ) {
+    record(DOUBT_MS);
+    if (!(await mayGoOn())) return { status: 'running', timeIsUp: false };
+  }
+  if (cluster.failure) throw cluster.failure;
+  record(0);
+  const cut = pending.size > 0 || !rests();
+  return { status: pending.size > 0 ? 'running' : status, timeIsUp: cut, ...(faults && { faults: faultsOf(cluster) }) };
+}
+
+function faultsOf({ history, counters }: SimCluster): Record<string, number> {
+  const told = (pattern: RegExp) => history.filter(({ text }) => pattern.test(text)).length;
+  return {
+    crashes: told(/a worker crashes$/),
+    stops: told(/a worker stops$/),
+    freezes: told(/: frozen for/),
+    takeovers: told(/a worker is deposed$/),
+    'refused calls': counters.get('store away') ?? 0,
+    'lost answers': counters.get('lost answer') ?? 0,
+    'late arrivals': counters.get('late arrival') ?? 0,
+  };
+}

@@ -1,0 +1,184 @@
+/** Follows a net's steps in the order in which they happened: it keeps the figures, and checks the invariants after each. */
+import type { Token } from '../../engine/token.js';
+import type { PlaceModel, Value } from '../../net/model.js';
+import { Judge, type Setting } from '../../net/situation.js';
+import { type Flaw, firingStep, incidentIn, type Step, showPuts, type Violation } from '../../net/trace.js';
+import type { Happening } from '../../partition/ledger.js';
+import type { WireToken } from '../../partition/messages.js';
+import { Measures } from './measures.js';
+import { type Identify, Mirror, type Running } from './mirror.js';
+import { rounded } from './statistics.js';
+
+export interface Breach extends Violation {
+  readonly atSeconds: number;
+}
+
+/** A violation's trace is this many steps that led up to it. */
+const TRACE_STEPS = 12;
+
+type Seen = Exclude<Happening, { is: 'seed' | 'accept' }>;
+
+export class Recorder {
+  readonly measures: Measures;
+  readonly violations = new Map<string, Breach>();
+  /** Of the last step, from the start. */
+  at = 0;
+  firings = 0;
+  private readonly mirror: Mirror;
+  private readonly judge: Judge;
+  private readonly places: ReadonlyMap<string, PlaceModel>;
+  /** By invariant: what it read when it last held, and at which step. It need not be asked until one of those changes. */
+  private readonly held: { reads: readonly number[]; step: number }[];
+  private readonly recent: Seen[] = [];
+  private readonly recentFirings: (Running | undefined)[] = [];
+  private steps = 0;
+  private justFinished = false;
+
+  constructor(
+    private readonly setting: Setting,
+    identify: Identify,
+  ) {
+    const { model, invariants, done } = setting;
+    this.measures = new Measures(model);
+    this.mirror = new Mirror(model, invariants.length > 0 || done ? identify : undefined);
+    this.judge = new Judge(setting, this.mirror);
+    this.places = new Map(model.places.map((place) => [place.id, place]));
+    this.held = invariants.map(() => ({ reads: [], step: -1 }));
+  }
+
+  /** `at` counts from the start. `now` is the same moment by the clock of the partition concerned. */
+  follow(happening: Happening, at: number, now: number): void {
+    const { justFinished } = this;
+    this.justFinished = happening.is === 'finish';
+    switch (happening.is) {
+      case 'seed':
+        this.begin(at, false);
+        for (const wire of happening.tokens) this.put(this.places.get(wire[0])!, wire[1], wire[2] - now);
+        break;
+      case 'start':
+      case 'fault':
+        this.begin(at, true);
+        this.start(happening, now);
+        break;
+      case 'finish':
+      case 'incident':
+        // Without an effect, start and finish are one step.
+        this.begin(at, this.mirror.firings.get(happening.firing)!.transition.effect !== undefined);
+        this.finish(happening);
+        break;
+      case 'land':
+        // So are a finish and its puts to its own key.
+        this.land(happening, at, now, !justFinished);
+    }
+  }
+
+  /** `stuck` is for a net that back pressure holds. */
+  end(status: 'finished' | 'stuck' | 'running'): void {
+    this.check();
+    if (status === 'running' || [...this.violations.values()].some(({ kind }) => kind === 'incident')) return;
+    const objection = this.setting.done ? this.judge.whyNotDone() : status === 'stuck' && 'a place is at its capacity';
+    if (objection)
+      this.found({ kind: 'deadlock', name: 'deadlock', message: `Nothing more can happen, and ${objection}.` });
+  }
+
+  private begin(at: number, isNewStep: boolean): void {
+    if (isNewStep) this.check();
+    this.at = at;
+    this.measures.advance(at);
+  }
+
+  private start(happening: Extract<Happening, { bound: unknown }>, now: number): void {
+    const { firing: id, transition, bound, fault } = happening;
+    const binding: Record<string, unknown> = {};
+    const taken: Token[] = [];
+    for (let slot = 0; slot < bound.length; slot++) {
+      const [{ as, kind, count }, tokens] = [transition.arcs[slot]!, bound[slot]!];
+      binding[as] = count ? (tokens as Token[]).map(({ value }) => value) : (tokens as Token).value;
+      if (kind === 'take' && count) for (const token of tokens as Token[]) taken.push(token);
+      else if (kind === 'take') taken.push(tokens as Token);
+    }
+    const firing = { transition, binding, taken: fault && taken.length === 0 ? bound.flat() : taken, since: this.at };
+    this.mirror.start(id, firing);
+    this.measures.started(transition, firing.taken, now);
+    this.remember(happening, firing);
+    if (fault) this.fail(id, fault);
+  }
+
+  private finish(happening: Extract<Happening, { result: unknown }>): void {
+    const { firing: id } = happening;
+    this.remember(happening, this.mirror.firings.get(id));
+    if (happening.is === 'incident') {
+      this.fail(id, happening.fault);
+      return;
+    }
+    this.firings++;
+    this.measures.finished(this.mirror.finish(id, false), happening.produced.outcome);
+    for (const { place, value, delayMs } of happening.produced.placings) {
+      // Transit to an untested place cannot be observed (S8).
+      if (place.tested) this.mirror.send(place, value);
+      else this.put(place, value, delayMs);
+    }
+  }
+
+  private land(happening: Extract<Happening, { is: 'land' }>, at: number, now: number, isNewStep: boolean): void {
+    const tested = happening.tokens.filter(([id]) => this.places.get(id)!.tested);
+    if (tested.length === 0) return;
+    this.begin(at, isNewStep);
+    for (const [id, value, availableAt] of tested) {
+      this.mirror.arrive(this.places.get(id)!, value);
+      this.put(this.places.get(id)!, value, availableAt - now);
+    }
+    if (isNewStep) this.remember(happening, undefined);
+  }
+
+  private put(place: PlaceModel, value: Value, delayMs: number): void {
+    if (this.mirror.put(place, value)) this.measures.put(place, value, Math.max(0, delayMs));
+  }
+
+  private fail(id: string, fault: string): void {
+    const { transition } = this.mirror.finish(id, true);
+    this.measures.failed(transition);
+    this.found(incidentIn(transition, fault));
+  }
+
+  private check(): void {
+    const { mirror, held } = this;
+    for (let i = 0; i < held.length; i++) {
+      const { reads, step } = held[i]!;
+      if (step >= 0 && !reads.some((read) => mirror.changed[read]! > step)) continue;
+      const invariant = this.setting.invariants[i]!;
+      mirror.reads = [];
+      const message = this.judge.breach(invariant);
+      held[i] = { reads: message ? [] : mirror.reads, step: mirror.step };
+      if (message) this.found({ kind: 'invariant', name: invariant[0], message });
+    }
+    mirror.step++;
+  }
+
+  private remember(happening: Seen, firing: Running | undefined): void {
+    // A firing without an effect is told by its finish.
+    if (happening.is === 'start' && !happening.transition.effect) return;
+    const slot = this.steps++ % TRACE_STEPS;
+    [this.recent[slot], this.recentFirings[slot]] = [happening, firing];
+  }
+
+  private found(flaw: Flaw): void {
+    const id = `${flaw.kind} ${flaw.name}`;
+    if (this.violations.has(id)) return;
+    const slots = this.recent.map((_, i) => (this.steps + i) % this.recent.length);
+    const trace = slots.map((slot) => this.stepOf(this.recent[slot]!, this.recentFirings[slot]!));
+    this.violations.set(id, { ...flaw, atSeconds: rounded(this.at / 1000), trace });
+  }
+
+  private stepOf(happening: Seen, firing: Running): Step {
+    const placed = ([id, value]: WireToken) => ({ place: this.places.get(id)!, value });
+    if (happening.is === 'land')
+      return { is: 'deliver', text: 'a put arrives', puts: showPuts(happening.tokens.map(placed)) };
+    const { transition, binding } = firing;
+    const result = 'result' in happening ? happening.result : undefined;
+    const step = firingStep(result ? 'finish' : transition.effect ? 'start' : 'fire', transition, binding, result);
+    if (happening.is !== 'finish') return happening.fault ? { ...step, incident: happening.fault } : step;
+    const { outcome, placings } = happening.produced;
+    return { ...step, ...(transition.definition.branches && { outcome: outcome.name }), puts: showPuts(placings) };
+  }
+}

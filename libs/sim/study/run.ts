@@ -1,0 +1,23 @@
+import type { Limits } from '../../net/limits.js';
+import type { Setting } from '../../net/situation.js';
+import type { Status } from '../../partition/requests.js';
+import type { Recorder } from './recorder.js';
+
+/** What either way of running a net in virtual time is given. */
+export interface Run {
+  readonly setting: Setting;
+  readonly limits: Limits;
+  readonly seed: number;
+  /** Infinity to run until the net has come to rest. */
+  readonly forMs: number;
+  readonly recorder: Recorder;
+  /** Call it now and then. Resolves to false if the run must end. */
+  mayGoOn(): Promise<boolean>;
+}
+
+export interface Ran {
+  readonly status: Status;
+  /** Whether it ended because `forMs` had passed. */
+  readonly timeIsUp: boolean;
+  readonly faults?: Record<string, number>;
+}

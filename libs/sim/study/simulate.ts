@@ -1,0 +1,105 @@
+import { quoted } from '../../net/checks.js';
+import { type Duration, milliseconds } from '../../net/duration.js';
+import { PetrimeshError, refuse } from '../../net/errors.js';
+import { type Limits, limitsWith } from '../../net/limits.js';
+import { mockOf, type Setting } from '../../net/situation.js';
+import { fingerprint } from '../../net/trace.js';
+import { importedNets } from '../../partition/imports.js';
+import { MOST_PARTITIONS } from '../../partition/moves/changes.js';
+import type { Status } from '../../partition/requests.js';
+import { runAlone } from './alone.js';
+import { runClustered } from './clustered.js';
+import { type Figures, figuresOf } from './figures.js';
+import { type Breach, Recorder } from './recorder.js';
+import { rounded } from './statistics.js';
+
+export interface SimulateOptions {
+  /** By default 1. */
+  seed?: number;
+  /** Virtual time. Without it the run ends when the net comes to rest. */
+  for?: Duration;
+  /** Runs it in the cluster simulator. */
+  partitions?: number;
+  /** Crashes, freezes and a failing store. Without `partitions` there are three. */
+  faults?: boolean;
+  /** By default 10,000,000. */
+  maxFirings?: number;
+  limits?: Partial<Limits>;
+  /** Ends the run as a limit does. */
+  signal?: AbortSignal;
+  /** Called every few thousand steps. The run waits for a promise that it returns. */
+  onProgress?(progress: { readonly firings: number; readonly virtualSeconds: number }): unknown;
+}
+
+export interface Simulation extends Figures {
+  readonly net: string;
+  readonly seed: number;
+  readonly partitions: number;
+  /** `running` if the time was up first, or a limit. */
+  readonly status: Status;
+  /** The limit that ended it, if one did. */
+  readonly limit: string | null;
+  readonly virtualSeconds: number;
+  /** The first of each, with the steps just before it. */
+  readonly violations: readonly Breach[];
+  /** How many there were of each kind. */
+  readonly faults?: Record<string, number>;
+}
+
+const FAULTY_PARTITIONS = 3;
+/** At one instant; and this many more for each initial token. */
+const TIMELESS_FIRINGS = 200_000;
+const TIMELESS_PER_TOKEN = 50;
+
+export async function simulateSetting(setting: Setting, options: SimulateOptions = {}): Promise<Simulation> {
+  const { model } = setting;
+  const {
+    seed = 1,
+    faults = false,
+    partitions = faults ? FAULTY_PARTITIONS : undefined,
+    maxFirings = 10_000_000,
+  } = options;
+  checkRange('seed', seed, 0, 2 ** 31 - 1);
+  checkRange('partitions', partitions ?? 1, 1, MOST_PARTITIONS);
+  checkRange('maxFirings', maxFirings, 1, Number.MAX_SAFE_INTEGER);
+  if (importedNets(model).length > 0)
+    refuse(`Net '${model.name}' imports from ${quoted(importedNets(model))}. Simulate them together, with compose().`);
+  for (const transition of model.transitions) if (transition.effect) mockOf(setting.mocks, transition);
+
+  const recorder = new Recorder(setting, partitions === undefined ? (value) => value : fingerprint);
+  const timeless = model.initial.reduce(
+    (sum, { values }) => sum + values.length * TIMELESS_PER_TOKEN,
+    TIMELESS_FIRINGS,
+  );
+  let [limit, instant] = [null as string | null, { at: 0, firings: 0 }];
+  const mayGoOn = async () => {
+    const { at, firings } = recorder;
+    if (at > instant.at) instant = { at, firings };
+    await options.onProgress?.({ firings, virtualSeconds: at / 1000 });
+    if (options.signal?.aborted) limit = 'It was interrupted.';
+    else if (firings >= maxFirings)
+      limit = `It met the limit of ${maxFirings.toLocaleString('en')} firings. Simulate a shorter time, or raise the limit.`;
+    else if (firings - instant.firings > timeless)
+      limit = 'The net fires without end while no time passes. Give a mock a `takes`, or put a token with `after`.';
+    return limit === null;
+  };
+  const forMs = options.for === undefined ? Infinity : milliseconds(options.for);
+  const run = { setting, limits: limitsWith(options.limits), seed, forMs, recorder, mayGoOn };
+  const { status, timeIsUp, ...more } = await (partitions === undefined
+    ? runAlone(run)
+    : runClustered(run, partitions, faults));
+  // A net whose timers are still to come has not stopped for good.
+  recorder.end(timeIsUp ? 'running' : status);
+  const end = timeIsUp ? forMs : recorder.at;
+  return {
+    ...{ net: model.name, seed, partitions: partitions ?? 1, status, limit, virtualSeconds: rounded(end / 1000) },
+    violations: [...recorder.violations.values()],
+    ...more,
+    ...figuresOf(model, recorder.measures, end, partitions ?? 1),
+  };
+}
+
+export function checkRange(name: string, value: number, least: number, most: number): void {
+  if (Number.isInteger(value) && value >= least && value <= most) return;
+  throw new PetrimeshError('input', `${name} must be a whole number from ${least} to ${most}, not ${value}.`);
+}

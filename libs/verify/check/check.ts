@@ -1,0 +1,48 @@
+/** What a net's arcs show, for any data. The rules that a net must keep were checked when it was defined. */
+import type { ArcModel, Model, TransitionModel } from '../../net/model.js';
+import { conditionsOf } from '../../net/roles.js';
+import { invariantsOf, type PlaceInvariant } from './invariants.js';
+import { type Warning, warningsOf } from './warnings.js';
+
+export interface Join {
+  readonly transition: string;
+  readonly kind: ArcModel['kind'];
+  /** Null for a test, which binds nothing. */
+  readonly arc: string | null;
+  readonly place: string;
+  /** Such as `id = order.to`. */
+  readonly on: readonly string[];
+  /** The fields of the hash index that it implies. */
+  readonly index: readonly string[];
+  readonly crossesPartitions: boolean;
+}
+
+export interface Checked {
+  readonly net: string;
+  readonly warnings: readonly Warning[];
+  readonly invariants: readonly PlaceInvariant[];
+  /** False if the net has too many to list them all. */
+  readonly allInvariants: boolean;
+  readonly joins: readonly Join[];
+}
+
+export function checkModel(model: Model): Checked {
+  const { invariants, complete } = invariantsOf(model);
+  const joins = model.transitions.flatMap(joinsOf);
+  return { net: model.name, warnings: warningsOf(model), invariants, allInvariants: complete, joins };
+}
+
+function joinsOf(transition: TransitionModel): Join[] {
+  return [...transition.steps, ...transition.cancels].flatMap((arc) => {
+    if (arc.kind === 'guard' || (arc.slot === 0 && !arc.remote && arc.constants.length === 0)) return [];
+    return {
+      transition: transition.name,
+      kind: arc.kind,
+      arc: arc.slot < 0 ? null : arc.as,
+      place: arc.place.name,
+      on: conditionsOf(transition, arc),
+      index: arc.joins.map(({ field }) => field),
+      crossesPartitions: arc.remote,
+    };
+  });
+}

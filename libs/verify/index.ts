@@ -1,0 +1,83 @@
+/** `petrimesh/verify`: checks, verifies, simulates and draws a net, as the commands of those names do. */
+import { drawModel, type Format } from '../draw/draw.js';
+import { checkOptions } from '../net/checks.js';
+import type { Net } from '../net/net.js';
+import type { Scenario } from '../net/scenario.js';
+import { settingOf } from '../net/situation.js';
+import { type CompareOptions, type Comparison, combinationsOf, compareSettings } from '../sim/study/compare.js';
+import { type SimulateOptions, type Simulation, simulateSetting } from '../sim/study/simulate.js';
+import { type Checked, checkModel } from './check/check.js';
+import { type Replay, replaySetting, type Trace } from './replay.js';
+import type { Verification } from './search/report.js';
+import { type VerifyOptions, verifySetting } from './verify.js';
+
+export type { Step, Violation } from '../net/trace.js';
+export { verifyPnml } from './verify.js';
+export type { Checked, CompareOptions, Comparison, Replay, SimulateOptions, Simulation, Verification, VerifyOptions };
+
+type Subject<P extends object> = Scenario<P> | Net;
+/** Changes to a scenario's parameters. */
+type Params<P> = { set?: Partial<NoInfer<P>> };
+
+const SIMULATE = ['set', 'seed', 'for', 'partitions', 'faults', 'maxFirings', 'limits', 'signal', 'onProgress'];
+
+export function check<P extends object>(subject: Subject<P>, options: Params<P> = {}): Checked {
+  checkOptions('check()', options, ['set']);
+  return checkModel(settingOf(subject, options.set).model);
+}
+
+export async function verify<P extends object>(
+  subject: Subject<P>,
+  options: VerifyOptions & Params<P> = {},
+): Promise<Verification> {
+  checkOptions('verify()', options, [
+    'set',
+    'maxStates',
+    'maxBytes',
+    'liveness',
+    'stopAtFirst',
+    'signal',
+    'onProgress',
+  ]);
+  return verifySetting(settingOf(subject, options.set), options);
+}
+
+export async function simulate<P extends object>(
+  subject: Subject<P>,
+  options: SimulateOptions & Params<P> = {},
+): Promise<Simulation> {
+  checkOptions('simulate()', options, SIMULATE);
+  return simulateSetting(settingOf(subject, options.set), options);
+}
+
+/** Simulates every combination of the values, each over several seeds. */
+export async function compare<P extends object>(
+  scenario: Scenario<P>,
+  values: { readonly [Name in keyof NoInfer<P>]?: readonly P[Name][] },
+  options: CompareOptions & Params<P> = {},
+): Promise<Comparison> {
+  checkOptions('compare()', options, [...SIMULATE, 'seeds']);
+  const choices = combinationsOf(values as Record<string, unknown[]>).map((params) => ({
+    params,
+    build: () => settingOf(scenario, { ...options.set, ...params }),
+  }));
+  return compareSettings(choices, options);
+}
+
+/** Takes the steps of one of `verify`'s violations again. */
+export async function replay<P extends object>(
+  subject: Subject<P>,
+  violation: Trace,
+  options: Params<P> = {},
+): Promise<Replay> {
+  checkOptions('replay()', options, ['set']);
+  return replaySetting(settingOf(subject, options.set), violation);
+}
+
+export async function draw<P extends object>(
+  subject: Subject<P>,
+  options: { format?: Format } & Params<P> = {},
+): Promise<string> {
+  checkOptions('draw()', options, ['set', 'format']);
+  return drawModel(settingOf(subject, options.set).model, options.format ?? 'svg');
+}

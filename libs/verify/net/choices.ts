@@ -1,0 +1,144 @@
+/** The steps of a net, and what each does. User code runs here, once for each step that differs. */
+import { isDeepStrictEqual } from 'node:util';
+import type { Placing } from '../../net/colour.js';
+import { messageOf } from '../../net/errors.js';
+import type { Limits } from '../../net/limits.js';
+import type { PlaceModel } from '../../net/model.js';
+import { OutputFunction, outputFault } from '../../net/outputs.js';
+import { mockOf, mockResults, resultOf, type Setting } from '../../net/situation.js';
+import type { EffectError, Result } from '../../net/transition-types.js';
+import { cancelledBy, INTERRUPTED, timedOut, timeoutOf } from '../../partition/firing.js';
+import { START_TIME } from '../../sim/virtual-time.js';
+import { type Atom, type Atoms, type FiringAtom, firingId, keyName, type Share, type TokenAtom } from './atoms.js';
+import type { Match } from './matches.js';
+
+/** What a step does, but for what depends on the rest of the state: absorption, transit and cancellation. */
+export interface Change {
+  readonly removes: readonly Atom[];
+  /** A firing or an incident. */
+  readonly adds?: Atom;
+  /** Puts to the firing's own key, or to none. */
+  readonly lands?: readonly TokenAtom[];
+  readonly shares?: readonly Share[];
+  readonly outcome?: string;
+  readonly placings?: readonly Placing[];
+}
+
+/** A binding that starts, or with `firing` one way in which that ends. */
+export class Choice {
+  change: Change | undefined = undefined;
+  /** In place of that, where the outputs read `id`. */
+  byId: Change[] | undefined = undefined;
+
+  constructor(
+    readonly match: Match,
+    readonly firing?: FiringAtom,
+    readonly result?: Result<unknown>,
+  ) {}
+}
+
+export const FIXED_RANDOM = 0.5;
+
+export class Choices {
+  /** The parts of the context that output functions have read. */
+  readonly read = new Set<'now' | 'random' | 'id'>();
+  private readonly outputs: readonly OutputFunction[];
+  private readId = false;
+
+  constructor(
+    private readonly setting: Setting,
+    private readonly atoms: Atoms,
+    limits: Limits,
+    /** Whether a place's tokens are part of the state. */
+    private readonly keeps: (place: PlaceModel) => boolean,
+    private readonly leastUnusedId: () => number,
+  ) {
+    const { read } = this;
+    const surroundings = {
+      get now() {
+        read.add('now');
+        return START_TIME;
+      },
+      random: () => read.add('random') && FIXED_RANDOM,
+      firingId: () => {
+        read.add('id');
+        this.readId = true;
+        return firingId(leastUnusedId());
+      },
+    };
+    const { transitions } = setting.model;
+    for (const transition of transitions) if (transition.effect) mockOf(setting.mocks, transition);
+    this.outputs = transitions.map((transition) => new OutputFunction(transition, surroundings, limits));
+  }
+
+  /** Every mock result, and each kind of failure that may happen and that the mock does not offer. */
+  endingsOf(firing: FiringAtom): readonly Choice[] {
+    const { match, cancelled } = firing;
+    const { transition, binding } = match;
+    const failures: EffectError[] = [];
+    if (!cancelled) failures.push({ kind: 'threw', message: 'The effect threw' });
+    const [cancel] = transition.cancels;
+    failures.push(
+      cancelled && cancel ? cancelledBy(cancel) : { kind: 'cancelled', message: 'The firing was cancelled' },
+    );
+    if (transition.effect?.timeout !== undefined) failures.push(timedOut(timeoutOf(transition, binding)));
+    if (transition.effect?.onInterrupt === 'fail') failures.push(INTERRUPTED);
+
+    const mocked = cancelled ? [] : mockResults(mockOf(this.setting.mocks, transition), binding).map(resultOf);
+    const results = mocked.filter((result, i) => mocked.findIndex((other) => isDeepStrictEqual(result, other)) === i);
+    for (const error of failures) {
+      if (!mocked.some((result) => !result.ok && result.error.kind === error.kind)) results.push({ ok: false, error });
+    }
+    return results.map((result) => new Choice(match, firing, result));
+  }
+
+  changeOf(choice: Choice): Change {
+    const known = choice.change ?? choice.byId?.[this.leastUnusedId()];
+    if (known) return known;
+    this.readId = false;
+    const change = this.workOut(choice);
+    if (this.readId) choice.byId = Object.assign(choice.byId ?? [], { [this.leastUnusedId()]: change });
+    else choice.change = change;
+    return change;
+  }
+
+  private workOut({ match, firing, result }: Choice): Change {
+    const { transition, binding, taken } = match;
+    // S10: with nothing taken, what it read is locked instead.
+    const locked = taken.length > 0 || firing ? taken : match.tokens.flat();
+    const incident = (cause: string) => ({
+      removes: firing ? [firing] : locked,
+      adds: this.atoms.incident(match, locked, cause),
+    });
+    if (match.fault !== undefined) return incident(match.fault);
+    try {
+      if (transition.effect && !firing) {
+        timeoutOf(transition, binding);
+        return { removes: taken, adds: this.atoms.firing(match, false) };
+      }
+    } catch (error) {
+      return incident(messageOf(error));
+    }
+    try {
+      const { outcome, placings } = this.outputs[transition.index]!.call(binding, 0, result);
+      const name = transition.definition.branches ? outcome.name : undefined;
+      return { removes: firing ? [firing] : taken, ...this.routed(match, placings), outcome: name, placings };
+    } catch (error) {
+      return incident(outputFault(error, result));
+    }
+  }
+
+  /** S7. */
+  private routed(match: Match, placings: readonly Placing[]): Pick<Change, 'lands' | 'shares'> {
+    const from = keyName(match.transition.net, match.key);
+    const tokens = placings
+      .filter(({ place }) => this.keeps(place))
+      .map(({ place, value }) => this.atoms.token(place, value));
+    const others = new Set(tokens.flatMap(({ key = from }) => (key === from ? [] : key)));
+    const shares = Array.from(others, (to) => {
+      const share = tokens.filter(({ key }) => key === to);
+      return { channel: `${from}\n${to}`, from, to, tokens: share, tested: share.some(({ place }) => place.tested) };
+    });
+    return { lands: tokens.filter(({ key = from }) => key === from), shares };
+  }
+}

@@ -1,0 +1,187 @@
+/**
+ * Every binding of a transition. Guards are pure (S4), so each partial binding is judged once and remembered in a
+ * tree, and a state only chooses among its branches.
+ */
+import { type Bound, fitsConstants, valueAt } from '../../engine/join-key.js';
+import { ask, checkedCount } from '../../engine/plan.js';
+import { messageOf } from '../../net/errors.js';
+import type { Limits } from '../../net/limits.js';
+import type { ArcModel, TransitionModel, Value } from '../../net/model.js';
+import type { Binding } from '../../net/transition.js';
+import { LimitMet } from '../search/space.js';
+import type { Atom, TokenAtom } from './atoms.js';
+import type { Choice } from './choices.js';
+import type { State } from './state.js';
+
+const MOST_TRIES = 250_000;
+
+/** Tokens for a transition's first arcs, with which all the guards before `step` hold. */
+export class Match {
+  readonly values: Bound;
+  readonly binding: Binding;
+  step = 0;
+  /** Why it is an incident, not a firing (S10). */
+  fault: string | undefined = undefined;
+  /** For a counted arc at `step`. */
+  size = 1;
+  /** By the next arc's tokens. Null where a join or guard refuses them. */
+  readonly branches = new Map<number | string, Match | null>();
+  choice: Choice | undefined = undefined;
+
+  constructor(
+    readonly transition: TransitionModel,
+    /** By slot. */
+    readonly tokens: readonly (TokenAtom | TokenAtom[])[],
+  ) {
+    this.values = tokens.map((each) =>
+      Array.isArray(each) ? Object.freeze(each.map(({ value }) => value)) : each.value,
+    );
+    this.binding = Object.freeze(
+      Object.fromEntries(this.values.map((value, slot) => [transition.arcs[slot]!.as, value])),
+    );
+  }
+
+  get name(): string {
+    return `${this.transition.index}:${this.tokens.map((each) => [each].flat().map(({ id }) => id)).join(';')}:`;
+  }
+
+  get taken(): TokenAtom[] {
+    return this.tokens.filter((_, slot) => this.transition.arcs[slot]!.kind === 'take').flat();
+  }
+
+  /** Null is the home key. */
+  get key(): unknown {
+    const { key } = this.transition;
+    return key && key.slot < this.values.length ? valueAt(key, this.values) : null;
+  }
+
+  joins(arc: ArcModel, value: Value): boolean {
+    return (
+      fitsConstants(arc, value) && arc.joins.every(({ field, source }) => value[field] === valueAt(source, this.values))
+    );
+  }
+
+  /** For an `unless` or `cancelledBy` arc. */
+  sees(arc: ArcModel, state: State): boolean {
+    const test = (atom: Atom) => atom.holds.some(({ place, value }) => place === arc.place && this.joins(arc, value));
+    return state.find(test) !== undefined;
+  }
+}
+
+export class Matcher {
+  private readonly roots: readonly (Match | null)[];
+  /** Tokens of the binding so far. They are still present, so `unless` must see them. */
+  private readonly bound: TokenAtom[] = [];
+  private tries = 0;
+
+  constructor(
+    transitions: readonly TransitionModel[],
+    private readonly state: State,
+    private readonly limits: Limits,
+    private readonly found: (match: Match) => void,
+  ) {
+    this.roots = transitions.map((transition) => this.judged(new Match(transition, []), 0));
+  }
+
+  search({ index }: TransitionModel): void {
+    this.tries = 0;
+    while (this.bound.length > 0) this.bound.pop();
+    this.extend(this.roots[index]!);
+  }
+
+  private extend(match: Match | null): void {
+    if (match === null) return;
+    if (++this.tries > MOST_TRIES) this.giveUp(match);
+    const arc = match.transition.steps[match.step] as ArcModel | undefined;
+    if (arc === undefined || match.fault !== undefined) this.found(match);
+    else if (arc.slot < 0) {
+      if (!match.sees(arc, this.state)) this.extend(this.branch(match, 0, undefined));
+    } else if (arc.count) {
+      const candidates = this.state.free[arc.place.index]!.filter(({ value }) => match.joins(arc, value));
+      this.extendList(match, arc, candidates, 0, []);
+    } else {
+      for (const token of this.state.free[arc.place.index]!) {
+        let next = match.branches.get(token.id);
+        if (next === undefined) next = this.branch(match, token.id, token);
+        if (next === null || !this.bind(token)) continue;
+        this.extend(next);
+        this.bound.pop();
+      }
+    }
+  }
+
+  /** Every multiset of the candidates from `from` on: of one size, or for a batch of any up to that. */
+  private extendList(
+    match: Match,
+    arc: ArcModel,
+    candidates: readonly TokenAtom[],
+    from: number,
+    list: TokenAtom[],
+  ): void {
+    if (++this.tries > MOST_TRIES) this.giveUp(match);
+    if (list.length === match.size || (list.length > 0 && arc.count?.kind === 'batch')) {
+      this.extend(this.branch(match, list.map(({ id }) => id).join(), list));
+    }
+    for (let at = from; at < candidates.length && list.length < match.size; at++) {
+      const token = candidates[at]!;
+      const oneKey = arc.place.key === undefined || token.key === (list[0] ?? token).key;
+      if (!oneKey || !this.bind(token)) continue;
+      list.push(token);
+      this.extendList(match, arc, candidates, at, list);
+      list.pop();
+      this.bound.pop();
+    }
+  }
+
+  /** S3: each arc binds other tokens. */
+  private bind(token: TokenAtom): boolean {
+    let left = this.state.count(token);
+    for (const other of this.bound) if (other === token) left--;
+    return left > 0 && this.bound.push(token) > 0;
+  }
+
+  private branch(match: Match, name: number | string, tokens: TokenAtom | TokenAtom[] | undefined): Match | null {
+    const known = match.branches.get(name);
+    if (known !== undefined) return known;
+    const arc = match.transition.steps[match.step] as ArcModel;
+    const more = tokens === undefined ? [] : [Array.isArray(tokens) ? inOrder(arc, tokens) : tokens];
+    const joins = tokens === undefined || Array.isArray(tokens) || match.joins(arc, tokens.value);
+    const next = joins ? this.judged(new Match(match.transition, [...match.tokens, ...more]), match.step + 1) : null;
+    match.branches.set(name, next);
+    return next;
+  }
+
+  /** Asks the guards from `step` on, up to the next arc. */
+  private judged(match: Match, step: number): Match | null {
+    const { transition, binding } = match;
+    for (match.step = step; match.step < transition.steps.length; match.step++) {
+      const next = transition.steps[match.step]!;
+      try {
+        if (next.kind !== 'guard') {
+          if (next.count) match.size = checkedCount(transition, next, binding, this.limits);
+          break;
+        }
+        if (!ask(next, binding)) return null;
+      } catch (error) {
+        match.fault = `${next.kind === 'guard' ? `Guard '${next.name}' threw: ` : ''}${messageOf(error)}`;
+        break;
+      }
+    }
+    return match;
+  }
+
+  private giveUp({ transition }: Match): never {
+    const limit = MOST_TRIES.toLocaleString('en');
+    throw new LimitMet(
+      `In one state, '${transition.name}' has more than the limit of ${limit} bindings to try. Give the scenario fewer tokens.`,
+    );
+  }
+}
+
+function inOrder({ place: { order } }: ArcModel, tokens: readonly TokenAtom[]): TokenAtom[] {
+  if (!order) return [...tokens];
+  return tokens.toSorted(({ value: a }, { value: b }) => {
+    const [left, right] = [a[order.by] as number, b[order.by] as number];
+    return (Number(left > right) - Number(left < right)) * (order.descending ? -1 : 1);
+  });
+}

@@ -1,0 +1,237 @@
+/** The states of a net under every schedule and every partition count. `docs/verifying.md` says what that covers. */
+import type { Limits } from '../../net/limits.js';
+import type { PlaceModel } from '../../net/model.js';
+import { Judge, type Setting } from '../../net/situation.js';
+import { type Flaw, firingStep, incidentIn, type Step, showPuts } from '../../net/trace.js';
+import { initialPlacings } from '../../partition/founding.js';
+import type { Bounds, Space } from '../search/space.js';
+import { Atoms, type Share, type TokenAtom, type TransitAtom } from './atoms.js';
+import { Choice, Choices } from './choices.js';
+import { type Match, Matcher } from './matches.js';
+import { State } from './state.js';
+import { StateView } from './view.js';
+
+/** How capacities are counted. Left out, they hold nothing back. */
+export type Capacities = 'net' | 'key';
+
+/** An invariant or `done` has read an archive that was left out of the states. The search must begin again. */
+export class ArchiveRead extends Error {
+  constructor(readonly place: PlaceModel) {
+    super(place.name);
+  }
+}
+
+export class NetSpace implements Space {
+  readonly transitions: readonly string[];
+  readonly hasEnds: boolean;
+  readonly choices: Choices;
+  readonly state: State;
+  private readonly atoms = new Atoms();
+  private readonly matcher: Matcher;
+  private readonly view: StateView;
+  private readonly judging: Judge;
+  private readonly cancels: boolean;
+  private readonly steps: (Choice | TransitAtom)[] = [];
+  private stepCount = 0;
+  /** A full place that holds a binding of the loaded state back. */
+  private full: PlaceModel | undefined;
+
+  constructor(
+    private readonly setting: Setting,
+    private readonly limits: Limits,
+    /** Archives that are part of the state. Nothing in the net can see one, so the others would only multiply it. */
+    private readonly archives: ReadonlySet<PlaceModel>,
+    private readonly capacities?: Capacities,
+  ) {
+    const { model, done } = setting;
+    this.transitions = model.transitions.map(({ name }) => name);
+    this.hasEnds = done !== undefined;
+    this.cancels = model.transitions.some(({ cancels }) => cancels.length > 0);
+    this.state = new State(model, this.atoms);
+    this.view = new StateView(model, this.state, this.keeps);
+    this.judging = new Judge(setting, this.view);
+    this.choices = new Choices(setting, this.atoms, limits, this.keeps, () => this.view.leastUnusedId());
+    this.matcher = new Matcher(model.transitions, this.state, limits, (match) => this.offer(match));
+  }
+
+  get next(): Int32Array {
+    return this.state.next;
+  }
+
+  start(): number {
+    this.state.load(this.next, 0, 0);
+    const identities = new Set<string>();
+    for (const { place, value } of initialPlacings(this.setting.model, this.limits)) {
+      const token = this.keeps(place) ? this.atoms.token(place, value) : undefined;
+      if (!token || (token.identity !== undefined && identities.has(token.identity))) continue;
+      if (token.identity !== undefined) identities.add(token.identity);
+      this.state.change(token, 1);
+    }
+    return this.state.pack();
+  }
+
+  load(words: Int32Array, from: number, length: number): number {
+    const { state } = this;
+    state.load(words, from, length);
+    [this.stepCount, this.full] = [0, undefined];
+    for (const transition of this.setting.model.transitions) {
+      // S10: an incident that has no token to lock stops its transition.
+      const halted = state.incidents.some(({ match, holds }) => match.transition === transition && holds.length === 0);
+      if (!halted) this.matcher.search(transition);
+    }
+    for (const firing of state.firings) {
+      firing.endings ??= this.choices.endingsOf(firing);
+      for (const ending of firing.endings) this.steps[this.stepCount++] = ending;
+    }
+    for (const transit of state.transits) this.steps[this.stepCount++] = transit;
+    return this.stepCount;
+  }
+
+  follow(at: number): number {
+    const { state } = this;
+    const step = this.steps[at]!;
+    if (step instanceof Choice) {
+      const { removes, adds, lands, shares } = this.choices.changeOf(step);
+      for (const atom of removes) state.change(atom, -1);
+      if (adds) state.change(adds, 1);
+      if (lands) this.land(lands);
+      if (shares) for (const share of shares) this.send(share);
+    } else {
+      state.change(step, -1);
+      if (step.shares.length > 1) state.change(this.atoms.transit(step.shares.slice(1)), 1);
+      this.land(step.shares[0]!.tokens);
+    }
+    if (this.cancels) this.cancelDue();
+    return state.pack();
+  }
+
+  /** The binding that the step starts, if it starts one. */
+  matchOf(at: number): Match | undefined {
+    const step = this.steps[at];
+    return step instanceof Choice && !step.firing ? step.match : undefined;
+  }
+
+  transitionOf(at: number): number {
+    const match = this.matchOf(at);
+    return match && match.fault === undefined ? match.transition.index : -1;
+  }
+
+  describe(at: number): Step {
+    const step = this.steps[at]!;
+    if (!(step instanceof Choice)) {
+      const { from, to, tokens } = step.shares[0]!;
+      return { is: 'deliver', text: `a put from ${from} reaches ${to}`, puts: showPuts(tokens) };
+    }
+    const { match, firing, result } = step;
+    const { adds, outcome, placings, shares = [] } = this.choices.changeOf(step);
+    const delayed = shares.filter((share) => share.tested || this.transitOf(share)).flatMap(({ tokens }) => tokens);
+    const puts = placings?.map((put) => {
+      const waits = delayed.length > 0 && delayed.includes(this.atoms.token(put.place, put.value));
+      return `${showPuts([put])}${waits ? ', in transit' : ''}`;
+    });
+    return {
+      ...firingStep(
+        firing ? 'finish' : match.transition.effect ? 'start' : 'fire',
+        match.transition,
+        match.binding,
+        result,
+      ),
+      ...(outcome !== undefined && { outcome }),
+      ...(puts && { puts }),
+      ...(adds?.is === 'incident' && { incident: adds.cause }),
+    };
+  }
+
+  judge(found: (flaw: Flaw) => void): boolean {
+    const { state, judging, view } = this;
+    view.measure();
+    const breaches = this.setting.invariants.map((invariant) => judging.breach(invariant));
+    const resting = this.isResting() && state.incidents.length === 0;
+    const objection = resting ? judging.whyNotDone() : undefined;
+    if (view.missed) throw new ArchiveRead(view.missed);
+    for (const [i, message] of breaches.entries()) {
+      if (message) found({ kind: 'invariant', name: this.setting.invariants[i]![0], message });
+    }
+    for (const { match, cause } of state.incidents) found(incidentIn(match.transition, cause));
+    if (objection && this.stepCount === 0) found(this.deadlock(objection));
+    // An incident is a failure of its own, and need not be told again as one that has no end.
+    return state.incidents.length > 0 || (resting && !objection);
+  }
+
+  marking(): Record<string, string[]> {
+    return this.view.marking();
+  }
+
+  bounds(): Bounds {
+    return this.view.bounds();
+  }
+
+  private readonly keeps = (place: PlaceModel): boolean => !place.archive || this.archives.has(place);
+
+  /** S13: a net that only has its background timers left has ended too. */
+  private isResting(): boolean {
+    for (let at = 0; at < this.stepCount; at++) {
+      if (!this.matchOf(at)?.transition.arcs.some(({ place, early }) => place.background && !early)) return false;
+    }
+    return true;
+  }
+
+  private deadlock(objection: string): Flaw {
+    const held = this.full
+      ? `Place '${this.full.name}' is at its capacity, counted per ${this.capacities}, and nothing else can happen`
+      : 'Nothing more can happen';
+    return { kind: 'deadlock', name: 'deadlock', message: `${held}, and ${objection}.` };
+  }
+
+  private offer(match: Match): void {
+    const full = this.capacities && match.transition.fills.find((place) => this.isFull(place, match));
+    if (full) this.full = full;
+    else {
+      match.choice ??= new Choice(match);
+      this.steps[this.stepCount++] = match.choice;
+    }
+  }
+
+  /** S16. */
+  private isFull(place: PlaceModel, match: Match): boolean {
+    if (place.capacity === Infinity) return false;
+    const everyKey = this.capacities === 'net' || place.key === undefined;
+    return this.view.present(place, ({ value }) => everyKey || value[place.key!] === match.key) >= place.capacity;
+  }
+
+  /** S6. */
+  private land(tokens: readonly TokenAtom[]): void {
+    for (const token of tokens) {
+      const { identity } = token;
+      const absorbed = identity && this.state.find(({ holds }) => holds.some((held) => held.identity === identity));
+      if (!absorbed) this.state.change(token, 1);
+    }
+  }
+
+  /** Transit to an untested place cannot be observed (S8), unless it holds the put behind one that can. */
+  private send(share: Share): void {
+    const ahead = this.transitOf(share);
+    if (ahead) this.state.change(ahead, -1);
+    if (ahead || share.tested) this.state.change(this.atoms.transit([...(ahead?.shares ?? []), share]), 1);
+    else this.land(share.tokens);
+  }
+
+  private transitOf({ channel }: Share): TransitAtom | undefined {
+    return this.state.transits.find(({ shares }) => shares[0]!.channel === channel);
+  }
+
+  private cancelDue(): void {
+    const { state } = this;
+    for (;;) {
+      const due = state.find(
+        (atom) =>
+          atom.is === 'firing' &&
+          !atom.cancelled &&
+          atom.match.transition.cancels.some((arc) => atom.match.sees(arc, state)),
+      );
+      if (due?.is !== 'firing') return;
+      state.change(due, -1);
+      state.change(this.atoms.firing(due.match, true), 1);
+    }
+  }
+}

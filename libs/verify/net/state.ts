@@ -1,0 +1,132 @@
+import type { Model } from '../../net/model.js';
+import type { Atom, Atoms, FiringAtom, IncidentAtom, TokenAtom, TransitAtom } from './atoms.js';
+
+/** A gap between two atoms' numbers, and a count. */
+const MOST_BYTES_PER_ATOM = 10;
+
+/**
+ * The loaded state of a net, and changes to it on trial. It is packed as variable-length integers: for each atom in
+ * turn, the gap from the last one's number with a bit that says whether a count follows.
+ */
+export class State {
+  next = new Int32Array(256);
+  /** By place index: its tokens that are not locked, each once. */
+  readonly free: TokenAtom[][];
+  readonly firings: FiringAtom[] = [];
+  readonly transits: TransitAtom[] = [];
+  readonly incidents: IncidentAtom[] = [];
+  /** Those of the loaded state, by number. */
+  readonly atoms: Atom[] = [];
+  /** By atom. */
+  private counts = new Int32Array(256);
+  /** Atoms that a change has added to, by number. Some may be in `atoms` too. */
+  private readonly added: Atom[] = [];
+  private addedCount = 0;
+  private readonly undoing: number[] = [];
+  private undoCount = 0;
+  private bytes = new Uint8Array(this.next.buffer);
+  private written = 0;
+
+  constructor(
+    model: Model,
+    private readonly known: Atoms,
+  ) {
+    this.free = model.places.map(() => []);
+  }
+
+  count({ id }: Atom): number {
+    return id < this.counts.length ? this.counts[id]! : 0;
+  }
+
+  load(words: Int32Array, from: number, length: number): void {
+    const { counts, atoms } = this;
+    for (const { id } of atoms) counts[id] = 0;
+    for (const list of [atoms, this.firings, this.transits, this.incidents]) empty(list);
+    for (const list of this.free) empty(list);
+    let [id, value, shift, counted] = [-1, 0, 0, false];
+    for (let at = 0; at < length * 4; at++) {
+      const byte = (words[from + (at >> 2)]! >>> (8 * (at & 3))) & 255;
+      value |= (byte & 127) << shift;
+      shift += 7;
+      if (byte > 127) continue;
+      if (value === 0) break;
+      if (counted) counts[id] = value;
+      else {
+        id += value >>> 1;
+        counts[id] = 1;
+        this.list(this.known.all[id]!);
+      }
+      counted = !counted && (value & 1) === 1;
+      value = shift = 0;
+    }
+  }
+
+  change(atom: Atom, by: number): void {
+    const { id } = atom;
+    if (id >= this.counts.length) {
+      const counts = new Int32Array(2 * id);
+      counts.set(this.counts);
+      this.counts = counts;
+    }
+    if (this.counts[id] === 0) this.add(atom);
+    this.counts[id]! += by;
+    this.undoing[this.undoCount++] = id;
+    this.undoing[this.undoCount++] = by;
+  }
+
+  /** Looks through the state as it has been changed. */
+  find(test: (atom: Atom) => boolean): Atom | undefined {
+    const { counts, added } = this;
+    for (const atom of this.atoms) if (counts[atom.id]! > 0 && test(atom)) return atom;
+    for (let i = 0; i < this.addedCount; i++) if (counts[added[i]!.id]! > 0 && test(added[i]!)) return added[i];
+    return undefined;
+  }
+
+  /** Writes the changed state to `next`, undoes the changes, and returns how many words it wrote. */
+  pack(): number {
+    const { atoms, added, addedCount, counts, undoing } = this;
+    if ((atoms.length + addedCount + 1) * MOST_BYTES_PER_ATOM > this.bytes.length) {
+      this.next = new Int32Array((atoms.length + addedCount) * MOST_BYTES_PER_ATOM);
+      this.bytes = new Uint8Array(this.next.buffer);
+    }
+    this.written = 0;
+    for (let i = 0, j = 0, last = -1; i < atoms.length || j < addedCount; ) {
+      const old = j === addedCount || (i < atoms.length && atoms[i]!.id < added[j]!.id);
+      const { id } = old ? atoms[i++]! : added[j++]!;
+      const count = counts[id]!;
+      if (count === 0 || id === last) continue;
+      this.write(((id - last) << 1) | (count > 1 ? 1 : 0));
+      if (count > 1) this.write(count);
+      last = id;
+    }
+    while (this.written & 3) this.bytes[this.written++] = 0;
+    for (let i = 0; i < this.undoCount; i += 2) counts[undoing[i]!]! -= undoing[i + 1]!;
+    this.undoCount = this.addedCount = 0;
+    return this.written >> 2;
+  }
+
+  private write(value: number): void {
+    let rest = value;
+    for (; rest > 127; rest >>>= 7) this.bytes[this.written++] = rest | 128;
+    this.bytes[this.written++] = rest;
+  }
+
+  private add(atom: Atom): void {
+    let at = this.addedCount++;
+    for (; at > 0 && this.added[at - 1]!.id > atom.id; at--) this.added[at] = this.added[at - 1]!;
+    this.added[at] = atom;
+  }
+
+  private list(atom: Atom): void {
+    this.atoms.push(atom);
+    if (atom.is === 'token') this.free[atom.place.index]!.push(atom);
+    else if (atom.is === 'firing') this.firings.push(atom);
+    else if (atom.is === 'transit') this.transits.push(atom);
+    else this.incidents.push(atom);
+  }
+}
+
+/** Setting the length would drop the list's storage too. */
+function empty(list: unknown[]): void {
+  while (list.length > 0) list.pop();
+}

@@ -1,0 +1,99 @@
+import type { Model, PlaceModel, TransitionModel, Value } from '../../net/model.js';
+import type { Whereabouts } from '../../net/situation.js';
+import { show } from '../../net/trace.js';
+import type { Binding } from '../../net/transition.js';
+import type { Bounds } from '../search/space.js';
+import type { TokenAtom } from './atoms.js';
+import type { State } from './state.js';
+
+/** Reads the loaded state: for invariants, for bounds, and for people. */
+export class StateView implements Whereabouts {
+  /** An archive that was asked for, and is not kept. */
+  missed: PlaceModel | undefined;
+  private readonly inPlace: Float64Array;
+  private readonly mostInPlace: Float64Array;
+  private alike = 0;
+  private total = 0;
+
+  constructor(
+    private readonly model: Model,
+    private readonly state: State,
+    private readonly keeps: (place: PlaceModel) => boolean,
+  ) {
+    [this.inPlace, this.mostInPlace] = [new Float64Array(model.places.length), new Float64Array(model.places.length)];
+  }
+
+  tokens(place: PlaceModel, all: boolean): Value[] {
+    const { state } = this;
+    if (!this.keeps(place)) this.missed = place;
+    const values: Value[] = [];
+    const add = (tokens: readonly TokenAtom[], times: number) => {
+      for (const token of tokens) for (let n = 0; n < times && token.place === place; n++) values.push(token.value);
+    };
+    for (const atom of all ? state.atoms : state.free[place.index]!) add(atom.holds, state.count(atom));
+    if (all || !place.tested) for (const { shares } of state.transits) for (const { tokens } of shares) add(tokens, 1);
+    return values;
+  }
+
+  running(transition: TransitionModel): Binding[] {
+    const bindings: Binding[] = [];
+    for (const firing of this.state.firings) {
+      for (let n = firing.match.transition === transition ? this.state.count(firing) : 0; n > 0; n--) {
+        bindings.push(firing.match.binding);
+      }
+    }
+    return bindings;
+  }
+
+  present(place: PlaceModel, test: (token: TokenAtom) => boolean): number {
+    let count = 0;
+    for (const atom of this.state.atoms) {
+      for (const token of atom.holds) if (token.place === place && test(token)) count += this.state.count(atom);
+    }
+    return count;
+  }
+
+  leastUnusedId(): number {
+    const used = new Set(this.state.atoms.flatMap(({ ids }) => ids));
+    let id = 1;
+    while (used.has(id)) id++;
+    return id;
+  }
+
+  measure(): void {
+    const { state, inPlace, mostInPlace } = this;
+    let total = 0;
+    inPlace.fill(0);
+    for (const atom of state.atoms) {
+      const count = state.count(atom);
+      if (atom.is === 'token' && count > this.alike) this.alike = count;
+      for (const { place } of atom.holds) {
+        total += count;
+        inPlace[place.index]! += count;
+        if (inPlace[place.index]! > mostInPlace[place.index]!) mostInPlace[place.index] = inPlace[place.index]!;
+      }
+    }
+    if (total > this.total) this.total = total;
+  }
+
+  bounds(): Bounds {
+    const kept = this.model.places.filter(this.keeps);
+    const places = Object.fromEntries(kept.map(({ name, index }) => [name, this.mostInPlace[index]!]));
+    return { places, alike: this.alike, total: this.total };
+  }
+
+  marking(): Record<string, string[]> {
+    const { state } = this;
+    const places = new Map<string, string[]>(this.model.places.map(({ name }) => [name, []]));
+    for (const atom of state.atoms) {
+      const times = state.count(atom) > 1 ? `${state.count(atom)} × ` : '';
+      const tokens = atom.is === 'transit' ? atom.shares.flatMap((share) => share.tokens) : atom.holds;
+      const holder = atom.is === 'firing' ? `, locked by ${atom.match.transition.name}` : '';
+      const where = { token: '', firing: holder, transit: ', in transit', incident: ', locked by an incident' }[
+        atom.is
+      ];
+      for (const { place, value } of tokens) places.get(place.name)!.push(`${times}${show(value)}${where}`);
+    }
+    return Object.fromEntries([...places].filter(([, tokens]) => tokens.length > 0));
+  }
+}

@@ -1,0 +1,120 @@
+/** Reads a place/transition net or a symmetric net from PNML. The first is the second with one colour. */
+import { Declarations, DOT, type Sort } from './sorts.js';
+import { type Bag, type BagTerm, type Term, Terms } from './terms.js';
+import { type Element, parseXml } from './xml.js';
+
+export interface PnmlPlace {
+  readonly index: number;
+  readonly name: string;
+  readonly sort: Sort;
+  readonly initial: Bag;
+}
+
+export interface PnmlTransition {
+  readonly element: Element;
+  readonly name: string;
+  readonly terms: Terms;
+  readonly guard: readonly { readonly needs: number; readonly term: Term }[];
+  readonly arcs: { readonly place: PnmlPlace; readonly takes: boolean; readonly bag: BagTerm }[];
+}
+
+export interface PnmlNet {
+  readonly name: string;
+  readonly places: readonly PnmlPlace[];
+  readonly transitions: readonly PnmlTransition[];
+}
+
+const NODES = ['place', 'transition', 'referencePlace', 'referenceTransition'];
+const NET_TYPES = /\/(ptnet|ptNetb|pnmlcoremodel|symmetricnet|highlevelnet|pt-hlpng)\/?$|^P\/T net$/i;
+
+export function readPnml(source: string | Uint8Array): PnmlNet {
+  const root = parseXml(source);
+  if (root.name !== 'pnml') root.refuse(`the document is <${root.name}>, and must be <pnml>`);
+  const net = root.child('net') ?? root.refuse('<pnml> holds no <net>');
+  if (!NET_TYPES.test(net.attribute('type'))) {
+    net.refuse(`the net type '${net.attribute('type')}' is not supported. Only ptnet and symmetricnet are`);
+  }
+  const contents = contentsOf(net);
+  const named = (name: string) => contents.filter((element) => element.name === name);
+  const declarations = new Declarations(named('declaration').flatMap((each) => structureOf(each).children));
+  const nodes = new Map<string, Element>();
+  for (const node of contents.filter(({ name }) => NODES.includes(name))) {
+    if (nodes.has(node.attribute('id'))) node.refuse(`the id '${node.attribute('id')}' is used twice`);
+    nodes.set(node.attribute('id'), node);
+  }
+  const places = new Map(
+    withNames(named('place')).map(([node, name], i) => [node, placeOf(node, name, i, declarations)]),
+  );
+  const transitions = new Map(
+    withNames(named('transition')).map(([node, name]) => [node, transitionOf(node, name, declarations)]),
+  );
+  for (const arc of named('arc')) {
+    const [from, to] = [endOf(arc, 'source', nodes), endOf(arc, 'target', nodes)];
+    const [place, transition] = [places.get(from) ?? places.get(to), transitions.get(from) ?? transitions.get(to)];
+    if (!place || !transition) return arc.refuse('an arc must join a place and a transition');
+    checkOrdinary(arc.allow('name', 'inscription', 'hlinscription', 'type', 'arctype'));
+    const bag = bagOf(arc, 'inscription', 'hlinscription', place.sort, transition.terms);
+    if (!bag && place.sort !== DOT) arc.refuse('an arc of a coloured place needs an <hlinscription>');
+    transition.arcs.push({ place, takes: places.has(from), bag: bag ?? (() => new Map([[0, 1]])) });
+  }
+  return { name: net.attributes.id ?? 'net', places: [...places.values()], transitions: [...transitions.values()] };
+}
+
+function contentsOf(page: Element): Element[] {
+  page.allow('name', 'page', 'declaration', 'arc', ...NODES);
+  return page.children.flatMap((child) => (child.name === 'page' ? contentsOf(child) : child));
+}
+
+/** Names need not be unique, or there at all. Unless all are, ids serve. */
+function withNames(nodes: readonly Element[]): [Element, string][] {
+  const names = nodes.map((node) => node.child('name')?.child('text')?.text.trim() || node.attribute('id'));
+  const unique = new Set(names).size === names.length;
+  return nodes.map((node, i) => [node, unique ? names[i]! : node.attribute('id')]);
+}
+
+function placeOf(node: Element, name: string, index: number, declarations: Declarations): PnmlPlace {
+  const type = node.allow('name', 'type', 'initialMarking', 'hlinitialMarking').child('type');
+  const sort = type ? declarations.sortOf(structureOf(type)) : DOT;
+  const terms = new Terms(declarations);
+  const marking = bagOf(node, 'initialMarking', 'hlinitialMarking', sort, terms);
+  if (terms.variables.length > 0) node.refuse('an initial marking cannot hold a variable');
+  return { index, name, sort, initial: marking?.([]) ?? new Map() };
+}
+
+function transitionOf(element: Element, name: string, declarations: Declarations): PnmlTransition {
+  const condition = element.allow('name', 'condition').child('condition');
+  const terms = new Terms(declarations);
+  return { element, name, terms, guard: condition ? terms.conjuncts(structureOf(condition)) : [], arcs: [] };
+}
+
+function endOf(arc: Element, end: 'source' | 'target', nodes: ReadonlyMap<string, Element>): Element {
+  let [id, user] = [arc.attribute(end), arc];
+  for (let hops = 0; hops <= nodes.size; hops++) {
+    const node = nodes.get(id) ?? user.refuse(`there is no place or transition '${id}'`);
+    if (!node.name.startsWith('reference')) return node;
+    [id, user] = [node.attribute('ref'), node];
+  }
+  return user.refuse('the references go round in a circle');
+}
+
+/** Tools mark inhibitor and reset arcs in three ways. */
+function checkOrdinary(arc: Element): void {
+  const label = arc.child('type') ?? arc.child('arctype');
+  const type = arc.attributes.type ?? label?.attributes.value ?? label?.child('text')?.text.trim() ?? 'normal';
+  if (type !== 'normal') (label ?? arc).refuse(`an arc of type '${type}' is not supported. Only ordinary arcs are`);
+}
+
+function bagOf(node: Element, plain: string, coloured: string, sort: Sort, terms: Terms): BagTerm | undefined {
+  const [number, term] = [node.child(plain), node.child(coloured)];
+  if (term) return terms.bag(structureOf(term), sort);
+  if (!number) return undefined;
+  if (sort !== DOT) number.refuse(`a coloured place needs <${coloured}>, not <${plain}>`);
+  const text = number.child('text') ?? number.refuse(`<${plain}> lacks its <text>`);
+  const count = text.integer(text.text, 0);
+  return () => new Map(count > 0 ? [[0, count]] : []);
+}
+
+function structureOf(label: Element): Element {
+  const structure = label.child('structure');
+  return structure?.content ?? label.refuse(`<${label.name}> has no <structure>, and its text alone cannot be read`);
+}

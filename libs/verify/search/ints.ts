@@ -1,0 +1,17 @@
+/** A list of integers that grows, outside the heap. */
+export class Ints {
+  data = new Int32Array(1024);
+  length = 0;
+
+  push(value: number): void {
+    if (this.length === this.data.length) this.reserve(1);
+    this.data[this.length++] = value;
+  }
+
+  reserve(more: number): void {
+    if (this.length + more <= this.data.length) return;
+    const data = new Int32Array(Math.ceil((this.length + more) * 1.5));
+    data.set(this.data.subarray(0, this.length));
+    this.data = data;
+  }
+}

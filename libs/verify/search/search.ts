@@ -1,0 +1,219 @@
+/** Breadth first through a state space, so that the first trace to each failure is a shortest one. */
+import { setImmediate as turn } from 'node:timers/promises';
+import { getHeapStatistics } from 'node:v8';
+import type { Flaw, Step, Violation } from '../../net/trace.js';
+import { Random } from '../../sim/random.js';
+import { Graph } from './graph.js';
+import { LimitMet, type Space } from './space.js';
+import { States } from './states.js';
+
+export interface Progress {
+  readonly phase: 'search' | 'random walks';
+  readonly states: number;
+  /** Found, and not yet looked at. */
+  readonly waiting: number;
+  readonly violations: number;
+  readonly bytes: number;
+}
+
+export interface SearchOptions {
+  readonly maxStates: number;
+  readonly maxBytes: number;
+  readonly liveness: boolean;
+  readonly stopAtFirst: boolean;
+  readonly signal?: AbortSignal | undefined;
+  readonly onProgress?: ((progress: Progress) => void) | undefined;
+}
+
+export interface Counterexample extends Violation {
+  /** False for one that a random walk found. */
+  readonly shortest: boolean;
+  /** Where the trace ends. */
+  readonly marking: Readonly<Record<string, readonly string[]>>;
+  /** For `endless`: steps that lead from there back to it. */
+  readonly loop?: readonly Step[];
+  /** For a deadlock that needs back pressure: over what capacities were counted. */
+  readonly capacities?: 'net' | 'key';
+}
+
+/** A stored state, and the steps of a walk from it. */
+interface Spot {
+  readonly state: number;
+  readonly walk: readonly number[];
+}
+
+/** Words of states written between two looks at the clock and the limits. */
+const WORK_BETWEEN_LOOKS = 50_000;
+const TURN_EVERY_MS = 100;
+const WALK_STEPS = 2000;
+const ALL_WALKS_STEPS = 200_000;
+/** Bounds the walks where states are large. */
+const ALL_WALKS_WORK = 20_000_000;
+const HEAP_SHARE = 0.7;
+
+export class Search {
+  readonly states = new States();
+  readonly graph: Graph | undefined;
+  /** By transition: 1 if it fires anywhere. */
+  readonly fired: Uint8Array;
+  edges = 0;
+  deadMarkings = 0;
+  walkedSteps = 0;
+  /** Why the search is incomplete, if it is. */
+  limit: string | undefined;
+  private readonly flaws = new Map<string, Flaw & Spot>();
+  private readonly heapAtStart = getHeapStatistics().used_heap_size;
+  private examined = 0;
+  private walk: number[] = [];
+  private at = 0;
+  private turnAt = 0;
+
+  constructor(
+    readonly space: Space,
+    private readonly options: SearchOptions,
+  ) {
+    this.graph = options.liveness ? new Graph() : undefined;
+    this.fired = new Uint8Array(space.transitions.length);
+  }
+
+  get bytes(): number {
+    return this.states.bytes + (this.graph?.bytes ?? 0);
+  }
+
+  async run(): Promise<void> {
+    const { space, states } = this;
+    const length = space.start();
+    states.add(space.next, length, -1);
+    try {
+      while (this.examined < states.size) {
+        this.expandSome();
+        await this.pause('search');
+      }
+      this.graph?.firsts.push(this.graph.targets.length);
+    } catch (error) {
+      if (!(error instanceof LimitMet)) throw error;
+      this.limit = error.message;
+      await this.wander();
+    }
+  }
+
+  counterexamples(): Counterexample[] {
+    return Array.from(this.flaws.values(), ({ state, walk, ...flaw }) => this.counterexample(flaw, state, walk));
+  }
+
+  counterexample(flaw: Flaw, state: number, walk: readonly number[] = []): Counterexample {
+    const { space, states } = this;
+    const path = [];
+    for (let at = state; at > 0; at = states.parents.data[at]!) path.push(at);
+    const trace = this.stepsThrough(0, path.reverse());
+    states.load(state, space);
+    for (const step of walk) {
+      trace.push(space.describe(step));
+      advance(space, step);
+    }
+    return { ...flaw, trace, shortest: walk.length === 0 && state <= this.examined, marking: space.marking() };
+  }
+
+  stepsThrough(from: number, path: readonly number[]): Step[] {
+    const { space, states } = this;
+    return path.map((target, i) => {
+      states.load(path[i - 1] ?? from, space);
+      for (let step = 0; ; step++) {
+        const length = space.follow(step);
+        if (states.equals(target, space.next, length)) return space.describe(step);
+      }
+    });
+  }
+
+  private expandSome(): void {
+    const { space, states, graph, fired } = this;
+    for (let work = 0; work < WORK_BETWEEN_LOOKS && this.examined < states.size; this.examined++) {
+      const state = this.examined;
+      const steps = states.load(state, space);
+      this.at = state;
+      if (space.judge(this.found)) graph?.ends.push(state);
+      if (this.options.stopAtFirst && this.flaws.size > 0) throw new LimitMet('It stopped at the first failure.');
+      if (steps === 0) this.deadMarkings++;
+      graph?.firsts.push(graph.targets.length);
+      for (let step = 0; step < steps; step++) {
+        const length = space.follow(step);
+        const target = states.add(space.next, length, state);
+        const transition = space.transitionOf(step);
+        if (transition >= 0) fired[transition] = 1;
+        graph?.targets.push(target);
+        this.edges++;
+        work += 8 + length;
+        if (target >= this.options.maxStates || (step & 255) === 255) this.checkLimits();
+      }
+      work += 8;
+    }
+    if (this.examined < states.size) this.checkLimits();
+  }
+
+  private checkLimits(): void {
+    const { maxStates, maxBytes } = this.options;
+    const smaller = 'Make the scenario smaller, look for a place or field that grows without end, or raise the limit.';
+    if (this.states.size > maxStates) {
+      throw new LimitMet(`It met the limit of ${maxStates.toLocaleString('en')} states. ${smaller}`);
+    }
+    if (this.lacksMemory(maxBytes - this.bytes)) {
+      throw new LimitMet(`It met its memory limit of ${Math.round(maxBytes / 2 ** 20)} MiB, or Node's. ${smaller}`);
+    }
+  }
+
+  /** Tokens and bindings are on the heap, whose garbage is allowed for. */
+  private lacksMemory(allowed: number, share = HEAP_SHARE): boolean {
+    const { used_heap_size: used, heap_size_limit: most } = getHeapStatistics();
+    return allowed < 0 || used > most * share || (used - this.heapAtStart - 2 ** 26) / 2 > allowed;
+  }
+
+  /** From states that were found and never looked at. Nothing that it passes is stored. */
+  private async wander(): Promise<void> {
+    const { space, states, options } = this;
+    const random = new Random(1);
+    try {
+      for (let work = 0; this.walkedSteps < ALL_WALKS_STEPS && work < ALL_WALKS_WORK; ) {
+        if ((options.stopAtFirst && this.flaws.size > 0) || this.lacksMemory(Infinity, HEAP_SHARE + 0.1)) return;
+        await this.pause('random walks');
+        this.at = random.integer(Math.min(this.examined, states.size - 1), states.size - 1);
+        this.walk = [];
+        let steps = states.load(this.at, space);
+        for (; this.walk.length < WALK_STEPS && work < ALL_WALKS_WORK; this.walkedSteps++) {
+          space.judge(this.found);
+          work += 100 + steps;
+          if (steps === 0) break;
+          const step = random.integer(0, steps - 1);
+          if (space.transitionOf(step) >= 0) this.fired[space.transitionOf(step)] = 1;
+          this.walk.push(step);
+          const length = space.follow(step);
+          steps = space.load(space.next, 0, length);
+          work += 4 * length;
+        }
+      }
+    } catch (error) {
+      if (!(error instanceof LimitMet)) throw error;
+    }
+  }
+
+  private async pause(phase: Progress['phase']): Promise<void> {
+    const { signal, onProgress } = this.options;
+    if (performance.now() >= this.turnAt) {
+      const states = this.states.size;
+      onProgress?.({ phase, states, waiting: states - this.examined, violations: this.flaws.size, bytes: this.bytes });
+      await turn();
+      this.turnAt = performance.now() + TURN_EVERY_MS;
+    }
+    if (signal?.aborted && this.examined < this.states.size) throw new LimitMet('It was interrupted.');
+  }
+
+  private readonly found = (flaw: Flaw): void => {
+    const id = `${flaw.kind} ${flaw.name}`;
+    if (!this.flaws.has(id)) this.flaws.set(id, { ...flaw, state: this.at, walk: [...this.walk] });
+  };
+}
+
+/** Loads the state that the step leads to, and returns how many lead on from there. */
+export function advance(space: Space, step: number): number {
+  const length = space.follow(step);
+  return space.load(space.next, 0, length);
+}

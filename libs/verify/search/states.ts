@@ -1,0 +1,91 @@
+import { Ints } from './ints.js';
+import type { Space } from './space.js';
+
+/** Before each state's words: its number, and their count. */
+const HEADER = 2;
+
+/** The states seen so far, numbered in the order in which they were found. */
+export class States {
+  /** By state: the one from which it was first reached, or -1. */
+  readonly parents = new Ints();
+  private readonly words = new Ints();
+  private readonly offsets = new Ints();
+  /** Open addressing. A slot holds the offset of a state's words, which is never 0. */
+  private table = new Int32Array(1024);
+
+  get size(): number {
+    return this.offsets.length;
+  }
+
+  get bytes(): number {
+    return 4 * (this.words.data.length + this.offsets.data.length + this.parents.data.length + this.table.length);
+  }
+
+  /** Returns the state's number. */
+  add(state: Int32Array, length: number, parent: number): number {
+    const { table } = this;
+    const { data } = this.words;
+    const mask = table.length - 1;
+    let slot = hash(state, 0, length) & mask;
+    for (let offset = table[slot]!; offset !== 0; offset = table[slot]!) {
+      if (data[offset - 1] === length) {
+        let same = 0;
+        while (same < length && data[offset + same] === state[same]) same++;
+        if (same === length) return data[offset - 2]!;
+      }
+      slot = (slot + 1) & mask;
+    }
+    return this.insert(slot, state, length, parent);
+  }
+
+  /** Returns how many steps lead out of it. */
+  load(state: number, space: Space): number {
+    const offset = this.offsets.data[state]!;
+    return space.load(this.words.data, offset, this.words.data[offset - 1]!);
+  }
+
+  equals(state: number, other: Int32Array, length: number): boolean {
+    const offset = this.offsets.data[state]!;
+    const { data } = this.words;
+    return data[offset - 1] === length && data.subarray(offset, offset + length).every((word, i) => word === other[i]);
+  }
+
+  private insert(slot: number, state: Int32Array, length: number, parent: number): number {
+    const { words, size } = this;
+    words.reserve(HEADER + length);
+    const { data } = words;
+    const offset = words.length + HEADER;
+    data[offset - 2] = size;
+    data[offset - 1] = length;
+    for (let i = 0; i < length; i++) data[offset + i] = state[i]!;
+    words.length = offset + length;
+    this.table[slot] = offset;
+    this.offsets.push(offset);
+    this.parents.push(parent);
+    if (size * 2 > this.table.length) this.rehash();
+    return size;
+  }
+
+  private rehash(): void {
+    const table = new Int32Array(this.table.length * 2);
+    const { data } = this.words;
+    const mask = table.length - 1;
+    for (let state = 0; state < this.size; state++) {
+      const offset = this.offsets.data[state]!;
+      let slot = hash(data, offset, data[offset - 1]!) & mask;
+      while (table[slot] !== 0) slot = (slot + 1) & mask;
+      table[slot] = offset;
+    }
+    this.table = table;
+  }
+}
+
+function hash(words: Int32Array, from: number, length: number): number {
+  let state = length;
+  for (let i = from; i < from + length; i++) {
+    state = Math.imul(state ^ words[i]!, 0x9e3779b1);
+    state ^= state >>> 15;
+  }
+  state = Math.imul(state, 0x85ebca6b);
+  return state ^ (state >>> 13);
+}

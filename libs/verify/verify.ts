@@ -1,0 +1,124 @@
+import { quoted } from '../net/checks.js';
+import { PetrimeshError } from '../net/errors.js';
+import { type Limits, limitsWith } from '../net/limits.js';
+import type { PlaceModel } from '../net/model.js';
+import type { Setting } from '../net/situation.js';
+import { FIXED_RANDOM } from './net/choices.js';
+import { ArchiveRead, type Capacities, NetSpace } from './net/net-space.js';
+import { PnmlSpace } from './pnml/pnml-space.js';
+import { readPnml } from './pnml/read.js';
+import { reportOf, type Verification } from './search/report.js';
+import { type Progress, Search, type SearchOptions } from './search/search.js';
+
+export interface VerifyOptions {
+  /** By default 2,000,000, and for PNML 10,000,000. */
+  maxStates?: number;
+  /** By default 2 GiB, and 8 GiB at most. */
+  maxBytes?: number;
+  /** False keeps no edges, and so saves most of the memory. */
+  liveness?: boolean;
+  stopAtFirst?: boolean;
+  /** Ends the search as a limit does. */
+  signal?: AbortSignal;
+  onProgress?(progress: Progress): void;
+}
+
+const NET_STATES = 2_000_000;
+const PNML_STATES = 10_000_000;
+/** Offsets in the tables are 32-bit numbers of words. */
+const MOST_BYTES = 8 * 2 ** 30;
+
+export async function verifyPnml(source: string | Uint8Array, options: VerifyOptions = {}): Promise<Verification> {
+  const began = performance.now();
+  const searchOptions = withDefaults(options, PNML_STATES);
+  const net = readPnml(source);
+  const search = new Search(new PnmlSpace(net), searchOptions);
+  await search.run();
+  return reportOf(net.name, search, began);
+}
+
+export async function verifySetting(
+  setting: Setting,
+  options: VerifyOptions,
+  limits: Limits = limitsWith(),
+): Promise<Verification> {
+  const began = performance.now();
+  const searchOptions = withDefaults(options, NET_STATES);
+  const archives = new Set<PlaceModel>();
+  const searched = (capacities?: Capacities) =>
+    withArchives(archives, async () => {
+      const space = new NetSpace(setting, limits, archives, capacities);
+      const search = new Search(space, { ...searchOptions, liveness: searchOptions.liveness && !capacities });
+      await search.run();
+      return { ...reportOf(setting.model.name, search, began), read: space.choices.read };
+    });
+
+  const { read, ...report } = await searched();
+  const violations = [...report.violations];
+  const limited = setting.model.places.filter(({ name, capacity }) => (report.bounds.places[name] ?? 0) >= capacity);
+  let { limit } = report;
+  // Back pressure only takes steps away, so it can add deadlocks and nothing else.
+  for (const capacities of limited.length > 0 ? (['net', 'key'] as const) : []) {
+    if (violations.some(({ kind }) => kind === 'deadlock') || options.signal?.aborted) break;
+    if (options.stopAtFirst && violations.length > 0) break;
+    const held = await searched(capacities);
+    violations.push(
+      ...held.violations.filter(({ kind }) => kind === 'deadlock').map((each) => ({ ...each, capacities })),
+    );
+    limit ??= held.limit;
+  }
+  if (options.signal?.aborted && limited.length > 0) limit ??= 'It was interrupted.';
+  return {
+    ...report,
+    passed: !limit && violations.length === 0,
+    complete: !limit,
+    limit,
+    deadlock: violations.some(({ kind }) => kind === 'deadlock'),
+    violations,
+    assumptions: [...assumptionsOf(setting, archives, read, limited), ...report.assumptions],
+    seconds: Math.round(performance.now() - began) / 1000,
+  };
+}
+
+/** Tries again with each archive that turns out to be read. */
+export async function withArchives<T>(archives: Set<PlaceModel>, attempt: () => Promise<T>): Promise<T> {
+  for (;;) {
+    try {
+      return await attempt();
+    } catch (error) {
+      if (!(error instanceof ArchiveRead)) throw error;
+      archives.add(error.place);
+    }
+  }
+}
+
+function assumptionsOf(
+  { model }: Setting,
+  archives: ReadonlySet<PlaceModel>,
+  read: ReadonlySet<string>,
+  limited: readonly PlaceModel[],
+): string[] {
+  const about = (places: readonly PlaceModel[], text: (names: string) => string) =>
+    places.length > 0 && text(quoted(places.map(({ name }) => name)));
+  const open = (role: 'input' | 'output') => model.places.filter((place) => place[role] || place.external);
+  return [
+    about(open('input'), (names) => `No outsider puts to ${names}.`),
+    about(open('output'), (names) => `No outsider takes from ${names}.`),
+    about(
+      model.places.filter((place) => place.archive && !archives.has(place)),
+      (names) => `Nothing reads the archive ${names}, which is therefore no part of a state.`,
+    ),
+    about(limited, (names) => `The capacity of ${names} is counted per net, per key or not at all.`),
+    read.has('now') && 'The net reads `now`, which stands still.',
+    read.has('random') && `The net calls \`random\`, which is always ${FIXED_RANDOM}.`,
+    read.has('id') && 'The net reads `id`, which is the least one that no token carries.',
+  ].filter((text) => text !== false);
+}
+
+function withDefaults(options: VerifyOptions, states: number): SearchOptions {
+  const { maxStates = states, maxBytes = 2 * 2 ** 30, liveness = true, stopAtFirst = false } = options;
+  if (!(maxStates >= 1 && maxBytes >= 1 && maxBytes <= MOST_BYTES)) {
+    throw new PetrimeshError('input', 'The limit on states must be 1 or more, and that on memory 8 GiB at most.');
+  }
+  return { ...options, maxStates, maxBytes, liveness, stopAtFirst };
+}
