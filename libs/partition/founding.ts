@@ -3,8 +3,12 @@ import { messageOf, PetrimeshError } from '../net/errors.js';
 import type { Limits } from '../net/limits.js';
 import type { Model } from '../net/model.js';
 import { wirePlacing } from './dispatch.js';
+import type { Link } from './links.js';
+import type { Share } from './messages.js';
 import type { Parts } from './parts.js';
 import { Fact, type Phase } from './stored/facts.js';
+
+const LANE = 'founding';
 
 export function initialPlacings(model: Model, limits: Limits): Placing[] {
   const colours = new Colours(limits);
@@ -39,8 +43,16 @@ export class Founding {
   }
 
   begin(): void {
+    const { lanes, dispatch } = this.parts;
     this.enter('begun');
+    for (const share of lanes.take(LANE)) dispatch.relay(share, {});
     for (const then of this.waiting.splice(0)) then();
+  }
+
+  /** Another net's put waits, or in a unique place it could absorb an initial token that is still on its way. */
+  setAside(link: Link, share: Share): void {
+    this.parts.lanes.add(LANE, share);
+    this.parts.pressure.setAside({ link });
   }
 
   whenBegun(then: () => void): void {

@@ -21,6 +21,8 @@ function onMessage(parts: Parts, link: Link, message: Message, current: boolean)
     case 'put':
     case 'return': {
       const share = { is: message.is, tokens: arrivals.admit(message.tokens, link, message.is === 'put') };
+      if (share.is === 'put' && parts.founding.phase !== 'begun' && arrivals.isOutsider(link))
+        return parts.founding.setAside(link, share);
       // Before its mark a peer routes by the old layout, and the keys that it names are still here.
       return moves.unturned.has(link.peer) ? dispatch.land(share, { link }) : dispatch.relay(share, { link });
     }

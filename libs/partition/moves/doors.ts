@@ -82,8 +82,8 @@ export class Doors {
    * turned. It may still be in a lane: waiting for the move to end would deadlock two nets that import each other.
    */
   step(): void {
-    const { moves, confirmations, links, directory } = this.parts;
-    if (this.owed.length === 0 || moves.unturned.size > 0) return;
+    const { moves, confirmations, links, directory, founding } = this.parts;
+    if (this.owed.length === 0 || moves.unturned.size > 0 || founding.phase !== 'begun') return;
     const owed = this.owed.splice(0);
     const peers = directory.own.layout.partitions
       .map(({ id }) => id)

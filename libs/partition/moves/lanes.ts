@@ -7,7 +7,7 @@ import type { Image } from '../stored/image.js';
 /** Tokens that leave the lanes in one step, beside as many as have entered since the last. */
 const STEP_TOKENS = 4096;
 
-/** Puts to keys that are moving, logged and set aside in order. There is a lane for each old owner. */
+/** Puts that are logged and set aside in order: a lane for each old owner of moving keys, and one for a net's start. */
 export class Lanes {
   bytes = 0;
   tokens = 0;
@@ -44,16 +44,20 @@ export class Lanes {
       const shares = this.lanes.get(lane) ?? [];
       let count = 0;
       for (; count < shares.length && budget > 0; count++) budget -= (shares[count] as Share).tokens.length;
-      if (count > 0) this.ledger.record([Fact.Passed, lane, count]);
-      for (const share of shares.splice(0, count)) {
-        this.count(share, -1);
-        pass(share);
-      }
+      for (const share of this.take(lane, count)) pass(share);
       if (shares.length > 0) return;
       this.lanes.delete(lane);
       this.opened.delete(lane);
       emptied();
     }
+  }
+
+  /** The first `most` of the lane, or all. */
+  take(lane: string, most = Infinity): Share[] {
+    const shares = this.lanes.get(lane)?.splice(0, most) ?? [];
+    if (shares.length > 0) this.ledger.record([Fact.Passed, lane, shares.length]);
+    for (const share of shares) this.count(share, -1);
+    return shares;
   }
 
   *snapshot(): Generator<AnyFact> {
