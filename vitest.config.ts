@@ -17,7 +17,7 @@ export default defineConfig(({ mode }) => ({
     // Generous, so that a slow machine fails no test: none asserts on speed.
     testTimeout: 180_000,
     hookTimeout: 180_000,
-    maxWorkers: 2,
+    maxWorkers: mode === 'bench' ? 1 : 2,
     restoreMocks: true,
   },
 }));

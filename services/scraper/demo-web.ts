@@ -2,6 +2,7 @@
 import { once } from 'node:events';
 import { createServer, type RequestListener, request, type Server } from 'node:http';
 import type { AddressInfo } from 'node:net';
+import { HTML, replyTo, urlsOf } from './demo-pages.js';
 
 export interface WebOptions {
   readonly hosts: number;
@@ -27,9 +28,6 @@ export interface Web {
   close(): Promise<void>;
 }
 
-/** Linked from each host's first page: a redirect, a dead link, and a page that never works. */
-const ODD_PATHS = ['/moved', '/gone', '/broken'];
-
 export async function startWeb({ hosts, pagesPerHost, proxies, latencyMs }: WebOptions): Promise<Web> {
   const servers: Server[] = [];
   const origins: string[] = [];
@@ -41,7 +39,7 @@ export async function startWeb({ hosts, pagesPerHost, proxies, latencyMs }: WebO
     await once(server, 'listening');
     return `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
   };
-  const pathOf = (page: number) => (page === 0 ? '/' : `/pages/${page}`);
+  const layout = { origins, pagesPerHost, odd: true };
 
   const site =
     (host: number): RequestListener =>
@@ -56,18 +54,14 @@ export async function startWeb({ hosts, pagesPerHost, proxies, latencyMs }: WebO
       const firstTime = !visited.has(visit.url);
       visits.push(visit);
       visited.add(visit.url);
-      const page = path === '/' ? 0 : Number(/^\/pages\/(\d+)$/.exec(path)?.[1]);
       setTimeout(() => {
         visit.answered = performance.now();
-        if (path === '/moved') return response.writeHead(301, { location: '/' }).end();
-        if (path === '/broken') return response.writeHead(500).end();
-        if (!(page < pagesPerHost)) return response.writeHead(404).end();
-        if (firstTime && page % 7 === 3) return response.writeHead(503).end();
-        if (firstTime && page % 11 === 5) return response.destroy();
-        const children = [2 * page + 1, 2 * page + 2].filter((child) => child < pagesPerHost).map(pathOf);
-        const links = ['/', ...children, origins[(host + 1) % hosts] + pathOf(page), ...(page === 0 ? ODD_PATHS : [])];
-        const html = `<title>Page ${page} of host ${host}</title>${links.map((link) => `<a href="${link}">link</a>`).join('')}`;
-        return response.writeHead(200, { 'content-type': 'text/html; charset=utf-8' }).end(html);
+        const reply = replyTo(layout, host, path, firstTime);
+        if (!reply) return response.destroy();
+        const { status, location, html } = reply;
+        return response
+          .writeHead(status, { ...(location && { location }), ...(html && { 'content-type': HTML }) })
+          .end(html);
       }, latencyMs);
     };
 
@@ -85,11 +79,10 @@ export async function startWeb({ hosts, pagesPerHost, proxies, latencyMs }: WebO
     };
 
   for (let host = 0; host < hosts; host++) origins.push(await listen(site(host)));
-  const paths = [...Array.from({ length: pagesPerHost }, (_, page) => pathOf(page)), ...ODD_PATHS];
   return {
     seeds: origins.map((origin) => `${origin}/`),
     proxies: await Promise.all(Array.from({ length: proxies }, (_, i) => listen(proxy(`proxy-${i + 1}`)))),
-    urls: origins.flatMap((origin) => paths.map((path) => origin + path)),
+    urls: urlsOf(layout),
     visits,
     async close() {
       for (const server of servers) server.close().closeAllConnections();

@@ -7,7 +7,7 @@ import { readProxies } from './lists.js';
 import type { Answer, ProxySlot } from './places.js';
 import type { Settings } from './settings.js';
 
-const DIRECT = 'direct';
+export const DIRECT = 'direct';
 /** Without proxies, the pool holds this many tokens for requests made from here. */
 const DIRECT_SLOTS = 64;
 const HEADERS = { 'user-agent': 'petrimesh', accept: 'text/html,*/*;q=0.5', 'accept-encoding': 'gzip, br' };

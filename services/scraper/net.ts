@@ -14,22 +14,20 @@ const PARSE_CONCURRENCY = 8;
 export default configurable(Settings, crawler);
 
 export function crawler(settings: Settings): Net {
+  return crawlerParts(settings).net;
+}
+
+/** With the transitions that have effects, for a scenario to mock. */
+export function crawlerParts(settings: Settings) {
   const fetcher = new Fetcher(settings);
-  return net('crawl', {
-    transitions: [
-      admit(settings),
-      dropDuplicate,
-      enrolProxy,
-      dropKnownProxy,
-      fetchPage(settings, fetcher),
-      parse(settings),
-      validate,
-      store,
-    ],
+  const [fetch, parse] = [fetchPage(settings, fetcher), parsePage(settings)];
+  const whole = net('crawl', {
+    transitions: [admit(settings), dropDuplicate, enrolProxy, dropKnownProxy, fetch, parse, validate, store],
     initial: [tokens(admitted, [{ count: 0 }])],
     inputs: [discovered, announcedProxies],
     setup: async () => () => fetcher.close(),
   });
+  return { net: whole, fetch, parse };
 }
 
 /** A new URL becomes a target. Its domain token is absorbed if the domain has one, even one that is in use. */
@@ -111,7 +109,7 @@ function fetchPage({ delayMs, attempts, backoffMs, timeoutMs }: Settings, fetche
   );
 }
 
-function parse(settings: Settings) {
+function parsePage(settings: Settings) {
   return transition('parse')
     .take('raw', rawHtml)
     .effect(async ({ raw }) => readPage(raw.url, raw.answer), { concurrency: PARSE_CONCURRENCY })

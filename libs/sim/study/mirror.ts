@@ -6,31 +6,46 @@ import type { Binding } from '../../net/transition.js';
 /** What makes two values one token. In one process it is the object; between processes, its data. */
 export type Identify = (value: Value) => unknown;
 
+/** Removals wait until there are this many, and this many more for each token that is left. */
+const [LEAST_BACKLOG, BACKLOG_PER_TOKEN] = [1024, 16];
+
+/** A multiset that is sorted out only when it is read, since most places never are until they have drained. */
 class Bag {
-  private readonly values = new Map<unknown, Value>();
-  /** How many more than one. */
-  private readonly repeats = new Map<unknown, number>();
+  private values: Value[] = [];
+  private removed: Value[] = [];
 
   constructor(private readonly identify: Identify) {}
 
   add(value: Value): void {
-    const id = this.identify(value);
-    const { size } = this.values;
-    if (this.values.set(id, value).size === size) this.repeats.set(id, (this.repeats.get(id) ?? 0) + 1);
+    this.values.push(value);
   }
 
   delete(value: Value): void {
-    const id = this.identify(value);
-    const repeats = this.repeats.size > 0 ? this.repeats.get(id) : undefined;
-    if (repeats === undefined) {
-      if (!this.values.delete(id)) throw new Error('The simulation has lost track of a token');
-    } else if (repeats > 1) this.repeats.set(id, repeats - 1);
-    else this.repeats.delete(id);
+    const { values, removed } = this;
+    if (removed.push(value) === values.length) [this.values, this.removed] = [[], []];
+    else if (removed.length > LEAST_BACKLOG + BACKLOG_PER_TOKEN * (values.length - removed.length)) this.list();
   }
 
-  listIn(list: Value[]): void {
-    for (const value of this.values.values()) list.push(value);
-    for (const [id, repeats] of this.repeats) for (let n = 0; n < repeats; n++) list.push(this.values.get(id)!);
+  /** Not to be kept or changed. */
+  list(): readonly Value[] {
+    const { values, removed, identify } = this;
+    if (removed.length === 0) return values;
+    this.removed = [];
+    const only = removed.length === 1 ? values.indexOf(removed[0]!) : -1;
+    if (only >= 0) {
+      values.splice(only, 1);
+      return values;
+    }
+    const counts = new Map<unknown, number>();
+    for (const id of removed.map(identify)) counts.set(id, (counts.get(id) ?? 0) + 1);
+    this.values = values.filter((value) => {
+      const id = identify(value);
+      const count = counts.get(id);
+      return !(count && counts.set(id, count - 1));
+    });
+    if (this.values.length !== values.length - removed.length)
+      throw new Error('The simulation has lost track of a token');
+    return this.values;
   }
 }
 
@@ -44,7 +59,7 @@ export interface Running {
 interface Mirrored {
   readonly free: Bag;
   readonly inTransit: Bag;
-  /** Locked by incidents; or for an archive, all its tokens. */
+  /** Locked by incidents. */
   readonly kept: Value[];
   readonly identities: Set<unknown>;
 }
@@ -71,10 +86,9 @@ export class Mirror implements Whereabouts {
 
   /** Returns false if it was absorbed (S6). */
   put(place: PlaceModel, value: Value): boolean {
-    const { free, kept, identities } = this.touch(place);
+    const { free, identities } = this.touch(place);
     if (place.identity && identities.size === identities.add(keyOfFields(value, place.identity)).size) return false;
-    if (this.identify && place.archive) kept.push(value);
-    else if (this.identify) free.add(value);
+    if (this.identify) free.add(value);
     return true;
   }
 
@@ -107,11 +121,11 @@ export class Mirror implements Whereabouts {
 
   tokens(place: PlaceModel, all: boolean): Value[] {
     const { free, inTransit, kept } = this.places[place.index]!;
-    const values = all || place.archive ? [...kept] : [];
+    const values = free.list().slice();
     this.reads.push(place.index);
-    free.listIn(values);
     if (!all) return values;
-    inTransit.listIn(values);
+    for (const value of kept) values.push(value);
+    for (const value of inTransit.list()) values.push(value);
     for (const { taken } of this.firings.values())
       for (const token of taken) if (token.place === place) values.push(token.value);
     return values;

@@ -2,6 +2,7 @@ import { quoted } from '../../net/checks.js';
 import { type Duration, milliseconds } from '../../net/duration.js';
 import { PetrimeshError, refuse } from '../../net/errors.js';
 import { type Limits, limitsWith } from '../../net/limits.js';
+import type { Value } from '../../net/model.js';
 import { mockOf, type Setting } from '../../net/situation.js';
 import { fingerprint } from '../../net/trace.js';
 import { importedNets } from '../../partition/imports.js';
@@ -66,7 +67,7 @@ export async function simulateSetting(setting: Setting, options: SimulateOptions
     refuse(`Net '${model.name}' imports from ${quoted(importedNets(model))}. Simulate them together, with compose().`);
   for (const transition of model.transitions) if (transition.effect) mockOf(setting.mocks, transition);
 
-  const recorder = new Recorder(setting, partitions === undefined ? (value) => value : fingerprint);
+  const recorder = new Recorder(setting, partitions === undefined ? (value) => value : rememberedFingerprints());
   const timeless = model.initial.reduce(
     (sum, { values }) => sum + values.length * TIMELESS_PER_TOKEN,
     TIMELESS_FIRINGS,
@@ -97,6 +98,11 @@ export async function simulateSetting(setting: Setting, options: SimulateOptions
     ...more,
     ...figuresOf(model, recorder.measures, end, partitions ?? 1),
   };
+}
+
+function rememberedFingerprints(): (value: Value) => string {
+  const known = new WeakMap<Value, string>();
+  return (value) => known.get(value) ?? known.set(value, fingerprint(value)).get(value)!;
 }
 
 export function checkRange(name: string, value: number, least: number, most: number): void {

@@ -44,6 +44,7 @@ interface Spot {
 
 /** Words of states written between two looks at the clock and the limits. */
 const WORK_BETWEEN_LOOKS = 50_000;
+const MOST_STAGED_WORDS = 4096;
 const TURN_EVERY_MS = 100;
 const WALK_STEPS = 2000;
 const ALL_WALKS_STEPS = 200_000;
@@ -83,7 +84,8 @@ export class Search {
   async run(): Promise<void> {
     const { space, states } = this;
     const length = space.start();
-    states.add(space.next, length, -1);
+    states.stage(space.next, length);
+    states.addStaged(-1, undefined);
     try {
       while (this.examined < states.size) {
         this.expandSome();
@@ -137,14 +139,16 @@ export class Search {
       graph?.firsts.push(graph.targets.length);
       for (let step = 0; step < steps; step++) {
         const length = space.follow(step);
-        const target = states.add(space.next, length, state);
         const transition = space.transitionOf(step);
         if (transition >= 0) fired[transition] = 1;
-        graph?.targets.push(target);
-        this.edges++;
         work += 8 + length;
-        if (target >= this.options.maxStates || (step & 255) === 255) this.checkLimits();
+        if (states.stage(space.next, length) < MOST_STAGED_WORDS) continue;
+        states.addStaged(state, graph?.targets);
+        this.checkLimits();
       }
+      states.addStaged(state, graph?.targets);
+      this.edges += steps;
+      if (states.size > this.options.maxStates) this.checkLimits();
       work += 8;
     }
     if (this.examined < states.size) this.checkLimits();

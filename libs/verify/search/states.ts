@@ -12,6 +12,10 @@ export class States {
   private readonly offsets = new Ints();
   /** Open addressing. A slot holds the offset of a state's words, which is never 0. */
   private table = new Int32Array(1024);
+  /** Like `words`, with each state's hash in place of its number. */
+  private readonly staged = new Ints();
+  /** Keeps the compiler from dropping reads that are made only to fill the cache. */
+  touched = 0;
 
   get size(): number {
     return this.offsets.length;
@@ -21,21 +25,32 @@ export class States {
     return 4 * (this.words.data.length + this.offsets.data.length + this.parents.data.length + this.table.length);
   }
 
-  /** Returns the state's number. */
-  add(state: Int32Array, length: number, parent: number): number {
-    const { table } = this;
-    const { data } = this.words;
-    const mask = table.length - 1;
-    let slot = hash(state, 0, length) & mask;
-    for (let offset = table[slot]!; offset !== 0; offset = table[slot]!) {
-      if (data[offset - 1] === length) {
-        let same = 0;
-        while (same < length && data[offset + same] === state[same]) same++;
-        if (same === length) return data[offset - 2]!;
-      }
-      slot = (slot + 1) & mask;
+  /** Copies a state, to be added by the next `addStaged`. Returns how many words wait. */
+  stage(state: Int32Array, length: number): number {
+    const { staged } = this;
+    staged.reserve(HEADER + length);
+    const { data } = staged;
+    const from = staged.length + HEADER;
+    data[from - 2] = hash(state, 0, length);
+    data[from - 1] = length;
+    for (let i = 0; i < length; i++) data[from + i] = state[i]!;
+    staged.length = from + length;
+    return staged.length;
+  }
+
+  /** Adds those that are new, and gives `numbers` the number of each. */
+  addStaged(parent: number, numbers: Ints | undefined): void {
+    const { table, staged } = this;
+    const { data } = staged;
+    // Most of a look-up is waiting for memory. These reads do not depend on each other, so their waits overlap.
+    for (let at = 0; at < staged.length; at += HEADER + data[at + 1]!) {
+      this.touched ^= this.words.data[table[data[at]! & (table.length - 1)]!]!;
     }
-    return this.insert(slot, state, length, parent);
+    for (let at = 0; at < staged.length; at += HEADER + data[at + 1]!) {
+      const number = this.add(data, at + HEADER, parent);
+      numbers?.push(number);
+    }
+    staged.length = 0;
   }
 
   /** Returns how many steps lead out of it. */
@@ -50,14 +65,32 @@ export class States {
     return data[offset - 1] === length && data.subarray(offset, offset + length).every((word, i) => word === other[i]);
   }
 
-  private insert(slot: number, state: Int32Array, length: number, parent: number): number {
+  private add(staged: Int32Array, from: number, parent: number): number {
+    const { table } = this;
+    const { data } = this.words;
+    const length = staged[from - 1]!;
+    const mask = table.length - 1;
+    let slot = staged[from - 2]! & mask;
+    for (let offset = table[slot]!; offset !== 0; offset = table[slot]!) {
+      if (data[offset - 1] === length) {
+        let same = 0;
+        while (same < length && data[offset + same] === staged[from + same]) same++;
+        if (same === length) return data[offset - 2]!;
+      }
+      slot = (slot + 1) & mask;
+    }
+    return this.insert(slot, staged, from, parent);
+  }
+
+  private insert(slot: number, staged: Int32Array, from: number, parent: number): number {
+    const length = staged[from - 1]!;
     const { words, size } = this;
     words.reserve(HEADER + length);
     const { data } = words;
     const offset = words.length + HEADER;
     data[offset - 2] = size;
     data[offset - 1] = length;
-    for (let i = 0; i < length; i++) data[offset + i] = state[i]!;
+    for (let i = 0; i < length; i++) data[offset + i] = staged[from + i]!;
     words.length = offset + length;
     this.table[slot] = offset;
     this.offsets.push(offset);

@@ -1,0 +1,71 @@
+/** The crawler's own net on the demo web, to verify and to simulate. Its parser is the real one. */
+import { mock, scenario, tokens } from 'petrimesh';
+import { HTML, type Reply, replyTo, urlsOf } from './demo-pages.js';
+import { DIRECT, type Fetched } from './fetcher.js';
+import { readPage } from './html.js';
+import { crawlerParts } from './net.js';
+import * as places from './places.js';
+import { Settings } from './settings.js';
+import { linkTo, siteOf } from './urls.js';
+
+const { admitted, announcedProxies, discovered, knownProxies, proxies, seen, stored } = places;
+
+/** Small enough to verify. */
+const SIZES = {
+  hosts: 2,
+  pagesPerHost: 1,
+  odd: false,
+  proxies: 2,
+  attempts: 2,
+  latencyMs: 30,
+  delayMs: 100,
+  backoffMs: 250,
+};
+
+export const demo = scenario(SIZES, ({ hosts, pagesPerHost, odd, proxies: slots, latencyMs, ...pace }) => {
+  const origins = Array.from({ length: hosts }, (_, host) => `http://host${host}.test`);
+  const hostOf = new Map(origins.map((origin, host) => [origin, host]));
+  const layout = { origins, pagesPerHost, odd };
+  const all = new Set(urlsOf(layout));
+  const { net, fetch, parse } = crawlerParts(Settings.parse({ ...pace, sites: origins.map(siteOf) }));
+  const distinct = (values: readonly unknown[]) => new Set(values).size === values.length;
+  return {
+    net,
+    marking: [
+      tokens(admitted, [{ count: 0 }]),
+      tokens(
+        announcedProxies,
+        Array.from({ length: slots }, (_, slot) => ({ address: DIRECT, slot })),
+      ),
+      tokens(
+        discovered,
+        origins.map((origin) => linkTo(`${origin}/`)),
+      ),
+    ],
+    mocks: [
+      mock(fetch, ({ target }) => {
+        const { origin, pathname } = new URL(target.url);
+        const reply = replyTo(layout, hostOf.get(origin) as number, pathname, target.attempt === 0);
+        return [{ value: fetched(reply), takes: latencyMs }];
+      }),
+      mock(parse, ({ raw }) => [{ value: readPage(raw.url, raw.answer) }]),
+    ],
+    invariants: {
+      'one request to a domain at a time': (m) => distinct(m.running(fetch).map(({ target }) => target.domain)),
+      'one request through a proxy at a time': (m) => distinct(m.running(fetch).map(({ proxy }) => proxy.slot)),
+      'no proxy is lost or doubled': (m) => m.all(proxies).length === m.all(knownProxies).length,
+    },
+    // A page that fails may be the only way to others, so not all need be found.
+    done: (m) => {
+      const urls = m.all(stored).map(({ url }) => url);
+      const settled = m.all(discovered).length === 0 && urls.length === m.all(seen).length;
+      return settled && distinct(urls) && urls.every((url) => all.has(url));
+    },
+  };
+});
+
+function fetched(reply: Reply | undefined): Fetched {
+  if (!reply || reply.status >= 500) return { reason: 'no answer', status: reply?.status ?? null, lasting: false };
+  const { status, location = null, html = '' } = reply;
+  return { answer: { status, location, contentType: html ? HTML : null, body: new TextEncoder().encode(html) } };
+}
