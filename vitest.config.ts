@@ -14,6 +14,7 @@ export default defineConfig(({ mode }) => ({
   test: {
     include: [mode === 'bench' ? 'test/bench/*.measure.ts' : 'test/**/*.test.ts'],
     globalSetup: 'test/support/global-setup.ts',
+    setupFiles: 'test/support/setup.ts',
     // Generous, so that a slow machine fails no test: none asserts on speed.
     testTimeout: 180_000,
     hookTimeout: 180_000,

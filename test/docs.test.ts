@@ -1,13 +1,15 @@
 /** Runs the manual's examples. A comment before a block says how: `file: NAME`, `serves`, or `runs[: expected output]`. */
-import { existsSync, mkdirSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { expect, test } from 'vitest';
 import { DEFAULT_LIMITS } from '../libs/net/limits.js';
 import { Api } from './support/api.js';
 import { Command, ROOT } from './support/command.js';
-import { scratch } from './support/scratch.js';
+import { project } from './support/project.js';
 
-const pages = ['README.md', ...readdirSync(`${ROOT}docs`).map((name) => `docs/${name}`)];
+const pages = ['README.md', ...readdirSync(`${ROOT}docs`).map((name) => `docs/${name}`)].filter((page) =>
+  page.endsWith('.md'),
+);
 const textOf = (page) => readFileSync(ROOT + page, 'utf8');
 
 const examples = pages.flatMap((page) =>
@@ -18,12 +20,7 @@ const examples = pages.flatMap((page) =>
 );
 
 test('every example compiles and runs, in a project that has the package installed', async () => {
-  const cwd = scratch();
-  mkdirSync(join(cwd, 'node_modules/.bin'), { recursive: true });
-  symlinkSync(ROOT, join(cwd, 'node_modules/petrimesh'));
-  symlinkSync(`${ROOT}dist/services/cli/main.js`, join(cwd, 'node_modules/.bin/petrimesh'));
-  for (const name of ['zod', '@types']) symlinkSync(`${ROOT}node_modules/${name}`, join(cwd, 'node_modules', name));
-  writeFileSync(join(cwd, 'package.json'), '{ "type": "module" }');
+  const cwd = project();
   const env = { PETRIMESH_PORT: '0' };
   const shell = (code) => new Command(['-ec', code], { program: ['sh'], cwd, env });
   const files = examples.filter(({ file }) => file);

@@ -12,5 +12,7 @@ export async function drawModel(model: Model, format: Format): Promise<string> {
   const picture = pictureOf(model);
   if (format !== 'svg') return format === 'dot' ? toDot(picture) : toMermaid(picture);
   const graphviz = await (await import('@viz-js/viz')).instance();
-  return graphviz.renderString(toDot(picture), { format: 'svg_inline' });
+  const svg = graphviz.renderString(toDot(picture), { format: 'svg' });
+  // Without its prologue it can stand in a page too.
+  return svg.slice(svg.indexOf('<svg'));
 }

@@ -123,7 +123,10 @@ test('a change that cannot be made gets a clear answer, and changes nothing', as
   expect((await api.send('PUT', '/pins?key=k', { partition: 'a' })).body).toEqual({ epoch: 3, moving: true });
   const moving = /takes one change at a time. Nothing was changed/;
   await expectRefused([['remove', 'a'], 1, moving]);
-  expect(await api.send('PUT', '/partitions/c')).toMatchObject({ status: 409, body: { detail: moving } });
+  expect(await api.send('PUT', '/partitions/c')).toMatchObject({
+    status: 409,
+    body: { detail: expect.stringMatching(moving) },
+  });
   expect((await command('list')).stdout).toMatch(/keys are moving[\s\S]*a +waiting for partitions +b/);
   await startWorker(DEPOT, url, 'c').says(/Waiting to join/);
   signal(second.child.pid, 'SIGCONT');

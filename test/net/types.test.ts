@@ -1,22 +1,18 @@
 import { spawnSync } from 'node:child_process';
-import { mkdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
+import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { netFile, ROOT } from '../support/command.js';
-import { scratch } from '../support/scratch.js';
+import { project } from '../support/project.js';
 
 /** Compiles files in a project that has the package installed, and returns the lines that have errors. */
 function compile(files) {
-  const project = scratch();
-  mkdirSync(join(project, 'node_modules'));
-  symlinkSync(ROOT, join(project, 'node_modules/petrimesh'));
-  for (const name of ['zod', '@types']) symlinkSync(`${ROOT}node_modules/${name}`, join(project, 'node_modules', name));
+  const cwd = project();
   const compilerOptions = { strict: true, module: 'nodenext', noEmit: true, skipLibCheck: true, types: ['node'] };
-  writeFileSync(join(project, 'package.json'), '{ "type": "module" }');
-  writeFileSync(join(project, 'tsconfig.json'), JSON.stringify({ compilerOptions, include: ['*.ts'] }));
-  for (const [name, text] of Object.entries(files)) writeFileSync(join(project, name), text);
+  writeFileSync(join(cwd, 'tsconfig.json'), JSON.stringify({ compilerOptions, include: ['*.ts'] }));
+  for (const [name, text] of Object.entries(files)) writeFileSync(join(cwd, name), text);
   const { stdout, status } = spawnSync(`${ROOT}node_modules/.bin/tsc`, ['--pretty', 'false'], {
-    cwd: project,
+    cwd,
     encoding: 'utf8',
   });
   return {
@@ -54,4 +50,15 @@ test('put and query on a running net are typed by the place', () => {
     'for await (const token of running.tokens(jobs)) token.value.size = size;',
   ];
   expect(compile({ 'typed.ts': lines.join('\n') }).lines).toEqual([5, 6, 7]);
+});
+
+test("a scenario's parameters are typed in verify, simulate and compare", () => {
+  const lines = [
+    "import { compare, simulate, verify } from 'petrimesh/verify'; import net, { crawl } from './scheduler.js';",
+    'await verify(net); await verify(crawl, { set: { targets: 2 } }); await compare(crawl, { proxies: [1, 2] });',
+    'await verify(crawl, { set: { target: 2 } });',
+    "await simulate(crawl, { set: { targets: 'two' } });",
+    'await compare(crawl, { proxies: 2 });',
+  ];
+  expect(compile({ 'typed.ts': lines.join('\n'), 'scheduler.ts': source('scheduler') }).lines).toEqual([3, 4, 5]);
 });

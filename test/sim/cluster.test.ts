@@ -52,7 +52,10 @@ describe('the simulator can fail: it finds a cluster', () => {
 
   async function firstFailure(workload = undefined) {
     for (let seed = 1; seed <= 300; seed++) {
-      const error = await new Trial(seed, workload).run().catch((thrown) => thrown);
+      const error = await new Trial(seed, workload).run().then(
+        () => {},
+        (thrown) => thrown,
+      );
       if (error) return error.message;
     }
     return 'no seed failed';

@@ -71,7 +71,7 @@ export class Trial {
     });
   }
 
-  /** Throws with the whole history if anything is wrong. */
+  /** Returns the referee, which has the last marking. Throws with the whole history if anything is wrong. */
   async run() {
     let done = false;
     const script = this.script().then(
@@ -90,6 +90,7 @@ export class Trial {
       assert.ok(done, 'the net never came to rest after the faults had stopped (S14)');
       await script;
       this.compareMarkings(referee);
+      return referee;
     } catch (error) {
       error.message = `Seed ${this.seed} fails: ${error.message}\n${this.history()}\nSeed ${this.seed} fails: ${error.message}`;
       throw error;

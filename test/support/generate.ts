@@ -13,10 +13,10 @@ export function generateToken(random, keys = 4) {
 }
 
 /** Returns the nets, their places by net, and the source text of each line for a failing test to show. */
-export function generateNets(random, count = 1) {
+export function generateNets(random, count = 1, mostTokens = 6) {
   for (;;) {
     try {
-      const generated = new Generator(random).nets(count);
+      const generated = new Generator(random, mostTokens).nets(count);
       return { ...generated, whole: compose('c', generated.nets) };
     } catch (error) {
       // Many break the rule that a place is tested or lent, never both.
@@ -31,7 +31,10 @@ class Generator {
   /** The chance of each feature in this net. Some are off altogether, which gives the rest room to interact. */
   private readonly odds;
 
-  constructor(private readonly random) {
+  constructor(
+    private readonly random,
+    private readonly mostTokens,
+  ) {
     const odds = (most) => (random.chance(0.6) ? random.next() * most : 0);
     this.keys = random.integer(2, KEYS.length);
     this.odds = {
@@ -52,7 +55,7 @@ class Generator {
       const initial = owner.places.map((each) =>
         tokens(
           each,
-          this.some(0, 6, () => this.timed(this.token())),
+          this.some(0, this.mostTokens, () => this.timed(this.token())),
         ),
       );
       const { inputs, outputs } = owner;

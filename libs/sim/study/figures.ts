@@ -1,6 +1,6 @@
 /** A run's measures as a report. */
-import type { Model, PlaceModel, TransitionModel } from '../../net/model.js';
-import { takesOf, workArcOf } from '../../net/roles.js';
+import type { Model, TransitionModel } from '../../net/model.js';
+import { takesOf } from '../../net/roles.js';
 import type { Measures, PlaceMeasure } from './measures.js';
 import { rounded, type Spread } from './statistics.js';
 
@@ -30,7 +30,7 @@ export interface Figures {
   /** By transition that branches. */
   readonly outcomes: Record<string, Record<string, number>>;
   readonly bottleneck: Bottleneck | null;
-  /** Means over equal stretches of time, each named by its end. */
+  /** Means over stretches of time, each named by its end. */
   readonly series: {
     readonly seconds: number[];
     readonly tokens: Record<string, number[]>;
@@ -48,7 +48,8 @@ export function figuresOf(model: Model, measures: Measures, end: number, partiti
   const byTransition = <T>(of: (measure: Measures['transitions'][number], transition: TransitionModel) => T | false) =>
     named(model.transitions, (transition) => of(measures.transitions[transition.index]!, transition));
   measures.advance(end);
-  const samples = [...measures.samples, measures.sample(end)];
+  // The last stretch would otherwise be so short that one firing in it made a spike.
+  const samples = [...measures.samples.slice(0, -1), measures.sample(end)];
   const stretches = (of: (sample: (typeof samples)[number]) => number) =>
     samples.map((sample, i) =>
       per(of(sample) - (i > 0 ? of(samples[i - 1]!) : 0), sample.at - (samples[i - 1]?.at ?? 0)),
@@ -97,12 +98,11 @@ function utilisationOf(model: Model, measure: PlaceMeasure, end: number): number
 
 /** The busiest of the resources and limits of those transitions whose work has waited. */
 function bottleneckOf(model: Model, measures: Measures, end: number, partitions: number): Bottleneck | null {
-  const idleMs = (place: PlaceModel) =>
-    measures.places[place.index]!.present.areaAt(end) - measures.places[place.index]!.busyMs(end);
+  // Rounding leaves a trace even where nothing has.
+  const hasWaited = (measure: PlaceMeasure) => measure.present.areaAt(end) - measure.busyMs(end) > end * 1e-6;
   const candidates = model.transitions.flatMap((transition) => {
     const takes = takesOf(transition).map(({ place }) => measures.places[place.index]!);
     const resources = takes.filter((measure) => measure.returned || isLeased(model, measure));
-    const work = takes.find(({ place }) => place === workArcOf(model, transition)?.place);
     const found: Bottleneck[] = [];
     const add = (name: string, kind: Bottleneck['kind'], share: number, what: string) => {
       const utilisation = rounded(Math.min(1, share));
@@ -110,14 +110,7 @@ function bottleneckOf(model: Model, measures: Measures, end: number, partitions:
       found.push({ name, kind, utilisation, transition: transition.name, text });
     };
     for (const measure of resources) {
-      // Rounding leaves a trace even where nothing has waited.
-      if (
-        !takes.some(
-          (other) =>
-            (other === work || resources.includes(other)) && other !== measure && idleMs(other.place) > end * 1e-6,
-        )
-      )
-        continue;
+      if (!takes.some((other) => other !== measure && hasWaited(other))) continue;
       const { name } = measure.place;
       const [whole, [key, share]] = [utilisationOf(model, measure, end), busiestKey(measure, end)];
       if (share > whole + 0.1) add(name, 'key', share, `Key ${JSON.stringify(key)} of '${name}'`);
@@ -125,7 +118,7 @@ function bottleneckOf(model: Model, measures: Measures, end: number, partitions:
     }
     const { concurrency } = transition.effect ?? {};
     const { running } = measures.transitions[transition.index]!;
-    if (concurrency && takes.some(({ place }) => idleMs(place) > end * 1e-6)) {
+    if (concurrency && takes.some(hasWaited)) {
       const limit = concurrency * (transition.key ? partitions : 1);
       add(transition.name, 'concurrency', running.areaAt(end) / end / limit, `Its concurrency of ${limit}`);
     }

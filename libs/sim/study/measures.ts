@@ -5,7 +5,7 @@ import { putsTo, takesOf } from '../../net/roles.js';
 import type { Running } from './mirror.js';
 import { Histogram, Level } from './statistics.js';
 
-const LEAST_SAMPLES = 120;
+const LEAST_SAMPLES = 25;
 
 export class PlaceMeasure {
   readonly present = new Level();

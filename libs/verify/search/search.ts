@@ -175,6 +175,7 @@ export class Search {
   private async wander(): Promise<void> {
     const { space, states, options } = this;
     const random = new Random(1);
+    this.turnAt = 0;
     try {
       for (let work = 0; this.walkedSteps < ALL_WALKS_STEPS && work < ALL_WALKS_WORK; ) {
         if ((options.stopAtFirst && this.flaws.size > 0) || this.lacksMemory(Infinity, HEAP_SHARE + 0.1)) return;
