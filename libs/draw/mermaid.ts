@@ -35,6 +35,8 @@ export function toMermaid({ nodes, arrows }: Picture): string {
   return `flowchart TD\n${lines.map((line) => `  ${line}\n`).join('')}`;
 }
 
+/** Mermaid finds formulas and icons even through entities, so a zero-width space breaks up what starts one. */
 function label(lines: readonly string[]): string {
-  return `"${lines.map((line) => escaped(line, '#')).join('<br/>')}"`;
+  const broken = (line: string) => line.replace(/\$(?=\$)|:(?=fa-)/g, '$&\u200b');
+  return `"${lines.map((line) => escaped(broken(line), '#')).join('<br/>')}"`;
 }

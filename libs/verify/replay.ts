@@ -74,7 +74,7 @@ export function replayIn(
 
 /** What was chosen, without what came of it. */
 function choiceOf({ text, binding = {} }: Step): string {
-  return JSON.stringify([text, binding]);
+  return JSON.stringify([text, Object.entries(binding).sort()]);
 }
 
 /** Each arc is shown its own tokens alone, since the engine would otherwise prefer the first in order. */

@@ -38,11 +38,13 @@ test('verify prints the fields that scripts rely on, and its traces replay until
   });
 
   const report = join(scratch(), 'report.json');
+  const reversed = (_, value) =>
+    value?.constructor === Object ? Object.fromEntries(Object.entries(value).reverse()) : value;
   const failed = await petrimesh(['verify', FEDERATION, '--set', 'units=1', '-o', report]);
   expect(failed).toMatchObject({ status: 1, stdout: expect.stringMatching(/^Failed[\s\S]*4\. deliver fires/) });
   writeFileSync(
     report,
-    `\ufeff${JSON.stringify(JSON.parse(readFileSync(report, 'utf8')), null, 2).replaceAll('\n', '\r\n')}`,
+    `\ufeff${JSON.stringify(JSON.parse(readFileSync(report, 'utf8')), reversed, 2).replaceAll('\n', '\r\n')}`,
   );
   const replay = (...flags) => petrimesh(['simulate', FEDERATION, '--replay', report, '--json', ...flags]);
   expect(await replay()).toMatchObject({
