@@ -1,6 +1,7 @@
 /** A net as boxes and arrows with their words, whatever format draws them. */
+
+import { conditionsOf } from '../net/arcs.js';
 import type { ArcModel, Model, PlaceModel, TransitionModel } from '../net/model.js';
-import { conditionsOf } from '../net/roles.js';
 
 export interface Node {
   /** Made up, so that no user's text is ever an identifier. */

@@ -39,7 +39,7 @@ const own = <T>(record: Readonly<Record<string, T>>, name: string) =>
 export function headline({ net, status, virtualSeconds, seed, partitions }: Simulation): string {
   const state = { finished: 'finished after', stuck: 'is stuck after', running: 'is still running after' }[status];
   const where = partitions > 1 ? `, ${partitions} partitions` : '';
-  return `Net '${net}' ${state} ${lapse(virtualSeconds * 1000)} of virtual time (seed ${seed}${where}).`;
+  return `Net '${net}' ${state} ${virtualSeconds > 0 ? lapse(virtualSeconds * 1000) : '0 ms'} of virtual time (seed ${seed}${where}).`;
 }
 
 export function verdictOf({ bottleneck }: Simulation): string {

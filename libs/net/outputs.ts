@@ -62,6 +62,7 @@ export class OutputFunction {
     private readonly transition: TransitionModel,
     private readonly surroundings: Surroundings,
     private readonly limits: Limits,
+    private readonly usesChecked = USES_CHECKED_FOR_EXTRAS,
   ) {
     this.colours = new Colours(limits);
     this.to = Object.fromEntries(
@@ -91,7 +92,7 @@ export class OutputFunction {
     for (const arc of outcome.arcs) this.collect(arc, tokens[arc.as], binding, placings);
     // Listing a spread object's keys is slow, and this mistake shows in an outcome's first uses.
     const checked = this.checked.get(outcome) ?? 0;
-    if (checked < USES_CHECKED_FOR_EXTRAS) {
+    if (checked < this.usesChecked) {
       checkNoExtras(outcome, tokens);
       this.checked.set(outcome, checked + 1);
     }

@@ -1,10 +1,10 @@
 /** A scenario after it has been built and checked, and its judgement of a marking. */
-import { checkFunction, isKind, isRecord, quoted } from './checks.js';
+import { checkFunction, checkOptions, isKind, isRecord, quoted } from './checks.js';
 import { milliseconds } from './duration.js';
 import { isPetrimeshError, messageOf, PetrimeshError, refuse } from './errors.js';
 import type { Model, PlaceModel, TransitionModel, Value } from './model.js';
 import { checkedMarking, modelOf, type Net } from './net.js';
-import type { Place } from './place.js';
+import { definitionOf, type Place } from './place.js';
 import type { MarkingView, Mock, MockResult, Scenario, Situation } from './scenario.js';
 import type { Binding } from './transition.js';
 import type { Result } from './transition-types.js';
@@ -63,7 +63,9 @@ export function mockResults({ transition, results }: Mock, binding: Binding): re
     if (!Array.isArray(list) || !list.every((each) => isRecord(each) && ('value' in each || 'error' in each))) {
       throw new Error('It must return a list such as [{ value }, { error: "why" }].');
     }
-    for (const { weight = 1, takes = 0 } of list) {
+    for (const result of list) {
+      checkOptions('A result', result, ['value', 'error', 'kind', 'weight', 'takes']);
+      const { weight = 1, takes = 0 } = result as MockResult<unknown>;
       if (!(weight >= 0 && weight < Infinity)) throw new Error('A weight is a number, 0 or more.');
       milliseconds(takes);
     }
@@ -112,7 +114,7 @@ export class Judge {
     const { model } = setting;
     const places = new Map<Place<unknown>, PlaceModel>();
     const placeOf = (place: Place<unknown>) => {
-      if (!places.has(place)) places.set(place, model.placeOf(place));
+      if (!places.has(place)) places.set(place, model.placeOf(definitionOf("A scenario's marking", place)));
       return places.get(place) as PlaceModel;
     };
     const transitions = new Map<unknown, TransitionModel>(model.transitions.map((each) => [each.definition, each]));

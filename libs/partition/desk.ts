@@ -116,7 +116,7 @@ export class Desk {
         break;
       }
       case 'load':
-        answer({ ...load.report(), running: firings.running.length, move: moves.report() });
+        answer({ ...load.report((key) => moves.holds(key)), running: firings.running.length, move: moves.report() });
         break;
       case 'tokens':
         answer(this.tokens(request));

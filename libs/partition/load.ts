@@ -45,7 +45,8 @@ export class Load {
     window.stride *= 2;
   }
 
-  report(): LoadReport {
+  /** A key that has moved away is left out, although it fired here. */
+  report(holds: (key: unknown) => boolean): LoadReport {
     if (this.marking.now - this.current.since >= WINDOW_MS) this.roll();
     const windows = this.last ? [this.last, this.current] : [this.current];
     const seconds = Math.max(1, (this.marking.now - (windows[0] as Window).since) / 1000);
@@ -64,7 +65,9 @@ export class Load {
       const sample = place.key === undefined || place.external ? [] : stock.sample(TOKEN_SAMPLES, this.random);
       for (const { value } of sample) weightOf(value[place.key as string]).tokens += stock.size / sample.length;
     }
-    const keys = [...weights].flatMap(([key, weight]) => (key == null ? [] : [{ key: key as Scalar, ...weight }]));
+    const keys = [...weights].flatMap(([key, weight]) =>
+      key == null || !holds(key) ? [] : [{ key: key as Scalar, ...weight }],
+    );
     const heaviest = (by: 'firingsPerSecond' | 'tokens') =>
       keys
         .filter((each) => each[by] > 0)

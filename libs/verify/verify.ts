@@ -3,6 +3,7 @@ import { PetrimeshError } from '../net/errors.js';
 import { type Limits, limitsWith } from '../net/limits.js';
 import type { PlaceModel } from '../net/model.js';
 import type { Setting } from '../net/situation.js';
+import type { Flaw } from '../net/trace.js';
 import { FIXED_RANDOM } from './net/choices.js';
 import { ArchiveRead, type Capacities, NetSpace } from './net/net-space.js';
 import { PnmlSpace } from './pnml/pnml-space.js';
@@ -48,7 +49,7 @@ export async function verifySetting(
   const searched = (capacities?: Capacities) =>
     withArchives(archives, async () => {
       const space = new NetSpace(setting, limits, archives, capacities);
-      const search = new Search(space, { ...searchOptions, liveness: searchOptions.liveness && !capacities });
+      const search = new Search(space, searchOptions);
       await search.run();
       return { ...reportOf(setting.model.name, search, began), read: space.choices.read };
     });
@@ -57,14 +58,16 @@ export async function verifySetting(
   const violations = [...report.violations];
   const limited = setting.model.places.filter(({ name, capacity }) => (report.bounds.places[name] ?? 0) >= capacity);
   let { limit } = report;
-  // Back pressure only takes steps away, so it can add deadlocks and nothing else.
+  // Back pressure only takes steps away, so all that it can add are ways of never ending.
+  const isNew = ({ kind }: Flaw) =>
+    ['deadlock', 'endless'].includes(kind) && !violations.some((known) => known.kind === kind);
   for (const capacities of limited.length > 0 ? (['net', 'key'] as const) : []) {
     if (violations.some(({ kind }) => kind === 'deadlock') || options.signal?.aborted) break;
     if (options.stopAtFirst && violations.length > 0) break;
     const held = await searched(capacities);
-    violations.push(
-      ...held.violations.filter(({ kind }) => kind === 'deadlock').map((each) => ({ ...each, capacities })),
-    );
+    for (const { message, ...violation } of held.violations.filter(isNew)) {
+      violations.push({ ...violation, message: `With capacities counted per ${capacities}: ${message}`, capacities });
+    }
     limit ??= held.limit;
   }
   if (options.signal?.aborted && limited.length > 0) limit ??= 'It was interrupted.';

@@ -22,7 +22,7 @@ export async function list(flags: RemoteFlags): Promise<void> {
 
 export function add(name: string, flags: ChangeFlags & { readonly dedicated?: boolean }): Promise<void> {
   const body = { dedicated: flags.dedicated ?? false };
-  return change(flags, 'PUT', pathOf(name), body, `Partition '${name}' is in use.`, name);
+  return change(flags, 'PUT', pathOf(name), body, `Partition '${name}' is active, and has its keys.`, name);
 }
 
 export function remove(name: string, flags: ChangeFlags): Promise<void> {

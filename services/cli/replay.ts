@@ -1,7 +1,7 @@
 /** `simulate --replay`: takes the traces of a saved verification again. */
 import { decodeBuffer } from 'encoding-sniffer';
 import { z } from 'zod';
-import { PetrimeshError } from '../../libs/net/errors.js';
+import { messageOf, PetrimeshError } from '../../libs/net/errors.js';
 import { PnmlSpace } from '../../libs/verify/pnml/pnml-space.js';
 import { readPnml } from '../../libs/verify/pnml/read.js';
 import { type Replay, replayIn, replaySetting } from '../../libs/verify/replay.js';
@@ -23,6 +23,7 @@ const Steps = z.array(
 );
 const Saved = z.object({
   format: z.literal(REPORT_FORMAT, `this release reads format ${REPORT_FORMAT}`),
+  net: z.string(),
   source: z
     .object({ scenario: z.string().optional(), net: z.string().optional(), set: z.array(z.string()) })
     .default({ set: [] }),
@@ -38,16 +39,27 @@ const Saved = z.object({
 });
 
 export async function replay(file: string, report: string, flags: NetFlags & LimitFlags & { readonly json?: boolean }) {
-  const { source: saved, violations } = readReport(report);
+  const { net: name, source: saved, violations } = readReport(report);
   const source = isPnml(file) ? undefined : await NetFile.open(file);
   // The flags may change what the report names, to see whether that mends it.
   const { scenario, net } = (flags.scenario ?? flags.net) === undefined ? saved : flags;
   const chosen = { scenario, net, set: [...(scenario === saved.scenario ? saved.set : []), ...(flags.set ?? [])] };
   const replays: Replay[] = [];
+  const setting = () => {
+    try {
+      const found = source?.setting(source.choose(chosen, true));
+      if (found && found.model.name !== name)
+        throw new PetrimeshError('input', `${file} has net '${found.model.name}'. Give the file that was verified.`);
+      return found;
+    } catch (error) {
+      throw new PetrimeshError('input', `${report} is a report on net '${printable(name)}'. ${messageOf(error)}`);
+    }
+  };
   for (const violation of violations) {
+    const built = setting();
     replays.push(
-      source
-        ? await replaySetting(source.setting(source.choose(chosen, true)), violation, limitsFrom(flags))
+      built
+        ? await replaySetting(built, violation, limitsFrom(flags))
         : replayIn(new PnmlSpace(readPnml(readInput(file))), violation),
     );
   }

@@ -108,7 +108,7 @@ export class NatsWorker {
       for (let said = ''; ; ) {
         const found = await this.patience.persist(() => this.tryToJoin());
         if (typeof found !== 'string') return found;
-        if (found !== said) log.warn({}, found);
+        if (found !== said) log.info({}, found);
         said = found;
         await bell.rest(this.patience, IDLE_POLL_MS);
       }

@@ -148,7 +148,10 @@ class Supervisor {
       let table = await this.patience.persist(() => mesh.change(model.name, edit));
       if (table.joining.length > 0) table = await this.admit(mesh);
       if (!said && table.move) {
-        log.info({}, `Moving keys, so that net '${model.name}' has ${count} partition${count === 1 ? '' : 's'}`);
+        log.info(
+          {},
+          `Moving keys, so that ${count} partition${count === 1 ? ' has' : 's share'} those of net '${model.name}' that are not pinned`,
+        );
         said = true;
       }
       if (table.joining.length === 0 && new Router(table).sharers.length === count) return;

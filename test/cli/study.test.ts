@@ -70,6 +70,23 @@ test('at a limit, or at Ctrl-C, verify shows its progress and says that it is in
   });
 });
 
+test.each([
+  ['a token that grows', "take('x', p).put({ p }, ({ x }) => ({ p: { ...x, text: x.text + 'x'.repeat(2000) } }))", 1],
+  ['a large batch', "take('x', q, { count: { max: 500, wait: 0 } }).put({}, () => ({}))", 500],
+  ['a large join', "take('x', p).take('y', q, { on: { text: 'x.text' } }).put({}, () => ({}))", 10_000],
+])('%s meets a limit, and not the end of a small heap', async (_, arcs, count) => {
+  const file = scratchFile(
+    'large.ts',
+    `import { net, place, tokens, transition } from 'petrimesh';
+    import { z } from 'zod';
+    const [p, q] = ['p', 'q'].map((name) => place(name, z.object({ text: z.string() })));
+    const all = Array.from({ length: ${count} }, (_, i) => ({ text: String(i) }));
+    export default net('n', { transitions: [transition('t').${arcs}], initial: [tokens(p, all), tokens(q, all)] });`,
+  );
+  const env = { NODE_OPTIONS: '--max-old-space-size=300' };
+  expect(await petrimesh(['verify', file, '--json'], { env })).toMatchObject({ status: 1, json: { complete: false } });
+});
+
 test('simulate prints the fields that scripts rely on, and compares several values', async () => {
   const { status, json } = await petrimesh([
     'simulate',

@@ -63,7 +63,10 @@ test('partitions whose workers are gone for good are drained, and a name comes b
   const returning = startWorker(DEPOT, url, 'a', ['--partitions', 'a,b,c']);
   await returning.says(/has been removed.*partitions add a/);
   expect((await command('list', '--json')).json).toMatchObject({ partitions: [{ name: 'c' }], removed: ['a', 'b'] });
-  expect(await command('add', 'a')).toMatchObject({ status: 0, stdout: "Partition 'a' is in use.\n" });
+  expect(await command('add', 'a')).toMatchObject({
+    status: 0,
+    stdout: "Partition 'a' is active, and has its keys.\n",
+  });
   await api.put('jobs', jobs(1), 'first');
   const marking = await api.rest();
   expect(marking).toMatchObject({ ...whole, firings: { drop: 0 } });

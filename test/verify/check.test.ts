@@ -69,6 +69,23 @@ test('a resource that one outcome drops is a leak; work that is retried, or a re
   expect(warned(both.branch({ ok: { a: slots, b: slots }, fail: { a: slots } }, unused))).toEqual(['leak slots']);
 });
 
+test('so is one that a later transition never sends on its way back', () => {
+  const used = place('used', Job);
+  const acquire = transition('acquire').take('slot', slots).take('job', jobs).put({ held }, unused);
+  const release = transition('release').take('job', used).put({ slots, done }, unused);
+  const warnedOf = (outcomes) =>
+    warned(
+      acquire,
+      transition('use')
+        .take('job', held)
+        .branch({ ok: { used }, ...outcomes }, unused),
+      release,
+    );
+  expect(warnedOf({ fail: { done } })).toEqual(['leak slots']);
+  expect(warnedOf({ fail: {}, retry: { jobs } })).toEqual(['leak slots']);
+  expect(warnedOf({ fail: { done, slots }, retry: { jobs, slots }, bench: { benched } })).toEqual([]);
+});
+
 test('places that are never filled, also for want of another, and never drained', () => {
   const [lost, seen] = [place('lost', Job), place('seen', Job, { unique: ['job'] })];
   const starved = transition('starved').take('x', lost).put({ done }, unused);

@@ -129,6 +129,7 @@ test.each([
   [PLAIN.replace('>5<', '>-1<'), /^Line 5: '-1' must be a whole number from 0/],
   [PLAIN.replace('id="b"', 'id="t"'), /^Line 7: the id 't' is used twice/],
   [PLAIN.replace('target="b"', 'target="c"'), /^Line 9: there is no place or transition 'c'/],
+  [PLAIN.replace('source="t"', 'weight="2" source="t"'), /^Line 9: the attribute 'weight' is not PNML/],
   [PLAIN.replace('source="t"', 'source="b"'), /^Line 9: an arc must join a place and a transition/],
   [PLAIN.replace('<inscription>', '<type value="inhibitor"/><inscription>'), /^Line 8: an arc of type 'inhibitor'/],
   [

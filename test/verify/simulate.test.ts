@@ -101,7 +101,7 @@ test('the bank, the federation and the crawler keep their invariants through fau
   }
 });
 
-test('the bottleneck is a pool, all keys of a place, one hot key, a lease or a concurrency', async () => {
+test('the bottleneck is a pool, all keys of a place, one hot key, a lease, a concurrency or a capacity', async () => {
   const named = async (subject, set = {}) => (await simulate(subject, { set })).bottleneck;
   expect(await named(crawl, SIZES)).toMatchObject({
     name: 'available_proxies',
@@ -145,6 +145,31 @@ test('the bottleneck is a pool, all keys of a place, one hot key, a lease or a c
   expect(await of([limited], [], [mock(limited, () => [{ value: undefined, takes: 10 }])])).toMatchObject({
     kind: 'concurrency',
   });
+  const buffer = place('buffer', Job, { capacity: 2 });
+  const produce = transition('produce')
+    .take('job', jobs)
+    .put({ buffer }, ({ job }) => ({ buffer: job }));
+  const batch = transition('batch')
+    .take('all', buffer, { count: { max: 10, wait: 100 } })
+    .put({}, () => ({}));
+  const slow = transition('slow')
+    .take('one', buffer)
+    .take('server', servers)
+    .put({ servers }, () => ({ servers: after(100, blank) }));
+  expect(await of([produce, batch], [])).toMatchObject({ name: 'buffer', kind: 'capacity', transition: 'produce' });
+  expect(await of([produce, slow], [tokens(servers, [blank])])).toMatchObject({ name: 'servers' });
+  const last = turn.take('server', servers).put({ turn: turns, servers }, ({ job, turn, server }) => ({
+    turn: after(job.k === 8 ? '1h' : 0, turn),
+    servers: after(100, server),
+  }));
+  const pool = [
+    tokens(servers, [blank]),
+    tokens(
+      turns,
+      range(9).map((k) => ({ k, ms: 0 })),
+    ),
+  ];
+  expect(await of([last], pool)).toMatchObject({ name: 'servers' });
   expect((await simulate(queueing, { set: { load: 0.1 }, for: '1h' })).bottleneck).toBeNull();
 });
 
@@ -186,9 +211,24 @@ describe.each([{}, { partitions: 2 }])('with %j', (options) => {
     const clock = net('clock', { transitions: [tick], initial: [tokens(timers, [blank])] });
     expect(await simulate(clock, options)).toMatchObject({ status: 'finished', firings: { tick: 1 } });
     expect(await simulate(clock, { ...options, for: '150s' })).toMatchObject({
+      status: 'running',
       virtualSeconds: 150,
       firings: { tick: 3 },
     });
+  });
+
+  test('with `for`, a net whose last timer has gone is judged at its end', async () => {
+    const timers = place('timers', Job, { background: true });
+    const expire = transition('expire')
+      .take('x', timers)
+      .put({}, () => ({}));
+    const once = scenario({}, () => ({
+      net: net('n', { transitions: [expire] }),
+      marking: [tokens(timers, [after('1s', blank)])],
+      done: () => false,
+    }));
+    const { violations, virtualSeconds } = await simulate(once, { ...options, for: '1m' });
+    expect([violations.length, Math.round(virtualSeconds)]).toEqual([1, 1]);
   });
 
   test('a net that never rests ends at a limit', async () => {
@@ -202,6 +242,8 @@ test('a net that fires for ever in no time is stopped', async () => {
     .put({ x: queue }, ({ x }) => ({ x }));
   const run = await simulate(net('n', { transitions: [spin], initial: [tokens(queue, [blank])] }), { for: '1h' });
   expect(run.limit).toMatch(/no time passes/);
+  const few = await simulate(net('n', { transitions: [spin], initial: [tokens(queue, [blank])] }), { maxFirings: 10 });
+  expect(few.firings).toEqual({ spin: 10 });
 });
 
 test('settings are compared over the same seeds, with confidence intervals', async () => {

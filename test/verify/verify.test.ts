@@ -1,3 +1,4 @@
+import { createHash } from 'node:crypto';
 import { after, many, mock, net, place, scenario, tokens, transition } from 'petrimesh';
 import { replay, verify } from 'petrimesh/verify';
 import { describe, expect, test } from 'vitest';
@@ -143,6 +144,51 @@ describe('what is explored', () => {
     expect(report.assumptions.join()).toMatch(/reads `now`.*calls `random`.*reads `id`/);
   });
 
+  test.each([
+    ['escaped', (id) => encodeURIComponent(id).toUpperCase()],
+    ['hashed', (id) => createHash('sha1').update(id).digest('hex')],
+  ])('an id that is %s is not given twice', async (_, change) => {
+    const named = place('named', z.object({ name: z.string().regex(/^[\w-]+$/) }), { unique: ['name'] });
+    const name = pass(from(a), named, (_, { id }) => ({ name: change(id) }));
+    expect(await verified([name], [tokens(a, items(0, 0))])).toMatchObject({
+      passed: true,
+      bounds: { places: { named: 2 } },
+    });
+  });
+
+  test('a cancellation names each arc that has seen a token, and no other', async () => {
+    const [stop, kill, halt] = ['stop', 'kill', 'halt'].map((name) => keyed(name));
+    const messages = [];
+    const work = pass(
+      from(a).cancelledBy(stop).cancelledBy(kill).cancelledBy(halt).effect(idle),
+      b,
+      (x, { result }) => messages.push(result.error.message) && x,
+    );
+    await verified(
+      [work],
+      [a, kill, halt].map((each) => tokens(each, items(0))),
+      { mocks: [mock(work, () => [{ value: 0 }])] },
+    );
+    expect(messages).toEqual(["Cancelled by a token in 'kill'", "Cancelled by a token in 'halt'"]);
+  });
+
+  test.each([
+    ['equal', range(10_000).fill(0)],
+    ['different', range(500)],
+  ])('a count that takes all of many %s tokens has one binding', async (_, ns) => {
+    const all = drop(transition('t').take('list', a, { count: ns.length }));
+    expect(await verified([all], [tokens(a, items(...ns))])).toMatchObject({ passed: true, edges: 1 });
+  });
+
+  test('an undeclared output is found however many bindings come before it', async () => {
+    const careless = from(a)
+      .take('go', b)
+      .put({}, ({ x }) => (x.n === 1200 ? { x } : {}));
+    expect(
+      (await verified([careless], [tokens(a, items(...range(1201))), tokens(b, items(0))])).violations,
+    ).toMatchObject([{ kind: 'incident' }]);
+  });
+
   test('an archive is part of the state only if something reads it', async () => {
     const log = keyed('log', { archive: true });
     const [one, other] = [1, 2].map((n) => pass(transition(`t${n}`).take('x', a), log, (x) => ({ ...x, n })));
@@ -161,8 +207,11 @@ describe('what is explored', () => {
         done: (m) => m.all(a).length + m.all(small).length === 0,
       });
       const { violations } = await verify(subject);
-      expect(violations).toMatchObject([{ capacities, message: expect.stringMatching(/'small' is at its capacity/) }]);
-      expect(await replay(subject, violations[0])).toMatchObject({ recurs: true });
+      expect(violations.at(-1)).toMatchObject({
+        capacities,
+        message: expect.stringMatching(/'small' is at its capacity/),
+      });
+      expect(await replay(subject, violations.at(-1))).toMatchObject({ recurs: true });
     };
 
     test('counted per net', async () => {
@@ -171,6 +220,21 @@ describe('what is explored', () => {
         pass(from(a), small),
         drop(transition('pair').take('list', small, { count: 2 })),
       ]);
+    });
+
+    test('also beside a timer that goes on for ever', async () => {
+      const [small, timers] = [keyed('small', { capacity: 1 }), keyed('timers', { background: true })];
+      const transitions = [
+        pass(from(a), small),
+        drop(transition('pair').take('list', small, { count: 2 })),
+        pass(from(timers), timers),
+      ];
+      const subject = situation(transitions, [tokens(a, items(0, 0)), tokens(timers, items(0))], {
+        done: (m) => m.all(a).length + m.all(small).length === 0,
+      });
+      const { violations } = await verify(subject);
+      expect(violations).toMatchObject([{ kind: 'endless', capacities: 'net' }]);
+      expect(await replay(subject, violations[0])).toMatchObject({ recurs: true });
     });
 
     test('counted per key', async () => {
@@ -253,6 +317,18 @@ describe('an incomplete search', () => {
   });
 });
 
+test('a list replays although its tokens were first met in another order', async () => {
+  const both = from(b).put({ two: many(c) }, () => ({ two: items(1, 2) }));
+  const transitions = [
+    pass(from(a), b),
+    pass(transition('early').take('x', a), c, () => ({ k: 0, n: 2 })),
+    both,
+    drop(transition('pair').take('list', c, { count: 2 })),
+  ];
+  const subject = situation(transitions, [tokens(a, items(0))], { done: (m) => m.all(c).length > 0 });
+  expect(await replay(subject, (await verify(subject)).violations[0])).toMatchObject({ recurs: true });
+});
+
 test('a replay says which step the mended net no longer takes', async () => {
   const subject = (limit) =>
     situation(
@@ -282,6 +358,8 @@ test('a mistake in the scenario is refused, and never taken for a result', async
   const good = mocked(() => [{ value: 0 }]);
   for (const [more, message] of [
     [{}, /no mock for the effect of 'from a'/],
+    [mocked(() => [{ value: 0, take: 5 }]), /no option 'take'/],
+    [{ ...good, invariants: { named: (m) => m.all('a').length > 0 } }, /expected a place/],
     [mocked(() => []), /mock of 'from a' failed: It offers no result/],
     [mocked(({ y }) => [{ value: y.n }]), /mock of 'from a' failed: Cannot read/],
     [{ ...good, invariants: { later: async () => false } }, /'later' must return true or false/],

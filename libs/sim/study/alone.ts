@@ -12,7 +12,7 @@ import type { Ran, Run } from './run.js';
 const STEP_BUDGET = 256;
 const WORK_BETWEEN_PAUSES = 4096;
 
-export async function runAlone({ setting, limits, seed, forMs, recorder, mayGoOn }: Run): Promise<Ran> {
+export async function runAlone({ setting, limits, seed, forMs, maxFirings, recorder, mayGoOn }: Run): Promise<Ran> {
   const { model } = setting;
   const mocks = model.transitions.map((transition) => transition.effect && mockOf(setting.mocks, transition));
   // Apart, so that runs which are compared draw the same results in the same order.
@@ -26,12 +26,13 @@ export async function runAlone({ setting, limits, seed, forMs, recorder, mayGoOn
   const hasTimersAtRest = forMs === Infinity && model.places.some(({ background }) => background);
 
   for (let steps = 0, pauseAt = 0; ; steps++) {
-    for (const firing of partition.step(now, STEP_BUDGET).launches) {
+    const budget = Math.max(1, Math.min(STEP_BUDGET, maxFirings - recorder.firings));
+    for (const firing of partition.step(now, budget).launches) {
       if (!partition.launch(firing, now)) continue;
       const { result, ms } = drawResult(mocks[firing.transition.index]!, firing.binding, forMocks.next);
       effects.at(now + ms, () => partition.finish(firing, result, now));
     }
-    if (steps + recorder.firings >= pauseAt) {
+    if (steps + recorder.firings >= pauseAt || recorder.firings >= maxFirings) {
       if (!(await mayGoOn())) return { status: 'running', timeIsUp: false };
       pauseAt = steps + recorder.firings + WORK_BETWEEN_PAUSES;
     }
@@ -42,7 +43,7 @@ export async function runAlone({ setting, limits, seed, forMs, recorder, mayGoOn
     if (next === Infinity || (idle && hasTimersAtRest && partition.status() !== 'running')) {
       return { status: partition.status(), timeIsUp: false };
     }
-    if (next > START_TIME + forMs) return { status: partition.status(), timeIsUp: true };
+    if (next > START_TIME + forMs) return { status: 'running', timeIsUp: true };
     now = Math.max(now, next);
     effects.advance(now);
   }

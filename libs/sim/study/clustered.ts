@@ -1,6 +1,6 @@
 /** A user's net in the cluster simulator. */
-import { unlessDown } from '../../partition/client/mesh.js';
-import { NetClient } from '../../partition/client/net-client.js';
+import { takeCensus } from '../../partition/client/census.js';
+import { deploymentOf } from '../../partition/client/mesh.js';
 import { mockedEffects } from '../../partition/driver/effects.js';
 import type { Happening } from '../../partition/ledger.js';
 import type { Status } from '../../partition/requests.js';
@@ -57,11 +57,13 @@ export async function runClustered(run: Run, partitions: number, faults: boolean
 
   cluster.deploy(setting.model, partitions);
   let status = 'running' as Status;
-  let troubled = false;
+  let [troubled, hasTimers] = [false, false];
   const later = (share: number, least: number) => time.sleep(Math.max(least, (time.now - START_TIME) * share));
   const watch = async () => {
-    for (const client = new NetClient(cluster, setting.model.name); ; await later(0.02, 50)) {
-      status = (await unlessDown(client.marking()))?.status ?? 'running';
+    for (; ; await later(0.02, 50)) {
+      const census = await takeCensus(cluster, await deploymentOf(cluster, setting.model.name));
+      status = census.status;
+      hasTimers = census.partitions.some(({ report }) => report?.places.some(([, { delayed }]) => delayed > 0));
     }
   };
   // Ever further apart, so that a long run mostly runs.
@@ -78,8 +80,7 @@ export async function runClustered(run: Run, partitions: number, faults: boolean
         cluster.failure ??= error;
       });
 
-  const waitsForTimers = forMs < Infinity && setting.model.places.some(({ background }) => background);
-  const rests = () => status !== 'running' && !troubled && !waitsForTimers;
+  const rests = () => status !== 'running' && !troubled && !(hasTimers && forMs < Infinity);
   // Steps from before the end may be committed after it.
   const timeIsUp = () => time.now - START_TIME > forMs + (faults ? DOUBT_MS : 100 * LATENCY_MS);
   while (
@@ -94,8 +95,7 @@ export async function runClustered(run: Run, partitions: number, faults: boolean
   }
   if (cluster.failure) throw cluster.failure;
   record(0);
-  const cut = pending.size > 0 || !rests();
-  return { status: pending.size > 0 ? 'running' : status, timeIsUp: cut, ...(faults && { faults: faultsOf(cluster) }) };
+  return { status, timeIsUp: pending.size > 0 || !rests(), ...(faults && { faults: faultsOf(cluster) }) };
 }
 
 function faultsOf({ history, counters }: SimCluster): Record<string, number> {

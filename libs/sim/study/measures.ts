@@ -1,54 +1,89 @@
 /** How much fired, how long tokens waited, and how busy each place was. Times are milliseconds from the start. */
 import type { Token } from '../../engine/token.js';
+import { putsTo, takesOf } from '../../net/arcs.js';
 import type { Model, OutcomeModel, PlaceModel, TransitionModel, Value } from '../../net/model.js';
-import { putsTo, takesOf } from '../../net/roles.js';
+import { isKeyed } from '../../partition/directory.js';
 import type { Running } from './mirror.js';
 import { Histogram, Level } from './statistics.js';
 
 const LEAST_SAMPLES = 25;
 
+/** For how long a key's tokens were locked or delayed, and how many it has had at once. */
+interface KeyMeasure {
+  busyMs: number;
+  tokens: number;
+  most: number;
+}
+
+interface Delay {
+  readonly end: number;
+  readonly sign: number;
+  readonly key: KeyMeasure | undefined;
+}
+
 export class PlaceMeasure {
   readonly present = new Level();
   readonly locked = new Level();
+  /** 1 while it is at its capacity, counted over the whole net. */
+  readonly full = new Level();
   /** From when a token could first be taken until it was. */
   readonly waits = new Histogram();
-  /** For a keyed resource, by key: for how long its tokens were locked or delayed, and how many it has had at once. */
-  readonly keys: Map<unknown, { busyMs: number; tokens: number; most: number }> | undefined;
+  /** For a keyed resource. */
+  readonly keys: Map<unknown, KeyMeasure> | undefined;
   initial = 0;
   private delayedMs = 0;
-  /** When delays end. Those that have are dropped from time to time. */
-  private delayEnds: number[] = [];
+  /** Delays are counted whole as they begin, so what lies beyond the run's end must be taken off again. */
+  private delays: Delay[] = [];
   private pruneAt = 1024;
 
   constructor(
     readonly place: PlaceModel,
     /** A transition takes from it, and puts back whatever happens. */
     readonly returned: boolean,
+    readonly capacity: number,
   ) {
     this.keys = returned && place.key !== undefined ? new Map() : undefined;
   }
 
-  /** A negative time is for a delay that an `early` arc has cut short. */
-  delay(ms: number, at: number): void {
-    this.delayedMs += ms;
-    if (this.delayEnds.push(ms < 0 ? ms - at : at + ms) < this.pruneAt) return;
-    this.delayEnds = this.delayEnds.filter((end) => Math.abs(end) > at);
-    this.pruneAt = 1024 + 2 * this.delayEnds.length;
+  count(by: 1 | -1, at: number): void {
+    this.present.change(by, at);
+    if (this.present.value === this.capacity - (by < 0 ? 1 : 0)) this.full.change(by, at);
   }
 
-  ofKey(value: Value, tokens: number, busyMs: number): void {
+  /** A negative time is for a delay that an `early` arc has cut short. */
+  delay(value: Value, ms: number, at: number): void {
+    const key = this.keys && this.ofKey(value, 0, ms);
+    this.delayedMs += ms;
+    if (this.delays.push({ end: at + Math.abs(ms), sign: Math.sign(ms), key }) < this.pruneAt) return;
+    this.delays = this.delays.filter(({ end }) => end > at);
+    this.pruneAt = 1024 + 2 * this.delays.length;
+  }
+
+  ofKey(value: Value, tokens: number, busyMs: number): KeyMeasure {
     const key = value[this.place.key!];
     const measure = this.keys!.get(key) ?? { busyMs: 0, tokens: 0, most: 0 };
     if (measure.most === 0) this.keys!.set(key, measure);
     measure.busyMs += busyMs;
     measure.tokens += tokens;
     measure.most = Math.max(measure.most, measure.tokens);
+    return measure;
   }
 
-  /** Summed over its tokens: for how long they were locked or delayed. */
+  isDelayedAt(at: number): boolean {
+    return this.delays.reduce((count, { end, sign }) => count + (end > at ? sign : 0), 0) > 0;
+  }
+
+  close(at: number): void {
+    for (const { end, sign, key } of this.delays.splice(0)) {
+      const beyond = sign * Math.max(0, end - at);
+      this.delayedMs -= beyond;
+      if (key) key.busyMs -= beyond;
+    }
+  }
+
+  /** Once it is closed: for how long its tokens were locked or delayed, summed over them. */
   busyMs(end: number): number {
-    const beyond = this.delayEnds.reduce((sum, each) => sum + Math.sign(each) * Math.max(0, Math.abs(each) - end), 0);
-    return this.locked.areaAt(end) + this.delayedMs - beyond;
+    return this.locked.areaAt(end) + this.delayedMs;
   }
 }
 
@@ -75,7 +110,7 @@ export class Measures {
   private at = 0;
   private begun = false;
 
-  constructor({ places, transitions }: Model) {
+  constructor({ places, transitions }: Model, partitions: number) {
     const returns = (transition: TransitionModel, place: PlaceModel) =>
       takesOf(transition).some((arc) => arc.place === place) &&
       transition.outcomes.every((outcome) => putsTo(outcome, place));
@@ -84,6 +119,7 @@ export class Measures {
         new PlaceMeasure(
           place,
           transitions.some((each) => returns(each, place)),
+          place.capacity * (isKeyed(place) && place.key === undefined ? 1 : partitions),
         ),
     );
     this.transitions = transitions.map(() => new TransitionMeasure());
@@ -109,20 +145,20 @@ export class Measures {
 
   put(place: PlaceModel, value: Value, delayMs: number): void {
     const measure = this.places[place.index]!;
-    measure.present.change(1, this.at);
+    measure.count(1, this.at);
     if (!this.begun) measure.initial++;
-    if (delayMs > 0 && !place.archive) measure.delay(delayMs, this.at);
-    if (measure.keys) measure.ofKey(value, 1, delayMs);
+    if (measure.keys) measure.ofKey(value, 1, 0);
+    if (delayMs > 0 && !place.archive) measure.delay(value, delayMs, this.at);
   }
 
   started(transition: TransitionModel, taken: readonly Token[], now: number): void {
     this.begun = true;
     this.transitions[transition.index]!.running.change(1, this.at);
-    for (const { place, at } of taken) {
+    for (const { place, value, at } of taken) {
       const measure = this.places[place.index]!;
       measure.locked.change(1, this.at);
       measure.waits.add(Math.max(0, now - at));
-      if (at > now) measure.delay(now - at, this.at);
+      if (at > now) measure.delay(value, now - at, this.at);
     }
   }
 
@@ -136,7 +172,7 @@ export class Measures {
     for (const { place, value } of taken) {
       const measure = this.places[place.index]!;
       measure.locked.change(-1, at);
-      measure.present.change(-1, at);
+      measure.count(-1, at);
       if (measure.keys) measure.ofKey(value, -1, at - since);
     }
   }

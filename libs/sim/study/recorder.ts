@@ -1,5 +1,6 @@
 /** Follows a net's steps in the order in which they happened: it keeps the figures, and checks the invariants after each. */
 import type { Token } from '../../engine/token.js';
+import { quoted } from '../../net/checks.js';
 import type { PlaceModel, Value } from '../../net/model.js';
 import { Judge, type Setting } from '../../net/situation.js';
 import { type Flaw, firingStep, incidentIn, type Step, showPuts, type Violation } from '../../net/trace.js';
@@ -37,9 +38,10 @@ export class Recorder {
   constructor(
     private readonly setting: Setting,
     identify: Identify,
+    partitions: number,
   ) {
     const { model, invariants, done } = setting;
-    this.measures = new Measures(model);
+    this.measures = new Measures(model, partitions);
     this.mirror = new Mirror(model, invariants.length > 0 || done ? identify : undefined);
     this.judge = new Judge(setting, this.mirror);
     this.places = new Map(model.places.map((place) => [place.id, place]));
@@ -77,8 +79,13 @@ export class Recorder {
     this.check();
     if (status === 'running' || [...this.violations.values()].some(({ kind }) => kind === 'incident')) return;
     const objection = this.setting.done ? this.judge.whyNotDone() : status === 'stuck' && 'a place is at its capacity';
-    if (objection)
-      this.found({ kind: 'deadlock', name: 'deadlock', message: `Nothing more can happen, and ${objection}.` });
+    const timers = this.measures.places.filter((each) => each.place.background && each.isDelayedAt(this.at));
+    const message =
+      timers.length > 0
+        ? `The net has ended but for the background timers in ${quoted(timers.map(({ place }) => place.name))} (S13), and ${objection}. ` +
+          'Give a time to run on for, or take `background` off a place that work waits for.'
+        : `Nothing more can happen, and ${objection}.`;
+    if (objection) this.found({ kind: 'deadlock', name: 'deadlock', message });
   }
 
   private begin(at: number, isNewStep: boolean): void {

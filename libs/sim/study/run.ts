@@ -10,6 +10,7 @@ export interface Run {
   readonly seed: number;
   /** Infinity to run until the net has come to rest. */
   readonly forMs: number;
+  readonly maxFirings: number;
   readonly recorder: Recorder;
   /** Call it now and then. Resolves to false if the run must end. */
   mayGoOn(): Promise<boolean>;

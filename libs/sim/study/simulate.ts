@@ -67,7 +67,11 @@ export async function simulateSetting(setting: Setting, options: SimulateOptions
     refuse(`Net '${model.name}' imports from ${quoted(importedNets(model))}. Simulate them together, with compose().`);
   for (const transition of model.transitions) if (transition.effect) mockOf(setting.mocks, transition);
 
-  const recorder = new Recorder(setting, partitions === undefined ? (value) => value : rememberedFingerprints());
+  const recorder = new Recorder(
+    setting,
+    partitions === undefined ? (value) => value : rememberedFingerprints(),
+    partitions ?? 1,
+  );
   const timeless = model.initial.reduce(
     (sum, { values }) => sum + values.length * TIMELESS_PER_TOKEN,
     TIMELESS_FIRINGS,
@@ -85,17 +89,16 @@ export async function simulateSetting(setting: Setting, options: SimulateOptions
     return limit === null;
   };
   const forMs = options.for === undefined ? Infinity : milliseconds(options.for);
-  const run = { setting, limits: limitsWith(options.limits), seed, forMs, recorder, mayGoOn };
-  const { status, timeIsUp, ...more } = await (partitions === undefined
-    ? runAlone(run)
-    : runClustered(run, partitions, faults));
+  const run = { setting, limits: limitsWith(options.limits), seed, forMs, maxFirings, recorder, mayGoOn };
+  const { timeIsUp, ...ran } = await (partitions === undefined ? runAlone(run) : runClustered(run, partitions, faults));
   // A net whose timers are still to come has not stopped for good.
-  recorder.end(timeIsUp ? 'running' : status);
+  const status = timeIsUp ? 'running' : ran.status;
+  recorder.end(status);
   const end = timeIsUp ? forMs : recorder.at;
   return {
     ...{ net: model.name, seed, partitions: partitions ?? 1, status, limit, virtualSeconds: rounded(end / 1000) },
     violations: [...recorder.violations.values()],
-    ...more,
+    ...(ran.faults && { faults: ran.faults }),
     ...figuresOf(model, recorder.measures, end, partitions ?? 1),
   };
 }

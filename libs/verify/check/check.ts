@@ -1,6 +1,7 @@
 /** What a net's arcs show, for any data. The rules that a net must keep were checked when it was defined. */
+
+import { conditionsOf } from '../../net/arcs.js';
 import type { ArcModel, Model, TransitionModel } from '../../net/model.js';
-import { conditionsOf } from '../../net/roles.js';
 import { invariantsOf, type PlaceInvariant } from './invariants.js';
 import { type Warning, warningsOf } from './warnings.js';
 
@@ -29,7 +30,7 @@ export interface Checked {
 export function checkModel(model: Model): Checked {
   const { invariants, complete } = invariantsOf(model);
   const joins = model.transitions.flatMap(joinsOf);
-  return { net: model.name, warnings: warningsOf(model), invariants, allInvariants: complete, joins };
+  return { net: model.name, warnings: warningsOf(model, complete), invariants, allInvariants: complete, joins };
 }
 
 function joinsOf(transition: TransitionModel): Join[] {

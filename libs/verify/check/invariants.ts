@@ -1,7 +1,8 @@
 /** Place invariants: weighted counts of tokens that no firing changes, whatever its data. */
+
+import { takesOf } from '../../net/arcs.js';
 import { quoted } from '../../net/checks.js';
 import type { Model, PlaceModel } from '../../net/model.js';
-import { takesOf } from '../../net/roles.js';
 
 export interface PlaceInvariant {
   readonly text: string;

@@ -1,8 +1,7 @@
 /** Mistakes that show in a net's arcs. */
 import { quoted } from '../../net/checks.js';
-import type { Model, OutcomeModel, PlaceModel, TransitionModel } from '../../net/model.js';
-import { putsTo, takesOf, workArcOf } from '../../net/roles.js';
-import { shapeOfColour } from '../../partition/stored/fields.js';
+import type { Model, TransitionModel } from '../../net/model.js';
+import { leaksOf } from './leaks.js';
 
 export interface Warning {
   readonly kind: 'leak' | 'never filled' | 'never drained';
@@ -10,45 +9,8 @@ export interface Warning {
   readonly message: string;
 }
 
-export function warningsOf(model: Model): Warning[] {
-  return [
-    ...model.transitions.flatMap((transition) => leaks(model, transition)),
-    ...unfilled(model),
-    ...undrained(model),
-  ];
-}
-
-/** A resource that some outcomes put back, and another neither puts back nor passes on. */
-function leaks(model: Model, transition: TransitionModel): Warning[] {
-  const work = workArcOf(model, transition)?.place;
-  const taken = new Set(takesOf(transition).map(({ place }) => place));
-  const names = (outcomes: readonly OutcomeModel[]) => quoted(outcomes.map(({ name }) => name));
-  return [...taken].flatMap((place) => {
-    const returned = ({ arcs }: OutcomeModel) =>
-      arcs.reduce((sum, arc) => {
-        const serves = arc.place === place || (!taken.has(arc.place) && areAlike(arc.place, place));
-        return serves ? sum + (arc.many ? (arc.count ?? Infinity) : 1) : sum;
-      }, 0);
-    const takes = takesOf(transition).filter((arc) => arc.place === place);
-    // A list may be of any length but 0. One token of the work's own place is the work.
-    const needed = takes.reduce((sum, { count }) => sum + (count?.kind === 'fixed' ? count.size : 1), 0);
-    const returning = transition.outcomes.filter((outcome) => putsTo(outcome, place) && returned(outcome) >= needed);
-    const dropping = transition.outcomes.filter((outcome) => returned(outcome) < needed);
-    if (place === work || returning.length === 0 || dropping.length === 0) return [];
-    const message =
-      `'${transition.name}' puts back what it takes from '${place.name}' in outcome ${names(returning)}, and drops it in ` +
-      `${names(dropping)}. Each such firing leaks a token. Put it back there too, or pass it to a place of the same colour.`;
-    return { kind: 'leak', place: place.name, message };
-  });
-}
-
-function areAlike(a: PlaceModel, b: PlaceModel): boolean {
-  const fieldsOf = ({ colour }: PlaceModel) =>
-    shapeOfColour(colour)
-      ?.fields.map(({ name }) => name)
-      .sort()
-      .join();
-  return a.colour === b.colour || (fieldsOf(a) !== undefined && fieldsOf(a) === fieldsOf(b));
+export function warningsOf(model: Model, deep: boolean): Warning[] {
+  return [...leaksOf(model, deep), ...unfilled(model), ...undrained(model)];
 }
 
 /** Also those that only transitions which can never fire would fill. */

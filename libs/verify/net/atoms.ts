@@ -1,7 +1,8 @@
 /** A state of a net is a multiset of atoms. Each is made once, so equal things are one object with one number. */
-import type { PlaceModel, Value } from '../../net/model.js';
+import type { ArcModel, PlaceModel, Value } from '../../net/model.js';
 import { fingerprint } from '../../net/trace.js';
 import { isKeyed, keyOf } from '../../partition/directory.js';
+import type { Budget } from '../search/space.js';
 import type { Choice } from './choices.js';
 import type { Match } from './matches.js';
 
@@ -18,6 +19,7 @@ export interface TokenAtom extends Common {
   readonly is: 'token';
   readonly place: PlaceModel;
   readonly value: Value;
+  readonly text: string;
   /** Undefined in an archive or a lent pool, whose tokens belong to no key. */
   readonly key: string | undefined;
   /** In a unique place: equal for tokens that absorb each other. */
@@ -27,8 +29,8 @@ export interface TokenAtom extends Common {
 export interface FiringAtom extends Common {
   readonly is: 'firing';
   readonly match: Match;
-  /** A `cancelledBy` token has been present, so the effect's result no longer counts. */
-  readonly cancelled: boolean;
+  /** The `cancelledBy` arcs that have seen a token. With any, the effect's result no longer counts. */
+  readonly cancelled: readonly ArcModel[];
   endings: readonly Choice[] | undefined;
 }
 
@@ -54,10 +56,17 @@ export interface IncidentAtom extends Common {
   readonly cause: string;
 }
 
-export type Atom = TokenAtom | FiringAtom | TransitAtom | IncidentAtom;
+/** An id that went into a token in a form that cannot be recognised, and so is never free again. */
+export interface SpentAtom extends Common {
+  readonly is: 'spent';
+}
 
-export const firingId = (number: number): string => `<id ${number}>`;
-const FIRING_IDS = /<id (\d+)>/g;
+export type Atom = TokenAtom | FiringAtom | TransitAtom | IncidentAtom | SpentAtom;
+
+/** Of the same letters as a real one, and easy to find again in a token. */
+export const firingId = (number: number): string => `1d1d1d1d-${String(number).padStart(6, '0')}`;
+const FIRING_IDS = /1d1d1d1d-(\d{6})/gi;
+const ATOM_BYTES = 300;
 
 /** S2. Null is the home key. */
 export function keyName(net: string, value: unknown): string {
@@ -68,6 +77,8 @@ export class Atoms {
   readonly all: Atom[] = [];
   private readonly known = new Map<string, Atom>();
 
+  constructor(private readonly budget: Budget) {}
+
   token(place: PlaceModel, value: Value): TokenAtom {
     const text = fingerprint(value);
     return this.intern(`t${place.index}${text}`, (id) => {
@@ -75,14 +86,14 @@ export class Atoms {
       const identity = place.identity && JSON.stringify([place.index, ...place.identity.map((field) => value[field])]);
       const ids = Array.from(text.matchAll(FIRING_IDS), ([, number]) => Number(number));
       const holds: TokenAtom[] = [];
-      const atom: TokenAtom = { is: 'token', id, holds, ids, place, value, key, identity };
+      const atom: TokenAtom = { is: 'token', id, holds, ids, place, value, text, key, identity };
       holds.push(atom);
       return atom;
     });
   }
 
-  firing(match: Match, cancelled: boolean): FiringAtom {
-    return this.intern(`f${match.name}${cancelled}`, (id) => {
+  firing(match: Match, cancelled: readonly ArcModel[]): FiringAtom {
+    return this.intern(`f${match.name}${cancelled.map((arc) => match.transition.cancels.indexOf(arc))}`, (id) => {
       return {
         is: 'firing',
         id,
@@ -113,9 +124,14 @@ export class Atoms {
     }));
   }
 
+  spent(number: number): SpentAtom {
+    return this.intern(`n${number}`, (id) => ({ is: 'spent', id, holds: [], ids: [number] }));
+  }
+
   private intern<T extends Atom>(name: string, make: (id: number) => T): T {
     let atom = this.known.get(name);
     if (!atom) {
+      this.budget.spend(ATOM_BYTES + 3 * name.length);
       atom = make(this.all.length);
       this.all.push(atom);
       this.known.set(name, atom);

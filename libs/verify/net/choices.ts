@@ -9,6 +9,7 @@ import { mockOf, mockResults, resultOf, type Setting } from '../../net/situation
 import type { EffectError, Result } from '../../net/transition-types.js';
 import { cancelledBy, INTERRUPTED, timedOut, timeoutOf } from '../../partition/firing.js';
 import { START_TIME } from '../../sim/virtual-time.js';
+import { LimitMet } from '../search/space.js';
 import { type Atom, type Atoms, type FiringAtom, firingId, keyName, type Share, type TokenAtom } from './atoms.js';
 import type { Match } from './matches.js';
 
@@ -17,6 +18,7 @@ export interface Change {
   readonly removes: readonly Atom[];
   /** A firing or an incident. */
   readonly adds?: Atom;
+  readonly spends?: Atom | undefined;
   /** Puts to the firing's own key, or to none. */
   readonly lands?: readonly TokenAtom[];
   readonly shares?: readonly Share[];
@@ -60,15 +62,15 @@ export class Choices {
         return START_TIME;
       },
       random: () => read.add('random') && FIXED_RANDOM,
-      firingId: () => {
+      firingId: (skipped: number) => {
         read.add('id');
         this.readId = true;
-        return firingId(leastUnusedId());
+        return firingId(leastUnusedId() + skipped);
       },
     };
     const { transitions } = setting.model;
     for (const transition of transitions) if (transition.effect) mockOf(setting.mocks, transition);
-    this.outputs = transitions.map((transition) => new OutputFunction(transition, surroundings, limits));
+    this.outputs = transitions.map((transition) => new OutputFunction(transition, surroundings, limits, Infinity));
   }
 
   /** Every mock result, and each kind of failure that may happen and that the mock does not offer. */
@@ -76,15 +78,17 @@ export class Choices {
     const { match, cancelled } = firing;
     const { transition, binding } = match;
     const failures: EffectError[] = [];
-    if (!cancelled) failures.push({ kind: 'threw', message: 'The effect threw' });
-    const [cancel] = transition.cancels;
-    failures.push(
-      cancelled && cancel ? cancelledBy(cancel) : { kind: 'cancelled', message: 'The firing was cancelled' },
-    );
+    if (cancelled.length > 0) failures.push(...cancelled.map(cancelledBy));
+    else
+      failures.push(
+        { kind: 'threw', message: 'The effect threw' },
+        { kind: 'cancelled', message: 'The firing was cancelled' },
+      );
     if (transition.effect?.timeout !== undefined) failures.push(timedOut(timeoutOf(transition, binding)));
     if (transition.effect?.onInterrupt === 'fail') failures.push(INTERRUPTED);
 
-    const mocked = cancelled ? [] : mockResults(mockOf(this.setting.mocks, transition), binding).map(resultOf);
+    const mocked =
+      cancelled.length > 0 ? [] : mockResults(mockOf(this.setting.mocks, transition), binding).map(resultOf);
     const results = mocked.filter((result, i) => mocked.findIndex((other) => isDeepStrictEqual(result, other)) === i);
     for (const error of failures) {
       if (!mocked.some((result) => !result.ok && result.error.kind === error.kind)) results.push({ ok: false, error });
@@ -114,26 +118,38 @@ export class Choices {
     try {
       if (transition.effect && !firing) {
         timeoutOf(transition, binding);
-        return { removes: taken, adds: this.atoms.firing(match, false) };
+        return { removes: taken, adds: this.atoms.firing(match, []) };
       }
     } catch (error) {
+      if (error instanceof LimitMet) throw error;
       return incident(messageOf(error));
     }
     try {
-      const { outcome, placings } = this.outputs[transition.index]!.call(binding, 0, result);
+      const produced = (skippedIds: number) => this.outputs[transition.index]!.call(binding, skippedIds, result);
+      const { outcome, placings } = produced(0);
+      const tokens = this.kept(placings);
       const name = transition.definition.branches ? outcome.name : undefined;
-      return { removes: firing ? [firing] : taken, ...this.routed(match, placings), outcome: name, placings };
+      const spends = this.readId ? this.spentId(tokens, this.kept(produced(1).placings)) : undefined;
+      return { removes: firing ? [firing] : taken, ...this.routed(match, tokens), spends, outcome: name, placings };
     } catch (error) {
+      if (error instanceof LimitMet) throw error;
       return incident(outputFault(error, result));
     }
   }
 
+  private kept(placings: readonly Placing[]): TokenAtom[] {
+    return placings.filter(({ place }) => this.keeps(place)).map(({ place, value }) => this.atoms.token(place, value));
+  }
+
+  /** `others` are the tokens that another id would have given. */
+  private spentId(tokens: readonly TokenAtom[], others: readonly TokenAtom[]): Atom | undefined {
+    const id = this.leastUnusedId();
+    return tokens.some((token, i) => token !== others[i] && !token.ids.includes(id)) ? this.atoms.spent(id) : undefined;
+  }
+
   /** S7. */
-  private routed(match: Match, placings: readonly Placing[]): Pick<Change, 'lands' | 'shares'> {
+  private routed(match: Match, tokens: readonly TokenAtom[]): Pick<Change, 'lands' | 'shares'> {
     const from = keyName(match.transition.net, match.key);
-    const tokens = placings
-      .filter(({ place }) => this.keeps(place))
-      .map(({ place, value }) => this.atoms.token(place, value));
     const others = new Set(tokens.flatMap(({ key = from }) => (key === from ? [] : key)));
     const shares = Array.from(others, (to) => {
       const share = tokens.filter(({ key }) => key === to);

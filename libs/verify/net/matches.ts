@@ -8,12 +8,15 @@ import { messageOf } from '../../net/errors.js';
 import type { Limits } from '../../net/limits.js';
 import type { ArcModel, TransitionModel, Value } from '../../net/model.js';
 import type { Binding } from '../../net/transition.js';
-import { LimitMet } from '../search/space.js';
+import { type Budget, LimitMet } from '../search/space.js';
 import type { Atom, TokenAtom } from './atoms.js';
 import type { Choice } from './choices.js';
 import type { State } from './state.js';
 
 const MOST_TRIES = 250_000;
+/** Different tokens in one list, each of which takes a frame of the stack. */
+const MOST_IN_LIST = 1000;
+const [BRANCH_BYTES, LISTED_BYTES] = [400, 32];
 
 /** Tokens for a transition's first arcs, with which all the guards before `step` hold. */
 export class Match {
@@ -78,6 +81,7 @@ export class Matcher {
     transitions: readonly TransitionModel[],
     private readonly state: State,
     private readonly limits: Limits,
+    private readonly budget: Budget,
     private readonly found: (match: Match) => void,
   ) {
     this.roots = transitions.map((transition) => this.judged(new Match(transition, []), 0));
@@ -96,53 +100,61 @@ export class Matcher {
     if (arc === undefined || match.fault !== undefined) this.found(match);
     else if (arc.slot < 0) {
       if (!match.sees(arc, this.state)) this.extend(this.branch(match, 0, undefined));
-    } else if (arc.count) {
-      const candidates = this.state.free[arc.place.index]!.filter(({ value }) => match.joins(arc, value));
-      this.extendList(match, arc, candidates, 0, []);
-    } else {
+    } else if (arc.count) this.extendLists(match, arc);
+    else {
       for (const token of this.state.free[arc.place.index]!) {
         let next = match.branches.get(token.id);
         if (next === undefined) next = this.branch(match, token.id, token);
-        if (next === null || !this.bind(token)) continue;
+        if (next === null || this.unbound(token) === 0) continue;
+        this.bound.push(token);
         this.extend(next);
         this.bound.pop();
       }
     }
   }
 
-  /** Every multiset of the candidates from `from` on: of one size, or for a batch of any up to that. */
-  private extendList(
-    match: Match,
-    arc: ArcModel,
-    candidates: readonly TokenAtom[],
-    from: number,
-    list: TokenAtom[],
-  ): void {
-    if (++this.tries > MOST_TRIES) this.giveUp(match);
-    if (list.length === match.size || (list.length > 0 && arc.count?.kind === 'batch')) {
-      this.extend(this.branch(match, list.map(({ id }) => id).join(), list));
-    }
-    for (let at = from; at < candidates.length && list.length < match.size; at++) {
-      const token = candidates[at]!;
-      const oneKey = arc.place.key === undefined || token.key === (list[0] ?? token).key;
-      if (!oneKey || !this.bind(token)) continue;
-      list.push(token);
-      this.extendList(match, arc, candidates, at, list);
-      list.pop();
-      this.bound.pop();
-    }
+  /** Every multiset of the arc's candidates: of one size, or for a batch of any up to that. */
+  private extendLists(match: Match, arc: ArcModel): void {
+    const candidates = this.state.free[arc.place.index]!.filter(({ value }) => match.joins(arc, value));
+    const counts = candidates.map((token) => this.unbound(token));
+    const least = arc.count?.kind === 'batch' ? 1 : match.size;
+    const [{ bound }, start] = [this, this.bound.length];
+    const choose = (from: number, left: number, depth: number) => {
+      const length = bound.length - start;
+      if (++this.tries > MOST_TRIES || depth > MOST_IN_LIST) this.giveUp(match);
+      if (length >= least) {
+        const list = bound.slice(start);
+        this.extend(this.branch(match, list.map(({ id }) => id).join(), list));
+      }
+      for (let at = from, rest = left; at < candidates.length && length < match.size && length + rest >= least; at++) {
+        const token = candidates[at]!;
+        rest -= counts[at]!;
+        if (arc.place.key !== undefined && token.key !== (bound[start] ?? token).key) continue;
+        for (let times = 1; times <= counts[at]! && length + times <= match.size; times++) {
+          bound.push(token);
+          if (length + times + rest >= least) choose(at + 1, rest, depth + 1);
+        }
+        bound.length = start + length;
+      }
+    };
+    choose(
+      0,
+      counts.reduce((sum, count) => sum + count, 0),
+      0,
+    );
   }
 
   /** S3: each arc binds other tokens. */
-  private bind(token: TokenAtom): boolean {
+  private unbound(token: TokenAtom): number {
     let left = this.state.count(token);
     for (const other of this.bound) if (other === token) left--;
-    return left > 0 && this.bound.push(token) > 0;
+    return left;
   }
 
   private branch(match: Match, name: number | string, tokens: TokenAtom | TokenAtom[] | undefined): Match | null {
     const known = match.branches.get(name);
     if (known !== undefined) return known;
+    this.budget.spend(BRANCH_BYTES + (Array.isArray(tokens) ? tokens.length * LISTED_BYTES : 0));
     const arc = match.transition.steps[match.step] as ArcModel;
     const more = tokens === undefined ? [] : [Array.isArray(tokens) ? inOrder(arc, tokens) : tokens];
     const joins = tokens === undefined || Array.isArray(tokens) || match.joins(arc, tokens.value);
@@ -173,14 +185,16 @@ export class Matcher {
   private giveUp({ transition }: Match): never {
     const limit = MOST_TRIES.toLocaleString('en');
     throw new LimitMet(
-      `In one state, '${transition.name}' has more than the limit of ${limit} bindings to try. Give the scenario fewer tokens.`,
+      `In one state, '${transition.name}' has more than the limit of ${limit} bindings to try, or a list of over ${MOST_IN_LIST} different tokens. Give the scenario fewer tokens.`,
     );
   }
 }
 
+/** Never by their numbers, which depend on the order in which they were met. */
 function inOrder({ place: { order } }: ArcModel, tokens: readonly TokenAtom[]): TokenAtom[] {
-  if (!order) return [...tokens];
-  return tokens.toSorted(({ value: a }, { value: b }) => {
+  const sorted = tokens.toSorted((a, b) => Number(a.text > b.text) - Number(a.text < b.text));
+  if (!order) return sorted;
+  return sorted.sort(({ value: a }, { value: b }) => {
     const [left, right] = [a[order.by] as number, b[order.by] as number];
     return (Number(left > right) - Number(left < right)) * (order.descending ? -1 : 1);
   });

@@ -4,8 +4,8 @@ import type { PlaceModel } from '../../net/model.js';
 import { Judge, type Setting } from '../../net/situation.js';
 import { type Flaw, firingStep, incidentIn, type Step, showPuts } from '../../net/trace.js';
 import { initialPlacings } from '../../partition/founding.js';
-import type { Bounds, Space } from '../search/space.js';
-import { Atoms, type Share, type TokenAtom, type TransitAtom } from './atoms.js';
+import { type Bounds, Budget, type Space } from '../search/space.js';
+import { Atoms, type FiringAtom, type Share, type TokenAtom, type TransitAtom } from './atoms.js';
 import { Choice, Choices } from './choices.js';
 import { type Match, Matcher } from './matches.js';
 import { State } from './state.js';
@@ -26,7 +26,8 @@ export class NetSpace implements Space {
   readonly hasEnds: boolean;
   readonly choices: Choices;
   readonly state: State;
-  private readonly atoms = new Atoms();
+  readonly budget = new Budget();
+  private readonly atoms = new Atoms(this.budget);
   private readonly matcher: Matcher;
   private readonly view: StateView;
   private readonly judging: Judge;
@@ -51,7 +52,7 @@ export class NetSpace implements Space {
     this.view = new StateView(model, this.state, this.keeps);
     this.judging = new Judge(setting, this.view);
     this.choices = new Choices(setting, this.atoms, limits, this.keeps, () => this.view.leastUnusedId());
-    this.matcher = new Matcher(model.transitions, this.state, limits, (match) => this.offer(match));
+    this.matcher = new Matcher(model.transitions, this.state, limits, this.budget, (match) => this.offer(match));
   }
 
   get next(): Int32Array {
@@ -91,9 +92,10 @@ export class NetSpace implements Space {
     const { state } = this;
     const step = this.steps[at]!;
     if (step instanceof Choice) {
-      const { removes, adds, lands, shares } = this.choices.changeOf(step);
+      const { removes, adds, spends, lands, shares } = this.choices.changeOf(step);
       for (const atom of removes) state.change(atom, -1);
       if (adds) state.change(adds, 1);
+      if (spends) state.change(spends, 1);
       if (lands) this.land(lands);
       if (shares) for (const share of shares) this.send(share);
     } else {
@@ -178,7 +180,7 @@ export class NetSpace implements Space {
 
   private deadlock(objection: string): Flaw {
     const held = this.full
-      ? `Place '${this.full.name}' is at its capacity, counted per ${this.capacities}, and nothing else can happen`
+      ? `Place '${this.full.name}' is at its capacity, nothing else can happen`
       : 'Nothing more can happen';
     return { kind: 'deadlock', name: 'deadlock', message: `${held}, and ${objection}.` };
   }
@@ -222,16 +224,14 @@ export class NetSpace implements Space {
 
   private cancelDue(): void {
     const { state } = this;
+    const seen = ({ match, cancelled }: FiringAtom) =>
+      match.transition.cancels.filter((arc) => cancelled.includes(arc) || match.sees(arc, state));
     for (;;) {
-      const due = state.find(
-        (atom) =>
-          atom.is === 'firing' &&
-          !atom.cancelled &&
-          atom.match.transition.cancels.some((arc) => atom.match.sees(arc, state)),
-      );
+      const due = state.find((atom) => atom.is === 'firing' && seen(atom).length > atom.cancelled.length);
       if (due?.is !== 'firing') return;
+      const cancelled = this.atoms.firing(due.match, seen(due));
       state.change(due, -1);
-      state.change(this.atoms.firing(due.match, true), 1);
+      state.change(cancelled, 1);
     }
   }
 }

@@ -40,6 +40,8 @@ export class State {
 
   load(words: Int32Array, from: number, length: number): void {
     const { counts, atoms } = this;
+    // A limit may have been met halfway through a change.
+    this.undo();
     for (const { id } of atoms) counts[id] = 0;
     for (const list of [atoms, this.firings, this.transits, this.incidents]) empty(list);
     for (const list of this.free) empty(list);
@@ -84,7 +86,7 @@ export class State {
 
   /** Writes the changed state to `next`, undoes the changes, and returns how many words it wrote. */
   pack(): number {
-    const { atoms, added, addedCount, counts, undoing } = this;
+    const { atoms, added, addedCount, counts } = this;
     if ((atoms.length + addedCount + 1) * MOST_BYTES_PER_ATOM > this.bytes.length) {
       this.next = new Int32Array((atoms.length + addedCount) * MOST_BYTES_PER_ATOM);
       this.bytes = new Uint8Array(this.next.buffer);
@@ -100,9 +102,14 @@ export class State {
       last = id;
     }
     while (this.written & 3) this.bytes[this.written++] = 0;
+    this.undo();
+    return this.written >> 2;
+  }
+
+  private undo(): void {
+    const { counts, undoing } = this;
     for (let i = 0; i < this.undoCount; i += 2) counts[undoing[i]!]! -= undoing[i + 1]!;
     this.undoCount = this.addedCount = 0;
-    return this.written >> 2;
   }
 
   private write(value: number): void {
@@ -122,7 +129,7 @@ export class State {
     if (atom.is === 'token') this.free[atom.place.index]!.push(atom);
     else if (atom.is === 'firing') this.firings.push(atom);
     else if (atom.is === 'transit') this.transits.push(atom);
-    else this.incidents.push(atom);
+    else if (atom.is === 'incident') this.incidents.push(atom);
   }
 }
 

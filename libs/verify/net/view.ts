@@ -89,9 +89,13 @@ export class StateView implements Whereabouts {
       const times = state.count(atom) > 1 ? `${state.count(atom)} × ` : '';
       const tokens = atom.is === 'transit' ? atom.shares.flatMap((share) => share.tokens) : atom.holds;
       const holder = atom.is === 'firing' ? `, locked by ${atom.match.transition.name}` : '';
-      const where = { token: '', firing: holder, transit: ', in transit', incident: ', locked by an incident' }[
-        atom.is
-      ];
+      const where = {
+        token: '',
+        spent: '',
+        firing: holder,
+        transit: ', in transit',
+        incident: ', locked by an incident',
+      }[atom.is];
       for (const { place, value } of tokens) places.get(place.name)!.push(`${times}${show(value)}${where}`);
     }
     return Object.fromEntries([...places].filter(([, tokens]) => tokens.length > 0));

@@ -25,6 +25,8 @@ export interface PnmlNet {
 }
 
 const NODES = ['place', 'transition', 'referencePlace', 'referenceTransition'];
+/** Some tools write these as attributes, and the net would mean something else without them. */
+const LABELS = /^(weight|inscription|(initial)?marking|tokens|capacity|priority)$/i;
 const NET_TYPES = /\/(ptnet|ptNetb|pnmlcoremodel|symmetricnet|highlevelnet|pt-hlpng)\/?$|^P\/T net$/i;
 
 export function readPnml(source: string | Uint8Array): PnmlNet {
@@ -41,6 +43,10 @@ export function readPnml(source: string | Uint8Array): PnmlNet {
   for (const node of contents.filter(({ name }) => NODES.includes(name))) {
     if (nodes.has(node.attribute('id'))) node.refuse(`the id '${node.attribute('id')}' is used twice`);
     nodes.set(node.attribute('id'), node);
+  }
+  for (const element of contents) {
+    const label = Object.keys(element.attributes).find((name) => LABELS.test(name));
+    if (label) element.refuse(`the attribute '${label}' is not PNML. Use <initialMarking> and <inscription> elements`);
   }
   const places = new Map(
     withNames(named('place')).map(([node, name], i) => [node, placeOf(node, name, i, declarations)]),

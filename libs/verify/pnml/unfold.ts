@@ -16,6 +16,7 @@ export interface Unfolded {
 }
 
 const MOST_BINDINGS = 2_000_000;
+const MOST_ARCS = 20_000_000;
 const MOST_TRIES = 200_000_000;
 
 export class Unfolding {
@@ -25,6 +26,7 @@ export class Unfolding {
   readonly initial: number[] = [];
   private readonly numbers: readonly Map<number, number>[];
   private tries = 0;
+  private arcs = 0;
 
   constructor(readonly net: PnmlNet) {
     this.numbers = net.places.map(() => new Map());
@@ -35,9 +37,9 @@ export class Unfolding {
   }
 
   private bind(transition: PnmlTransition, index: number, colouring: number[]): void {
-    if (++this.tries > MOST_TRIES || this.steps.length > MOST_BINDINGS) {
+    if (++this.tries > MOST_TRIES || this.steps.length > MOST_BINDINGS || this.arcs > MOST_ARCS) {
       transition.element.refuse(
-        `with '${transition.name}' the net passes the limit of ${MOST_BINDINGS} bindings, or ${MOST_TRIES} tried. Make its sorts smaller`,
+        `with '${transition.name}' the net passes a limit: ${MOST_BINDINGS} bindings, ${MOST_TRIES} tried, or ${MOST_ARCS} arcs unfolded. Make its sorts smaller`,
       );
     }
     for (const { needs, term } of transition.guard) if (needs === colouring.length && !term.of(colouring)) return;
@@ -59,6 +61,7 @@ export class Unfolding {
         changes.set(counter, (changes.get(counter) ?? 0) + (takes ? -count : count));
       }
     }
+    this.arcs += needs.size + changes.size;
     const pairs = (amounts: Map<number, number>) => [...amounts].filter(([, amount]) => amount !== 0).flat();
     this.steps.push({ transition, colouring, needs: pairs(needs), changes: pairs(changes) });
   }

@@ -32,7 +32,7 @@ export interface Counterexample extends Violation {
   readonly marking: Readonly<Record<string, readonly string[]>>;
   /** For `endless`: steps that lead from there back to it. */
   readonly loop?: readonly Step[];
-  /** For a deadlock that needs back pressure: over what capacities were counted. */
+  /** For a failure that needs back pressure: over what capacities were counted. */
   readonly capacities?: 'net' | 'key';
 }
 
@@ -87,6 +87,7 @@ export class Search {
     states.stage(space.next, length);
     states.addStaged(-1, undefined);
     try {
+      this.checkHeapBy(() => this.checkLimits());
       while (this.examined < states.size) {
         this.expandSome();
         await this.pause('search');
@@ -97,6 +98,7 @@ export class Search {
       this.limit = error.message;
       await this.wander();
     }
+    this.checkHeapBy(() => {});
   }
 
   counterexamples(): Counterexample[] {
@@ -154,6 +156,10 @@ export class Search {
     if (this.examined < states.size) this.checkLimits();
   }
 
+  private checkHeapBy(check: () => void): void {
+    if (this.space.budget) this.space.budget.check = check;
+  }
+
   private checkLimits(): void {
     const { maxStates, maxBytes } = this.options;
     const smaller = 'Make the scenario smaller, look for a place or field that grows without end, or raise the limit.';
@@ -176,9 +182,14 @@ export class Search {
     const { space, states, options } = this;
     const random = new Random(1);
     this.turnAt = 0;
+    const checkHeap = () => {
+      if (this.lacksMemory(this.options.maxBytes * 1.25, HEAP_SHARE + 0.1)) throw new LimitMet();
+    };
+    this.checkHeapBy(checkHeap);
     try {
       for (let work = 0; this.walkedSteps < ALL_WALKS_STEPS && work < ALL_WALKS_WORK; ) {
-        if ((options.stopAtFirst && this.flaws.size > 0) || this.lacksMemory(Infinity, HEAP_SHARE + 0.1)) return;
+        if (options.stopAtFirst && this.flaws.size > 0) return;
+        checkHeap();
         await this.pause('random walks');
         this.at = random.integer(Math.min(this.examined, states.size - 1), states.size - 1);
         this.walk = [];

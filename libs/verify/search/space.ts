@@ -13,6 +13,8 @@ export interface Space {
   readonly transitions: readonly string[];
   /** Whether it tells a proper end from a deadlock. */
   readonly hasEnds: boolean;
+  /** For a space that keeps things on the heap as it goes. */
+  readonly budget?: Budget;
   /** Where `start` and `follow` write a state. Both return its length, and may replace this list. */
   readonly next: Int32Array;
   start(): number;
@@ -31,3 +33,19 @@ export interface Space {
 
 /** The search cannot go on. The message says which limit it has met, and what to do. */
 export class LimitMet extends Error {}
+
+const BYTES_BETWEEN_CHECKS = 4 * 2 ** 20;
+
+/** Lets the search look at the heap however much a single state or step adds to it. */
+export class Budget {
+  check: () => void = () => {};
+  private spent = 0;
+
+  /** May throw `LimitMet`. */
+  spend(bytes: number): void {
+    this.spent += bytes;
+    if (this.spent < BYTES_BETWEEN_CHECKS) return;
+    this.spent = 0;
+    this.check();
+  }
+}

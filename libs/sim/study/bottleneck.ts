@@ -1,0 +1,90 @@
+/** How busy each place was, and what held the work back. */
+
+import { takesOf } from '../../net/arcs.js';
+import type { Model, TransitionModel } from '../../net/model.js';
+import type { Measures, PlaceMeasure } from './measures.js';
+import { rounded } from './statistics.js';
+
+export interface Bottleneck {
+  /** A place, or the transition whose `concurrency` it is. */
+  readonly name: string;
+  readonly kind: 'place' | 'key' | 'concurrency' | 'capacity';
+  readonly utilisation: number;
+  /** The transition that it holds back. */
+  readonly transition: string;
+  readonly text: string;
+}
+
+/** Less busy than this, a resource is not what work waits for. */
+const LEAST_SHARE = 0.5;
+/** A place is full for want of a resource as busy as this, and would be with any capacity. */
+const SATURATED = 0.9;
+/** The mean number of tokens that must have waited. Loans and commits alone make a few wait. */
+const LEAST_WAITING = 0.2;
+
+/** Whether its first tokens go round: one transition takes them, and another brings them back. */
+function isLeased({ transitions }: Model, { place, returned, initial, present }: PlaceMeasure): boolean {
+  return !returned && initial > 0 && present.most === initial && transitions.some(({ fills }) => fills.includes(place));
+}
+
+export function utilisationOf(model: Model, measure: PlaceMeasure, end: number): number {
+  const present = measure.present.areaAt(end);
+  const all = isLeased(model, measure) ? measure.initial * end : present;
+  return all > 0 ? Math.min(1, Math.max(0, 1 - (present - measure.busyMs(end)) / all)) : 0;
+}
+
+export function bottleneckOf(model: Model, measures: Measures, end: number, partitions: number): Bottleneck | null {
+  const candidates = model.transitions.flatMap((transition) => limitsOn(transition, model, measures, end, partitions));
+  const rank = ({ kind, utilisation }: Bottleneck) =>
+    kind === 'capacity' ? Math.min(utilisation, SATURATED) : utilisation;
+  const [busiest] = candidates.sort((a, b) => rank(b) - rank(a));
+  return busiest && busiest.utilisation >= LEAST_SHARE ? busiest : null;
+}
+
+/** All that the transition's waiting tokens may have waited for. */
+function limitsOn(
+  transition: TransitionModel,
+  model: Model,
+  measures: Measures,
+  end: number,
+  partitions: number,
+): Bottleneck[] {
+  const takes = takesOf(transition).map(({ place }) => measures.places[place.index]!);
+  const waited = takes.filter((measure) => measure.present.areaAt(end) - measure.busyMs(end) > end * LEAST_WAITING);
+  const found: Bottleneck[] = [];
+  const add = (name: string, kind: Bottleneck['kind'], share: number, what: string) => {
+    const utilisation = rounded(Math.min(1, share));
+    const text = `${what} ${Math.round(utilisation * 100)}% of the time, and holds back '${transition.name}'.`;
+    found.push({ name, kind, utilisation, transition: transition.name, text });
+  };
+  for (const measure of takes.filter((each) => each.returned || isLeased(model, each))) {
+    if (!waited.some((other) => other !== measure)) continue;
+    const { name } = measure.place;
+    const [whole, [key, share]] = [utilisationOf(model, measure, end), busiestKey(measure, end)];
+    if (share > whole + 0.1) add(name, 'key', share, `Key ${JSON.stringify(key)} of '${name}' is in use`);
+    else add(name, 'place', whole, `'${name}' is in use`);
+  }
+  if (waited.length === 0) return found;
+  for (const { name, index, capacity } of transition.fills.filter((place) => place.capacity < Infinity)) {
+    add(
+      name,
+      'capacity',
+      measures.places[index]!.full.areaAt(end) / end,
+      `'${name}', with its capacity of ${capacity}, is full`,
+    );
+  }
+  const { concurrency } = transition.effect ?? {};
+  if (concurrency) {
+    const running = measures.transitions[transition.index]!.running.areaAt(end) / end;
+    const share = running / (concurrency * (transition.key ? partitions : 1));
+    add(transition.name, 'concurrency', share, `The concurrency of ${concurrency} is in use`);
+  }
+  return found;
+}
+
+function busiestKey({ keys }: PlaceMeasure, end: number): [key: unknown, share: number] {
+  let busiest: [unknown, number] = [null, 0];
+  for (const [key, { busyMs, most }] of keys ?? [])
+    if (busyMs / most / end > busiest[1]) busiest = [key, busyMs / most / end];
+  return busiest;
+}

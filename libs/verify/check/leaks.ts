@@ -1,0 +1,114 @@
+/** Resources that one outcome returns and another drops. */
+
+import { putsTo, takesOf } from '../../net/arcs.js';
+import { quoted } from '../../net/checks.js';
+import type { Model, OutcomeModel, PlaceModel, TransitionModel } from '../../net/model.js';
+import { shapeOfColour } from '../../partition/stored/fields.js';
+import { invariantsOf } from './invariants.js';
+import type { Warning } from './warnings.js';
+
+const LOSS = 'Unless it is meant to be used up, that leaks it.';
+
+/** `deep` also follows resources from one transition to another, which costs a search for invariants for each outcome. */
+export function leaksOf(model: Model, deep: boolean): Warning[] {
+  const resources = new Map(model.transitions.map((transition) => [transition, resourcesOf(model, transition)]));
+  const all = [...new Set([...resources.values()].flat())];
+  return model.transitions.flatMap((transition) => [
+    ...resources.get(transition)!.flatMap((place) => leakWithin(transition, place)),
+    ...(deep && transition.outcomes.length > 1 ? leaksOnTheWay(model, transition, all) : []),
+  ]);
+}
+
+/**
+ * The places that it takes from, but for that of its work. Arcs do not say which that is. It is taken to be one that is
+ * not always put back; of those, one that is fed from outside its own round; then a keyed one; then the first.
+ */
+function resourcesOf(model: Model, transition: TransitionModel): PlaceModel[] {
+  const isFed = (place: PlaceModel) => {
+    const round = downstreamOf(model, place);
+    return place.input || model.transitions.some((each) => each.fills.includes(place) && !round.has(each));
+  };
+  const score = (place: PlaceModel) =>
+    4 * Number(!transition.outcomes.every((outcome) => putsTo(outcome, place))) +
+    2 * Number(isFed(place)) +
+    Number(place.key !== undefined);
+  return [...new Set(placesTakenBy(transition))].sort((a, b) => score(b) - score(a)).slice(1);
+}
+
+function downstreamOf({ transitions }: Model, start: PlaceModel): Set<TransitionModel> {
+  const [places, found] = [new Set([start]), new Set<TransitionModel>()];
+  for (const place of places) {
+    for (const transition of transitions.filter((each) => placesTakenBy(each).includes(place))) {
+      found.add(transition);
+      for (const next of transition.fills) places.add(next);
+    }
+  }
+  return found;
+}
+
+function leakWithin(transition: TransitionModel, place: PlaceModel): Warning[] {
+  const taken = placesTakenBy(transition);
+  const returned = (outcome: OutcomeModel) =>
+    worthOf(outcome, (to) => Number(to === place || (!taken.includes(to) && areAlike(to, place))));
+  // A list may be of any length but 0.
+  const needed = takesOf(transition).reduce(
+    (sum, arc) => sum + (arc.place !== place ? 0 : arc.count?.kind === 'fixed' ? arc.count.size : 1),
+    0,
+  );
+  const returning = transition.outcomes.filter((outcome) => putsTo(outcome, place) && returned(outcome) >= needed);
+  const dropping = transition.outcomes.filter((outcome) => returned(outcome) < needed);
+  if (returning.length === 0 || dropping.length === 0) return [];
+  const message =
+    `'${transition.name}' puts back what it takes from '${place.name}' in outcome ${namesOf(returning)}, and drops it in ` +
+    `${namesOf(dropping)}. ${LOSS} Put it back there too, or pass it to a place of the same colour.`;
+  return [{ kind: 'leak', place: place.name, message }];
+}
+
+/** A resource that another transition has taken, and that would go round for good if this one had only one of its outcomes. */
+function leaksOnTheWay(model: Model, transition: TransitionModel, resources: readonly PlaceModel[]): Warning[] {
+  const taken = new Set(model.transitions.flatMap(placesTakenBy));
+  const ends = model.places.filter((place) => !taken.has(place));
+  const others = resources.filter((place) => !placesTakenBy(transition).includes(place));
+  const found = new Map<PlaceModel, Warning>();
+  for (const kept of others.length > 0 ? transition.outcomes : []) {
+    const transitions = model.transitions.map((each) => (each === transition ? { ...each, outcomes: [kept] } : each));
+    for (const invariant of invariantsOf({ ...model, transitions }).invariants) {
+      const weights = new Map(Object.entries(invariant.weights));
+      if (ends.some(({ name }) => weights.has(name))) continue;
+      for (const place of others.filter(({ name }) => weights.has(name))) {
+        const worth = (outcome: OutcomeModel) =>
+          worthOf(outcome, (to) => weights.get(areAlike(to, place) ? place.name : to.name) ?? 0);
+        const dropping = transition.outcomes.filter(
+          (outcome) => worth(outcome) < worthOf(kept, ({ name }) => weights.get(name) ?? 0),
+        );
+        const message =
+          `What is taken from '${place.name}' finds its way back after outcome '${kept.name}' of '${transition.name}', and ` +
+          `not after ${namesOf(dropping)}. ${LOSS} Put it back there.`;
+        if (dropping.length > 0 && !found.has(place)) found.set(place, { kind: 'leak', place: place.name, message });
+      }
+    }
+  }
+  return [...found.values()];
+}
+
+function worthOf({ arcs }: OutcomeModel, weightOf: (place: PlaceModel) => number): number {
+  const counted = arcs.filter(({ place }) => weightOf(place) > 0);
+  return counted.reduce((sum, { place, many, count }) => sum + weightOf(place) * (many ? (count ?? Infinity) : 1), 0);
+}
+
+function areAlike(a: PlaceModel, b: PlaceModel): boolean {
+  const fieldsOf = ({ colour }: PlaceModel) =>
+    shapeOfColour(colour)
+      ?.fields.map(({ name }) => name)
+      .sort()
+      .join();
+  return a.colour === b.colour || (fieldsOf(a) !== undefined && fieldsOf(a) === fieldsOf(b));
+}
+
+function placesTakenBy(transition: TransitionModel): PlaceModel[] {
+  return takesOf(transition).map(({ place }) => place);
+}
+
+function namesOf(outcomes: readonly OutcomeModel[]): string {
+  return quoted(outcomes.map(({ name }) => name));
+}
