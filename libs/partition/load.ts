@@ -7,7 +7,8 @@ import type { LoadReport } from './requests.js';
 /** Rates are over the last one to two of these. */
 const WINDOW_MS = 10_000;
 const FIRING_SAMPLES = 2048;
-const TOKEN_SAMPLES = 10_000;
+/** Of each place. Each is a cache miss, and the partition fires nothing meanwhile. */
+const TOKEN_SAMPLES = 1000;
 const HEAVIEST = 5;
 
 /** Every `stride`th firing's key. The stride doubles as the window fills, so the cost of a firing is a count. */

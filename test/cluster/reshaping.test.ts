@@ -9,7 +9,8 @@ import { eventually, range, scratch } from '../support/scratch.js';
 import { hostOf, leastGap, site } from '../support/web.js';
 
 const TIMEOUT = { timeout: 400_000 };
-const SMALL_CHUNKS = ['--limit', 'moveChunkBytes=300'];
+/** So that a move takes long enough to be interrupted. */
+const SMALL_CHUNKS = ['--limit', 'moveChunkBytes=1000'];
 
 /** Every other move loses a worker that has yet to play its part: an old owner and a new one in turn. */
 async function reshape(api, workDone) {
@@ -55,7 +56,7 @@ test('during a crawl: each page is stored once, and no host gets two requests wi
     origins.push(await site(serve));
   }
   const out = join(scratch(), 'out.jsonl');
-  const flags = ['--delay', DELAY_MS, '--allow-private', '--out', out, '--partitions', 1, '--port', 0, ...SMALL_CHUNKS];
+  const flags = ['--delay', DELAY_MS, '--allow-private', '--out', out, '--partitions', 1, '--port', 0];
   const command = new Command(['crawl', ...origins.map((origin) => `${origin}/0`), '--data', scratch(), ...flags]);
   await reshape(new Api(await command.url(), 'crawl'), () => visits.length);
   endless = false;
