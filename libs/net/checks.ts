@@ -14,10 +14,9 @@ export function checkName(what: string, name: unknown): asserts name is string {
 
 /** A misspelt option would otherwise be ignored, and the net would quietly mean something else. */
 export function checkOptions(where: string, options: unknown, known: readonly string[]): void {
-  const choices = known.join(', ');
-  if (!isRecord(options)) refuse(`${where}: the options must be an object, with any of: ${choices}.`);
+  if (!isRecord(options)) refuse(`${where}: the options must be an object, with any of: ${known.join(', ')}.`);
   for (const name of Object.keys(options)) {
-    if (!known.includes(name)) refuse(`${where}: there is no option '${name}'. Use one of: ${choices}.`);
+    if (!known.includes(name)) refuse(`${where}: there is no option '${name}'. Use one of: ${known.join(', ')}.`);
   }
 }
 
