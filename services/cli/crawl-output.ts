@@ -35,8 +35,8 @@ export async function writeOutput(client: NetClient, out: string): Promise<Tally
   const tally: Tally = { pages: 0, failed: 0, statuses: {}, partitions: new Map(), domains: new Set() };
   async function* lines() {
     for await (const { value, partition } of client.tokens(stored.name)) {
-      const { url, domain, status, error } = value as Page;
-      const label = String(status ?? 'no answer');
+      const { url, domain, status, attempts, error } = value as Page;
+      const label = String(status ?? (attempts > 0 ? 'no answer' : 'not asked for'));
       tally.pages++;
       tally.statuses[label] = (tally.statuses[label] ?? 0) + 1;
       tally.partitions.set(partition, (tally.partitions.get(partition) ?? 0) + 1);

@@ -22,7 +22,7 @@ import type { SessionFlags } from './flags.js';
 import { newLogger, printable } from './logger.js';
 import { Progress } from './progress.js';
 import { type Session, withSession } from './session.js';
-import { countTable } from './text.js';
+import { countTable, figure } from './text.js';
 
 export interface CrawlFlags extends SessionFlags {
   readonly seeds?: string;
@@ -34,6 +34,9 @@ export interface CrawlFlags extends SessionFlags {
   readonly attempts?: number;
   readonly backoff?: number;
   readonly allowPrivate?: boolean;
+  readonly userAgent?: string;
+  readonly robotsTtl?: number;
+  readonly sitemaps?: boolean;
 }
 
 const TOKENS_PER_PUT = 2000;
@@ -55,16 +58,27 @@ export async function crawl(
   const { delay: delayMs, backoff: backoffMs, maxPages, maxDepth, attempts, allowPrivate } = flags;
   const sites = [...new Set(seeds.map(siteOf))];
   const proxiesFile = flags.proxies && resolve(flags.proxies);
-  const settings = Settings.parse({
-    sites,
-    delayMs,
-    backoffMs,
-    maxPages,
-    maxDepth,
-    attempts,
-    allowPrivate,
-    proxiesFile,
+  const { userAgent, robotsTtl: robotsMs, sitemaps } = flags;
+  const { data: settings, error } = Settings.safeParse({
+    ...{
+      sites,
+      delayMs,
+      backoffMs,
+      maxPages,
+      maxDepth,
+      attempts,
+      allowPrivate,
+      proxiesFile,
+      userAgent,
+      robotsMs,
+      sitemaps,
+    },
   });
+  if (!settings) {
+    const [{ path, message }] = error.issues as [(typeof error.issues)[number]];
+    const flag = { userAgent: '--user-agent', robotsMs: '--robots-ttl' }[String(path[0])] ?? String(path[0]);
+    throw new PetrimeshError('input', `${flag} is wrong (${message}). Correct it.`);
+  }
   const loaded = { model: modelOf(crawler(settings)) };
   const set = Object.entries(settings).flatMap(([name, value]) =>
     value === undefined ? [] : `${name}=${JSON.stringify(value)}`,
@@ -143,8 +157,8 @@ async function persist<T>({ ended }: Session, signal: AbortSignal, attempt: () =
 function watch(session: Session, signal: AbortSignal): Promise<MarkingSummary> {
   const progress = new Progress();
   const onProgress = ({ places: counts, missing }: MarkingSummary) => {
-    const count = ({ name }: { name: string }) => (counts[name] ?? 0).toLocaleString('en');
-    const text = `${count(places.stored)} stored, ${count(places.targets)} to fetch, ${count(places.failedLog)} failed tries`;
+    const count = (...some: { name: string }[]) => figure(some.reduce((sum, { name }) => sum + (counts[name] ?? 0), 0));
+    const text = `${count(places.stored)} stored, ${count(places.candidates, places.targets)} to fetch, ${count(places.failedLog)} failed tries`;
     progress.show(text, missing);
   };
   return untilRest(session.client, session, { signal, onProgress }).finally(() => progress.clear());

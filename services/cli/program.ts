@@ -120,6 +120,12 @@ export function program(): Command {
     new Option('--backoff <duration>', 'the wait before a first retry, which doubles (default: 1s)').argParser(
       duration,
     ),
+    new Option(
+      '--user-agent <text>',
+      "its first word is the crawler's name in robots.txt (default: petrimesh/VERSION)",
+    ),
+    new Option('--robots-ttl <duration>', 'for how long a robots.txt holds (default and most: 1d)').argParser(duration),
+    new Option('--no-sitemaps', 'leave out the sitemaps that robots.txt lists'),
     new Option('--allow-private', 'also crawl loopback and private addresses'),
     ...flags.session(),
   ]).action(async (urls, given) => (await import('./crawl.js')).crawlCommand(urls, given));

@@ -1,13 +1,18 @@
 import { isUtf8 } from 'node:buffer';
 import { decodeBuffer } from 'encoding-sniffer';
 import { Parser } from 'htmlparser2';
+import type { Frozen } from 'petrimesh';
 import type { Answer } from './places.js';
+import { productOf } from './robots.js';
 import { normalise } from './urls.js';
 
 /** With these, a page's tokens stay within the limits on a token's size and a firing's. */
 const MOST_LINKS = 50_000;
 const MOST_LINK_BYTES = 8 * 2 ** 20;
 const MOST_TITLE_LENGTH = 1000;
+
+/** Not the `none` of `max-image-preview: none`. */
+const NOFOLLOW = /\bnofollow\b|(^|,)\s*none\s*(,|$)/i;
 
 const LINK_ATTRIBUTES = new Map([
   ['a', 'href'],
@@ -20,12 +25,20 @@ export interface Content {
   readonly title: string | null;
   /** Normalised, each once. For a redirect, where it leads. */
   readonly links: string[];
+  /** Those that the page lets a crawler follow. */
+  readonly follow: string[];
   readonly redirect: boolean;
 }
 
-export function readPage(url: string, { body, contentType, location }: Answer): Content {
-  if (location !== null) return { title: null, links: resolveAll([location], url), redirect: true };
-  const hrefs = new Set<string>();
+export function readPage(url: string, answer: Frozen<Answer>, userAgent: string): Content {
+  const { body, contentType, location, robotsTags } = answer;
+  if (location !== null) {
+    const links = resolveAll([location], url);
+    return { title: null, links, follow: links, redirect: true };
+  }
+  const product = productOf(userAgent);
+  const [hrefs, followed] = [new Set<string>(), new Set<string>()];
+  let nofollow = robotsTags.some((tag) => forbidsFollowing(tag, product));
   let base: string | undefined;
   let title: string | undefined;
   let inTitle = false;
@@ -36,7 +49,12 @@ export function readPage(url: string, { body, contentType, location }: Answer): 
       const isNeighbour = name === 'link' && /\b(next|prev)\b/i.test(attributes.rel ?? '');
       const attribute = isNeighbour ? 'href' : LINK_ATTRIBUTES.get(name);
       const href = attribute && attributes[attribute];
-      if (href) hrefs.add(href.split('#', 1)[0] as string);
+      const meant = name === 'meta' && ['robots', product].includes(attributes.name?.toLowerCase() ?? '');
+      nofollow ||= meant && NOFOLLOW.test(attributes.content ?? '');
+      if (!href) return;
+      const target = href.split('#', 1)[0] as string;
+      hrefs.add(target);
+      if (!/(^|[\s,])nofollow([\s,]|$)/i.test(attributes.rel ?? '')) followed.add(target);
     },
     ontext(text) {
       if (inTitle) title = (title ?? '') + text;
@@ -46,14 +64,23 @@ export function readPage(url: string, { body, contentType, location }: Answer): 
     },
   });
   parser.end(decode(body, contentType));
+  const from = (base && normalise(base, url)) || url;
+  const links = resolveAll(hrefs, from);
   return {
     title: title?.replace(/\s+/g, ' ').trim().slice(0, MOST_TITLE_LENGTH).toWellFormed() ?? null,
-    links: resolveAll(hrefs, (base && normalise(base, url)) || url),
+    links,
+    follow: nofollow ? [] : followed.size === hrefs.size ? links : resolveAll(followed, from),
     redirect: false,
   };
 }
 
-function decode(body: Uint8Array, contentType: string | null): string {
+/** An X-Robots-Tag may begin with the name of the one crawler that it is for. */
+function forbidsFollowing(tag: string, product: string): boolean {
+  const [, agent = product, rest = tag] = /^\s*(?!max-|unavailable_after)([\w-]+)\s*:(.*)/i.exec(tag) ?? [];
+  return agent.toLowerCase() === product && NOFOLLOW.test(rest);
+}
+
+export function decode(body: Uint8Array, contentType: string | null): string {
   const bytes = Buffer.from(body.buffer, body.byteOffset, body.length);
   return decodeBuffer(bytes, {
     transportLayerEncodingLabel: /charset\s*=\s*"?([\w:.-]+)/i.exec(contentType ?? '')?.[1],
@@ -61,7 +88,7 @@ function decode(body: Uint8Array, contentType: string | null): string {
   });
 }
 
-function resolveAll(hrefs: Iterable<string>, base: string): string[] {
+export function resolveAll(hrefs: Iterable<string>, base: string): string[] {
   const links = new Set<string>();
   let bytes = 0;
   for (const href of hrefs) {

@@ -1,13 +1,15 @@
-/** The crawler. Every lease, gap, retry and limit is an arc here; the effects only fetch and parse. */
-import { after, configurable, type Frozen, many, type Net, net, tokens, transition } from 'petrimesh';
+/** The crawler. Every lease, gap, retry and limit is an arc here, in `gate.ts` or in `politeness.ts`; the effects only fetch and parse. */
+import { configurable, type Frozen, many, type Net, net, tokens, transition } from 'petrimesh';
 import { Fetcher } from './fetcher.js';
+import { gate } from './gate.js';
 import { readPage } from './html.js';
 import * as places from './places.js';
+import { politeness } from './politeness.js';
 import { Settings } from './settings.js';
-import { linksToFollow } from './urls.js';
+import { candidateOf, linksToFollow, pageOf } from './urls.js';
 
 const { admitted, announcedProxies, discovered, domains, failedLog, knownProxies, parsed } = places;
-const { proxies, rawHtml, seen, stored, targets, validated } = places;
+const { candidates, proxies, rawHtml, seen, stored, validated } = places;
 
 const PARSE_CONCURRENCY = 8;
 
@@ -20,9 +22,19 @@ export function crawler(settings: Settings): Net {
 /** With the transitions that have effects, for a scenario to mock. */
 export function crawlerParts(settings: Settings) {
   const fetcher = new Fetcher(settings);
-  const [fetch, parse] = [fetchPage(settings, fetcher), parsePage(settings)];
+  const [fetch, parse] = [gate(settings, fetcher), parsePage(settings)];
   const whole = net('crawl', {
-    transitions: [admit(settings), dropDuplicate, enrolProxy, dropKnownProxy, fetch, parse, validate, store],
+    transitions: [
+      admit(settings),
+      dropDuplicate,
+      enrolProxy,
+      dropKnownProxy,
+      ...politeness(settings),
+      fetch,
+      parse,
+      validate,
+      store,
+    ],
     initial: [tokens(admitted, [{ count: 0 }])],
     inputs: [discovered, announcedProxies],
     setup: async () => () => fetcher.close(),
@@ -30,16 +42,16 @@ export function crawlerParts(settings: Settings) {
   return { net: whole, fetch, parse };
 }
 
-/** A new URL becomes a target. Its domain token is absorbed if the domain has one, even one that is in use. */
+/** A new URL becomes a candidate. Its domain token is absorbed if the domain has one, even one that is in use. */
 function admit({ maxPages }: Settings) {
   const unseen = transition('admit')
     .take('link', discovered)
     .unless(seen, { on: { url: 'link.url' } });
-  const arcs = { mark: seen, target: targets, domain: domains };
+  const arcs = { mark: seen, candidate: candidates, domain: domains };
   const admission = (link: Frozen<places.Link>) => ({
     mark: { url: link.url, domain: link.domain },
-    target: { ...link, attempt: 0 },
-    domain: { domain: link.domain },
+    candidate: candidateOf(link, 'page'),
+    domain: { domain: link.domain, crawlDelayMs: 0 },
   });
   if (maxPages === undefined) return unseen.put(arcs, ({ link }) => admission(link));
   return unseen
@@ -69,50 +81,10 @@ const dropKnownProxy = transition('drop_known_proxy')
   .read('known', knownProxies, sameProxy)
   .put({}, () => ({}));
 
-function fetchPage({ delayMs, attempts, backoffMs, timeoutMs }: Settings, fetcher: Fetcher) {
-  const leases = { domain: domains, proxy: proxies };
-  return (
-    transition('fetch')
-      .take('target', targets)
-      .take('domain', domains)
-      .take('proxy', proxies)
-      .guard('the proxy is still listed', ({ proxy }) => fetcher.lists(proxy.address))
-      // Not rerun after a crash: that would be a second request with no gap before it.
-      .effect(({ target, proxy }, { signal }) => fetcher.fetch(target.url, proxy.address, signal), {
-        timeout: timeoutMs,
-        onInterrupt: 'fail',
-      })
-      .branch(
-        {
-          fetched: { ...leases, page: rawHtml },
-          interrupted: { ...leases, again: targets },
-          retry: { ...leases, again: targets, entry: failedLog },
-          failed: { ...leases, page: parsed, entry: failedLog },
-        },
-        ({ target, domain, proxy }, { result, to }) => {
-          const released = { domain: after(delayMs, domain), proxy };
-          if (!result.ok && result.error.kind === 'interrupted') return to.interrupted({ ...released, again: target });
-          const outcome = result.ok ? result.value : { reason: result.error.message, status: null, lasting: false };
-          const tried = { ...target, attempt: target.attempt + 1 };
-          if ('answer' in outcome) return to.fetched({ ...released, page: { ...tried, answer: outcome.answer } });
-          const entry = { url: target.url, domain: target.domain, attempt: tried.attempt, reason: outcome.reason };
-          if (outcome.lasting || tried.attempt >= attempts) {
-            return to.failed({
-              ...released,
-              entry,
-              page: pageOf(tried, { status: outcome.status, error: outcome.reason }),
-            });
-          }
-          return to.retry({ ...released, entry, again: after(backoffMs * 2 ** target.attempt, tried) });
-        },
-      )
-  );
-}
-
 function parsePage(settings: Settings) {
   return transition('parse')
-    .take('raw', rawHtml)
-    .effect(async ({ raw }) => readPage(raw.url, raw.answer), { concurrency: PARSE_CONCURRENCY })
+    .take('raw', rawHtml, { on: { kind: { is: 'page' } } })
+    .effect(async ({ raw }) => readPage(raw.url, raw.answer, settings.userAgent), { concurrency: PARSE_CONCURRENCY })
     .put({ page: parsed, links: many(discovered) }, ({ raw }, { result }) => {
       const { status, contentType } = raw.answer;
       if (!result.ok) return { page: pageOf(raw, { status, contentType, error: result.error.message }), links: [] };
@@ -134,8 +106,3 @@ const validate = transition('validate')
 const store = transition('store')
   .take('page', validated)
   .put({ page: stored }, ({ page }) => ({ page }));
-
-function pageOf({ url, domain, depth, attempt }: Frozen<places.Target>, found: Partial<places.Page>): places.Page {
-  const blank = { status: null, contentType: null, title: null, links: [], error: null };
-  return { url, domain, depth, attempts: attempt, ...blank, ...found };
-}

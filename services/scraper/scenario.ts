@@ -27,7 +27,8 @@ export const demo = scenario(SIZES, ({ hosts, pagesPerHost, odd, proxies: slots,
   const hostOf = new Map(origins.map((origin, host) => [origin, host]));
   const layout = { origins, pagesPerHost, odd };
   const all = new Set(urlsOf(layout));
-  const { net, fetch, parse } = crawlerParts(Settings.parse({ ...pace, sites: origins.map(siteOf) }));
+  const settings = Settings.parse({ ...pace, sites: origins.map(siteOf) });
+  const { net, fetch, parse } = crawlerParts(settings);
   const distinct = (values: readonly unknown[]) => new Set(values).size === values.length;
   return {
     net,
@@ -48,7 +49,7 @@ export const demo = scenario(SIZES, ({ hosts, pagesPerHost, odd, proxies: slots,
         const reply = replyTo(layout, hostOf.get(origin) as number, pathname, target.attempt === 0);
         return [{ value: fetched(reply), takes: latencyMs }];
       }),
-      mock(parse, ({ raw }) => [{ value: readPage(raw.url, raw.answer) }]),
+      mock(parse, ({ raw }) => [{ value: readPage(raw.url, raw.answer, settings.userAgent) }]),
     ],
     invariants: {
       'one request to a domain at a time': (m) => distinct(m.running(fetch).map(({ target }) => target.domain)),
@@ -67,5 +68,7 @@ export const demo = scenario(SIZES, ({ hosts, pagesPerHost, odd, proxies: slots,
 function fetched(reply: Reply | undefined): Fetched {
   if (!reply || reply.status >= 500) return { reason: 'no answer', status: reply?.status ?? null, lasting: false };
   const { status, location = null, html = '' } = reply;
-  return { answer: { status, location, contentType: html ? HTML : null, body: new TextEncoder().encode(html) } };
+  return {
+    answer: { status, location, robotsTags: [], contentType: html ? HTML : null, body: new TextEncoder().encode(html) },
+  };
 }

@@ -1,4 +1,7 @@
+import { createRequire } from 'node:module';
 import { z } from 'zod';
+
+const { version } = createRequire(import.meta.url)('petrimesh/package.json');
 
 export const Settings = z.object({
   /** Links are followed within their page's own site, and to these. */
@@ -16,6 +19,13 @@ export const Settings = z.object({
     .int()
     .positive()
     .default(8 * 2 ** 20),
+  userAgent: z
+    .string()
+    .regex(/^[a-z_-][ -~]{0,255}$/i, 'it must begin with a name, and have at most 256 ASCII characters')
+    .default(`petrimesh/${version}`),
+  /** For how long a robots.txt holds. RFC 9309 allows a day. */
+  robotsMs: z.number().min(100).max(86_400_000).default(86_400_000),
+  sitemaps: z.boolean().default(true),
   /** Tokens name a proxy by its address alone. Workers read its password from this file. */
   proxiesFile: z.string().optional(),
   allowPrivate: z.boolean().default(false),

@@ -1,6 +1,7 @@
+import type { Frozen } from 'petrimesh';
 import { getDomain } from 'tldts';
 import type { Content } from './html.js';
-import type { Link } from './places.js';
+import type { Candidate, Link, Page, Target, Verdict } from './places.js';
 import type { Settings } from './settings.js';
 
 const MOST_URL_LENGTH = 8192;
@@ -36,15 +37,11 @@ export function linksToFollow(
   content: Content,
   settings: Settings,
 ): { links: Link[]; error: string | null } {
-  const site = siteOf(from.url);
-  const inScope = (url: string) => {
-    const other = siteOf(url);
-    return other === site || settings.sites.includes(other);
-  };
+  const inScope = scopeOf(from, settings);
   if (!content.redirect) {
     const deeper = from.depth < (settings.maxDepth ?? Infinity);
     return {
-      links: deeper ? content.links.filter(inScope).map((url) => linkTo(url, from.depth + 1)) : [],
+      links: deeper ? content.follow.filter(inScope).map((url) => linkTo(url, from.depth + 1)) : [],
       error: null,
     };
   }
@@ -52,4 +49,37 @@ export function linksToFollow(
   // A seed that has moved takes the crawl with it.
   const followed = content.links.filter((url) => from.depth === 0 || inScope(url));
   return { links: followed.map((url) => linkTo(url, from.depth, from.redirects + 1)), error: null };
+}
+
+/** They count as one link away from a seed. An index's depth is bounded as a chain of redirects is. */
+export function linksInSitemap(from: Link, urls: readonly string[], settings: Settings): Link[] {
+  if (settings.maxDepth === 0 || from.redirects >= MOST_REDIRECTS) return [];
+  return urls.filter(scopeOf(from, settings)).map((url) => linkTo(url, 1, from.redirects + 1));
+}
+
+function scopeOf(from: Link, { sites }: Settings): (url: string) => boolean {
+  const site = siteOf(from.url);
+  return (url) => {
+    const other = siteOf(url);
+    return other === site || sites.includes(other);
+  };
+}
+
+export function candidateOf(link: Link, kind: Candidate['kind']): Candidate {
+  return { ...link, kind, origin: new URL(link.url).origin, attempt: 0 };
+}
+
+/** It goes before every page, and needs nobody's permission. */
+export function robotsTarget(origin: string, url: string, redirects: number): Target {
+  return { ...linkTo(url, -1, redirects), kind: 'robots', origin, attempt: 0, allowedUntil: Number.MAX_SAFE_INTEGER };
+}
+
+/** One that allows everything. */
+export function verdictFor(origin: string): Verdict {
+  return { origin, domain: new URL(origin).host, rules: [], error: null, crawlDelayMs: 0 };
+}
+
+export function pageOf({ url, domain, depth, attempt }: Frozen<Candidate>, found: Partial<Page>): Page {
+  const blank = { status: null, contentType: null, title: null, links: [], error: null };
+  return { url, domain, depth, attempts: attempt, ...blank, ...found };
 }

@@ -40,7 +40,8 @@ async function setUp(partitions) {
     // A request that its client gave up on may be answered late, so across a crash the gap counts from its arrival.
     expect(leastGap(web.visits, hostOf, crashes > 0 ? 'arrived' : 'answered')).toBeGreaterThanOrEqual(DELAY_MS);
     if (crashes === 0) expect(leastGap(web.visits, ({ via }) => via)).toBeGreaterThanOrEqual(0);
-    const tries = readLines(out).reduce((sum, { attempts }) => sum + attempts, 0);
+    // Each host is asked for its robots.txt too.
+    const tries = readLines(out).reduce((sum, { attempts }) => sum + attempts, web.seeds.length);
     expect(web.visits.length).toBeLessThanOrEqual(tries + crashes * web.proxies.length);
 
     const reopened = new Command(['run', CRAWLER, ...store]);

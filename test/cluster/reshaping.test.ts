@@ -45,6 +45,7 @@ test('during a crawl: each page is stored once, and no host gets two requests wi
     const serve = async (request, response) => {
       const visit = { url: origins[host] + request.url, arrived: performance.now() };
       visits.push(visit);
+      if (request.url === '/robots.txt') return void response.writeHead(404).end();
       const next = Number(request.url.slice(1)) + 1;
       const links = endless ? [host, (host + next) % 24].map((other) => `${origins[other]}/${next}`) : [];
       // Slow enough that a move always finds fetches to wait for.

@@ -2,30 +2,10 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { gzipSync } from 'node:zlib';
 import { describe, expect, test } from 'vitest';
-import { petrimesh, readLines } from '../support/command.js';
+import { petrimesh } from '../support/command.js';
+import { crawl, links } from '../support/crawl.js';
 import { scratch, scratchFile } from '../support/scratch.js';
 import { demoWeb, site } from '../support/web.js';
-
-async function crawl(...args) {
-  const out = join(scratch(), 'out.jsonl');
-  const ended = await petrimesh([
-    'crawl',
-    '--delay',
-    0,
-    '--backoff',
-    '30ms',
-    '--allow-private',
-    '--port',
-    0,
-    '--out',
-    out,
-    ...args,
-  ]);
-  expect(ended).toMatchObject({ status: 0 });
-  return Object.assign(readLines(out), { stderr: ended.stderr });
-}
-
-const links = (...hrefs) => hrefs.map((href) => `<a href="${href}">x</a>`).join('');
 
 test('every way that a fetch can end gives one line, with its reason', async () => {
   const times = [];
@@ -76,7 +56,7 @@ test("a proxy's password reaches the proxy, and neither the store, the output no
   const data = scratch();
   const file = scratchFile('proxies.txt', `${proxy.replace('//', '//me:hunter2@')}\nsocks5://me:hunter2@127.0.0.1:1\n`);
   const lines = await crawl(target, '--proxies', file, '--data', data);
-  expect(seen).toEqual([[`${target}/`, `Basic ${btoa('me:hunter2')}`]]);
+  expect(seen).toEqual(['/robots.txt', '/'].map((path) => [target + path, `Basic ${btoa('me:hunter2')}`]));
   expect(lines.stderr).toMatch(/proxies.txt, line 2 is left out/);
   const stored = readdirSync(data).map((name) => readFileSync(join(data, name), 'latin1'));
   expect(stored.join('')).toContain(proxy);
@@ -91,6 +71,7 @@ describe('wrong input is refused before anything is fetched', () => {
     [() => ['--seeds', 'nowhere.txt'], /Cannot read nowhere.txt \(no such file\)/],
     [(origin) => [origin, '--allow-private', '--proxies', scratchFile('p.txt', '# none\n')], /no usable line/],
     [(origin) => [origin, '--allow-private', '--out', 'no/such/folder.jsonl'], /Cannot write/],
+    [(origin) => [origin, '--allow-private', '--user-agent', 'a\r\nCookie: b'], /--user-agent is wrong/],
     [(origin) => [origin, '--allow-private', '--delay', 'soon'], /'soon' is not a duration/],
   ])('%#', async (args, message) => {
     const origin = await site(() => expect.unreachable('it fetched'));

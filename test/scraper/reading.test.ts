@@ -17,7 +17,7 @@ test('a URL has one spelling, and its site takes in subdomains', () => {
 
 test('a page is read as a browser would read it', () => {
   const read = (body, contentType = 'text/html') =>
-    readPage('http://a.test/x/', { body: Buffer.from(body), contentType, location: null });
+    readPage('http://a.test/x/', { body: Buffer.from(body), contentType, location: null, robotsTags: [] }, 'petrimesh');
   expect(
     read('<title> Café\n &amp; bar</title><a href="b?c&amp;d"><base href="/y/"><svg><title>no</title></svg>'),
   ).toMatchObject({
