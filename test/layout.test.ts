@@ -6,6 +6,7 @@ import { ROOT } from './support/command.js';
 const LAYERS = [
   ...['services/cli', 'services/scraper', 'services/gateway', 'services/worker'],
   ...[
+    'libs/modules',
     'libs/verify',
     'libs/draw',
     'libs/sim',
@@ -40,9 +41,9 @@ test('imports point down, never up', () => {
   expect(imports.filter(([path, target]) => depth(target) < depth(path))).toEqual([]);
 });
 
-test('the crawler uses only the public API', () => {
+test("the crawler uses only the public API, and the loader of a user's module", () => {
   const inside = sources.filter(({ layer }) => layer === 'services/scraper').flatMap(({ local }) => local);
-  expect(inside.filter((target) => layerOf(target) !== 'services/scraper')).toEqual([]);
+  expect(inside.filter((target) => layerOf(target) !== 'services/scraper')).toEqual(['libs/modules/import.js']);
 });
 
 test('the core and the simulator touch no clock, socket, file or random source', () => {

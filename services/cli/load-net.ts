@@ -1,8 +1,8 @@
 /** Loads a user's net file, and picks and configures the net in it. */
 import { statSync } from 'node:fs';
-import { createRequire } from 'node:module';
-import { dirname, resolve } from 'node:path';
-import { fileURLToPath, pathToFileURL } from 'node:url';
+import { resolve } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { type Exports, importModule } from '../../libs/modules/import.js';
 import { isKind, quoted } from '../../libs/net/checks.js';
 import { isPetrimeshError, messageOf, PetrimeshError } from '../../libs/net/errors.js';
 import type { Model } from '../../libs/net/model.js';
@@ -17,9 +17,7 @@ export interface LoadedNet {
   readonly mocks?: readonly Mock[] | undefined;
 }
 
-type Exports = Readonly<Record<string, unknown>>;
-
-const OWN_CODE = fileURLToPath(new URL('../..', import.meta.url));
+const CRAWLER = fileURLToPath(new URL('../scraper/index.js', import.meta.url));
 
 export async function loadNet(file: string, flags: NetFlags): Promise<LoadedNet> {
   const { model, mocks } = (await NetFile.open(file)).setting(flags);
@@ -33,7 +31,7 @@ export class NetFile {
   ) {}
 
   static async open(file: string): Promise<NetFile> {
-    if (!statSync(file, { throwIfNoEntry: false })?.isFile()) {
+    if (!statSync(pathOf(file), { throwIfNoEntry: false })?.isFile()) {
       throw new PetrimeshError(
         'input',
         `There is no file ${resolve(file)}. Give the path of a module that exports a net.`,
@@ -41,7 +39,7 @@ export class NetFile {
     }
     if (isPnml(file))
       throw new PetrimeshError('input', `${file} is PNML, which only verify reads. Give a TypeScript module.`);
-    return new NetFile(file, await importModule(resolve(file)).catch((error) => Promise.reject(blamed(file, error))));
+    return new NetFile(file, await importModule(pathOf(file)).catch((error) => Promise.reject(blamed(file, error))));
   }
 
   /** For a command that wants a marking, the file's only scenario is the default; for others, if it has no default net. */
@@ -78,6 +76,11 @@ export class NetFile {
   }
 }
 
+/** `crawler` names the bundled crawler's net, and `./crawler` a file. */
+export function pathOf(file: string): string {
+  return file === 'crawler' ? CRAWLER : resolve(file);
+}
+
 export function isPnml(file: string): boolean {
   return /\.(pnml|xml)$/i.test(file);
 }
@@ -87,25 +90,6 @@ export function blamed(file: string, error: unknown): PetrimeshError {
   const line = (error as Error)?.stack?.split(`${resolve(file)}:`)[1]?.match(/^\d+/)?.[0];
   const cause = messageOf(error).split('\nRequire stack')[0]?.replace(/\s+/g, ' ').trim();
   return new PetrimeshError('input', `Cannot load ${file}${line ? `, line ${line}` : ''}: ${cause}. Correct the file.`);
-}
-
-async function importModule(path: string): Promise<Exports> {
-  if (path.startsWith(OWN_CODE) && path.endsWith('.js')) return import(pathToFileURL(path).href);
-  const own = createRequire(import.meta.url);
-  const lacks = (name: string) => {
-    try {
-      return !createRequire(path).resolve(name);
-    } catch {
-      return true;
-    }
-  };
-  const alias = {
-    ...(lacks('petrimesh') &&
-      Object.fromEntries(['petrimesh/run', 'petrimesh/verify', 'petrimesh'].map((name) => [name, own.resolve(name)]))),
-    ...(lacks('zod') && { zod: dirname(own.resolve('zod/package.json')) }),
-  };
-  const { createJiti } = await import('jiti');
-  return createJiti(import.meta.url, { alias, interopDefault: false }).import(path);
 }
 
 function netIn(exports: Exports, name: string, set: [string, string][]): Net {

@@ -2,6 +2,7 @@
 import { createRequire } from 'node:module';
 import { Command, Option } from 'commander';
 import { MOST_PARTITIONS } from '../../libs/partition/moves/changes.js';
+import { crawlFlags } from './crawl-flags.js';
 import { duration, flag, flags, size, wholeNumber } from './flags.js';
 
 export function program(): Command {
@@ -109,26 +110,9 @@ export function program(): Command {
     new Option('--format <format>', '(default: svg)').choices(['svg', 'dot', 'mermaid']),
   ]).action(async (file, given) => (await import('./draw.js')).draw(file, given));
 
-  command('crawl [urls...]', "crawl the seeds' sites to the end", [
-    new Option('--seeds <file>', 'more seeds, one a line'),
-    new Option('--out <file>', 'write a JSON line for each URL; - for stdout').default('crawl.jsonl'),
-    new Option('--delay <duration>', 'the gap between requests to one domain').argParser(duration).default(1000, '1s'),
-    new Option('--proxies <file>', 'HTTP proxies, one a line; each carries one request at a time'),
-    new Option('--max-pages <n>', 'take on no more URLs than this').argParser(wholeNumber(1)),
-    new Option('--max-depth <n>', 'follow links no further than this from a seed').argParser(wholeNumber(0)),
-    new Option('--attempts <n>', 'tries for each URL (default: 4)').argParser(wholeNumber(1, 20)),
-    new Option('--backoff <duration>', 'the wait before a first retry, which doubles (default: 1s)').argParser(
-      duration,
-    ),
-    new Option(
-      '--user-agent <text>',
-      "its first word is the crawler's name in robots.txt (default: petrimesh/VERSION)",
-    ),
-    new Option('--robots-ttl <duration>', 'for how long a robots.txt holds (default and most: 1d)').argParser(duration),
-    new Option('--no-sitemaps', 'leave out the sitemaps that robots.txt lists'),
-    new Option('--allow-private', 'also crawl loopback and private addresses'),
-    ...flags.session(),
-  ]).action(async (urls, given) => (await import('./crawl.js')).crawlCommand(urls, given));
+  command('crawl [urls...]', "crawl the seeds' sites to the end", [...crawlFlags(), ...flags.session()]).action(
+    async (urls, given) => (await import('./crawl.js')).crawlCommand(urls, given),
+  );
 
   command('demo', 'crawl a small bundled web on three partitions', flags.session()).action(async (given) =>
     (await import('./demo.js')).demo(given),

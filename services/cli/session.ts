@@ -1,7 +1,7 @@
 /** What `run` and `crawl` share: the net, embedded or as a cluster on this machine, behind a gateway. */
 import { fork } from 'node:child_process';
 import { existsSync } from 'node:fs';
-import { join, resolve } from 'node:path';
+import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import type { Readable } from 'node:stream';
 import type { Logger } from 'pino';
@@ -13,7 +13,7 @@ import { startGateway } from '../gateway/gateway.js';
 import { type Started, startEmbedded } from '../worker/embedded.js';
 import type { Hosting } from '../worker/hosting.js';
 import { limitsFrom, type NetFlags, type SessionFlags } from './flags.js';
-import type { LoadedNet } from './load-net.js';
+import { type LoadedNet, pathOf } from './load-net.js';
 import { writeForPeople } from './logger.js';
 
 const NATS_FOLDER = 'nats';
@@ -110,7 +110,7 @@ function forkWorker({ source, flags }: SessionOptions, partition: string, natsUr
   const variables = Object.entries(given).map(([name, value]) => [`PETRIMESH_${name}`, value]);
   const worker = fork(
     new URL('main.js', import.meta.url),
-    ['worker', resolve(source.file), `--partition=${partition}`],
+    ['worker', pathOf(source.file), `--partition=${partition}`],
     {
       env: { ...process.env, ...Object.fromEntries(variables) },
       stdio: ['ignore', 'inherit', 'pipe', 'ipc'],

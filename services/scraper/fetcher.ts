@@ -1,16 +1,17 @@
 /** One request and its answer. It follows no redirect and retries nothing: those are the net's to decide. */
 import { promisify } from 'node:util';
 import { brotliDecompress, unzip } from 'node:zlib';
-import { Agent, type Dispatcher, ProxyAgent, request } from 'undici';
-import { isPrivate, PrivateAddress, publicOnly } from './addresses.js';
-import { readProxies } from './lists.js';
-import type { Answer, ProxySlot, Target } from './places.js';
+import type { Frozen } from 'petrimesh';
+import { type Dispatcher, request } from 'undici';
+import { isPrivate, PrivateAddress } from './addresses.js';
+import type { Answer, ProxySlot, Target } from './colours.js';
+import { isHtml } from './html.js';
 import { MOST_ROBOTS_BYTES } from './robots.js';
+import { isProxyFault, type Routes } from './routes.js';
+import { siteOf } from './scope.js';
 import type { Settings } from './settings.js';
 
-export const DIRECT = 'direct';
-/** Without proxies, the pool holds this many tokens for requests made from here. */
-const DIRECT_SLOTS = 64;
+const HEADERS_READ = ['x-robots-tag', 'etag', 'last-modified'];
 const ACCEPT = { page: 'text/html,*/*;q=0.5', sitemap: 'application/xml,*/*;q=0.5', robots: 'text/plain,*/*;q=0.5' };
 const MOST_RETRY_AFTER_MS = 86_400_000;
 const DECOMPRESSORS = new Map([
@@ -25,6 +26,8 @@ export interface Failure {
   readonly status: number | null;
   /** Whether trying again would give the same. */
   readonly lasting: boolean;
+  /** The proxy is to blame, and not the site. */
+  readonly byProxy?: boolean;
   readonly retryAfterMs?: number | undefined;
 }
 
@@ -32,46 +35,50 @@ export interface Failure {
 export type Fetched = { answer: Answer } | Failure | 'outdated';
 
 export class Fetcher {
-  /** By address: the proxy's URL, password and all. */
-  private readonly proxies: ReadonlyMap<string, string>;
-  private readonly dispatchers = new Map<string, Dispatcher>();
+  private readonly sites: ReadonlySet<string>;
+  private readonly ownHeaders: Record<string, string>;
 
-  constructor(private readonly settings: Settings) {
-    const { proxiesFile } = settings;
-    const urls = proxiesFile === undefined ? undefined : readProxies(proxiesFile).entries;
-    this.proxies = new Map(urls?.map((url) => [new URL(url).origin, url]) ?? [[DIRECT, '']]);
+  constructor(
+    private readonly settings: Settings,
+    private readonly routes: Routes,
+  ) {
+    const split = (text: string, at = text.indexOf(':')) => [
+      text.slice(0, at).toLowerCase(),
+      text.slice(at + 1).trim(),
+    ];
+    this.sites = new Set(settings.sites);
+    this.ownHeaders = Object.fromEntries(settings.headers.map((text) => split(text)));
   }
 
-  /** The tokens for the pool of proxies. */
-  get slots(): ProxySlot[] {
-    const slotsOf = (address: string) => (address === DIRECT ? DIRECT_SLOTS : 1);
-    return [...this.proxies.keys()].flatMap((address) =>
-      Array.from({ length: slotsOf(address) }, (_, slot) => ({ address, slot })),
-    );
-  }
-
-  lists(address: string): boolean {
-    return this.proxies.has(address);
-  }
-
-  async fetch({ url, kind, allowedUntil }: Target, proxy: string, signal: AbortSignal): Promise<Fetched> {
+  async fetch(target: Frozen<Target>, proxy: ProxySlot, signal: AbortSignal): Promise<Fetched> {
+    const { url, kind, allowedUntil } = target;
     if (Date.now() > allowedUntil) return 'outdated';
     try {
       const { hostname } = new URL(url);
       if (!this.settings.allowPrivate && isPrivate(hostname)) throw new PrivateAddress(hostname);
-      // A long robots.txt is cut short, which a compressed one could not be.
-      const encodings = kind === 'robots' ? 'identity' : 'gzip, br';
-      const headers = { 'user-agent': this.settings.userAgent, accept: ACCEPT[kind], 'accept-encoding': encodings };
-      return await this.read(kind, await request(url, { dispatcher: this.dispatcher(proxy), headers, signal }));
+      const dispatcher = this.routes.through(proxy);
+      return await this.read(kind, await request(url, { dispatcher, headers: this.headersFor(target), signal }));
     } catch (error) {
       const { message, code } = error as NodeJS.ErrnoException;
-      return { reason: message || String(code), status: null, lasting: error instanceof PrivateAddress };
+      const reason = (message || String(code)).toWellFormed();
+      if (isProxyFault(proxy, error))
+        return { reason: `Proxy ${proxy.address}: ${reason}`, status: null, lasting: false, byProxy: true };
+      return { reason, status: null, lasting: error instanceof PrivateAddress };
     }
   }
 
-  async close(): Promise<void> {
-    await Promise.all(Array.from(this.dispatchers.values(), (dispatcher) => dispatcher.destroy()));
-    this.dispatchers.clear();
+  private headersFor({ url, kind, again }: Frozen<Target>): Record<string, string | undefined> {
+    // The user's own may be secret, and a redirect may lead anywhere.
+    const trusted = this.settings.headers.length > 0 && (this.sites.size === 0 || this.sites.has(siteOf(url)));
+    return {
+      accept: ACCEPT[kind],
+      ...(trusted && this.ownHeaders),
+      'user-agent': this.settings.userAgent,
+      // A long robots.txt is cut short, which a compressed one could not be.
+      'accept-encoding': kind === 'robots' ? 'identity' : 'gzip, br',
+      ...(again?.etag && { 'if-none-match': again.etag }),
+      ...(again?.lastModified && { 'if-modified-since': again.lastModified }),
+    };
   }
 
   private async read(
@@ -81,8 +88,15 @@ export class Fetcher {
     const all = (name: string) => [headers[name] ?? []].flat();
     const header = (name: string) => all(name)[0] ?? null;
     const contentType = header('content-type');
-    const head = { status, contentType, location: null, robotsTags: all('x-robots-tag') };
-    const readable = kind !== 'page' || /^\s*(text\/html|application\/xhtml\+xml|$)/i.test(contentType ?? '');
+    const { keepBodies } = this.settings;
+    const kept = keepBodies ? Object.keys(headers).filter((name) => name !== 'set-cookie') : HEADERS_READ;
+    const head = {
+      status,
+      contentType,
+      location: null,
+      headers: kept.flatMap((name) => all(name).map((value): [string, string] => [name, value])),
+    };
+    const readable = kind !== 'page' || keepBodies || isHtml(contentType);
     if (status >= 200 && status < 300 && readable) {
       const bytes = await this.bytesOf(kind, body, header('content-encoding'));
       if (bytes) return { answer: { ...head, body: bytes } };
@@ -122,17 +136,6 @@ export class Fetcher {
       if ((error as NodeJS.ErrnoException).code !== 'ERR_BUFFER_TOO_LARGE') throw error;
       return undefined;
     }
-  }
-
-  private dispatcher(address: string): Dispatcher {
-    let dispatcher = this.dispatchers.get(address);
-    dispatcher ??=
-      address === DIRECT
-        ? new Agent(this.settings.allowPrivate ? {} : { connect: { lookup: publicOnly() } })
-        : // Plain HTTP is forwarded, not tunnelled: many proxies allow CONNECT to port 443 alone.
-          new ProxyAgent({ uri: this.proxies.get(address) as string, proxyTunnel: false });
-    this.dispatchers.set(address, dispatcher);
-    return dispatcher;
   }
 }
 

@@ -1,22 +1,35 @@
-/** The one transition that makes requests. Whatever is asked for, it needs its domain's token and a proxy. */
-import { after, transition } from 'petrimesh';
-import type { Failure, Fetcher } from './fetcher.js';
+/** The one transition that makes requests. Whatever is asked for, it needs one of its domain's lanes, and a proxy. */
+import { after, many, transition } from 'petrimesh';
+import { type Failure, Fetcher } from './fetcher.js';
+import { gapOf, lanesOf } from './pacing.js';
 import * as places from './places.js';
+import type { Routes } from './routes.js';
 import type { Settings } from './settings.js';
-import { pageOf, verdictFor } from './urls.js';
+import { pageOf, verdictFor } from './tokens.js';
 
-const { candidates, domains, failedLog, parsed, proxies, rawHtml, targets, verdicts } = places;
+const { benched, candidates, domains, failedLog, parsed, policies, proxies, rawHtml, silences, targets, verdicts } =
+  places;
 
-export function gate({ delayMs, attempts, backoffMs, timeoutMs }: Settings, fetcher: Fetcher) {
+/** A retry waits up to this share longer, so that what failed together does not come back together. */
+const JITTER = 0.5;
+const LONGEST_BENCH_MS = 600_000;
+
+export function gate(settings: Settings, routes: Routes) {
+  const fetcher = new Fetcher(settings, routes);
+  const { attempts, backoffMs, timeoutMs, proxyDelayMs } = settings;
   const leases = { domain: domains, proxy: proxies };
+  const failing = { ...leases, silence: many(silences), entry: failedLog };
   return (
     transition('fetch')
       .take('target', targets)
+      .unless(policies)
+      .unless(silences)
       .take('domain', domains)
+      .guard('the lane is open', ({ domain }) => domain.slot < lanesOf(domain, settings))
       .take('proxy', proxies)
-      .guard('the proxy is still listed', ({ proxy }) => fetcher.lists(proxy.address))
+      .guard('the proxy is still listed', ({ proxy }) => !proxy.listed || routes.lists(proxy.address))
       // Not rerun after a crash: that would be a second request with no gap before it.
-      .effect(({ target, proxy }, { signal }) => fetcher.fetch(target, proxy.address, signal), {
+      .effect(({ target, proxy }, { signal }) => fetcher.fetch(target, proxy, signal), {
         timeout: timeoutMs,
         onInterrupt: 'fail',
       })
@@ -25,27 +38,41 @@ export function gate({ delayMs, attempts, backoffMs, timeoutMs }: Settings, fetc
           fetched: { ...leases, page: rawHtml },
           interrupted: { ...leases, again: targets },
           outdated: { ...leases, again: candidates },
-          retry: { ...leases, again: targets, entry: failedLog },
-          failed: { ...leases, page: parsed, entry: failedLog },
-          unreachable: { ...leases, verdict: verdicts, entry: failedLog },
-          abandoned: { ...leases, entry: failedLog },
+          benched: { domain: domains, proxy: benched, again: targets, entry: failedLog },
+          retry: { ...failing, again: targets },
+          failed: { ...failing, page: parsed },
+          unreachable: { ...failing, verdict: verdicts },
+          abandoned: failing,
         },
-        ({ target, domain, proxy }, { result, to }) => {
-          const resting = (ms = 0) => ({ domain: after(Math.max(delayMs, domain.crawlDelayMs, ms), domain), proxy });
-          if (!result.ok && result.error.kind === 'interrupted') return to.interrupted({ ...resting(), again: target });
+        ({ target, domain, proxy }, { result, to, now, random }) => {
+          const rested = {
+            domain: after(gapOf(domain, settings), { ...domain, endedAt: now }),
+            proxy: after(proxy.delayMs ?? proxyDelayMs, proxy.failures > 0 ? { ...proxy, failures: 0 } : proxy),
+          };
+          if (!result.ok && result.error.kind === 'interrupted') return to.interrupted({ ...rested, again: target });
           const outcome = result.ok
             ? result.value
             : ({ reason: result.error.message, status: null, lasting: false } as Failure);
           if (outcome === 'outdated') return to.outdated({ domain, proxy, again: target });
           const tried = { ...target, attempt: target.attempt + 1 };
-          if ('answer' in outcome) return to.fetched({ ...resting(), page: { ...tried, answer: outcome.answer } });
+          if ('answer' in outcome) return to.fetched({ ...rested, page: { ...tried, answer: outcome.answer } });
 
           const { reason, status, lasting } = outcome;
-          const backoff = backoffMs * 2 ** target.attempt;
           const entry = { url: target.url, domain: target.domain, attempt: tried.attempt, reason };
-          const ended = { ...resting(outcome.retryAfterMs ?? (status === 429 ? backoff : 0)), entry };
-          if (!lasting && tried.attempt < attempts) return to.retry({ ...ended, again: after(backoff, tried) });
-          if (target.kind === 'page') return to.failed({ ...ended, page: pageOf(tried, { status, error: reason }) });
+          if (outcome.byProxy) {
+            const bench = after(Math.min(LONGEST_BENCH_MS, backoffMs * 2 ** Math.min(30, proxy.failures)), {
+              ...proxy,
+              failures: proxy.failures + 1,
+            });
+            return to.benched({ ...rested, proxy: bench, again: target, entry });
+          }
+          const backoff = backoffMs * 2 ** target.attempt;
+          const silentMs = outcome.retryAfterMs ?? (status === 429 ? backoff : 0);
+          const ended = { ...rested, entry, silence: silentMs > 0 ? [after(silentMs, { domain: domain.domain })] : [] };
+          if (!lasting && tried.attempt < attempts)
+            return to.retry({ ...ended, again: after(backoff * (1 + JITTER * random()), tried) });
+          if (target.kind === 'page')
+            return to.failed({ ...ended, page: pageOf(tried, now, { status, error: reason }) });
           if (target.kind === 'sitemap') return to.abandoned(ended);
           const error = `Not fetched, since robots.txt could not be: ${reason}`;
           return to.unreachable({ ...ended, verdict: { ...verdictFor(target.origin), error } });

@@ -2,13 +2,13 @@ import { isUtf8 } from 'node:buffer';
 import { decodeBuffer } from 'encoding-sniffer';
 import { Parser } from 'htmlparser2';
 import type { Frozen } from 'petrimesh';
-import type { Answer } from './places.js';
+import type { Answer } from './colours.js';
+import { normalise } from './normalise.js';
 import { productOf } from './robots.js';
-import { normalise } from './urls.js';
 
 /** With these, a page's tokens stay within the limits on a token's size and a firing's. */
 const MOST_LINKS = 50_000;
-const MOST_LINK_BYTES = 8 * 2 ** 20;
+const MOST_LINK_BYTES = 4 * 2 ** 20;
 const MOST_TITLE_LENGTH = 1000;
 
 /** Not the `none` of `max-image-preview: none`. */
@@ -30,15 +30,19 @@ export interface Content {
   readonly redirect: boolean;
 }
 
+export function isHtml(contentType: string | null): boolean {
+  return /^\s*(text\/html|application\/xhtml\+xml|$)/i.test(contentType ?? '');
+}
+
 export function readPage(url: string, answer: Frozen<Answer>, userAgent: string): Content {
-  const { body, contentType, location, robotsTags } = answer;
+  const { body, contentType, location, headers } = answer;
   if (location !== null) {
     const links = resolveAll([location], url);
     return { title: null, links, follow: links, redirect: true };
   }
   const product = productOf(userAgent);
   const [hrefs, followed] = [new Set<string>(), new Set<string>()];
-  let nofollow = robotsTags.some((tag) => forbidsFollowing(tag, product));
+  let nofollow = headers.some(([name, tag]) => name === 'x-robots-tag' && forbidsFollowing(tag, product));
   let base: string | undefined;
   let title: string | undefined;
   let inTitle = false;
@@ -63,7 +67,7 @@ export function readPage(url: string, answer: Frozen<Answer>, userAgent: string)
       inTitle = false;
     },
   });
-  parser.end(decode(body, contentType));
+  parser.end(isHtml(contentType) ? decode(body, contentType) : '');
   const from = (base && normalise(base, url)) || url;
   const links = resolveAll(hrefs, from);
   return {

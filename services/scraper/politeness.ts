@@ -1,15 +1,18 @@
 /** What a site allows: a candidate becomes a target only under its origin's robots.txt, which is asked for when first needed. */
 import { after, many, transition } from 'petrimesh';
+import type { Target } from './colours.js';
 import { resolveAll } from './html.js';
 import * as places from './places.js';
 import { allows, readRobots } from './robots.js';
+import { linkTo, type Scope } from './scope.js';
 import type { Settings } from './settings.js';
 import { readSitemap } from './sitemap.js';
-import { candidateOf, linksInSitemap, linkTo, pageOf, robotsTarget, verdictFor } from './urls.js';
+import { firstLane, pageOf, verdictFor } from './tokens.js';
 
-const { askedOrigins, candidates, discovered, domains, expiries, failedLog, parsed, rawHtml } = places;
-const { robots, seenSitemaps, sitemaps, targets, verdicts } = places;
+const { askedOrigins, candidates, discovered, domains, expiries, failedLog, parsed, policies, rawHtml } = places;
+const { retries, robots, seenSitemaps, sitemaps, targets, verdicts } = places;
 
+export const DISALLOWED = 'Disallowed by robots.txt';
 /** RFC 9309 asks for five. Beyond them the file counts as absent. */
 const MOST_REDIRECTS = 5;
 const MOST_CRAWL_DELAY_MS = 300_000;
@@ -17,17 +20,15 @@ const MOST_CRAWL_DELAY_MS = 300_000;
 const UNREACHABLE_MS = 600_000;
 const MOST_SITEMAPS = 1000;
 
-export function politeness(settings: Settings) {
-  return [
-    askRobots,
-    readVerdict(settings),
-    adoptVerdict(settings),
-    expireRobots,
-    vet,
-    admitSitemap,
-    dropSitemap,
-    followSitemap(settings),
-  ];
+export function politeness(settings: Settings, scope: Scope) {
+  const forRobots = [askRobots, readVerdict(settings, scope), adoptVerdict(settings), expireRobots, forgetUnreachable];
+  return [...forRobots, vet, admitSitemap(scope), dropSitemap, followSitemap(scope)];
+}
+
+/** It goes before every page, and needs nobody's permission. */
+function robotsTarget(origin: string, url: string, redirects: number): Target {
+  const { MIN_SAFE_INTEGER: rank, MAX_SAFE_INTEGER: allowedUntil } = Number;
+  return { ...linkTo(url, 0, redirects), kind: 'robots', origin, attempt: 0, rank, allowedUntil };
 }
 
 const askRobots = transition('ask_robots')
@@ -39,7 +40,7 @@ const askRobots = transition('ask_robots')
   }));
 
 /** A redirect waits for its own domain's turn, and what it leads to still speaks for the first origin. */
-function readVerdict(settings: Settings) {
+function readVerdict(settings: Settings, scope: Scope) {
   return transition('read_robots')
     .take('raw', rawHtml, { on: { kind: { is: 'robots' } } })
     .branch(
@@ -50,38 +51,32 @@ function readVerdict(settings: Settings) {
           answer.location !== null && raw.redirects < MOST_REDIRECTS ? resolveAll([answer.location], raw.url) : [];
         if (next !== undefined) {
           const request = robotsTarget(origin, next, raw.redirects + 1);
-          return to.moved({ request, domain: { domain: request.domain, crawlDelayMs: 0 } });
+          return to.moved({ request, domain: firstLane(request.domain) });
         }
         const { rules, crawlDelayMs, sitemaps: listed } = readRobots(answer.body, settings.userAgent);
-        const urls = settings.sitemaps ? resolveAll(listed.slice(0, MOST_SITEMAPS), raw.url) : [];
+        const urls = resolveAll(listed.slice(0, MOST_SITEMAPS), raw.url);
         return to.read({
           verdict: { ...verdictFor(origin), rules, crawlDelayMs: Math.min(crawlDelayMs, Number.MAX_SAFE_INTEGER) },
-          sitemaps: linksInSitemap(linkTo(`${origin}/`), urls, settings),
+          sitemaps: scope.sitemapsListed(linkTo(origin), urls),
         });
       },
     );
 }
 
-/** Before any fetch can take the domain's token, so that the longer gap counts from the request for robots.txt. */
-function adoptVerdict({ delayMs, robotsMs }: Settings) {
-  return transition('adopt_robots', { priority: 1 })
+/** The policy comes with the rules, so that the longer gap counts from the request for robots.txt. */
+function adoptVerdict({ concurrency, robotsMs }: Settings) {
+  return transition('adopt_robots')
     .take('verdict', verdicts)
-    .take('domain', domains)
-    .put({ robots, expiry: expiries, domain: domains, entries: many(failedLog) }, ({ verdict, domain }, { now }) => {
-      const { crawlDelayMs: asked, origin, rules, error } = verdict;
-      const crawlDelayMs = Math.max(domain.crawlDelayMs, Math.min(asked, MOST_CRAWL_DELAY_MS));
-      const longer = Math.max(0, crawlDelayMs - Math.max(delayMs, domain.crawlDelayMs));
-      const lasts = longer + (error === null ? robotsMs : Math.min(robotsMs, UNREACHABLE_MS));
+    .put({ robots, expiry: expiries, policy: many(policies), entries: many(failedLog) }, ({ verdict }, { now }) => {
+      const { crawlDelayMs: asked, origin, domain, rules, error } = verdict;
+      const crawlDelayMs = Math.min(asked, MOST_CRAWL_DELAY_MS);
+      const lasts = crawlDelayMs + (error === null ? robotsMs : Math.min(robotsMs, UNREACHABLE_MS));
       const reason = `A Crawl-delay of ${asked / 1000} s is cut to ${MOST_CRAWL_DELAY_MS / 1000} s`;
-      const which = { origin, domain: domain.domain };
       return {
-        robots: { ...which, rules, error, until: now + lasts },
-        expiry: after(lasts, which),
-        domain: after(longer, { ...domain, crawlDelayMs }),
-        entries:
-          asked > MOST_CRAWL_DELAY_MS
-            ? [{ url: `${origin}/robots.txt`, domain: domain.domain, attempt: 0, reason }]
-            : [],
+        robots: { origin, domain, rules, error, until: now + lasts },
+        expiry: after(lasts, { origin, domain }),
+        policy: crawlDelayMs > 0 || concurrency > 1 ? [{ domain, crawlDelayMs }] : [],
+        entries: asked > crawlDelayMs ? [{ url: `${origin}/robots.txt`, domain, attempt: 0, reason }] : [],
       };
     });
 }
@@ -92,37 +87,51 @@ const expireRobots = transition('expire_robots', { priority: 1 })
   .take('asked', askedOrigins, { on: { origin: 'expiry.origin' } })
   .put({}, () => ({}));
 
+/** An operator who retries a URL means its robots.txt too. */
+const forgetUnreachable = transition('forget_unreachable', { priority: 1 })
+  .read('order', retries)
+  .take('robots', robots)
+  .guard('it could not be fetched', ({ robots }) => robots.error !== null)
+  .take('expiry', expiries, { on: { origin: 'robots.origin' }, early: true })
+  .take('asked', askedOrigins, { on: { origin: 'robots.origin' } })
+  .put({}, () => ({}));
+
 const vet = transition('vet')
   .take('candidate', candidates)
   .read('robots', robots, { on: { origin: 'candidate.origin' } })
-  .branch({ allowed: { target: targets }, denied: { page: parsed }, skipped: {} }, ({ candidate, robots }, { to }) => {
-    const error = robots.error ?? (allows(robots.rules, candidate.url) ? null : 'Disallowed by robots.txt');
-    if (error === null) return to.allowed({ target: { ...candidate, allowedUntil: robots.until } });
-    return candidate.kind === 'page' ? to.denied({ page: pageOf(candidate, { error }) }) : to.skipped({});
-  });
+  .branch(
+    { allowed: { target: targets }, denied: { page: parsed }, skipped: {} },
+    ({ candidate, robots }, { to, now }) => {
+      const error = robots.error ?? (allows(robots.rules, candidate.url) ? null : DISALLOWED);
+      if (error === null) return to.allowed({ target: { ...candidate, allowedUntil: robots.until } });
+      return candidate.kind === 'page' ? to.denied({ page: pageOf(candidate, now, { error }) }) : to.skipped({});
+    },
+  );
 
-const admitSitemap = transition('admit_sitemap')
-  .take('link', sitemaps)
-  .unless(seenSitemaps, { on: { url: 'link.url' } })
-  .put({ mark: seenSitemaps, candidate: candidates, domain: domains }, ({ link }) => ({
-    mark: { url: link.url, domain: link.domain },
-    candidate: candidateOf(link, 'sitemap'),
-    domain: { domain: link.domain, crawlDelayMs: 0 },
-  }));
+function admitSitemap(scope: Scope) {
+  return transition('admit_sitemap')
+    .take('link', sitemaps)
+    .unless(seenSitemaps, { on: { url: 'link.url' } })
+    .put({ mark: seenSitemaps, candidate: candidates, domain: domains }, ({ link }) => ({
+      mark: { url: link.url, domain: link.domain },
+      candidate: scope.candidateOf(link, 'sitemap'),
+      domain: firstLane(link.domain),
+    }));
+}
 
 const dropSitemap = transition('drop_known_sitemap')
   .take('link', sitemaps)
   .read('mark', seenSitemaps, { on: { url: 'link.url' } })
   .put({}, () => ({}));
 
-function followSitemap(settings: Settings) {
+function followSitemap(scope: Scope) {
   return transition('read_sitemap')
     .take('raw', rawHtml, { on: { kind: { is: 'sitemap' } } })
     .put({ links: many(discovered), sitemaps: many(sitemaps) }, ({ raw }) => {
       const found = readSitemap(raw.url, raw.answer);
       return {
-        links: linksInSitemap({ ...raw, redirects: -1 }, found.pages, settings),
-        sitemaps: linksInSitemap(raw, found.sitemaps, settings),
+        links: scope.pagesListed(raw, found.pages),
+        sitemaps: scope.sitemapsListed(raw, found.sitemaps),
       };
     });
 }

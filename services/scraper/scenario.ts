@@ -1,12 +1,13 @@
 /** The crawler's own net on the demo web, to verify and to simulate. Its parser is the real one. */
 import { mock, scenario, tokens } from 'petrimesh';
+import { DIRECT } from './colours.js';
 import { HTML, type Reply, replyTo, urlsOf } from './demo-pages.js';
-import { DIRECT, type Fetched } from './fetcher.js';
+import type { Fetched } from './fetcher.js';
 import { readPage } from './html.js';
 import { crawlerParts } from './net.js';
 import * as places from './places.js';
+import { linkTo, siteOf } from './scope.js';
 import { Settings } from './settings.js';
-import { linkTo, siteOf } from './urls.js';
 
 const { admitted, announcedProxies, discovered, knownProxies, proxies, seen, stored } = places;
 
@@ -36,7 +37,7 @@ export const demo = scenario(SIZES, ({ hosts, pagesPerHost, odd, proxies: slots,
       tokens(admitted, [{ count: 0 }]),
       tokens(
         announcedProxies,
-        Array.from({ length: slots }, (_, slot) => ({ address: DIRECT, slot })),
+        Array.from({ length: slots }, (_, slot) => ({ address: DIRECT, slot, listed: true, failures: 0 })),
       ),
       tokens(
         discovered,
@@ -69,6 +70,6 @@ function fetched(reply: Reply | undefined): Fetched {
   if (!reply || reply.status >= 500) return { reason: 'no answer', status: reply?.status ?? null, lasting: false };
   const { status, location = null, html = '' } = reply;
   return {
-    answer: { status, location, robotsTags: [], contentType: html ? HTML : null, body: new TextEncoder().encode(html) },
+    answer: { status, location, headers: [], contentType: html ? HTML : null, body: new TextEncoder().encode(html) },
   };
 }

@@ -1,7 +1,7 @@
 import { Parser } from 'htmlparser2';
 import type { Frozen } from 'petrimesh';
+import type { Answer } from './colours.js';
 import { decode, resolveAll } from './html.js';
-import type { Answer } from './places.js';
 
 /** A sitemap or an index of them, in XML or as a URL a line. The parser forgives what search engines do, such as a bare `&`. */
 export function readSitemap(url: string, { body, location }: Frozen<Answer>): { pages: string[]; sitemaps: string[] } {

@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { readPnml } from '../../libs/verify/pnml/read.js';
 import { Unfolding } from '../../libs/verify/pnml/unfold.js';
-import { netFile, petrimesh, ROOT } from '../support/command.js';
+import { netFile, petrimesh } from '../support/command.js';
 import { modelFile } from '../support/contest.js';
 import { range, scratch, scratchFile } from '../support/scratch.js';
 import { demoWeb } from '../support/web.js';
@@ -93,10 +93,9 @@ test.each([
   ['delay', { hosts: 12, pagesPerHost: 40, proxies: 6, latencyMs: 30 }, 200],
   ['proxies', { hosts: 12, pagesPerHost: 40, proxies: 4, latencyMs: 100 }, 100],
 ])('a crawl that its %s limits, predicted and real', LONG, async (_, web, delayMs) => {
-  const scenario = `${ROOT}dist/services/scraper/scenario.js`;
   const { json: predicted } = await petrimesh([
     'simulate',
-    scenario,
+    'crawler',
     '--json',
     ...sets({ ...web, delayMs, odd: true, attempts: 4 }),
   ]);

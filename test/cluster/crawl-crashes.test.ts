@@ -7,7 +7,6 @@ import { eventually, scratch, scratchFile } from '../support/scratch.js';
 import { demoWeb, expectWholeWeb, hostOf, leastGap } from '../support/web.js';
 
 const DELAY_MS = 40;
-const CRAWLER = new URL('../../dist/services/scraper/net.js', import.meta.url).pathname;
 
 async function setUp(partitions) {
   const web = await demoWeb({ hosts: 9, pagesPerHost: 40 });
@@ -44,7 +43,7 @@ async function setUp(partitions) {
     const tries = readLines(out).reduce((sum, { attempts }) => sum + attempts, web.seeds.length);
     expect(web.visits.length).toBeLessThanOrEqual(tries + crashes * web.proxies.length);
 
-    const reopened = new Command(['run', CRAWLER, ...store]);
+    const reopened = new Command(['run', 'crawler', ...store]);
     const api = new Api(await reopened.url(), 'crawl');
     expect(await api.rest()).toMatchObject({ status: 'finished', places: { stored: web.urls.length, domains: 9 } });
     expect((await api.values('available_proxies')).map(({ address }) => address).sort()).toEqual(

@@ -5,25 +5,7 @@ import { Api } from '../support/api.js';
 import { Command } from '../support/command.js';
 import { crawl, links } from '../support/crawl.js';
 import { range, scratch } from '../support/scratch.js';
-import { leastGap, site } from '../support/web.js';
-
-/** `pages` gives a body, or [status, headers, body], by path. A function is told how often the path has been asked for. */
-async function loggedSite(pages) {
-  const visits = [];
-  const origin = await site(({ url: path, headers }, response) => {
-    visits.push({ path, agent: headers['user-agent'], arrived: performance.now() });
-    const page = pages()[path] ?? [404];
-    const reply = typeof page === 'function' ? page(visits.filter((each) => each.path === path).length) : page;
-    const [status, more, body] = Array.isArray(reply) ? reply : [200, {}, reply];
-    response.writeHead(status, more).end(body);
-  });
-  return {
-    origin,
-    visits,
-    paths: () => visits.map(({ path }) => path),
-    leastGap: () => leastGap(visits, () => 0, 'arrived'),
-  };
-}
+import { loggedSite } from '../support/web.js';
 
 const errorsOf = (lines) => Object.fromEntries(lines.map(({ url, error }) => [new URL(url).pathname, error]));
 
@@ -52,7 +34,7 @@ describe.each([[[]], [['--partitions', 3]]])('with %j', (flags) => {
       '/robots.txt',
     ]);
     expect(web.leastGap()).toBeGreaterThanOrEqual(250);
-    expect(new Set(web.visits.map(({ agent }) => agent))).toEqual(new Set(['TestBot/1.0 (a test)']));
+    expect(new Set(web.visits.map(({ headers }) => headers['user-agent']))).toEqual(new Set(['TestBot/1.0 (a test)']));
     const denied = Object.fromEntries([1, 2, 3].map((n) => [`/private/${n}`, 'Disallowed by robots.txt']));
     expect(errorsOf(lines)).toEqual({ '/': null, '/flaky': null, '/moved': null, '/orphan': null, ...denied });
   });
@@ -110,7 +92,7 @@ test('a robots.txt that is absent or loops allows all, and one that fails denies
   expect(lines.find(({ url }) => url.startsWith(webs[2].origin))).toMatchObject({
     ...{ status: null, attempts: 0, error: 'Not fetched, since robots.txt could not be: HTTP 500' },
   });
-  expect(webs[0].visits[0].agent).toMatch(/^petrimesh\/\d/);
+  expect(webs[0].visits[0].headers['user-agent']).toMatch(/^petrimesh\/\d/);
 });
 
 test('a robots.txt expires, and the new one rules the URLs that were waiting already', async () => {
@@ -136,8 +118,8 @@ test('a huge Crawl-delay is capped and reported; a link under the wrong domain i
   await api.until('it was reported', ({ places }) => places.failed_log === 1);
   expect(await api.values('failed_log')).toMatchObject([{ reason: 'A Crawl-delay of 86400 s is cut to 300 s' }]);
   expect(await api.values('domains')).toMatchObject([{ crawlDelayMs: 300_000 }]);
-  expect(
-    (await api.put('discovered', [{ url: `${web.origin}/`, domain: 'other', depth: 0, redirects: 0 }])).status,
-  ).toBe(400);
+  expect((await api.put('retries', [{ url: `${web.origin}/`, domain: 'other', depth: 0, redirects: 0 }])).status).toBe(
+    400,
+  );
   expect(web.paths()).toEqual(['/robots.txt']);
 });

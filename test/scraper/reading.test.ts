@@ -2,7 +2,8 @@ import { describe, expect, test } from 'vitest';
 import { isPrivate, publicOnly } from '../../services/scraper/addresses.js';
 import { readPage } from '../../services/scraper/html.js';
 import { readProxies, readSeeds } from '../../services/scraper/lists.js';
-import { normalise, siteOf } from '../../services/scraper/urls.js';
+import { normalise } from '../../services/scraper/normalise.js';
+import { siteOf } from '../../services/scraper/scope.js';
 import { scratchFile } from '../support/scratch.js';
 
 test('a URL has one spelling, and its site takes in subdomains', () => {
@@ -17,7 +18,7 @@ test('a URL has one spelling, and its site takes in subdomains', () => {
 
 test('a page is read as a browser would read it', () => {
   const read = (body, contentType = 'text/html') =>
-    readPage('http://a.test/x/', { body: Buffer.from(body), contentType, location: null, robotsTags: [] }, 'petrimesh');
+    readPage('http://a.test/x/', { body: Buffer.from(body), contentType, location: null, headers: [] }, 'petrimesh');
   expect(
     read('<title> Café\n &amp; bar</title><a href="b?c&amp;d"><base href="/y/"><svg><title>no</title></svg>'),
   ).toMatchObject({
@@ -36,6 +37,9 @@ describe('a list is read as people save it', () => {
     ['as UTF-16', Buffer.from(`\ufeff${clean}`, 'utf16le')],
     ['as Windows-1252', Buffer.from(clean, 'latin1')],
     ['with comments, blanks and no schemes', '# seeds\n\n  A.TEST  # ours\n127.0.0.1:81/é'],
+    ['as a CSV with a url column', 'name,URL\n"Two\nlines, too",a.test\n# none\n,\nb,http://127.0.0.1:81/é'],
+    ['as a CSV with semicolons and a title', 'Our sites;\n\n"Url";"name"\r\n"https://a.test/";a\r\n127.0.0.1:81/é;b'],
+    ['as one column with a heading', `url\n${clean}`],
     ['from a spreadsheet', '"https://a.test/",,\n,,\nhttp://127.0.0.1:81/é;\n'],
   ])('%s', (_, content) => {
     expect(readSeeds(scratchFile('seeds.txt', content))).toEqual({
@@ -45,7 +49,7 @@ describe('a list is read as people save it', () => {
   });
 
   test('a bad line is named by its number, and the rest are used', () => {
-    const { entries, complaints } = readProxies(scratchFile('proxies.txt', 'proxy\np.test:3128\nhttp://p.test/path\n'));
+    const { entries, complaints } = readProxies(scratchFile('proxies.txt', 'word\np.test:3128\nhttp://p.test/path\n'));
     expect([entries, complaints.map((text) => /line (\d)/.exec(text)[1])]).toEqual([
       ['http://p.test:3128/'],
       ['1', '3'],

@@ -1,9 +1,9 @@
 import { describe, expect, test } from 'vitest';
 import { Random } from '../../libs/sim/random.js';
 import { readPage } from '../../services/scraper/html.js';
+import { normalise } from '../../services/scraper/normalise.js';
 import { allows, readRobots } from '../../services/scraper/robots.js';
 import { readSitemap } from '../../services/scraper/sitemap.js';
-import { normalise } from '../../services/scraper/urls.js';
 import { range } from '../support/scratch.js';
 
 const AGENT = 'petrimesh/1.0';
@@ -82,7 +82,12 @@ describe('links that may be followed', () => {
   const followed = (html, ...robotsTags) =>
     readPage(
       'http://a.test/',
-      { body: Buffer.from(`${html}<a href="/p">`), contentType: null, location: null, robotsTags },
+      {
+        body: Buffer.from(`${html}<a href="/p">`),
+        contentType: null,
+        location: null,
+        headers: robotsTags.map((tag) => ['x-robots-tag', tag]),
+      },
       AGENT,
     ).follow.length;
 

@@ -225,6 +225,7 @@ describe.each(Object.keys(stores))('%s', (kind) => {
         place: 'n\ninbox',
         tokens: [{ id: 0, body: new Uint8Array(2000) }],
         idempotency: { key, digest: '' },
+        epoch: firstTable('n', []).epoch,
       });
     close();
     const first = put('a');

@@ -37,3 +37,22 @@ export function expectWholeWeb(lines, web) {
     web.urls.map((url) => [url, statusOf(url)]).sort(),
   );
 }
+
+/** `pages` gives a body, or [status, headers, body], by path. A function is told how often the path has been asked for. */
+export async function loggedSite(pages) {
+  const visits = [];
+  const origin = await site(async ({ url: path, headers }, response) => {
+    visits.push({ path, headers, arrived: performance.now() });
+    const page = pages()[path] ?? [404];
+    const reply =
+      typeof page === 'function' ? await page(visits.filter((each) => each.path === path).length, headers) : page;
+    const [status, more, body] = Array.isArray(reply) ? reply : [200, {}, reply];
+    response.writeHead(status, more).end(body);
+  });
+  return {
+    origin,
+    visits,
+    paths: () => visits.map(({ path }) => path),
+    leastGap: () => leastGap(visits, () => 0, 'arrived'),
+  };
+}

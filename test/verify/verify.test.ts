@@ -61,7 +61,7 @@ describe.each([
 });
 
 test("the crawler's own net, and the example nets", async () => {
-  expect(await verify(demo)).toMatchObject({ passed: true, doomedStates: 0, deadTransitions: ['drop_known_proxy'] });
+  expect(await verify(demo)).toMatchObject({ passed: true, doomedStates: 0 });
   expect(await verify(demo, { set: { hosts: 1, pagesPerHost: 2, proxies: 1 } })).toMatchObject({ passed: true });
   expect(await verify(crawl)).toMatchObject({
     passed: true,

@@ -1,0 +1,27 @@
+/** Loads a user's TypeScript or JavaScript. Outside a project, its `petrimesh` and `zod` are this package's own. */
+import { createRequire } from 'node:module';
+import { dirname } from 'node:path';
+import { fileURLToPath, pathToFileURL } from 'node:url';
+
+export type Exports = Readonly<Record<string, unknown>>;
+
+const OWN_CODE = fileURLToPath(new URL('../..', import.meta.url));
+
+export async function importModule(path: string): Promise<Exports> {
+  if (path.startsWith(OWN_CODE) && path.endsWith('.js')) return import(pathToFileURL(path).href);
+  const own = createRequire(import.meta.url);
+  const lacks = (name: string) => {
+    try {
+      return !createRequire(path).resolve(name);
+    } catch {
+      return true;
+    }
+  };
+  const alias = {
+    ...(lacks('petrimesh') &&
+      Object.fromEntries(['petrimesh/run', 'petrimesh/verify', 'petrimesh'].map((name) => [name, own.resolve(name)]))),
+    ...(lacks('zod') && { zod: dirname(own.resolve('zod/package.json')) }),
+  };
+  const { createJiti } = await import('jiti');
+  return createJiti(import.meta.url, { alias, interopDefault: false }).import(path);
+}

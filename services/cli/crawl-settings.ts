@@ -1,0 +1,100 @@
+/** `crawl`'s flags as the crawler's settings, and as the tokens that it is fed. */
+import { resolve } from 'node:path';
+import type { Logger } from 'pino';
+import { PetrimeshError } from '../../libs/net/errors.js';
+import { isPrivate, PrivateAddress } from '../scraper/addresses.js';
+import { Policy } from '../scraper/colours.js';
+import { parseSeed, readProxies, readSeeds } from '../scraper/lists.js';
+import { siteOf } from '../scraper/scope.js';
+import { Settings } from '../scraper/settings.js';
+import { duration, type SessionFlags } from './flags.js';
+
+/** The flag for each setting that has one of its own. */
+const FLAGS = {
+  ...{ delayMs: 'delay', backoffMs: 'backoff', timeoutMs: 'timeout', recrawlMs: 'recrawl', robotsMs: 'robotsTtl' },
+  ...{
+    proxyDelayMs: 'proxyDelay',
+    maxBodyBytes: 'maxBytes',
+    headers: 'header',
+    fields: 'field',
+    priorities: 'priority',
+  },
+} as Readonly<Record<string, string | undefined>>;
+
+export interface CrawlFlags extends SessionFlags {
+  readonly out: string;
+  readonly format?: string;
+  readonly failures?: string;
+  readonly seeds?: string;
+  readonly proxies?: string;
+  readonly extractor?: string;
+  readonly domain?: readonly string[];
+  readonly priority?: readonly string[];
+  readonly maxTime?: number;
+  readonly retryFailed?: boolean;
+  readonly allowPrivate?: boolean;
+}
+
+export function settingsOf(flags: CrawlFlags, seeds: readonly string[], keepBodies: boolean, log: Logger): Settings {
+  for (const complaint of flags.proxies ? readProxies(flags.proxies).complaints : []) log.warn({}, complaint);
+  const given = Object.keys(Settings.shape).map((name) => [name, flags[(FLAGS[name] ?? name) as keyof CrawlFlags]]);
+  const { data, error } = Settings.safeParse({
+    ...Object.fromEntries(given),
+    sites: [...new Set(seeds.map(siteOf))],
+    priorities: flags.priority?.map(priorityOf),
+    proxiesFile: flags.proxies && resolve(flags.proxies),
+    extractor: flags.extractor && resolve(flags.extractor),
+    keepBodies,
+  });
+  if (data) return data;
+  const name = String(error.issues[0]?.path[0]);
+  const flag = (FLAGS[name] ?? name).replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`);
+  throw new PetrimeshError('input', `--${flag} is wrong (${error.issues[0]?.message}). Correct it.`);
+}
+
+function priorityOf(text: string): { pattern: string; priority: number } {
+  const [, pattern, priority] = /^(.+)=(-?\d+)$/s.exec(text) ?? [];
+  if (pattern === undefined)
+    throw new PetrimeshError('input', "Write --priority as PATTERN=NUMBER, such as '/news/=10'.");
+  return { pattern, priority: Number(priority) };
+}
+
+export function policiesOf({ domain = [] }: CrawlFlags): Policy[] {
+  return domain.map((text) => {
+    try {
+      const [, host, delay = '', concurrency] = /^([^=/@]+)=([^,]*)(?:,(\d+))?$/.exec(text) as RegExpExecArray;
+      const { hostname } = new URL(`http://${host}`);
+      const port = /:\d+$/.exec(host as string)?.[0].replace(/^:(80|443)$/, '') ?? '';
+      return Policy.parse({
+        domain: hostname + port,
+        delayMs: delay ? duration(delay) : null,
+        concurrency: concurrency ? Number(concurrency) : null,
+      });
+    } catch {
+      throw new PetrimeshError(
+        'input',
+        `--domain ${text} is wrong. Write it as HOST=DELAY or HOST=DELAY,CONCURRENCY, such as example.com=250ms,4.`,
+      );
+    }
+  });
+}
+
+export function seedsOf(urls: readonly string[], { seeds: file, allowPrivate }: CrawlFlags, log: Logger): string[] {
+  const listed = file === undefined ? undefined : readSeeds(file);
+  for (const complaint of listed?.complaints ?? []) log.warn({}, complaint);
+  const given = urls.map((text, i) => {
+    const seed = parseSeed(text.trim());
+    if (seed) return seed;
+    throw new PetrimeshError(
+      'input',
+      `Seed ${i + 1} is not a URL such as https://example.com/, with no password. Correct it.`,
+    );
+  });
+  const seeds = [...new Set([...given, ...(listed?.entries ?? [])])];
+  const hostnames = seeds.map((seed) => new URL(seed).hostname);
+  if (hostnames[0] === undefined)
+    throw new PetrimeshError('input', 'There is nothing to crawl. Give a URL, or --seeds FILE.');
+  if (!allowPrivate && hostnames.every(isPrivate))
+    throw new PetrimeshError('input', new PrivateAddress(hostnames[0]).message);
+  return seeds;
+}

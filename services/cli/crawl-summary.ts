@@ -1,0 +1,57 @@
+import type { Page } from '../scraper/colours.js';
+import { DISALLOWED } from '../scraper/politeness.js';
+import { columns, countTable, figure, list } from './text.js';
+
+const MOST_ROWS = 10;
+const MOST_REASONS = 1000;
+
+export function hasFailed({ error }: Page): boolean {
+  return error !== null && error !== DISALLOWED;
+}
+
+/** Counts the pages as they are written. */
+export class Tally {
+  pages = 0;
+  failed = 0;
+  readonly statuses: Record<string, number> = {};
+  readonly hosts = new Map<string, { pages: number; failed: number }>();
+  private readonly partitions = new Map<string, number>();
+  private readonly reasons = new Map<string, number>();
+
+  add(page: Page, partition: string): void {
+    const { domain, status, attempts, error, note } = page;
+    const label = String(status ?? (attempts > 0 ? 'no answer' : 'not asked for'));
+    const host = this.hosts.get(domain) ?? { pages: 0, failed: 0 };
+    for (const counts of [this, host]) {
+      counts.pages++;
+      if (hasFailed(page)) counts.failed++;
+    }
+    this.hosts.set(domain, host);
+    this.statuses[label] = (this.statuses[label] ?? 0) + 1;
+    this.partitions.set(partition, (this.partitions.get(partition) ?? 0) + 1);
+    const reason = error ?? note;
+    if (reason !== null && (this.reasons.has(reason) || this.reasons.size < MOST_REASONS))
+      this.reasons.set(reason, (this.reasons.get(reason) ?? 0) + 1);
+  }
+
+  describe(): string[] {
+    const hosts = [...this.hosts].sort(([, a], [, b]) => b.failed - a.failed || b.pages - a.pages);
+    const rows = hosts
+      .slice(0, MOST_ROWS)
+      .map(([name, { pages, failed }]) => [`  ${name}`, figure(pages), figure(failed)]);
+    const reasons = [...this.reasons].sort(([, a], [, b]) => b - a).slice(0, MOST_ROWS);
+    return [
+      countTable('By status', this.statuses),
+      columns(
+        [hosts.length > MOST_ROWS ? `By host, ${MOST_ROWS} of ${figure(hosts.length)}` : 'By host'],
+        ['URLs', 'Failed'],
+        rows,
+      ),
+      this.partitions.size > 1 ? countTable('By partition', Object.fromEntries(this.partitions)) : '',
+      list(
+        'Reasons',
+        reasons.map(([reason, count]) => `${figure(count)} × ${reason.slice(0, 200)}`),
+      ),
+    ].filter(Boolean);
+  }
+}

@@ -1,0 +1,15 @@
+const MOST_URL_LENGTH = 8192;
+
+/** One spelling for each URL, or undefined for what is not a web page's address. */
+export function normalise(text: string, base?: string): string | undefined {
+  const url = URL.parse(text, base);
+  if (!url || (url.protocol !== 'http:' && url.protocol !== 'https:')) return undefined;
+  // A password in a link would end up in tokens and in the output.
+  [url.hash, url.username, url.password] = ['', '', ''];
+  // RFC 3986, 6.2.2: escapes in upper case, and none for characters that need none.
+  const href = url.href.replace(/%[0-9a-f]{2}/gi, (escaped) => {
+    const character = String.fromCharCode(Number.parseInt(escaped.slice(1), 16));
+    return /[\w.~-]/.test(character) ? character : escaped.toUpperCase();
+  });
+  return href.length <= MOST_URL_LENGTH ? href : undefined;
+}

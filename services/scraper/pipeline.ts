@@ -1,0 +1,76 @@
+/** raw_html → parsed → validated → stored. */
+import { after, type Frozen, many, transition } from 'petrimesh';
+import type { Page } from './colours.js';
+import type { Extractor } from './extractor.js';
+import { readPage } from './html.js';
+import { cooling, discovered, failedLog, parsed, rawHtml, stored, validated } from './places.js';
+import { linkTo, type Scope } from './scope.js';
+import type { Settings } from './settings.js';
+import { pageOf } from './tokens.js';
+
+const PARSE_CONCURRENCY = 8;
+const NOT_MODIFIED = 304;
+
+export function pipeline(settings: Settings, scope: Scope, extractor: Extractor) {
+  return [parse(settings, scope, extractor), validate(extractor), store(settings, scope)] as const;
+}
+
+function parse({ userAgent, timeoutMs, keepBodies, recrawlMs }: Settings, scope: Scope, extractor: Extractor) {
+  return transition('parse')
+    .take('raw', rawHtml, { on: { kind: { is: 'page' } } })
+    .effect(
+      async ({ raw: { url, answer } }) => ({
+        ...readPage(url, answer, userAgent),
+        ...(await extractor.extract(url, answer)),
+      }),
+      {
+        concurrency: PARSE_CONCURRENCY,
+        timeout: timeoutMs,
+      },
+    )
+    .put({ page: parsed, links: many(discovered) }, ({ raw }, { result, now }) => {
+      const { status, contentType, headers, body } = raw.answer;
+      const header = (wanted: string) => headers.find(([name]) => name === wanted)?.[1];
+      const validators =
+        status === NOT_MODIFIED ? raw.again : { etag: header('etag'), lastModified: header('last-modified') };
+      const answered = {
+        status,
+        contentType,
+        ...(keepBodies && { raw: { headers, body } }),
+        ...(recrawlMs && { validators }),
+      };
+      if (!result.ok) return { page: pageOf(raw, now, { ...answered, error: result.error.message }), links: [] };
+      const { title, links: found, data, problem } = result.value;
+      const { links, error = problem ?? null, note = null } = scope.follow(raw, result.value);
+      return { page: pageOf(raw, now, { ...answered, title, links: found, error, note, data }), links };
+    });
+}
+
+function validate(extractor: Extractor) {
+  return transition('validate')
+    .take('page', parsed)
+    .branch({ valid: { page: validated }, invalid: { page: validated, entry: failedLog } }, ({ page }, { to }) => {
+      if (page.error !== null) return to.valid({ page });
+      const { data, problem: reason } =
+        (page.status ?? 0) >= 400 ? { data: page.data, problem: `HTTP ${page.status}` } : extractor.check(page.data);
+      if (reason === undefined) return to.valid({ page: data === page.data ? page : { ...page, data } });
+      const { url, domain, attempts: attempt } = page;
+      return to.invalid({ page: { ...page, error: reason }, entry: { url, domain, attempt, reason } });
+    });
+}
+
+function store({ recrawlMs }: Settings, scope: Scope) {
+  const later = ({ url, depth, validators = {} }: Frozen<Page>) =>
+    recrawlMs === undefined
+      ? []
+      : [after(recrawlMs, { ...scope.candidateOf(linkTo(url, depth), 'page'), again: validators })];
+  return transition('store')
+    .take('page', validated)
+    .branch(
+      { stored: { page: stored, later: many(cooling) }, unchanged: { later: many(cooling) } },
+      ({ page }, { to }) =>
+        page.again && page.status === NOT_MODIFIED
+          ? to.unchanged({ later: later(page) })
+          : to.stored({ page, later: later(page) }),
+    );
+}

@@ -1,0 +1,98 @@
+/** Which links are followed, and which go first. */
+import { getDomain } from 'tldts';
+import type { Candidate, Link } from './colours.js';
+import type { Content } from './html.js';
+import type { Settings } from './settings.js';
+
+const MOST_REDIRECTS = 10;
+/** One step of priority outweighs any depth. */
+const PRIORITY_WEIGHT = 1e6;
+
+type From = Pick<Link, 'url' | 'depth' | 'redirects'>;
+
+export interface Followed {
+  readonly links: Link[];
+  readonly error?: string;
+  readonly note?: string;
+}
+
+/** The registrable domain, so that `www.` and other subdomains are one site. An address is a site for each port. */
+export function siteOf(url: string): string {
+  const { hostname, host } = new URL(url);
+  return getDomain(hostname, { allowPrivateDomains: true }) ?? host;
+}
+
+export function linkTo(url: string, depth = 0, redirects = 0): Link {
+  return { url, domain: new URL(url).host, depth, redirects };
+}
+
+export class Scope {
+  private readonly sites: ReadonlySet<string>;
+  private readonly include: readonly RegExp[];
+  private readonly exclude: readonly RegExp[];
+  private readonly priorities: readonly (readonly [RegExp, number])[];
+
+  constructor(private readonly settings: Settings) {
+    this.sites = new Set(settings.sites);
+    this.include = settings.include.map((text) => new RegExp(text));
+    this.exclude = settings.exclude.map((text) => new RegExp(text));
+    this.priorities = settings.priorities.map(({ pattern, priority }) => [new RegExp(pattern), priority]);
+  }
+
+  candidateOf({ url, domain, depth, redirects, priority }: Link, kind: Candidate['kind']): Candidate {
+    const weight = priority ?? this.priorities.find(([pattern]) => pattern.test(url))?.[1] ?? 0;
+    return {
+      url,
+      domain,
+      kind,
+      origin: new URL(url).origin,
+      depth,
+      redirects,
+      rank: depth - weight * PRIORITY_WEIGHT,
+      attempt: 0,
+    };
+  }
+
+  /** A redirect is a link like any other, so its request waits for its own domain's turn. */
+  follow(from: From, { redirect, follow }: Content): Followed {
+    const { maxDepth } = this.settings;
+    if (!redirect) {
+      const urls = this.pages(from, follow);
+      if (from.depth < maxDepth || urls.length === 0) return { links: urls.map((url) => linkTo(url, from.depth + 1)) };
+      return { links: [], note: `Its links are beyond the depth limit of ${maxDepth}` };
+    }
+    if (from.redirects >= MOST_REDIRECTS) return { links: [], error: `More than ${MOST_REDIRECTS} redirects` };
+    // A seed that has moved takes the crawl with it.
+    const urls = from.depth === 0 ? follow.filter((url) => !this.isExcluded(url)) : this.pages(from, follow);
+    return { links: urls.map((url) => linkTo(url, from.depth, from.redirects + 1)) };
+  }
+
+  /** They count as one link away from a seed. */
+  pagesListed(from: From, urls: readonly string[]): Link[] {
+    return this.pages(from, urls).map((url) => linkTo(url, 1));
+  }
+
+  /** Indexes of indexes are bounded as a chain of redirects is. */
+  sitemapsListed(from: From, urls: readonly string[]): Link[] {
+    const { sitemaps, maxDepth } = this.settings;
+    if (!sitemaps || maxDepth === 0 || from.redirects >= MOST_REDIRECTS) return [];
+    return this.onSites(from, urls).map((url) => linkTo(url, 1, from.redirects + 1));
+  }
+
+  private pages(from: From, urls: readonly string[]): string[] {
+    const isIncluded = (url: string) => this.include.length === 0 || this.include.some((pattern) => pattern.test(url));
+    return this.onSites(from, urls).filter((url) => isIncluded(url) && !this.isExcluded(url));
+  }
+
+  private isExcluded(url: string): boolean {
+    return this.exclude.some((pattern) => pattern.test(url));
+  }
+
+  private onSites(from: From, urls: readonly string[]): string[] {
+    const site = siteOf(from.url);
+    return urls.filter((url) => {
+      const other = siteOf(url);
+      return other === site || this.sites.has(other);
+    });
+  }
+}

@@ -1,0 +1,19 @@
+/** Tokens that several transitions make. */
+import type { Frozen } from 'petrimesh';
+import type { Candidate, Lane, Page, Verdict } from './colours.js';
+
+/** It is absorbed if the domain has one, even one that is in use. */
+export function firstLane(domain: string): Lane {
+  return { domain, slot: 0, lanes: 1, endedAt: 0, delayMs: null, concurrency: null, crawlDelayMs: 0 };
+}
+
+/** One that allows everything. */
+export function verdictFor(origin: string): Verdict {
+  return { origin, domain: new URL(origin).host, rules: [], error: null, crawlDelayMs: 0 };
+}
+
+export function pageOf(request: Frozen<Candidate>, fetchedAt: number, found: Partial<Frozen<Page>>): Frozen<Page> {
+  const { url, domain, depth, attempt: attempts, again } = request;
+  const blank = { status: null, contentType: null, title: null, links: [], error: null, note: null };
+  return { url, domain, depth, attempts, fetchedAt, again: again !== undefined, ...blank, ...found };
+}

@@ -1,0 +1,114 @@
+import { execFileSync } from 'node:child_process';
+import { once } from 'node:events';
+import { readFileSync } from 'node:fs';
+import { createServer } from 'node:https';
+import { join } from 'node:path';
+import { Readable } from 'node:stream';
+import { expect, onTestFinished, test } from 'vitest';
+import { petrimesh, readLines } from '../support/command.js';
+import { crawl, links } from '../support/crawl.js';
+import { scratch, scratchFile } from '../support/scratch.js';
+import { loggedSite, site } from '../support/web.js';
+
+test('an endless body, a stalled socket and a calendar each end at a limit, with the reason', async () => {
+  function* endless() {
+    for (;;) yield 'x'.repeat(10_000);
+  }
+  const origin = await site(({ url }, response) => {
+    if (url === '/endless') Readable.from(endless()).pipe(response);
+    else if (url === '/stalled') response.write('<html>');
+    else response.end(url.startsWith('/day') ? links(`/day?${Number(url.slice(5)) + 1}`) : '');
+  });
+  const seeds = ['/endless', '/stalled', '/day?0'].map((path) => origin + path);
+  const lines = await crawl(...seeds, '--max-bytes', '100KiB', '--timeout', '3s', '--attempts', 1, '--max-depth', 5);
+  const reasons = lines.map(({ url, error, note }) => [url.slice(origin.length), error ?? note]);
+  expect(Object.fromEntries(reasons.filter(([, reason]) => reason))).toEqual({
+    '/endless': 'The page is larger than 102400 bytes',
+    '/stalled': expect.stringMatching(/3000 ms|timed out/),
+    '/day?5': 'Its links are beyond the depth limit of 5',
+  });
+});
+
+test('patterns bound what is followed, and --max-time stops a crawl that can go on', async () => {
+  const web = await loggedSite(() => ({ '/': links('/docs/a', '/docs/b.pdf', '/shop') }));
+  const again = [web.origin, '--include', '/docs/', '--exclude', '\\.pdf$', '--data', scratch()];
+  await crawl(...again);
+  expect(web.paths()).toEqual(['/robots.txt', '/', '/docs/a']);
+  const more = ['1', '2'].map((path) => `${web.origin}/${path}`);
+  const ended = await petrimesh([
+    'crawl',
+    ...more,
+    ...again,
+    '--allow-private',
+    '--port',
+    0,
+    '--delay',
+    '1h',
+    '--max-time',
+    '1s',
+  ]);
+  expect(ended).toMatchObject({ status: 0, stdout: /^Out of time/ });
+});
+
+test("the user's headers go to the seeds' sites, and not where those redirect", async () => {
+  const other = await loggedSite(() => ({ '/': '' }));
+  const web = await loggedSite(() => ({ '/': [302, { location: other.origin }] }));
+  const lines = await crawl(web.origin, '--header', 'Authorization: Bearer hunter2');
+  const sent = ({ visits }) => visits.map(({ headers }) => headers.authorization);
+  expect([sent(web), sent(other)]).toEqual([Array(2).fill('Bearer hunter2'), [undefined, undefined]]);
+  expect(JSON.stringify(lines) + lines.stderr).not.toContain('hunter2');
+});
+
+test('an international domain is asked for in its ASCII form, and a redirect to a private address is refused', async () => {
+  const [asked, inner] = [[], await loggedSite(() => ({}))];
+  const proxy = await site(({ url }, response) => {
+    asked.push(url);
+    response.writeHead(url.endsWith('/') ? 302 : 404, { location: inner.origin }).end();
+  });
+  const out = join(scratch(), 'out.jsonl');
+  await petrimesh([
+    'crawl',
+    'http://BÜCHER.test',
+    '--proxies',
+    scratchFile('p.txt', proxy),
+    '--delay',
+    0,
+    '--port',
+    0,
+    '--out',
+    out,
+  ]);
+  expect([asked, inner.visits]).toEqual([['http://xn--bcher-kva.test/robots.txt', 'http://xn--bcher-kva.test/'], []]);
+  expect(readLines(out).find(({ url }) => url.startsWith(inner.origin))).toMatchObject({
+    error: /is a private address/,
+  });
+});
+
+test('HTTPS is crawled if its certificate is trusted, and fails with the reason if not', async () => {
+  const cwd = scratch();
+  const request =
+    'req -x509 -newkey rsa:2048 -nodes -keyout key -out cert -subj /CN=test -addext subjectAltName=IP:127.0.0.1';
+  execFileSync('openssl', request.split(' '), { cwd, stdio: 'ignore' });
+  const [key, cert] = ['key', 'cert'].map((name) => readFileSync(join(cwd, name)));
+  const server = createServer({ key, cert }, (_, response) => response.end('<title>Safe</title>')).listen(
+    0,
+    '127.0.0.1',
+  );
+  await once(server, 'listening');
+  onTestFinished(() => server.close().closeAllConnections());
+  const args = [
+    'crawl',
+    `https://127.0.0.1:${server.address().port}`,
+    '--allow-private',
+    '--delay',
+    0,
+    '--attempts',
+    1,
+    '--port',
+    0,
+    '--out',
+    '-',
+  ];
+  expect((await petrimesh(args, { env: { NODE_EXTRA_CA_CERTS: join(cwd, 'cert') } })).json.title).toBe('Safe');
+  expect(await petrimesh(args)).toMatchObject({ status: 1, stdout: /self.signed certificate/ });
+});
