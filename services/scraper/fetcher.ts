@@ -2,7 +2,7 @@
 import { promisify } from 'node:util';
 import { brotliDecompress, unzip } from 'node:zlib';
 import type { Frozen } from 'petrimesh';
-import { type Dispatcher, request } from 'undici';
+import type { Dispatcher } from 'undici';
 import { isPrivate, PrivateAddress } from './addresses.js';
 import type { Answer, ProxySlot, Target } from './colours.js';
 import { isHtml } from './html.js';
@@ -54,10 +54,10 @@ export class Fetcher {
     const { url, kind, allowedUntil } = target;
     if (Date.now() > allowedUntil) return 'outdated';
     try {
-      const { hostname } = new URL(url);
-      if (!this.settings.allowPrivate && isPrivate(hostname)) throw new PrivateAddress(hostname);
-      const dispatcher = this.routes.through(proxy);
-      return await this.read(kind, await request(url, { dispatcher, headers: this.headersFor(target), signal }));
+      const address = new URL(url);
+      if (!this.settings.allowPrivate && isPrivate(address.hostname)) throw new PrivateAddress(address.hostname);
+      const headers = this.headersFor(target);
+      return await this.read(kind, await this.routes.get(address, proxy, { headers, signal }));
     } catch (error) {
       const { message, code } = error as NodeJS.ErrnoException;
       const reason = (message || String(code)).toWellFormed();

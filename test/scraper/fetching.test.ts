@@ -1,13 +1,15 @@
 import { execFileSync } from 'node:child_process';
 import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
+import { createServer as createProxy } from 'node:http';
 import { createServer } from 'node:https';
+import { connect } from 'node:net';
 import { join } from 'node:path';
-import { Readable } from 'node:stream';
+import { pipeline, Readable } from 'node:stream';
 import { expect, onTestFinished, test } from 'vitest';
 import { petrimesh, readLines } from '../support/command.js';
 import { crawl, links } from '../support/crawl.js';
-import { scratch, scratchFile } from '../support/scratch.js';
+import { range, scratch, scratchFile } from '../support/scratch.js';
 import { loggedSite, site } from '../support/web.js';
 
 test('an endless body, a stalled socket and a calendar each end at a limit, with the reason', async () => {
@@ -84,7 +86,7 @@ test('an international domain is asked for in its ASCII form, and a redirect to 
   });
 });
 
-test('HTTPS is crawled if its certificate is trusted, and fails with the reason if not', async () => {
+test('HTTPS is crawled if its certificate is trusted, through a proxy too, and fails with the reason if not', async () => {
   const cwd = scratch();
   const request =
     'req -x509 -newkey rsa:2048 -nodes -keyout key -out cert -subj /CN=test -addext subjectAltName=IP:127.0.0.1';
@@ -111,4 +113,28 @@ test('HTTPS is crawled if its certificate is trusted, and fails with the reason 
   ];
   expect((await petrimesh(args, { env: { NODE_EXTRA_CA_CERTS: join(cwd, 'cert') } })).json.title).toBe('Safe');
   expect(await petrimesh(args)).toMatchObject({ status: 1, stdout: /self.signed certificate/ });
+
+  const passwords = new Set();
+  const proxy = createProxy().listen(0, '127.0.0.1');
+  proxy.on('connect', ({ headers }, socket) => {
+    passwords.add(headers['proxy-authorization']);
+    socket.write('HTTP/1.1 200 OK\r\n\r\n');
+    pipeline(socket, connect(server.address().port, '127.0.0.1'), socket, () => {});
+  });
+  await once(proxy, 'listening');
+  onTestFinished(() => void proxy.close());
+  const proxies = scratchFile('p.txt', `me:p%40ss@127.0.0.1:${proxy.address().port}`);
+  const env = { NODE_EXTRA_CA_CERTS: join(cwd, 'cert') };
+  expect((await petrimesh([...args, '--proxies', proxies], { env })).json.title).toBe('Safe');
+  expect([...passwords]).toEqual([`Basic ${btoa('me:p@ss')}`]);
+});
+
+test('a proxy needs no connection for each site, and one that refuses its password costs no attempt', async () => {
+  const sockets = new Set();
+  const good = await site(({ socket }, response) => response.end(String(sockets.add(socket).size)));
+  const locked = await site((_, response) => response.writeHead(407).end());
+  const seeds = range(40).map((i) => `http://h${i}.test/`);
+  const lines = await crawl(...seeds, '--proxies', scratchFile('p.txt', `${locked}\n${good}`));
+  expect(lines.map(({ status, attempts }) => [status, attempts])).toEqual(Array(40).fill([200, 1]));
+  expect(sockets.size).toBeLessThan(10);
 });
