@@ -25,7 +25,7 @@ test('every example compiles and runs, in a project that has the package install
   const shell = (code) => new Command(['-ec', code], { program: ['sh'], cwd, env });
   const files = examples.filter(({ file }) => file);
   for (const { file, code } of files) writeFileSync(join(cwd, file), code);
-  const tsc = `${ROOT}node_modules/.bin/tsc --strict --module nodenext --skipLibCheck --types node --outDir out *.ts`;
+  const tsc = `${ROOT}node_modules/.bin/tsc --strict --module nodenext --skipLibCheck --types node --rootDir . --outDir out *.ts`;
   expect(await shell(tsc).ended).toMatchObject({ status: 0, stdout: '' });
   expect(files).toHaveLength(pages.map(textOf).join('').split('```ts').length - 1);
 

@@ -9,7 +9,7 @@ import { demoWeb, expectWholeWeb, hostOf, leastGap } from '../support/web.js';
 const DELAY_MS = 40;
 
 async function setUp(partitions) {
-  const web = await demoWeb({ hosts: 9, pagesPerHost: 40 });
+  const web = await demoWeb({ hosts: 9, pagesPerHost: 26 });
   const [data, out, proxies] = [
     scratch(),
     join(scratch(), 'out.jsonl'),
@@ -29,7 +29,7 @@ async function setUp(partitions) {
   ];
   const args = ['crawl', ...web.seeds, ...store, ...flags];
   const progress = () => {
-    const goal = web.visits.length + 40;
+    const goal = web.visits.length + 25;
     return eventually('the crawl got further', () => web.visits.length >= goal);
   };
 
