@@ -9,6 +9,8 @@ import { eventually, range, scratch } from '../support/scratch.js';
 import { hostOf, leastGap, site } from '../support/web.js';
 
 const TIMEOUT = { timeout: 400_000 };
+/** It takes minutes, so `npm run soak:moves` runs it. */
+const SOAK_ONLY = { ...TIMEOUT, skip: import.meta.env.MODE !== 'soak' };
 /** So that a move takes long enough to be interrupted. */
 const SMALL_CHUNKS = ['--limit', 'moveChunkBytes=1000'];
 
@@ -37,39 +39,43 @@ async function reshape(api, workDone) {
   expect((await api.get('/partitions')).partitions.map(({ name }) => name)).toEqual(['p4', 'p5']);
 }
 
-test('during a crawl: each page is stored once, and no host gets two requests within its delay', TIMEOUT, async () => {
-  const DELAY_MS = 300;
-  const [visits, linked, origins] = [[], new Set(), []];
-  let endless = true;
-  for (const host of range(24)) {
-    const serve = async (request, response) => {
-      const visit = { url: origins[host] + request.url, arrived: performance.now() };
-      visits.push(visit);
-      if (request.url === '/robots.txt') return void response.writeHead(404).end();
-      const next = Number(request.url.slice(1)) + 1;
-      const links = endless ? [host, (host + next) % 24].map((other) => `${origins[other]}/${next}`) : [];
-      // Slow enough that a move always finds fetches to wait for.
-      await sleep(200);
-      const html = links.map((link) => `<a href="${link}">next</a>`).join('');
-      response.writeHead(200, { 'content-type': 'text/html' }).end(html);
-      linked.add(visit.url);
-    };
-    origins.push(await site(serve));
-  }
-  const out = join(scratch(), 'out.jsonl');
-  const flags = ['--delay', DELAY_MS, '--allow-private', '--out', out, '--partitions', 1, '--port', 0];
-  const command = new Command(['crawl', ...origins.map((origin) => `${origin}/0`), '--data', scratch(), ...flags]);
-  await reshape(new Api(await command.url(), 'crawl'), () => visits.length);
-  endless = false;
+test(
+  'during a crawl: each page is stored once, and no host gets two requests within its delay',
+  SOAK_ONLY,
+  async () => {
+    const DELAY_MS = 300;
+    const [visits, linked, origins] = [[], new Set(), []];
+    let endless = true;
+    for (const host of range(24)) {
+      const serve = async (request, response) => {
+        const visit = { url: origins[host] + request.url, arrived: performance.now() };
+        visits.push(visit);
+        if (request.url === '/robots.txt') return void response.writeHead(404).end();
+        const next = Number(request.url.slice(1)) + 1;
+        const links = endless ? [host, (host + next) % 24].map((other) => `${origins[other]}/${next}`) : [];
+        // Slow enough that a move always finds fetches to wait for.
+        await sleep(200);
+        const html = links.map((link) => `<a href="${link}">next</a>`).join('');
+        response.writeHead(200, { 'content-type': 'text/html' }).end(html);
+        linked.add(visit.url);
+      };
+      origins.push(await site(serve));
+    }
+    const out = join(scratch(), 'out.jsonl');
+    const flags = ['--delay', DELAY_MS, '--allow-private', '--out', out, '--partitions', 1, '--port', 0];
+    const command = new Command(['crawl', ...origins.map((origin) => `${origin}/0`), '--data', scratch(), ...flags]);
+    await reshape(new Api(await command.url(), 'crawl'), () => visits.length);
+    endless = false;
 
-  expect(await command.ended).toMatchObject({ status: 0 });
-  const lines = readLines(out);
-  const stored = lines.map(({ url }) => url).sort();
-  expect(stored).toEqual([...linked].sort());
-  expect(stored).toEqual(expect.arrayContaining(lines.flatMap(({ links }) => links)));
-  expect(new Set(lines.map(({ status }) => status))).toEqual(new Set([200]));
-  expect(leastGap(visits, hostOf, 'arrived')).toBeGreaterThanOrEqual(DELAY_MS);
-});
+    expect(await command.ended).toMatchObject({ status: 0 });
+    const lines = readLines(out);
+    const stored = lines.map(({ url }) => url).sort();
+    expect(stored).toEqual([...linked].sort());
+    expect(stored).toEqual(expect.arrayContaining(lines.flatMap(({ links }) => links)));
+    expect(new Set(lines.map(({ status }) => status))).toEqual(new Set([200]));
+    expect(leastGap(visits, hostOf, 'arrived')).toBeGreaterThanOrEqual(DELAY_MS);
+  },
+);
 
 test('during bank transfers: money is conserved, and a put that is sent again lands once', TIMEOUT, async () => {
   const flags = ['--data', scratch(), '--partitions', 1, '--port', 0, ...SMALL_CHUNKS];
