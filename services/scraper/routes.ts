@@ -48,8 +48,8 @@ export class Routes {
     const { address } = proxy;
     const request = { method: 'GET', origin: url.origin, path: url.href.slice(url.origin.length), headers, signal };
     if (address === DIRECT) {
-      const options = this.settings.allowPrivate ? {} : { connect: { lookup: publicOnly() } };
-      return this.keep(DIRECT, () => new Agent(options)).request(request);
+      const direct = () => new Agent(this.settings.allowPrivate ? {} : { connect: { lookup: publicOnly() } });
+      return this.keep(DIRECT, direct).request(request);
     }
     const token = this.authorizationFor(proxy);
     if (url.protocol === 'https:') {
