@@ -61,5 +61,10 @@ test('the core and the simulator touch no clock, socket, file or random source',
     /Date\.now|new Date\(\)|performance\.now|Math\.random|random(Bytes|UUID)|set(Timeout|Interval|Immediate)\(/;
   expect(core.filter(({ text }) => impure.test(text)).map(({ path }) => path)).toEqual([]);
   const packages = new Set(core.flatMap((source) => source.packages));
-  expect(packages).toEqual(new Set(['@standard-schema/spec', 'msgpackr', 'node:crypto', 'node:util', 'node:zlib']));
+  expect(packages).toEqual(
+    new Set([
+      ...['@standard-schema/spec', '@valibot/to-json-schema', 'zod/v4/core', 'msgpackr', 'msgpackr/unpack'],
+      ...['node:crypto', 'node:util', 'node:zlib'],
+    ]),
+  );
 });

@@ -46,6 +46,10 @@ export class ArcIndex {
     this.groupFields = used.length > 0 || arc.count ? [...new Set(used)] : undefined;
   }
 
+  get bucketCount(): number {
+    return this.buckets.size;
+  }
+
   /** Takes in the tokens that are there already. */
   follow(stock: Stock): void {
     const { place, remote, joins } = this.arc;

@@ -17,6 +17,8 @@ export type Cause = Bucket | number;
 export interface Searcher {
   readonly awake: boolean;
   readonly searches: number;
+  /** How many groups its indexes have. */
+  groups: number;
   wake(): void;
   sleepsOn(bucket: Bucket): boolean;
 }
@@ -161,6 +163,7 @@ export class Group extends Line {
     super(bucket.descending);
     this.home = bucket;
     bucket.groupCount++;
+    bucket.searcher.groups++;
   }
 
   /** Gives a token a group of its own, for a failure that rests on the token itself, as a guard's does. */
@@ -222,6 +225,7 @@ export class Group extends Line {
     this.forgetCauses();
     if (this.key !== ALONE) this.bucket.groups?.delete(this.key);
     this.bucket.groupCount--;
+    this.bucket.searcher.groups--;
   }
 
   private forgetCauses(): void {

@@ -1,6 +1,7 @@
 import type { Limits } from '../net/limits.js';
 import type { Model, TransitionModel } from '../net/model.js';
 import type { Bucket } from './bucket.js';
+import { BUCKET_BYTES, GROUP_BYTES } from './footprint.js';
 import { Marking } from './marking.js';
 import { Query, type QueryContext } from './query.js';
 import { Timers } from './timers.js';
@@ -10,6 +11,8 @@ export interface EngineOptions {
   /** Whether transitions with no key fire here. */
   readonly home: boolean;
   ownsKey(key: unknown): boolean;
+  /** How far the wall clock is ahead of a clock that is never set. */
+  readonly clockLead?: (() => number) | undefined;
 }
 
 /** Transitions of one priority, and whose turn it is. */
@@ -21,12 +24,19 @@ interface Level {
 /** Says which binding goes next in one partition (S15). What a firing does is for its caller to carry out. */
 export class Engine implements QueryContext {
   readonly marking: Marking;
+  /** By the wall clock, which tokens' times follow. */
   readonly timers = new Timers();
+  /** By `steady`, so that setting the wall clock neither rings nor stalls them. */
+  readonly timeouts = new Timers();
+  steady = 0;
+  /** The memory that the indexes were estimated to take at the last sweep, beside what is counted with each token. */
+  indexBytes = 0;
   readonly limits: Limits;
   queries: readonly Query[] = [];
   readonly ownsKey: (key: unknown) => boolean;
   /** Set by whoever borrows for the partition. */
   lacks: (bucket: Bucket) => void = () => {};
+  private readonly clockLead: () => number;
   private levels: readonly Level[] = [];
 
   constructor(
@@ -35,6 +45,7 @@ export class Engine implements QueryContext {
   ) {
     this.limits = options.limits;
     this.ownsKey = options.ownsKey;
+    this.clockLead = options.clockLead ?? (() => 0);
     this.marking = new Marking(model);
     this.add(model.transitions.filter((transition) => transition.key || options.home));
   }
@@ -50,13 +61,19 @@ export class Engine implements QueryContext {
 
   /** When time alone will next change something. */
   get nextWake(): number {
-    return Math.min(this.marking.nextDelayEnd, this.timers.next);
+    return Math.min(this.marking.nextDelayEnd, this.timers.next, this.wallTimeOf(this.timeouts.next));
+  }
+
+  wallTimeOf(steady: number): number {
+    return steady + this.clockLead();
   }
 
   /** Time never goes back here, whatever the clock does. */
   advance(now: number): void {
     this.marking.advance(Math.max(now, this.now));
+    this.steady = Math.max(now - this.clockLead(), this.steady);
     this.timers.advance(this.now);
+    this.timeouts.advance(this.steady);
   }
 
   /** The query that holds the next binding, among the transitions that `mayStart`. */
@@ -78,7 +95,14 @@ export class Engine implements QueryContext {
   sweep(): void {
     for (const place of this.model.places) this.marking.stock(place).tidy();
     const searches = this.queries.reduce((sum, query) => sum + query.searches, 0);
-    for (const query of this.queries) for (const index of query.indexes) index.sweep(searches);
+    this.indexBytes = 0;
+    for (const query of this.queries) {
+      this.indexBytes += query.groups * GROUP_BYTES;
+      for (const index of query.indexes) {
+        index.sweep(searches);
+        this.indexBytes += index.bucketCount * BUCKET_BYTES;
+      }
+    }
   }
 
   private add(transitions: readonly TransitionModel[]): void {

@@ -1,5 +1,6 @@
-import type { Model, PlaceModel } from '../net/model.js';
+import type { Model, PlaceModel, Value } from '../net/model.js';
 import type { ArcIndex } from './arc-index.js';
+import { footprintOf, overheadOf } from './footprint.js';
 import { Line } from './line.js';
 import { Stock } from './stock.js';
 import { Entry, type Token } from './token.js';
@@ -19,16 +20,27 @@ class Followed extends Stock {
   readonly indexes: ArcIndex[] = [];
   readonly tallies: Tally[] = [];
   onlooker: Onlooker | undefined = undefined;
+  overhead = 0;
+  /** Most firings put some resource back as they took it, and then its size need not be estimated again. */
+  lastRemoved: Token | undefined = undefined;
 }
 
 /** One partition's tokens and their states (S6). It keeps every index in step with them. */
 export class Marking {
   now = 0;
+  /** The memory that the tokens are estimated to take. */
+  bytes = 0;
   private readonly stocks: readonly Followed[];
   private readonly delays = new Line();
 
   constructor(model: Model) {
     this.stocks = model.places.map((place) => new Followed(place));
+    for (const stock of this.stocks) stock.overhead = overheadOf(model, stock.place);
+  }
+
+  bytesFor(place: PlaceModel, value: Value): number {
+    const { overhead, lastRemoved } = this.stocks[place.index]!;
+    return lastRemoved?.value === value ? lastRemoved.bytes : overhead + footprintOf(value);
   }
 
   stock(place: PlaceModel): Stock {
@@ -54,6 +66,8 @@ export class Marking {
   /** Adds a token, still locked. `unlock` lets arcs see it. */
   add(token: Token): void {
     const stock = this.stocks[token.place.index]!;
+    token.bytes = this.bytesFor(token.place, token.value);
+    this.bytes += token.bytes;
     stock.add(token);
     stock.locked++;
     for (const tally of stock.tallies) tally.tally(token, 1);
@@ -97,6 +111,8 @@ export class Marking {
     stock.locked--;
     token.state = 'gone';
     stock.delete(token);
+    stock.lastRemoved = token;
+    this.bytes -= token.bytes;
     for (const tally of stock.tallies) tally.tally(token, -1);
   }
 

@@ -8,6 +8,9 @@ export class PartialBinding {
   readonly values: (Value | readonly Value[])[] = [];
   /** The arcs that were looked at through a `view`, one bit a slot. */
   reads = 0;
+  /** The batches whose lists note when their tokens are looked at, and those whose tokens have been. One bit a slot. */
+  watched = 0;
+  opened = 0;
 
   constructor(private readonly arcs: TransitionModel['arcs']) {}
 
@@ -20,11 +23,25 @@ export class PartialBinding {
     for (const { as, slot } of this.arcs.slice(0, depth)) {
       const get = () => {
         this.reads |= 1 << slot;
-        return this.values[slot];
+        return this.watched & (1 << slot) ? this.watching(slot) : this.values[slot];
       };
       Object.defineProperty(view, as, { get, enumerable: true });
     }
     return Object.freeze(view);
+  }
+
+  /** A guard that asks a list only for its length gives the same answer for every other list of that length. */
+  private watching(slot: number): unknown {
+    const open = () => {
+      this.opened |= 1 << slot;
+      this.watched &= ~(1 << slot);
+    };
+    return new Proxy(this.values[slot]!, {
+      get(list, field) {
+        if (field !== 'length') open();
+        return Reflect.get(list, field);
+      },
+    });
   }
 
   bind(slot: number, token: Token): void {

@@ -34,11 +34,14 @@ export class Query implements Searcher {
   /** False while nothing has changed since a search failed. */
   awake = true;
   searches = 0;
+  groups = 0;
   /** After `find`: the binding, of which the first `depth` arcs count. */
   readonly partial: PartialBinding;
   depth = 0;
   /** After `find`: why the binding is an incident, not a firing (S10). */
   fault: string | undefined = undefined;
+  /** With a fault: what the guard threw. */
+  thrown: unknown = undefined;
   readonly indexes: readonly ArcIndex[];
   readonly drains: boolean;
 
@@ -92,6 +95,7 @@ export class Query implements Searcher {
   find(): boolean {
     if (this.causes.length > 0) this.causes.length = 0;
     this.fault = undefined;
+    this.thrown = undefined;
     this.searches++;
     if (this.solve(0) === FOUND) return true;
     this.awake = false;
@@ -116,6 +120,7 @@ export class Query implements Searcher {
     try {
       if (!ask(step.guard!, step.view)) return this.fail(this.partial.reads, this.partial.reads);
     } catch (error) {
+      this.thrown = error;
       return this.raise(step.depth, `Guard '${step.guard!.name}' threw: ${messageOf(error)}`);
     }
     return this.solve(at + 1);
@@ -223,7 +228,9 @@ export class Query implements Searcher {
     let rests = bit | sized;
     let exact = rests;
     let tries = 0;
-    for (const positions of waitMs === undefined ? combinations(total, size) : batches(total, size)) {
+    const { subsetsPerSearch } = this.context.limits;
+    const choices = waitMs === undefined ? combinations(total, size) : this.batchesOf(step, group, size, waitMs);
+    for (const positions of choices) {
       while (drawn.length <= positions.at(-1)! && group.size > 0) {
         const entry = group.head as Entry;
         this.trail.skipToken(entry);
@@ -235,11 +242,10 @@ export class Query implements Searcher {
       if (waitMs === undefined && drawn.length < size) break;
       const tokens = positions.map((position) => drawn[position]!);
       if (tokens.at(-1) === undefined) continue;
-      if (waitMs !== undefined && tokens.length < size && !this.hasWaited(oldestOf(tokens), waitMs)) continue;
+      const early = waitMs !== undefined && tokens.length < size && !this.hasWaited(oldestOf(tokens), waitMs);
       this.partial.bindList(slot, tokens);
       const ownCauses = this.causes.length;
-      const failure = this.solve(at + 1);
-      const { subsetsPerSearch } = this.context.limits;
+      const failure = early ? this.fail(bit, bit) : this.solve(at + 1);
       if (failure === FOUND || !(this.exact & bit)) {
         if (failure !== FOUND) this.causes.splice(firstCause, ownCauses - firstCause);
         this.trail.restore(trailStart);
@@ -256,6 +262,20 @@ export class Query implements Searcher {
     }
     this.trail.restore(trailStart);
     return this.fail(rests, exact);
+  }
+
+  private *batchesOf(step: Step, group: Group, max: number, waitMs: number): Iterable<readonly number[]> {
+    const { partial, transition } = this;
+    const { slot, place } = step.index!.arc;
+    const bit = 1 << slot;
+    const { size, oldest } = group;
+    const { now, limits } = this.context;
+    const hasRivals = transition.arcs.some((arc) => arc.place === place && arc.slot !== slot);
+    partial.watched |= bit;
+    partial.opened &= ~bit;
+    const sizes = { min: oldest + waitMs <= now ? 1 : max, max };
+    yield* batches(size, sizes, limits.subsetsPerSearch, () => hasRivals || (partial.opened & bit) !== 0);
+    if (sizes.min > 1) this.causes.push(oldest + waitMs);
   }
 
   /** Whether a batch that is not full may go. If not, the time when it may becomes a cause. */

@@ -14,16 +14,36 @@ export function* combinations(count: number, size: number): Generator<readonly n
   }
 }
 
-/** A guard that refuses every batch could be asked 2^n times. Beyond this, each size is tried on the first tokens alone. */
-const MOST_BATCHES = 4096;
+/** With more batches than this to choose from, those of the first tokens are tried before the rest. */
+const FEW_BATCHES = 4096;
 
-/** Batches of up to `max` of `count`, the largest first. */
-export function* batches(count: number, max: number): Generator<readonly number[]> {
-  const largest = Math.min(count, max);
+/** How many batches of up to `max` of `count` there are. It stops counting above `limit`. */
+function countBatches(count: number, max: number, limit: number): number {
   let total = 0;
-  for (let size = 1, ways = 1; size <= largest && total <= MOST_BATCHES; size++) {
+  for (let size = 1, ways = 1; size <= Math.min(count, max) && total <= limit; size++) {
     ways = (ways * (count - size + 1)) / size;
     total += ways;
   }
-  for (let size = largest; size > 0; size--) yield* combinations(total > MOST_BATCHES ? size : count, size);
+  return total;
+}
+
+/**
+ * Batches of `min` to `max` of `count`. Among many, each size is first tried on the first tokens, and the others only if
+ * `choiceMatters` then. The largest go first, unless there are more than `limit`: then the smallest do, since they are
+ * the fewest, and so a search that is cut off has seen the most sizes.
+ */
+export function* batches(
+  count: number,
+  { min, max }: { readonly min: number; readonly max: number },
+  limit: number,
+  choiceMatters: () => boolean,
+): Generator<readonly number[]> {
+  const largest = Math.min(count, max);
+  if (countBatches(count, max, FEW_BATCHES) > FEW_BATCHES) {
+    for (let size = largest; size >= min; size--) yield* combinations(size, size);
+    if (!choiceMatters()) return;
+  }
+  if (countBatches(count, max, limit) > limit)
+    for (let size = min; size <= largest; size++) yield* combinations(count, size);
+  else for (let size = largest; size >= min; size--) yield* combinations(count, size);
 }

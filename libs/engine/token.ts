@@ -19,6 +19,8 @@ export class Token {
   /** Where its place lists it. */
   position = 0;
   entries: Entry | undefined = undefined;
+  /** The memory that it is estimated to take while it is present. */
+  bytes = 0;
 
   constructor(
     /** Unique in the partition, and higher for a later arrival. */

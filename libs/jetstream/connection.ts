@@ -1,57 +1,61 @@
-import { readFileSync } from 'node:fs';
-import { unescape as unescapeUrl } from 'node:querystring';
-import {
-  JetStreamApiCodes,
-  JetStreamApiError,
-  type JetStreamClient,
-  type JetStreamManager,
-  jetstream,
-  jetstreamManager,
-} from '@nats-io/jetstream';
-import { connect, credsAuthenticator, type NatsConnection, nkeyAuthenticator } from '@nats-io/transport-node';
+import { type JetStreamClient, type JetStreamManager, jetstream, jetstreamManager } from '@nats-io/jetstream';
+import { connect, type NatsConnection, PermissionViolationError, type ServerInfo } from '@nats-io/transport-node';
 import { isPetrimeshError, messageOf, PetrimeshError } from '../net/errors.js';
-import { isNewEnough, LEAST_VERSION } from './server/version.js';
+import { denial, explain, NOT_CLUSTERED } from './failures.js';
+import { type NatsSecurity, optionsFor, parseUrls } from './login.js';
+import { checkSyncs } from './monitoring.js';
+import { isAtLeast, LEAST_VERSION, RECOMMENDED_VERSION } from './server/version.js';
 
 /** Short, since every operation is safe to try again, and one that was sent to a dead leader is never answered. */
 export const TIMEOUT_MS = 2500;
-/** Room in a message for its headers. */
+const MAX_PAYLOAD_BYTES = 2 ** 20;
+/** Room in a message for its headers, or for the JSON around a record that is read back. */
 const HEADER_ROOM = 1024;
-const STORE_FAILED = 10077;
-const OUT_OF_ROOM = [10002, 10023, 10047];
+/** A record is read back as base64, and a leaf node holds that answer to `max_payload` too. */
+const BASE64_SHARE = 3 / 4;
+const REPEAT_DENIAL_MS = 10_000;
 
-/** Files. */
-export interface NatsSecurity {
-  readonly natsCreds?: string;
-  readonly natsCa?: string;
-  readonly natsCert?: string;
-  readonly natsKey?: string;
+export interface NatsOptions extends NatsSecurity {
+  readonly natsDomain?: string;
+  /** The smallest `max_payload` on the way to JetStream. A client is told only that of the server that it talks to. */
+  readonly natsMaxPayload?: number;
+  /** The URLs of the servers' monitoring ports, with commas between. */
+  readonly natsMonitor?: string;
 }
 
 /** A connection to a NATS that is known to be fit for use. It reconnects without end. */
 export class Nats {
   readonly js: JetStreamClient;
+  /** Whether JetStream runs on a cluster, where a leader that has been deposed may give stale answers. */
+  clustered = false;
   private hasServed = false;
+  private maxPayload: number;
+  /** Set if this user may not receive answers, which would otherwise look like a server that gives none. */
+  private deaf: PetrimeshError | undefined;
+  private readonly denialListeners = new Set<(subject: string, error: PetrimeshError) => void>();
 
   private constructor(
     readonly connection: NatsConnection,
     readonly manager: JetStreamManager,
     /** For messages: it holds no credentials. */
     readonly address: string,
-    readonly clustered: boolean,
-    readonly payloadBytes: number,
+    private readonly options: NatsOptions,
   ) {
-    this.js = jetstream(connection, { timeout: TIMEOUT_MS });
+    this.js = jetstream(connection, { timeout: TIMEOUT_MS, domain: options.natsDomain });
+    this.maxPayload = Math.min(MAX_PAYLOAD_BYTES, options.natsMaxPayload ?? Infinity);
   }
 
   /** `urls` is one URL or several with commas, perhaps with `user:password@` or `token@`. */
-  static async connect(urls: string, name: string, security: NatsSecurity = {}): Promise<Nats> {
+  static async connect(urls: string, name: string, options: NatsOptions = {}, warn = (_: string) => {}): Promise<Nats> {
     const { servers, credentials } = parseUrls(urls);
     const address = servers.join(',');
+    if (options.natsDomain !== undefined && !/^[^\s.*>]+$/.test(options.natsDomain))
+      throw new PetrimeshError('input', '--nats-domain is one word, without dots or wildcards. Correct it.');
     const connection = await connect({
       servers,
       name,
       ...credentials,
-      ...optionsFor(security),
+      ...optionsFor(options),
       timeout: 5000,
       maxReconnectAttempts: -1,
       reconnectTimeWait: 200,
@@ -67,32 +71,56 @@ export class Nats {
           : 'Check the address, or start a server with: nats-server -js';
       throw new PetrimeshError('unavailable', `Cannot connect to NATS at ${address} (${messageOf(error)}). ${remedy}.`);
     });
-    const { version = '', jetstream: enabled, cluster, max_payload = 0 } = connection.info ?? {};
-    const problem = !isNewEnough(version)
-      ? `is version ${version}, and older ones than ${LEAST_VERSION} can lose or double writes. Upgrade it`
-      : !enabled && 'runs without JetStream. Start it with -js, or add a jetstream block to its configuration';
-    if (problem) {
+    const manager = await jetstreamManager(connection, {
+      checkAPI: false,
+      timeout: TIMEOUT_MS,
+      domain: options.natsDomain,
+    });
+    const nats = new Nats(connection, manager, address, options);
+    void nats.watchDenials(warn);
+    try {
+      await nats.checkServer(warn);
+      return nats;
+    } catch (error) {
       await connection.close();
-      throw new PetrimeshError('input', `The NATS server at ${address} ${problem}.`);
+      throw error;
     }
-    const manager = await jetstreamManager(connection, { checkAPI: false, timeout: TIMEOUT_MS });
-    return new Nats(connection, manager, address, Boolean(cluster), Math.min(max_payload, 2 ** 20) - HEADER_ROOM);
   }
 
-  /** Runs a JetStream call, and sorts its failure into those that pass and those that do not. */
+  /** It follows the smallest `max_payload` that any server has named, since that may be lowered or differ between servers. */
+  get payloadBytes(): number {
+    this.maxPayload = Math.min(this.maxPayload, this.connection.info?.max_payload ?? Infinity);
+    return Math.floor(this.maxPayload * BASE64_SHARE) - HEADER_ROOM;
+  }
+
+  /** Runs a JetStream call. A failure that may pass is `unavailable` or `full`. */
   async attempt<T>(what: string, call: () => Promise<T>): Promise<T> {
     try {
       const result = await call();
       this.hasServed = true;
       return result;
     } catch (error) {
-      throw this.explain(what, error);
+      const { address, clustered, hasServed } = this;
+      throw isPetrimeshError(error) ? error : (this.deaf ?? explain(what, error, { address, clustered, hasServed }));
     }
   }
 
+  /** A call to JetStream's API that the client has no method for, or too slow a one. */
+  async request<T>(operation: string, body: object, timeoutMs = TIMEOUT_MS): Promise<T> {
+    const prefix = this.options.natsDomain ? `$JS.${this.options.natsDomain}.API` : '$JS.API';
+    return (
+      await this.connection.request(`${prefix}.${operation}`, JSON.stringify(body), { timeout: timeoutMs })
+    ).json<T>();
+  }
+
+  /** The server drops a publish or a subscription that the user may not make, and says so only on the side. */
+  onDenial(listener: (subject: string, error: PetrimeshError) => void): void {
+    this.denialListeners.add(listener);
+  }
+
   /** For a new net: three replicas on a cluster, unless told otherwise. */
-  streamSettings(replicas: number | undefined, inboxBytes: number): { replicas: number; inboxBytes: number } {
-    if ((replicas ?? 1) === 1 || this.clustered) return { replicas: replicas ?? (this.clustered ? 3 : 1), inboxBytes };
+  replicasFor(wanted: number | undefined): number {
+    if ((wanted ?? 1) === 1 || this.clustered) return wanted ?? (this.clustered ? 3 : 1);
     throw new PetrimeshError('input', `The NATS at ${this.address} is not a cluster, so it can keep only 1 replica.`);
   }
 
@@ -100,85 +128,77 @@ export class Nats {
     return this.connection.close();
   }
 
-  private explain(what: string, error: unknown): Error {
-    if (isPetrimeshError(error)) return error;
-    const code = codeOf(error);
-    const failed = `NATS at ${this.address} cannot ${what} (${messageOf(error)})`;
-    if (code === STORE_FAILED || OUT_OF_ROOM.includes(code)) {
-      return new PetrimeshError('full', `${failed}. Start any worker that is down, or give JetStream more storage.`);
-    }
-    // The client wraps this one. Once the account has worked, it may only mean that the server is stopping.
-    if (
-      !this.hasServed &&
-      codeOf((error as Error).cause ?? error) === JetStreamApiCodes.JetStreamNotEnabledForAccount
-    ) {
-      return new PetrimeshError('input', `${failed}. Enable JetStream for this account.`);
-    }
-    // A cluster's node that has just restarted may not know of a stream yet.
-    if (code === JetStreamApiCodes.StreamNotFound && !this.clustered) {
-      return new PetrimeshError('damaged', `${failed}. The stream has been deleted or lost. Restore it from a backup.`);
-    }
-    return new PetrimeshError('unavailable', `${failed}. Check that it is up.`, { cause: error });
+  private async checkServer(warn: (message: string) => void): Promise<void> {
+    const {
+      version = '',
+      jetstream: enabled,
+      cluster,
+      server_name: name,
+      domain,
+    } = (this.connection.info ?? {}) as Partial<ServerInfo & { domain: string }>;
+    const { natsDomain, natsMonitor } = this.options;
+    const server = `The NATS server at ${this.address}`;
+    if (!isAtLeast(version, LEAST_VERSION))
+      throw new PetrimeshError(
+        'input',
+        `${server} is version ${version}, and older ones than ${LEAST_VERSION} can lose or double writes. Upgrade it.`,
+      );
+    if (!isAtLeast(version, RECOMMENDED_VERSION))
+      warn(
+        `${server} is version ${version}, which acknowledges a write even if syncing it has failed. Upgrade it to ${RECOMMENDED_VERSION} or later.`,
+      );
+    const isLocal = enabled && (natsDomain ?? domain) === domain;
+    // A leaf node that stands alone gives its own name as its cluster's.
+    this.clustered = isLocal && cluster !== name ? cluster !== undefined : await this.asksIfClustered();
+    if (natsMonitor !== undefined) await checkSyncs(natsMonitor);
   }
-}
 
-export function codeOf(error: unknown): number {
-  return error instanceof JetStreamApiError ? error.code : 0;
-}
+  /** No stream has this name, so nothing steps down. A JetStream without a cluster refuses the request before it looks. */
+  private async asksIfClustered(): Promise<boolean> {
+    const { natsDomain } = this.options;
+    try {
+      const { error } = await this.request<{ error?: { err_code: number } }>(
+        'STREAM.LEADER.STEPDOWN.petrimesh-none',
+        {},
+      );
+      return error?.err_code !== NOT_CLUSTERED;
+    } catch (error) {
+      if (((error as Error).cause ?? error) instanceof PermissionViolationError)
+        return this.attempt('say if it is a cluster', () => Promise.reject(error));
+      // A leaf node may have yet to connect to its hub.
+      if (natsDomain !== undefined || this.connection.info?.jetstream)
+        throw (
+          this.deaf ??
+          new PetrimeshError(
+            'unavailable',
+            `No JetStream answers at ${this.address}${natsDomain ? ` in the domain '${natsDomain}'. Check --nats-domain` : ''}.`,
+          )
+        );
+      throw new PetrimeshError(
+        'input',
+        `The NATS server at ${this.address} runs without JetStream. Start it with -js, or add a jetstream block to its ` +
+          "configuration. For a leaf node, name its hub's JetStream with --nats-domain.",
+      );
+    }
+  }
 
-/** Whether a fenced append or a compare-and-set found something else than it expected. */
-export function isConflict(error: unknown): boolean {
-  const code = codeOf(error);
-  return (
-    code === JetStreamApiCodes.StreamWrongLastSequence || code === JetStreamApiCodes.StreamWrongLastSequenceUnknown
-  );
+  private async watchDenials(warn: (message: string) => void): Promise<void> {
+    let warnedAt = -Infinity;
+    for await (const status of this.connection.status()) {
+      if (status.type === 'reconnect') this.deaf = undefined;
+      if (status.type !== 'error' || !(status.error instanceof PermissionViolationError)) continue;
+      const { operation, subject } = status.error;
+      const error = denial(this.address, status.error);
+      if (operation === 'subscription' && subject.startsWith('_INBOX.')) this.deaf = error;
+      for (const listener of this.denialListeners) listener(subject, error);
+      if (performance.now() - warnedAt < REPEAT_DENIAL_MS) continue;
+      warnedAt = performance.now();
+      warn(error.message);
+    }
+  }
 }
 
 /** Users' text as one token of a subject or a KV key. */
 export function subjectToken(text: string): string {
   return Buffer.from(text).toString('base64url');
-}
-
-function optionsFor({ natsCreds, natsCa, natsCert, natsKey }: NatsSecurity) {
-  const [creds, ca, cert, key] = Object.entries({ creds: natsCreds, ca: natsCa, cert: natsCert, key: natsKey }).map(
-    ([flag, file]) => {
-      try {
-        return file === undefined ? file : readFileSync(file, 'utf8').replaceAll('\r', '').trim();
-      } catch (error) {
-        // Not its name, which may be the secret itself.
-        throw new PetrimeshError(
-          'input',
-          `Cannot read the file for --nats-${flag} (${(error as NodeJS.ErrnoException).code}). Check its path.`,
-        );
-      }
-    },
-  );
-  if ((cert === undefined) !== (key === undefined))
-    throw new PetrimeshError('input', 'Give both --nats-cert and --nats-key.');
-  const isSeed = /^SU[A-Z2-7]+$/.test(creds ?? '');
-  if (creds !== undefined && !isSeed && !creds.includes('BEGIN NATS USER JWT'))
-    throw new PetrimeshError('input', "--nats-creds must name a .creds file, or one that holds a user's NKey seed.");
-  return {
-    ...(creds && {
-      authenticator: isSeed ? nkeyAuthenticator(Buffer.from(creds)) : credsAuthenticator(Buffer.from(`${creds}\n`)),
-    }),
-    ...((ca || cert) && { tls: { ...(ca && { ca }), ...(cert && { cert, key }) } }),
-  };
-}
-
-function parseUrls(urls: string) {
-  const parsed = urls.split(',').map((text) => {
-    const url = URL.parse(text.includes('://') ? text.trim() : `nats://${text.trim()}`);
-    if (url?.hostname && ['nats:', 'tls:'].includes(url.protocol) && url.pathname.length <= 1) return url;
-    // The text is not repeated, since it may hold a password.
-    throw new PetrimeshError(
-      'input',
-      'That is not a NATS URL. Write it as nats://host:4222, with any password %-encoded.',
-    );
-  });
-  const { username, password } = parsed.find((url) => url.username) ?? { username: '', password: '' };
-  const [user, pass] = [unescapeUrl(username), unescapeUrl(password)];
-  const tls = parsed.some((url) => url.protocol === 'tls:') ? { tls: {} } : {};
-  const login = pass ? { user, pass } : user ? { token: user } : {};
-  return { servers: parsed.map((url) => `${url.protocol}//${url.host}`), credentials: { ...login, ...tls } };
 }

@@ -57,7 +57,7 @@ export class Inbox {
   private async announced({ headers, data }: Msg): Promise<void> {
     const sequence = Number(headers?.get('Nats-Sequence'));
     if (sequence <= this.applied) return;
-    if (!this.reading && !this.owner.saturated && sequence === this.applied + 1) {
+    if (!this.reading && !this.owner.refusesMail && sequence === this.applied + 1) {
       const { part, payload } = unframe(data, this.where(sequence));
       if (part === MAIL.whole) return this.apply(sequence, payload);
     }
@@ -74,7 +74,7 @@ export class Inbox {
         this.stream.read(this.applied + 1),
       )) {
         this.behind = true;
-        while (this.owner.saturated && !this.closed) await this.patience.sleep(SATURATED_WAIT_MS);
+        while (this.owner.refusesMail && !this.closed) await this.patience.sleep(SATURATED_WAIT_MS);
         if (subject === subjects.mail(this.id)) await this.open(sequence, record);
         this.applied = sequence;
       }

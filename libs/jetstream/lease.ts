@@ -1,7 +1,8 @@
 import { isPetrimeshError } from '../net/errors.js';
 import type { Presence } from '../partition/client/mesh.js';
 import type { Patience } from '../partition/driver/patience.js';
-import type { Registry } from './registry.js';
+import type { Bucket } from './bucket.js';
+import { keys } from './registry.js';
 
 /** Longer than a NATS leader election, which stalls writes for up to 8 s. */
 export const DEFAULT_LEASE_MS = 10_000;
@@ -25,6 +26,8 @@ export interface LeaseOptions {
 interface Stored {
   readonly holder: Holder | null;
   readonly leaseMs: number;
+  /** A record that the partition's log has had. 0.1.0 leaves it out. */
+  readonly reached?: number;
 }
 
 /**
@@ -32,15 +35,17 @@ interface Stored {
  * standby has itself seen it unchanged for its whole length, so no two clocks are ever compared.
  */
 export class Lease {
+  /** How far the log had got at the last renewal, by any holder. A log that ends before that has lost records. */
+  reached = 0;
   private readonly key: string;
   private revision = 0;
 
   constructor(
-    private readonly registry: Registry,
+    private readonly bucket: Bucket,
     partition: string,
     private readonly options: LeaseOptions,
   ) {
-    this.key = `lease.${partition}`;
+    this.key = keys.lease(partition);
   }
 
   /** Stands by until the lease is this worker's. */
@@ -50,15 +55,15 @@ export class Lease {
     let announced = false;
     const reluctantUntil = performance.now() + (reluctant ? leaseMs : 0);
     for (;;) {
-      const entry = await patience.persist(() =>
-        this.registry.get<Stored>(this.key).catch((error) => {
+      const { value, revision } = await patience.persist(() =>
+        this.bucket.get<Stored>(this.key).catch((error) => {
           // While NATS is away the holder cannot renew, so that time does not count against it.
           seen = undefined;
           throw error;
         }),
       );
-      const { holder, leaseMs: length } = entry?.value ?? { holder: null, leaseMs };
-      const revision = entry?.revision ?? 0;
+      const { holder, leaseMs: length, reached = 0 } = value ?? { holder: null, leaseMs };
+      this.reached = Math.max(this.reached, reached);
       if (seen?.revision !== revision) seen = { revision, since: performance.now() };
       const lapsed = holder?.id === self.id || performance.now() - seen.since >= length;
       if (lapsed || (performance.now() >= reluctantUntil && (!holder || (await isDead(holder))))) {
@@ -72,10 +77,12 @@ export class Lease {
   }
 
   /** Renews until patience ends, which throws, or until another worker has taken the lease. */
-  async keep(patience: Patience): Promise<void> {
+  async keep(patience: Patience, reached: () => number): Promise<void> {
     const { self, leaseMs } = this.options;
-    do await patience.sleep(leaseMs / RENEWALS_PER_LEASE);
-    while (await patience.persist(() => this.rewrite(self)));
+    do {
+      await patience.sleep(leaseMs / RENEWALS_PER_LEASE);
+      this.reached = Math.max(this.reached, reached());
+    } while (await patience.persist(() => this.rewrite(self)));
   }
 
   /** Lets a standby take over at once. If NATS is away, the lease just runs out. */
@@ -87,18 +94,24 @@ export class Lease {
 
   private async rewrite(holder: Holder | null): Promise<boolean> {
     while (!(await this.write(holder, this.revision))) {
-      // An earlier write of ours may have landed without its answer.
-      const entry = await this.registry.get<Stored>(this.key);
-      if (entry?.value.holder?.id !== this.options.self.id) return false;
-      this.revision = entry.revision;
+      // An earlier write of ours may have landed without its answer, or the watchdog has renewed it.
+      const { value, revision } = await this.bucket.get<Stored>(this.key);
+      if (value?.holder?.id !== this.options.self.id) return false;
+      this.revision = revision;
     }
     return true;
   }
 
   private async write(holder: Holder | null, expected: number): Promise<boolean> {
-    const stored: Stored = { holder, leaseMs: this.options.leaseMs };
-    const revision = await this.registry.swap(this.key, stored, expected);
+    const stored: Stored = { holder, leaseMs: this.options.leaseMs, reached: this.reached };
+    const revision = await this.bucket.swap(this.key, stored, expected);
     this.revision = revision ?? this.revision;
     return revision !== undefined;
   }
+}
+
+/** Renews a lease on its holder's behalf, if it is still that one's. */
+export async function renewFor(bucket: Bucket, partition: string, holder: string): Promise<void> {
+  const { value, revision } = await bucket.get<Stored>(keys.lease(partition));
+  if (value?.holder?.id === holder) await bucket.swap(keys.lease(partition), value, revision);
 }

@@ -11,7 +11,7 @@ import type { Member, RoutingTable } from '../partition/routing.js';
 import type { Nats } from './connection.js';
 import { natsStore, newMember, subjects } from './layout.js';
 import { Registry } from './registry.js';
-import { Caller } from './requests.js';
+import { Caller, NoAnswer } from './requests.js';
 
 const READ_TIMEOUT_MS = 3000;
 /** A put waits out a fail-over before its caller is told to try again. */
@@ -95,7 +95,7 @@ export class NatsMesh implements Mesh {
         if (!isPetrimeshError(error, 'unavailable') && !(unanswered && isPetrimeshError(error, 'full'))) throw error;
         const repeatable = request.is === 'pause' || request.idempotency;
         if (!repeatable || performance.now() > deadline || this.nats.connection.isClosed())
-          throw unconfirmed(partition, request);
+          throw unconfirmed(partition, request, error);
         const now = await unlessDown(this.deployment(request.net ?? ''));
         // A partition that has been removed will never answer. Any other says so itself.
         if (now?.table.retired.some(({ id }) => id === partition.id)) return ELSEWHERE;
@@ -109,11 +109,17 @@ export class NatsMesh implements Mesh {
   }
 }
 
-function unconfirmed({ name }: Member, { is }: PutRequest | PauseRequest): PetrimeshError {
+function unconfirmed({ name }: Member, { is }: PutRequest | PauseRequest, last: PetrimeshError): PetrimeshError {
   const [others, remedy] =
     is === 'put'
       ? ['one that owns some of the tokens', 'It may still land. Send it again with the same idempotency key']
       : ['another', 'It may still take effect. Send it again'];
+  // An answer names the cause better than silence does.
+  if (last.code === 'unavailable' && !(last instanceof NoAnswer))
+    return new PetrimeshError(
+      'unavailable',
+      `The ${is} is not confirmed. ${last.message}${last.message.includes('idempotency key') ? '' : ` ${remedy}.`}`,
+    );
   return new PetrimeshError(
     'unavailable',
     `The ${is} is not confirmed: partition '${name}', or ${others}, does not answer or is waiting for keys that move. ${remedy}.`,

@@ -1,7 +1,8 @@
 import { type ApiError, JetStreamApiCodes, JetStreamApiError, type StreamState } from '@nats-io/jetstream';
 import { PetrimeshError } from '../net/errors.js';
 import type { Stored, Stream } from '../partition/driver/ports.js';
-import { isConflict, type Nats, subjectToken, TIMEOUT_MS } from './connection.js';
+import { type Nats, subjectToken, TIMEOUT_MS } from './connection.js';
+import { isConflict } from './failures.js';
 
 /** A page is read with this many requests in flight: at most 32 MiB as base64, below where a server drops a slow client. */
 const PAGE_RECORDS = 24;
@@ -22,7 +23,7 @@ export interface Message extends Stored {
  */
 export class NatsStream implements Stream {
   readonly name: string;
-  readonly recordBytes: number;
+  maxBytes: number | undefined;
   /** The highest sequence that the stream is known to have reached. */
   private reached = 0;
 
@@ -31,11 +32,15 @@ export class NatsStream implements Stream {
     private readonly names: StreamName,
   ) {
     this.name = `the NATS stream ${names.stream}`;
-    this.recordBytes = nats.payloadBytes;
+  }
+
+  get recordBytes(): number {
+    return this.nats.payloadBytes;
   }
 
   append(topic: string, record: Uint8Array, after: number): Promise<boolean> {
     return this.nats.attempt(`append to ${this.names.stream}`, async () => {
+      if (record.length > this.recordBytes) return false;
       try {
         // The stream's sequence, not the subject's, which goes back to 0 when a trim empties the subject.
         await this.nats.js.publish(this.subjectOf(topic), record, { expect: { lastSequence: after } });
@@ -91,6 +96,7 @@ export class NatsStream implements Stream {
       const { state, cluster, config } = await this.nats.manager.streams.info(this.names.stream, filter);
       // Without a leader any replica answers, however far behind it is.
       if (config.num_replicas > 1 && !cluster?.leader) throw new Error('the stream has no leader');
+      this.maxBytes = config.max_bytes > 0 ? config.max_bytes : undefined;
       return state;
     });
   }
@@ -98,9 +104,8 @@ export class NatsStream implements Stream {
   /** Asked directly, since the client's own call decodes base64 a byte at a time. */
   get(query: { seq?: number; next_by_subj?: string; last_by_subj?: string }): Promise<Message | undefined> {
     return this.nats.attempt(`read ${this.names.stream}`, async () => {
-      const subject = `$JS.API.STREAM.MSG.GET.${this.names.stream}`;
-      const reply = await this.nats.connection.request(subject, JSON.stringify(query), { timeout: TIMEOUT_MS * 2 });
-      const { message, error } = reply.json<GetReply>();
+      const operation = `STREAM.MSG.GET.${this.names.stream}`;
+      const { message, error } = await this.nats.request<GetReply>(operation, query, TIMEOUT_MS * 2);
       if (error?.err_code === JetStreamApiCodes.NoMessageFound) return undefined;
       if (error) throw new JetStreamApiError(error);
       return { sequence: message.seq, subject: message.subject, record: Buffer.from(message.data ?? '', 'base64') };

@@ -61,7 +61,7 @@ export class Colours {
 
 /** For a token of the place's colour. */
 export function readmit(place: PlaceModel, value: Value): Value {
-  for (const field of place.scalars) if (!isScalar(value[field])) throw refusal(place.name, notScalar(field));
+  for (const field of place.scalars) if (!isScalar(value[field])) throw refusal(place.name, notScalar(field, value));
   return value;
 }
 
@@ -122,8 +122,12 @@ function checkStable(colour: StandardSchemaV1, value: Value): void {
   throw flaw;
 }
 
-function notScalar(field: string): Flaw {
-  const flaw = new Flaw('is used by a key, order, unique or join, so it must be a string, number or boolean');
+function notScalar(field: string, value: Value): Flaw {
+  const rule =
+    field.includes('.') && !(field in value)
+      ? "which can name only a token's own fields, and none inside them"
+      : 'so it must be a string, number or boolean';
+  const flaw = new Flaw(`is used by a key, order, unique or join, ${rule}`);
   flaw.path.push(field);
   return flaw;
 }

@@ -2,7 +2,7 @@
 import { quoted } from './checks.js';
 import { milliseconds } from './duration.js';
 import { PetrimeshError, refuse } from './errors.js';
-import { joinArcs } from './joins.js';
+import { joinArcs, requireScalar } from './joins.js';
 import type { Migration } from './migration.js';
 import type { Model, PlaceModel, TransitionModel } from './model.js';
 import type { Part } from './net.js';
@@ -115,8 +115,10 @@ function addPlace(places: PlaceModel[], net: string, definition: PlaceDefinition
     output: false,
     lent: external,
     tested: false,
-    scalars: [...new Set([...keys, ...(unique ?? []), ...(order ? [order.by] : [])])],
+    scalars: [],
   };
+  for (const field of [...keys, ...(unique ?? []), ...(order ? [order.by] : [])])
+    requireScalar(`Place '${place.name}'`, place, field);
   places.push(place);
   return place;
 }
@@ -142,6 +144,10 @@ function transitionModel(
 /** No name holds a control character, so the parts cannot run together. */
 function idOf(net: string, name: string, version = 1): string {
   return `${net}\n${name}${version > 1 ? `\n${version}` : ''}`;
+}
+
+export function netInId(id: string): string {
+  return id.split('\n')[0] as string;
 }
 
 export function nameInId(id: string): string {

@@ -1,3 +1,5 @@
+import { inspect } from 'node:util';
+
 /**
  * What went wrong, for programs to branch on:
  * - `definition`: a net breaks a rule, or does not fit what is stored.
@@ -44,13 +46,58 @@ export function refuse(message: string): never {
 }
 
 const MAX_MESSAGE_LENGTH = 2000;
+const NO_TEXT = 'a value that cannot be shown as text';
+/** Causes may form a cycle. */
+const MAX_CAUSES = 5;
+
+/** What was thrown, as plain data that a token can hold. */
+export interface ErrorDetails {
+  readonly message: string;
+  readonly name?: string;
+  readonly code?: string | number;
+  readonly cause?: ErrorDetails;
+}
+
+export function detailsOf(thrown: unknown, depth = 0): ErrorDetails {
+  const message = messageOf(thrown);
+  try {
+    const { name, code, cause } = Object(thrown);
+    return {
+      message,
+      ...(typeof name === 'string' && { name: messageOf(name) }),
+      ...(typeof code === 'string' && { code: messageOf(code) }),
+      // Adding 0 turns -0, which no token can hold, into 0.
+      ...(Number.isFinite(code) && { code: code + 0 }),
+      ...(cause != null && depth < MAX_CAUSES && { cause: detailsOf(cause, depth + 1) }),
+    };
+  } catch {
+    // One of its fields is a getter that throws.
+    return { message };
+  }
+}
 
 /** Whatever was thrown, as short text that a token can hold. */
 export function messageOf(thrown: unknown): string {
   try {
-    const text = String(thrown instanceof Error ? thrown.message || thrown.name : thrown);
-    return text.slice(0, MAX_MESSAGE_LENGTH).toWellFormed();
+    return textOf(thrown).slice(0, MAX_MESSAGE_LENGTH).toWellFormed();
   } catch {
-    return 'a value that cannot be shown as text';
+    return NO_TEXT;
   }
+}
+
+function textOf(thrown: unknown): string {
+  if (thrown instanceof Error) return String(thrown.message || thrown.name);
+  if (typeof thrown !== 'object' || thrown === null) return String(thrown);
+  if ('message' in thrown && typeof thrown.message === 'string') return thrown.message;
+  if (typeof thrown.toString === 'function' && thrown.toString !== Object.prototype.toString) return String(thrown);
+  // Only its own fields: what lies deeper, such as a request's headers, may hold a secret.
+  return Object.keys(thrown).length > 0 ? inspect(thrown, { depth: 0, breakLength: Infinity }) : NO_TEXT;
+}
+
+/** The stacks of an error and of its causes. */
+export function stackOf(thrown: unknown): string | undefined {
+  const stacks = [];
+  for (let error = thrown; error instanceof Error && stacks.length <= MAX_CAUSES; error = error.cause)
+    stacks.push(error.stack);
+  return stacks.join('\nCaused by: ') || undefined;
 }

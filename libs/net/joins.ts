@@ -5,6 +5,7 @@ import { milliseconds } from './duration.js';
 import { refuse } from './errors.js';
 import type { ArcModel, CountModel, PlaceModel, Source, TransitionModel } from './model.js';
 import type { PlaceDefinition, Scalar } from './place.js';
+import { shapeOfColour } from './shape.js';
 import type { ArcDefinition, Guard, TransitionDefinition } from './transition.js';
 
 /** The engine keeps sets of arcs in the bits of a small integer. */
@@ -105,8 +106,8 @@ class Joiner {
       remote: place.net !== this.net || (place.key !== undefined && !ownKey),
     };
     if (binds) this.arcs.push(model);
-    for (const field of fields.keys()) requireScalar(place, field);
-    for (const { slot, field } of sources) requireScalar((this.arcs[slot] as ArcModel).place, field);
+    for (const field of fields.keys()) requireScalar(where, place, field);
+    for (const { slot, field } of sources) requireScalar(where, (this.arcs[slot] as ArcModel).place, field);
     return model;
   }
 
@@ -151,8 +152,21 @@ class Joiner {
   }
 }
 
-function requireScalar(place: PlaceModel, field: string): void {
-  if (!place.scalars.includes(field)) place.scalars.push(field);
+/** For a field that a key, an order, `unique` or a join rests on. Refuses one that the colour is sure not to have. */
+export function requireScalar(where: string, place: PlaceModel, field: string): void {
+  if (place.scalars.includes(field)) return;
+  place.scalars.push(field);
+  const shape = shapeOfColour(place.colour);
+  const names = shape?.fields.map(({ name }) => name) ?? [];
+  if (!shape || names.includes(field)) return;
+  const [outer = ''] = field.split('.');
+  if (names.includes(outer)) {
+    refuse(
+      `${where}: '${field}' is inside the field '${outer}' of '${place.ownName}', and only a token's own fields can be ` +
+        'keys or be joined on. Give the colour a field of its own for that value.',
+    );
+  }
+  if (!shape.open) refuse(`${where}: '${place.ownName}' has no field '${field}'. Use one of: ${quoted(names)}.`);
 }
 
 function countOf(count: ArcDefinition['count']): CountModel | undefined {

@@ -15,10 +15,16 @@ export const DEFAULT_LIMITS = Object.freeze({
   idempotencyKeys: 1_000_000,
   idempotencyMs: 86_400_000,
   runningEffects: 100_000,
+  crashesPerFiring: 4,
+  /** No limit here: a worker gives it a default that follows its heap and its container. */
+  memoryBytes: Number.MAX_SAFE_INTEGER,
+  scanTokens: 10_000_000,
   batchBytes: 8 * MiB,
   snapshotBytes: 16 * MiB,
   outboxBytes: 16 * MiB,
   inboxBytes: 256 * MiB,
+  /** Only for a NATS account that requires a size for every stream. No limit here means a share of the account's storage. */
+  storeBytes: Number.MAX_SAFE_INTEGER,
   loanStayMs: 200,
   loansInFlight: 256,
   moveGraceMs: 5000,

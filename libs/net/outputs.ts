@@ -21,7 +21,8 @@ export interface Surroundings {
   firingId(firing: number): string;
 }
 
-const USES_CHECKED_FOR_EXTRAS = 1000;
+/** What an output function returned is wrong. The stack of such an error shows none of the user's code. */
+export class WrongOutput extends Error {}
 
 class Choice {
   constructor(
@@ -57,13 +58,11 @@ export class OutputFunction {
   private readonly to: Choices;
   private readonly colours: Colours;
   private bytes = 0;
-  private readonly checked = new Map<OutcomeModel, number>();
 
   constructor(
     private readonly transition: TransitionModel,
     private readonly surroundings: Surroundings,
     private readonly limits: Limits,
-    private readonly usesChecked = USES_CHECKED_FOR_EXTRAS,
   ) {
     this.colours = new Colours(limits);
     this.to = Object.fromEntries(
@@ -71,53 +70,56 @@ export class OutputFunction {
     );
   }
 
-  /** Throws whatever should become an incident (S10). */
-  call(binding: Binding, firing: number, result: Result<unknown> | undefined): Produced {
+  /**
+   * Throws whatever should become an incident (S10). The function gets `exposed`, a copy of the binding: a token of the
+   * binding is not checked again, so no user code may be able to put another in its place.
+   */
+  call(binding: Binding, firing: number, result: Result<unknown> | undefined, exposed = { ...binding }): Produced {
     const { definition, outcomes } = this.transition;
-    let tokens = definition.produce(binding, new Context(this.surroundings, firing, result, this.to));
+    let tokens = definition.produce(exposed, new Context(this.surroundings, firing, result, this.to));
     let outcome = outcomes[0] as OutcomeModel;
     if (tokens instanceof Promise) {
       tokens.catch(() => {});
-      throw new Error('It returned a promise. Move what it awaits into an effect.');
+      throw new WrongOutput('It returned a promise. Move what it awaits into an effect.');
     }
     if (definition.branches) {
       if (!(tokens instanceof Choice)) {
-        throw new Error(`It chose no outcome. Return to.NAME({ … }) for one of: ${quoted(Object.keys(this.to))}.`);
+        throw new WrongOutput(
+          `It chose no outcome. Return to.NAME({ … }) for one of: ${quoted(Object.keys(this.to))}.`,
+        );
       }
       ({ outcome, tokens } = tokens);
     }
-    if (!isRecord(tokens)) throw new Error('It must return an object with a token for each output arc; {} for none.');
+    if (!isRecord(tokens))
+      throw new WrongOutput('It must return an object with a token for each output arc; {} for none.');
 
     const placings: Placing[] = [];
     this.bytes = 0;
     for (const arc of outcome.arcs) this.collect(arc, tokens[arc.as], binding, placings);
-    // Listing a spread object's keys is slow, and this mistake shows in an outcome's first uses.
-    const checked = this.checked.get(outcome) ?? 0;
-    if (checked < this.usesChecked) {
-      checkNoExtras(outcome, tokens);
-      this.checked.set(outcome, checked + 1);
-    }
+    checkNoExtras(outcome, tokens);
     return { outcome, placings };
   }
 
   private collect(arc: OutputModel, given: unknown, binding: Binding, placings: Placing[]): void {
     try {
-      if (given === undefined) throw new Error('No token was returned for it.');
+      if (given === undefined) throw new WrongOutput('No token was returned for it.');
       if (!arc.many) {
         placings.push(this.placing(arc, given, binding));
         return;
       }
-      if (!Array.isArray(given)) throw new Error('It is declared with many(), so it needs a list.');
+      if (!Array.isArray(given)) throw new WrongOutput('It is declared with many(), so it needs a list.');
       if (arc.count !== undefined && given.length !== arc.count) {
-        throw new Error(`It is declared with ${arc.count} tokens, and got ${given.length}.`);
+        throw new WrongOutput(`It is declared with ${arc.count} tokens, and got ${given.length}.`);
       }
       if (placings.length + given.length > this.limits.tokensPerFiring) {
         const limit = this.limits.tokensPerFiring;
-        throw new Error(`${given.length} tokens pass the limit tokensPerFiring (${limit}). Put fewer, or raise it.`);
+        throw new WrongOutput(
+          `${given.length} tokens pass the limit tokensPerFiring (${limit}). Put fewer, or raise it.`,
+        );
       }
       for (const put of given) placings.push(this.placing(arc, put, binding));
     } catch (error) {
-      throw new Error(`Output arc '${arc.as}': ${messageOf(error)}`);
+      throw new WrongOutput(`Output arc '${arc.as}': ${messageOf(error)}`);
     }
   }
 
@@ -130,7 +132,9 @@ export class OutputFunction {
     // A list may repeat one token many times.
     else if (many) this.bytes += sizeOf(value);
     if (this.bytes > this.limits.firingBytes) {
-      throw new Error(`The tokens pass the limit firingBytes (${this.limits.firingBytes}). Put less, or raise it.`);
+      throw new WrongOutput(
+        `The tokens pass the limit firingBytes (${this.limits.firingBytes}). Put less, or raise it.`,
+      );
     }
     return { place, value, delayMs: timed ? put[DELAY] : 0 };
   }
@@ -155,7 +159,10 @@ export function outputFault(error: unknown, result: Result<unknown> | undefined)
 }
 
 function checkNoExtras(outcome: OutcomeModel, tokens: object): void {
-  const extra = Object.keys(tokens).filter((name) => !outcome.arcs.some((arc) => arc.as === name));
+  const names = Object.keys(tokens);
+  // Each declared arc has been found in it, so the count is enough, and much quicker.
+  if (names.length === outcome.arcs.length) return;
+  const extra = names.filter((name) => !outcome.arcs.some((arc) => arc.as === name));
   if (extra.length === 0) return;
-  throw new Error(`It returned ${quoted(extra)}, which the outcome does not declare. Declare or remove it.`);
+  throw new WrongOutput(`It returned ${quoted(extra)}, which the outcome does not declare. Declare or remove it.`);
 }

@@ -1,7 +1,8 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { checkCount, checkName, checkOptions, isKind } from './checks.js';
-import { type Duration, milliseconds } from './duration.js';
+import { type Duration, milliseconds, signedMilliseconds } from './duration.js';
 import { refuse } from './errors.js';
+import { unstorableIn } from './shape.js';
 
 export type Scalar = string | number | boolean;
 export type Frozen<T> = T extends Uint8Array ? T : T extends object ? { readonly [K in keyof T]: Frozen<T[K]> } : T;
@@ -27,21 +28,25 @@ export interface PlaceOptions<T> {
   version?: number;
 }
 
-export interface Place<T> {
+/** `T` is what its tokens are. `Input` is what its colour accepts, which may leave out fields that have defaults. */
+export interface Place<T, Input = unknown> {
   readonly name: string;
-  readonly colour: StandardSchemaV1<unknown, T>;
+  readonly colour: StandardSchemaV1<Input, T>;
 }
+
+/** What may be put to a place from outside the net. */
+export type Accepted<T, Input> = Frozen<T> | (unknown extends Input ? never : Frozen<Input>);
 
 export interface PlaceDefinition extends Place<unknown> {
   readonly kind: 'petrimesh.place';
   readonly options: PlaceOptions<Record<string, Scalar>>;
 }
 
-export function place<T extends object>(
+export function place<T extends object, Input = unknown>(
   name: string,
-  colour: StandardSchemaV1<unknown, T>,
+  colour: StandardSchemaV1<Input, T>,
   options: PlaceOptions<NoInfer<T>> = {},
-): Place<T> {
+): Place<T, Input> {
   checkName('a place', name);
   const where = `Place '${name}'`;
   if (typeof colour?.['~standard']?.validate !== 'function') {
@@ -67,6 +72,7 @@ export function place<T extends object>(
     refuse(`${where}: an archive cannot be unique (S11). Keep a second, unique place as the register.`);
   }
   if (archive && capacity) refuse(`${where}: an archive never drains, so it cannot have a capacity. Remove one.`);
+  for (const warning of unstorableIn(name, colour)) process.emitWarning(warning, 'PetrimeshWarning');
   const definition = { kind: 'petrimesh.place', name, colour, options: structuredClone(options) };
   return Object.freeze(definition);
 }
@@ -84,11 +90,11 @@ export interface Timed<T> {
   readonly token: T;
 }
 
-/** A token that is in its place at once and can be taken after the delay. */
+/** A token that is in its place at once and can be taken after the delay. A negative one, as for a deadline that has passed, is none. */
 export function after<const T>(delay: Duration, token: T): Timed<T> {
   // Not a literal with a computed key, which V8 builds by its slow path.
   const timed = { token } as { token: T; [DELAY]: number };
-  timed[DELAY] = milliseconds(delay);
+  timed[DELAY] = Math.max(0, signedMilliseconds(delay));
   return timed;
 }
 

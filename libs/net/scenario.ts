@@ -6,7 +6,7 @@ import type { Frozen, Place, Tokens } from './place.js';
 import type { Binding, TransitionDefinition } from './transition.js';
 import type { EffectError, Transition } from './transition-types.js';
 
-export type MockResult<V> = ({ value: V } | { error: string; kind?: EffectError['kind'] }) & {
+export type MockResult<V> = ({ value: V } | ({ error: string } & Partial<Omit<EffectError, 'message'>>)) & {
   weight?: number;
   takes?: Duration;
 };

@@ -76,7 +76,7 @@ export function mockResults({ transition, results }: Mock, binding: Binding): re
       throw new Error('It must return a list such as [{ value }, { error: "why" }].');
     }
     for (const result of list) {
-      checkOptions('A result', result, ['value', 'error', 'kind', 'weight', 'takes']);
+      checkOptions('A result', result, ['value', 'error', 'kind', 'name', 'code', 'cause', 'weight', 'takes']);
       const { weight = 1, takes = 0 } = result as MockResult<unknown>;
       if (!(weight >= 0 && weight < Infinity)) throw new Error('A weight is a number, 0 or more.');
       milliseconds(takes);
@@ -90,7 +90,8 @@ export function mockResults({ transition, results }: Mock, binding: Binding): re
 
 export function resultOf(mocked: MockResult<unknown>): Result<unknown> {
   if (!('error' in mocked)) return { ok: true, value: mocked.value };
-  return { ok: false, error: { kind: mocked.kind ?? 'threw', message: mocked.error } };
+  const { error: message, kind = 'threw', weight: _, takes: __, ...details } = mocked;
+  return { ok: false, error: { kind, message, ...details } };
 }
 
 /** One result by weight, and how long it takes. */

@@ -1,5 +1,6 @@
 /** The types that make a transition's mistakes compile errors. `test/nets/mistakes.ts` lists them. */
 import type { Duration } from './duration.js';
+import type { ErrorDetails } from './errors.js';
 import type { Field, Frozen, Many, Place, Put } from './place.js';
 
 type Path<B, V> = {
@@ -24,9 +25,8 @@ type Produced<O> = {
   [A in keyof O]: O[A] extends Many<infer T> ? readonly Put<T>[] : O[A] extends Place<infer T> ? Put<T> : never;
 };
 
-export interface EffectError {
+export interface EffectError extends ErrorDetails {
   readonly kind: 'threw' | 'timeout' | 'interrupted' | 'cancelled';
-  readonly message: string;
 }
 export type Result<V> = { ok: true; value: V } | { ok: false; error: EffectError };
 
@@ -40,6 +40,8 @@ export interface EffectOptions<B> {
   concurrency?: number;
   /** After a crash: run the effect again (the default), or hand the outputs an 'interrupted' error. */
   onInterrupt?: 'rerun' | 'fail';
+  /** After a time-out or a cancellation, keep the tokens until the effect has really ended. By default they go at once. */
+  holdUntilEnded?: boolean;
 }
 
 /** `id` is this firing's, unique in the net; `random` is seeded in a simulation. */

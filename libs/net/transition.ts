@@ -87,13 +87,15 @@ class Builder {
     const where = `${this.where}, effect`;
     if (this.draft.effect) refuse(`${this.where} has two effects. Split it into two transitions.`);
     checkFunction(this.where, 'the effect', run);
-    checkOptions(where, options, ['timeout', 'concurrency', 'onInterrupt']);
-    const { timeout, concurrency, onInterrupt } = options;
+    checkOptions(where, options, ['timeout', 'concurrency', 'onInterrupt', 'holdUntilEnded']);
+    const { timeout, concurrency, onInterrupt, holdUntilEnded = false } = options;
     const fixed =
       timeout === undefined || typeof timeout === 'function' ? undefined : checkDuration(`${where}, timeout`, timeout);
     if (concurrency !== undefined) checkCount(where, 'concurrency', concurrency);
     if (!['rerun', 'fail', undefined].includes(onInterrupt)) refuse(`${where}: onInterrupt is 'rerun' or 'fail'.`);
-    return new Builder({ ...this.draft, effect: { run, timeout: fixed ?? timeout, concurrency, onInterrupt } });
+    if (typeof holdUntilEnded !== 'boolean') refuse(`${where}: holdUntilEnded is true or false.`);
+    const effect = { run, timeout: fixed ?? timeout, concurrency, onInterrupt, holdUntilEnded };
+    return new Builder({ ...this.draft, effect });
   }
 
   put(arcs: unknown, produce: TransitionDefinition['produce']): TransitionDefinition {

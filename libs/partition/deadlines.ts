@@ -24,7 +24,9 @@ export class Deadlines {
     firing.deadline = this.latest;
   }
 
-  clear({ deadline }: Firing): void {
+  clear(firing: Firing): void {
+    const { deadline } = firing;
+    firing.deadline = undefined;
     if (deadline === undefined || --deadline.unfinished > 0) return;
     deadline.timer.cancel();
     if (deadline === this.latest) this.latest = undefined;
@@ -33,7 +35,7 @@ export class Deadlines {
   private make(at: number): Deadline {
     const firings: Firing[] = [];
     const timer = this.timers.at(at, () => {
-      for (const firing of firings) if (!firing.finished) this.timedOut(firing);
+      for (const firing of firings) if (firing.deadline) this.timedOut(firing);
     });
     return { at, firings, unfinished: 0, timer };
   }

@@ -1,29 +1,23 @@
-import type { Token } from '../engine/token.js';
 import { quoted } from '../net/checks.js';
 import { nameInId } from '../net/compile.js';
 import { isPetrimeshError, PetrimeshError } from '../net/errors.js';
 import type { PlaceModel } from '../net/model.js';
-import { sizeOf } from '../net/plain.js';
-import { claim, settle } from './claims.js';
+import { cancelFiring, LOOKS_PER_FIRING, LOOKS_PER_ITEM, listFirings, listTokens } from './listings.js';
 import type { Parts } from './parts.js';
 import {
   type Answers,
   ELSEWHERE,
-  type FiringView,
-  fits,
   MOST_SCANNED,
-  PAGE_BYTES,
   type PauseRequest,
   type PlaceCounts,
   type Report,
   type Request,
   type Routed,
   type Status,
-  type TokensRequest,
-  type TokenView,
 } from './requests.js';
 import type { Key } from './routing.js';
-import { whereabouts, why } from './why.js';
+import { Scans } from './scans.js';
+import { MOST_CANDIDATES, MOST_LOOKS, whereabouts, why } from './why.js';
 import type { Work } from './work.js';
 
 export type Reply = (answer: Answers[keyof Answers] | PetrimeshError) => void;
@@ -37,7 +31,19 @@ export class Desk {
   private reporting: Reply[] = [];
   private unanswered = 0;
 
-  constructor(private readonly parts: Parts) {}
+  private readonly scans: Scans;
+
+  constructor(private readonly parts: Parts) {
+    this.scans = new Scans(parts.engine.limits.scanTokens);
+  }
+
+  get scanning(): boolean {
+    return this.scans.busy;
+  }
+
+  step(): void {
+    this.scans.step();
+  }
 
   get wantsReport(): boolean {
     return this.reporting.length > 0;
@@ -94,7 +100,7 @@ export class Desk {
   /** Its caller asks again, so a long move must not collect every try. */
   private hold(attempt: () => void, answer: Reply): void {
     const { engine, moves } = this.parts;
-    const timer = engine.timers.at(engine.now + HOLD_MS, () => {
+    const timer = engine.timeouts.at(engine.steady + HOLD_MS, () => {
       forget();
       answer(new PetrimeshError('unavailable', 'The keys concerned are moving. Try again.'));
     });
@@ -106,7 +112,10 @@ export class Desk {
 
   /** Returns false if it must wait for keys that are moving. */
   private handle(request: Exclude<Request, { is: 'report' }>, answer: Reply): boolean {
-    const { model, incidents, arrivals, intake, pauses, load, firings, moves } = this.parts;
+    const { model, incidents, arrivals, intake, pauses, load, firings, moves, claims, memory, engine } = this.parts;
+    const { scans } = this;
+    const sizeOf = (place: PlaceModel) => engine.marking.stock(place).size;
+    const firingLooks = firings.running.length * LOOKS_PER_FIRING;
     switch (request.is) {
       case 'put':
         return this.atOwner(request.idempotency?.key ?? null, request, answer, () =>
@@ -120,11 +129,19 @@ export class Desk {
         break;
       }
       case 'load':
-        answer({ ...load.report((key) => moves.holds(key)), running: firings.running.length, move: moves.report() });
+        answer({
+          ...load.report((key) => moves.holds(key)),
+          running: firings.running.length,
+          memory: memory.use,
+          move: moves.report(),
+        });
         break;
-      case 'tokens':
-        answer(this.tokens(request));
+      case 'tokens': {
+        const place = this.place(request.place);
+        const looks = request.where?.length ? sizeOf(place) : request.limit * LOOKS_PER_ITEM;
+        scans.add(listTokens(this.parts, place, request), Math.min(MOST_SCANNED, looks), answer);
         break;
+      }
       case 'incidents':
         answer(incidents.list(request.limit));
         break;
@@ -133,30 +150,50 @@ export class Desk {
           arrivals.retry(place, value, at);
         answer(null);
         break;
-      case 'claim':
-        answer(claim(this.parts, this.place(request.place), request));
-        break;
-      case 'settle':
-        answer(settle(this.parts, this.place(request.place), request));
-        break;
-      case 'why': {
-        const transition = model.transitions.find(({ id }) => id === request.transition);
-        answer(why(this.parts, transition ?? this.lacks('transition', request.transition), request));
+      case 'claim': {
+        const place = this.place(request.place);
+        scans.add(claims.claim(place, request), sizeOf(place), answer);
         break;
       }
-      case 'whereabouts':
-        answer(whereabouts(this.parts, this.place(request.place), request.where, request.early));
+      case 'settle':
+        answer(claims.settle(this.place(request.place), request));
         break;
+      case 'why': {
+        const transition =
+          model.transitions.find(({ id }) => id === request.transition) ?? this.lacks('transition', request.transition);
+        const sizes = transition.steps.map((step) => (step.kind === 'guard' ? 0 : sizeOf(step.place)));
+        // Without a key, a place may be scanned for each candidate of an earlier arc.
+        const looks =
+          request.key === undefined && sizes.length > 1
+            ? MOST_CANDIDATES * Math.max(...sizes)
+            : sizes.reduce((a, b) => a + b, 0);
+        scans.add(why(this.parts, transition, request), Math.min(MOST_LOOKS, looks), answer);
+        break;
+      }
+      case 'whereabouts': {
+        const place = this.place(request.place);
+        scans.add(
+          whereabouts(this.parts, place, request.where, request.early),
+          Math.min(MOST_LOOKS, sizeOf(place)) + firingLooks,
+          answer,
+        );
+        break;
+      }
       case 'firings':
-        answer(this.firings(request.transition, request.limit));
+        scans.add(listFirings(this.parts, request.transition, request.limit), firingLooks, answer);
         break;
       case 'cancel':
-        answer(firings.cancel(request.firing));
+        scans.add(cancelFiring(this.parts, request.firing), firingLooks, answer);
         break;
       case 'measures': {
         const { links, measures } = this.parts;
         const outboxBytes = links.all.reduce((sum, link) => sum + link.outboxBytes, 0);
-        answer({ ...measures.report((transition) => firings.runningOf(transition)), lent: links.lent, outboxBytes });
+        answer({
+          ...measures.report((transition) => firings.runningOf(transition)),
+          lent: links.lent,
+          outboxBytes,
+          memory: memory.use,
+        });
         break;
       }
       case 'sync':
@@ -207,46 +244,6 @@ export class Desk {
     );
   }
 
-  /** The oldest first. */
-  private firings(name: string | undefined, limit: number): FiringView[] {
-    const { firings, directory } = this.parts;
-    const chosen = firings.running.filter(({ transition }) => transition.name === (name ?? transition.name));
-    const views: FiringView[] = [];
-    let bytes = 0;
-    for (const firing of chosen.sort((a, b) => a.number - b.number).slice(0, limit)) {
-      const { transition, key, launchedAt, binding } = firing;
-      const startedAt = launchedAt === undefined ? null : Math.floor(launchedAt);
-      views.push({
-        id: firings.idOf(firing),
-        partition: directory.self.name,
-        transition: transition.name,
-        key,
-        startedAt,
-        binding,
-      });
-      bytes += sizeOf(binding);
-      if (bytes > PAGE_BYTES) break;
-    }
-    return views;
-  }
-
-  private tokens({ place: id, where = [], from, limit }: TokensRequest): Answers['tokens'] {
-    const place = this.place(id);
-    const { self } = this.parts.directory;
-    const tokens: TokenView[] = [];
-    let [bytes, passed] = [0, 0];
-    for (const token of this.parts.ledger.marking.stock(place).from(from)) {
-      if (!fits(token.value, where)) {
-        if (++passed === MOST_SCANNED) return { tokens, next: token.id };
-        continue;
-      }
-      if (tokens.length === limit || bytes > PAGE_BYTES) return { tokens, next: token.id };
-      bytes += sizeOf(token.value);
-      tokens.push({ id: `${self.id}-${token.id}`, value: token.value, state: stateOf(token), partition: self.name });
-    }
-    return { tokens, next: null };
-  }
-
   private countsOf(place: PlaceModel): PlaceCounts {
     const { marking, archived } = this.parts.ledger;
     const { size, delayed, locked } = marking.stock(place);
@@ -263,8 +260,4 @@ export class Desk {
     }
     return [...counts.values()];
   }
-}
-
-function stateOf({ state }: Token): TokenView['state'] {
-  return state === 'delayed' || state === 'locked' ? state : 'available';
 }

@@ -19,6 +19,9 @@ export interface Source {
 
 /** Lands puts here or sends them on, each to the partition that owns its key (S7). */
 export class Dispatch {
+  /** The memory that all the puts which did not land at once take, wherever they go. */
+  sentBytes = 0;
+
   constructor(
     private readonly ledger: Ledger,
     private readonly directory: Directory,
@@ -41,6 +44,7 @@ export class Dispatch {
       } else {
         others ??= [];
         others.push(wirePlacing(placing, now));
+        this.sentBytes += ledger.marking.bytesFor(place, value);
       }
     }
     if (landed?.length) ledger.observe({ is: 'land', tokens: landed });

@@ -26,7 +26,7 @@ export function timeoutOf({ effect }: TransitionModel, binding: Binding): number
   const timeout = effect?.timeout;
   if (timeout === undefined) return Infinity;
   try {
-    return milliseconds(typeof timeout === 'function' ? timeout(binding) : timeout);
+    return milliseconds(typeof timeout === 'function' ? timeout({ ...binding }) : timeout);
   } catch (error) {
     throw new Error(`The timeout function failed: ${messageOf(error)}`);
   }
@@ -38,13 +38,22 @@ export class Firing {
   /** Where the list of running firings has it. */
   position = 0;
   timeoutMs = Infinity;
-  /** When its effect began, if it has under this owner. */
+  /** As in its Start fact. Until its effect is launched again, they are what the last owner had logged. */
+  crashes = 1;
+  alone = false;
+  /** When its effect began, by the steady clock, if it has under this owner. */
   launchedAt: number | undefined = undefined;
   deadline: Deadline | undefined = undefined;
-  /** Set when it finishes without its effect's result. */
+  /** Whether its effect has returned or thrown, which may be long after the firing has finished. */
+  effectEnded = false;
+  /** Set when its effect is told to stop. The outputs get this error, and not the effect's result. */
   cutShort: EffectError | undefined = undefined;
+  /** What its guard, effect or output function last threw, for the stack in the log. */
+  thrown: unknown = undefined;
   /** Made only if the effect asks for its signal: one costs more than a whole firing. */
   controller: AbortController | undefined = undefined;
+  /** The copy of the binding that the effect and the output function share. They may change it. */
+  readonly exposed: Binding;
 
   constructor(
     /** Unique in the partition. */
@@ -53,7 +62,9 @@ export class Firing {
     readonly binding: Binding,
     /** The tokens that it has locked, in the order of its arcs. */
     readonly taken: readonly Token[],
-  ) {}
+  ) {
+    this.exposed = { ...binding };
+  }
 
   /** For the binding that a query has just found. */
   static from(number: number, { transition, partial, depth }: Query): Firing {
@@ -87,6 +98,16 @@ export class Firing {
       return [as, count ? Object.freeze((stored[slot] as number[]).map(take)) : take(stored[slot] as number)];
     });
     return new Firing(number, transition, Object.fromEntries(entries), taken);
+  }
+
+  /** Whether it must keep its tokens for as long as its effect runs, even if that has been told to stop. */
+  get holdsForEffect(): boolean {
+    return (
+      this.transition.effect?.holdUntilEnded === true &&
+      this.launchedAt !== undefined &&
+      !this.effectEnded &&
+      !this.finished
+    );
   }
 
   /** Undefined for a fault that came before the key's arc. */

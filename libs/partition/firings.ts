@@ -3,13 +3,14 @@ import type { Query } from '../engine/query.js';
 import type { Token } from '../engine/token.js';
 import { messageOf } from '../net/errors.js';
 import type { TransitionModel } from '../net/model.js';
-import { OutputFunction, outputFault, type Produced } from '../net/outputs.js';
+import { OutputFunction, outputFault, type Produced, WrongOutput } from '../net/outputs.js';
 import type { EffectError, Result } from '../net/transition-types.js';
 import { Cancellations } from './cancellations.js';
 import { Deadlines } from './deadlines.js';
 import { cancelledBy, Firing, INTERRUPTED, timedOut, timeoutOf } from './firing.js';
 import type { Ledger } from './ledger.js';
 import type { Parts } from './parts.js';
+import { forEach, type Sliced } from './slices.js';
 import { type AnyFact, Fact, type StoredBinding } from './stored/facts.js';
 import type { Image } from './stored/image.js';
 
@@ -54,7 +55,7 @@ export class Firings {
       },
     };
     this.cancellations = new Cancellations(model, engine.marking);
-    this.deadlines = new Deadlines(engine.timers, (firing) => this.cutShort(firing, timedOut(firing.timeoutMs)));
+    this.deadlines = new Deadlines(engine.timeouts, (firing) => this.cutShort(firing, timedOut(firing.timeoutMs)));
     this.tallies = model.transitions.map((transition) => ({
       transition,
       outputs: new OutputFunction(transition, surroundings, engine.limits),
@@ -72,6 +73,7 @@ export class Firings {
   start(query: Query): void {
     const firing = Firing.from(this.ledger.nextFiring++, query);
     const { transition, number, taken } = firing;
+    firing.thrown = query.thrown;
     if (this.firstAt === Infinity) this.firstAt = this.engine.now;
     this.parts.load.started(firing);
     let fault = query.fault ?? (transition.effect && this.computeTimeout(firing));
@@ -102,30 +104,66 @@ export class Firings {
   /** The effect is about to run. Its time-out counts from here, so a slow commit does not use it up. */
   launch(firing: Firing): boolean {
     if (firing.finished) return false;
-    firing.launchedAt = this.engine.now;
-    if (firing.timeoutMs < Infinity) this.deadlines.set(firing, this.engine.now + firing.timeoutMs);
+    firing.launchedAt = this.engine.steady;
+    if (firing.timeoutMs < Infinity) this.deadlines.set(firing, this.engine.steady + firing.timeoutMs);
     return true;
   }
 
   /** A result that comes after a time-out or a cancellation is ignored. */
-  finish(firing: Firing, result: Result<unknown>): void {
-    if (firing.finished) return;
+  effectEnded(firing: Firing, result: Result<unknown>): void {
+    firing.effectEnded = true;
+    if (!firing.finished) this.finish(firing, firing.cutShort ? { ok: false, error: firing.cutShort } : result);
+  }
+
+  /** Logs how the firing stands if this owner dies. */
+  setCrashes(firing: Firing, crashes: number, alone: boolean): void {
+    firing.crashes = crashes;
+    firing.alone = alone;
+    this.ledger.record(this.startOf(firing));
+  }
+
+  /** Turns a firing whose effect ends the process into an incident. */
+  convict(firing: Firing): void {
+    const { crashes, key, taken } = firing;
+    const first = taken[0]
+      ? ` It holds token ${this.parts.directory.self.id}-${taken[0].id} of '${taken[0].place.name}'${key == null ? '' : `, with key ${JSON.stringify(key)}`}.`
+      : '';
+    const fault =
+      `The process has ended ${crashes} times while this firing's effect ran, the last time with no other effect running.${first} ` +
+      'The effect probably exits, throws outside its promise or runs out of memory. Mend it and release the incident, or discard the tokens.';
+    this.stopRunning(firing);
+    this.ledger.observe({ is: 'incident', firing: this.idOf(firing), result: undefined, fault });
+    this.raise(firing, fault, firing.taken);
+    this.adopted.delete(firing.number);
+  }
+
+  private finish(firing: Firing, result: Result<unknown>): void {
     this.stopRunning(firing);
     const { transition, launchedAt } = firing;
     if (launchedAt !== undefined)
-      this.parts.measures.effectEnded(transition, result.ok ? 'ok' : result.error.kind, this.engine.now - launchedAt);
-    if (!result.ok)
-      this.ledger.work.failures.push({ firing: this.idOf(firing), transition: transition.name, ...result.error });
+      this.parts.measures.effectEnded(
+        transition,
+        result.ok ? 'ok' : result.error.kind,
+        this.engine.steady - launchedAt,
+      );
+    if (!result.ok) {
+      const { error } = result;
+      this.ledger.work.failures.push({
+        firing: this.idOf(firing),
+        transition: transition.name,
+        error,
+        thrown: firing.thrown,
+      });
+    }
     const fault = this.complete(firing, result);
     if (fault) this.raise(firing, fault, firing.taken);
     if (this.adopted.size > 0) this.adopted.delete(firing.number);
   }
 
-  /** For an operator. Returns whether it was running here. */
-  cancel(id: string): boolean {
-    const firing = this.running.find((each) => this.idOf(each) === id);
-    if (firing) this.cutShort(firing, { kind: 'cancelled', message: 'Cancelled by an operator' });
-    return firing !== undefined;
+  /** For an operator. A firing that only waits for its effect to end lets go of its tokens. */
+  cancel(firing: Firing): void {
+    if (firing.cutShort) this.finish(firing, { ok: false, error: firing.cutShort });
+    else this.cutShort(firing, { kind: 'cancelled', message: 'Cancelled by an operator' });
   }
 
   cancelDue(): void {
@@ -135,16 +173,19 @@ export class Firings {
   }
 
   /** Takes up the firings that were running when the last owner stopped. Their tokens are in the marking, locked. */
-  restore(image: Image): Firing[] {
+  *restore(image: Image): Sliced<Firing[]> {
     for (const tally of this.tallies) {
       tally.fired = tally.firedWhenLogged = image.fired.get(tally.transition.id) ?? 0;
     }
-    this.dormant = Array.from(image.firings, ([number, stored]) => {
+    yield* forEach(image.firings, ([number, stored]) => {
       const { transition } = this.tallies.find((tally) => tally.transition.id === stored.transition) as Tally;
       if (stored.id) this.adopted.set(number, stored.id);
-      return Firing.rebuilt(number, transition, stored.binding, (place, id) =>
+      const firing = Firing.rebuilt(number, transition, stored.binding, (place, id) =>
         this.engine.marking.stock(place).get(id),
       );
+      firing.crashes = stored.crashes;
+      firing.alone = stored.alone;
+      this.dormant.push(firing);
     });
     return this.dormant;
   }
@@ -154,7 +195,7 @@ export class Firings {
     const firing = Firing.rebuilt(this.ledger.nextFiring++, transition, binding, (_, old) => taken.get(old));
     this.adopted.set(firing.number, id);
     this.dormant.push(firing);
-    this.ledger.record(this.startOf(firing));
+    this.setCrashes(firing, 0, false);
   }
 
   /** Goes on with the interrupted firings whose keys are whole here. */
@@ -162,7 +203,7 @@ export class Firings {
     const woken = new Set(this.dormant.filter(({ key }) => this.parts.moves.awaitedFor(key) === undefined));
     this.dormant = this.dormant.filter((firing) => !woken.has(firing));
     for (const firing of woken) this.run(firing);
-    for (const firing of woken) this.resume(firing);
+    this.parts.reruns.add([...woken].filter((firing) => this.mayRerun(firing)));
   }
 
   /** Interrupts a firing whose key is leaving, as a crash would. Returns whether it must run again. */
@@ -204,19 +245,22 @@ export class Firings {
   }
 
   private startOf(firing: Firing): AnyFact {
-    return [Fact.Start, firing.number, firing.transition.index, firing.stored, this.adopted.get(firing.number)];
+    const { number, transition, stored, crashes, alone } = firing;
+    return [Fact.Start, number, transition.index, stored, this.adopted.get(number), crashes, alone];
   }
 
-  private resume(firing: Firing): void {
+  /** If it may not, it is ended here. */
+  private mayRerun(firing: Firing): boolean {
     if (firing.transition.effect?.onInterrupt === 'fail') {
       this.cutShort(firing, INTERRUPTED);
-      return;
+      return false;
     }
     const fault = this.computeTimeout(firing);
     if (fault) {
       this.stopRunning(firing);
       this.raise(firing, fault, firing.taken);
-    } else this.ledger.work.launches.push(firing);
+    }
+    return !fault;
   }
 
   private run(firing: Firing): void {
@@ -239,7 +283,10 @@ export class Firings {
   private cutShort(firing: Firing, error: EffectError): void {
     firing.cutShort = error;
     this.ledger.work.aborts.push(firing);
-    this.finish(firing, { ok: false, error });
+    if (firing.holdsForEffect) {
+      this.deadlines.clear(firing);
+      this.cancellations.forget(firing);
+    } else this.finish(firing, { ok: false, error });
   }
 
   /** Removes what was taken and puts the outputs, or changes nothing and returns why not. */
@@ -247,15 +294,19 @@ export class Firings {
     const tally = this.tallyOf(firing.transition);
     let produced: Produced;
     try {
-      produced = tally.outputs.call(firing.binding, firing.number, result);
+      produced = tally.outputs.call(firing.binding, firing.number, result, firing.exposed);
     } catch (error) {
       const fault = outputFault(error, result);
+      if (!(error instanceof WrongOutput)) firing.thrown = error;
       this.ledger.observe({ is: 'incident', firing: this.idOf(firing), result, fault });
       return fault;
     }
     if (this.ledger.observer) this.ledger.observe({ is: 'finish', firing: this.idOf(firing), result, produced });
+    const { dispatch, memory } = this.parts;
+    const before = this.engine.marking.bytes + dispatch.sentBytes;
     for (const token of firing.taken) this.ledger.remove(token);
-    this.parts.dispatch.put(produced.placings, firing);
+    dispatch.put(produced.placings, firing);
+    memory.fired(firing.transition, this.engine.marking.bytes + dispatch.sentBytes - before);
     tally.fired++;
     this.parts.measures.fired(firing.transition, produced.outcome);
     return undefined;

@@ -2,13 +2,13 @@ import type { Token } from '../engine/token.js';
 import { nameInId } from '../net/compile.js';
 import { PetrimeshError } from '../net/errors.js';
 import type { TransitionModel } from '../net/model.js';
-import { revive } from '../net/plain.js';
+import { revive, sizeOf } from '../net/plain.js';
 import type { Directory } from './directory.js';
 import { arrivalTime, wireToken } from './dispatch.js';
 import type { Firing } from './firing.js';
 import type { Ledger } from './ledger.js';
 import type { Message, Named, WireToken } from './messages.js';
-import type { IncidentView } from './requests.js';
+import { type IncidentView, PAGE_BYTES } from './requests.js';
 import { type AnyFact, Fact, type StoredIncident } from './stored/facts.js';
 import type { Image } from './stored/image.js';
 
@@ -31,10 +31,13 @@ export class Incidents {
     return this.halted.size > 0 && [...this.halted.values()].includes(transition.id);
   }
 
-  raise({ number: id, transition, key }: Firing, message: string, tokens: readonly Token[]): void {
+  raise({ number: id, transition, key, thrown }: Firing, message: string, tokens: readonly Token[]): void {
     for (const token of tokens) this.ledger.marking.lock(token);
     const locked = tokens.map((token) => [token.place.id, token.id] as const);
-    this.log({ id, transition: transition.id, key, message, at: this.ledger.marking.now, tokens: locked, strays: [] });
+    this.log(
+      { id, transition: transition.id, key, message, at: this.ledger.marking.now, tokens: locked, strays: [] },
+      thrown,
+    );
   }
 
   /** Keeps a token that came from elsewhere and fits no place here, so that its link need not wait. */
@@ -105,9 +108,11 @@ export class Incidents {
   list(limit: number): IncidentView[] {
     const { name: partition, id: self } = this.directory.self;
     const views: IncidentView[] = [];
+    let bytes = 0;
     for (const incident of this.open.values()) {
-      if (views.length === limit) break;
+      if (views.length === limit || bytes > PAGE_BYTES) break;
       const locked = this.tokensOf(incident).map(({ place, id, value }) => [place.id, id, value] as const);
+      bytes += sizeOf([locked, incident.strays]);
       views.push({
         id: `${self}-${incident.id}`,
         partition,
@@ -134,10 +139,10 @@ export class Incidents {
     this.ledger.record([Fact.Resolved, id]);
   }
 
-  private log(incident: StoredIncident): void {
+  private log(incident: StoredIncident, thrown?: unknown): void {
     this.add(incident);
     this.ledger.record([Fact.Incident, incident]);
-    this.ledger.work.incidents.push(incident);
+    this.ledger.work.incidents.push({ incident, thrown });
   }
 
   private add(incident: StoredIncident): void {

@@ -8,13 +8,14 @@ import { isKeyed, keyOf } from './directory.js';
 import { wirePlacing } from './dispatch.js';
 import type { Parts } from './parts.js';
 import type { PutRequest } from './requests.js';
+import { forEach, type Sliced } from './slices.js';
 import { type AnyFact, Fact, type StoredReceipt } from './stored/facts.js';
 import type { Image } from './stored/image.js';
 
 /** Puts from outside the net: all are checked before any is put, and a retry puts nothing twice. */
 export class Intake {
   private readonly receipts = new Map<string, StoredReceipt>();
-  /** Apart from the engine's timers: forgetting a key can wait for the next put, and wakes nothing. */
+  /** Apart from the engine's timers: forgetting a key can wait for the next step, and wakes nothing. */
   private readonly expiries = new Timers();
   private readonly colours: Colours;
 
@@ -22,14 +23,27 @@ export class Intake {
     this.colours = new Colours(parts.engine.limits);
   }
 
-  restore(image: Image): void {
-    const { moves, directory, engine } = this.parts;
-    for (const receipt of image.receipts.values()) {
+  get receiptCount(): number {
+    return this.receipts.size;
+  }
+
+  *restore({ receipts }: Image): Sliced<void> {
+    const { moves, directory, engine, claims } = this.parts;
+    yield* forEach(receipts.values(), (receipt) => {
+      receipts.delete(receipt.key);
+      if (isOfClaim(receipt)) claims.remember(receipt);
       // No fact says that one has been handed over.
-      if (moves.giving || isOfClaim(receipt) || directory.own.ownerOf(receipt.key).id === directory.self.id)
+      else if (
+        receipt.until > engine.now &&
+        (moves.giving || directory.own.ownerOf(receipt.key).id === directory.self.id)
+      )
         this.keep(receipt);
-    }
-    this.expiries.advance(engine.now);
+    });
+  }
+
+  /** Forgets the idempotency keys whose time is up. */
+  expire(): void {
+    this.expiries.advance(this.parts.engine.now);
   }
 
   /** Whether it may be a retry of one that was accepted, and so must never be told that nothing was put. */
@@ -49,7 +63,7 @@ export class Intake {
     const { engine, ledger, directory, links, dispatch, confirmations } = this.parts;
     const { now } = engine;
     const { idempotency } = request;
-    this.expiries.advance(now);
+    this.expire();
     const receipt = idempotency && this.receipts.get(idempotency.key);
     if (receipt) {
       if (receipt.digest !== idempotency.digest) {
@@ -77,14 +91,9 @@ export class Intake {
     return true;
   }
 
-  receiptFor(key: string): StoredReceipt | undefined {
-    this.expiries.advance(this.parts.engine.now);
-    return this.receipts.get(key);
-  }
-
   /** Those that are kept as the caller comes to them. */
   all(): Iterable<StoredReceipt> {
-    this.expiries.advance(this.parts.engine.now);
+    this.expire();
     return this.receipts.values();
   }
 
@@ -108,7 +117,7 @@ export class Intake {
   }
 
   private check(place: PlaceModel, { tokens, delays, idempotency }: PutRequest): Placing[] {
-    const { engine, directory, links, pressure } = this.parts;
+    const { engine, directory, links, pressure, memory } = this.parts;
     const { tokensPerPut, idempotencyKeys } = engine.limits;
     if (!place.input) {
       throw new PetrimeshError(
@@ -124,23 +133,28 @@ export class Intake {
     }
     const atCapacity = () => full(`Place '${place.name}' is at its capacity of ${place.capacity}`);
     // Callers try again and again, so where it is certain they are refused before their tokens are looked at.
-    if (
-      tokens.length > 0 &&
-      !directory.changing &&
-      directory.own.layout.partitions.length === 1 &&
-      pressure.isFull(place)
-    )
-      throw atCapacity();
+    if (tokens.length > 0 && !directory.changing && directory.own.layout.partitions.length === 1) {
+      if (pressure.isFull(place)) throw atCapacity();
+      if (!place.archive) memory.checkRoom(0);
+    }
     const timed = delays ? tokens.map((token, i) => after(delays[i] ?? 0, token)) : tokens;
     const placings = this.colours.placings(place, timed);
     if (idempotency && this.receipts.size >= idempotencyKeys) {
       throw full(`The limit idempotencyKeys (${idempotencyKeys}) is reached`);
     }
-    for (const peer of new Set(placings.map(({ value }) => directory.destinationOf(place, value)))) {
+    const bytesFor = new Map<string, number>();
+    for (const { value } of placings) {
+      const peer = directory.destinationOf(place, value);
+      bytesFor.set(peer, (bytesFor.get(peer) ?? 0) + engine.marking.bytesFor(place, value));
+    }
+    for (const [peer, bytes] of bytesFor) {
       const link = peer === directory.self.id ? undefined : links.to(peer);
+      if (link) memory.checkRoomAt(link);
+      else if (!place.archive) memory.checkRoom(bytes);
       if (link ? pressure.isFullAt(place, link) : pressure.isFull(place)) throw atCapacity();
       if (link && links.congested.has(link)) throw full('A partition that owns some of the tokens is far behind');
     }
+    if (idempotency) memory.checkRoomForReceipt();
     return placings;
   }
 

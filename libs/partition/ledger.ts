@@ -6,8 +6,9 @@ import type { Produced } from '../net/outputs.js';
 import type { Result } from '../net/transition-types.js';
 import type { WireToken } from './messages.js';
 import { encode } from './stored/codec.js';
-import { type AnyFact, Fact } from './stored/facts.js';
+import { type AnyFact, Fact, FORMAT_OF_FACT } from './stored/facts.js';
 import type { Image } from './stored/image.js';
+import { FIRST_FORMAT } from './stored/records.js';
 import { Turnover } from './turnover.js';
 import { Work } from './work.js';
 
@@ -27,7 +28,7 @@ export type Happening =
       readonly result: Result<unknown> | undefined;
       readonly produced: Produced;
     }
-  /** A firing whose outputs failed. */
+  /** A firing whose outputs failed, or whose effect is held to end the process. That one has no result. */
   | {
       readonly is: 'incident';
       readonly firing: string;
@@ -45,6 +46,8 @@ export type Observer = (happening: Happening, now: number) => unknown;
 /** Changes the marking and records the change together, so that the two cannot part. */
 export class Ledger {
   work: Work;
+  /** The stored format that this partition may use. */
+  format: number;
   nextToken: number;
   nextFiring: number;
   /** By place index: how many tokens this partition has archived. */
@@ -62,6 +65,7 @@ export class Ledger {
     readonly observer: Observer | undefined,
   ) {
     this.work = new Work(logged);
+    this.format = image.format;
     this.nextToken = image.nextToken;
     this.nextFiring = image.nextFiring;
     this.archived = model.places.map((place) => image.archived.get(place.id) ?? 0);
@@ -72,7 +76,23 @@ export class Ledger {
   }
 
   record(fact: AnyFact): void {
+    if (!this.mayRecord(fact[0])) throw new Error(`Format ${this.format} has no fact ${Fact[fact[0]]}`);
     this.work.facts?.push(fact);
+  }
+
+  mayRecord(kind: Fact): boolean {
+    return this.format >= (FORMAT_OF_FACT[kind] ?? FIRST_FORMAT);
+  }
+
+  /** The routing table allows this format. */
+  raiseFormat(format: number): void {
+    this.format = format;
+    this.record([Fact.Format, format]);
+  }
+
+  /** For the operator's log. */
+  warn(message: string): void {
+    this.work.warnings.push(message);
   }
 
   observe(happening: Happening): void {
@@ -121,6 +141,7 @@ export class Ledger {
       work.archivings.push({ place: place.id, first, count, values });
     }
     if (work.facts?.length) this.record([Fact.Counters, this.nextToken, this.nextFiring]);
+    work.format = this.format;
     this.work = new Work(this.logged);
     return work;
   }
@@ -128,6 +149,7 @@ export class Ledger {
   /** The tokens as they are now. They become facts only as the caller asks for them, which may be much later. */
   snapshot(): Iterable<AnyFact> {
     const small: AnyFact[] = [[Fact.Counters, this.nextToken, this.nextFiring], ...this.shelved];
+    if (this.mayRecord(Fact.Format)) small.push([Fact.Format, this.format]);
     for (const [place, count] of this.archived.entries()) if (count > 0) small.push([Fact.Archived, place, count]);
     const stocks = this.model.places.map((place) => this.marking.stock(place).freeze());
     return (function* () {

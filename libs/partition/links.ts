@@ -9,11 +9,22 @@
  */
 import type { TransitionModel } from '../net/model.js';
 import type { Ledger } from './ledger.js';
-import { type Envelope, isMessage, type Message, type Parcel, type Signal, type Ticket } from './messages.js';
-import { decodeAll, encode } from './stored/codec.js';
+import {
+  type Envelope,
+  FEATURES,
+  featureFor,
+  formatFor,
+  isMessage,
+  itemsIn,
+  type Message,
+  type Parcel,
+  type Signal,
+  type Ticket,
+} from './messages.js';
+import { encode } from './stored/codec.js';
 import { type AnyFact, Fact, type StoredLink } from './stored/facts.js';
 import type { Image } from './stored/image.js';
-import { checkVersion, damaged } from './stored/records.js';
+import { checkVersion, damaged, FIRST_FORMAT } from './stored/records.js';
 
 /** A step's messages are cut into parcels of about this size, so that each usually fits one NATS message. */
 const PARCEL_BYTES = 256 * 1024;
@@ -30,6 +41,8 @@ export class Link {
   peerEpoch = 0;
   serialSent = 0;
   serialSeen = 0;
+  /** What the peer has announced in this session. */
+  features: readonly string[] = [];
   /** Sent in this step, and not yet in a parcel. */
   open: (Message | Signal)[] = [];
   readonly outbox: Parcel[] = [];
@@ -70,6 +83,7 @@ export class Links {
 
   constructor(
     private readonly ledger: Ledger,
+    private readonly net: string,
     private readonly epoch: number,
     private readonly outboxLimit: number,
     private readonly listener: LinkListener,
@@ -106,8 +120,20 @@ export class Links {
     return this.links.get(peer) as Link;
   }
 
+  /** The format of what is sent to the peer. Another net raises its format in its own time, so it gets the first. */
+  formatOf({ stored }: Link): number {
+    return stored.net === this.net ? this.ledger.format : FIRST_FORMAT;
+  }
+
+  /** A signal is left out if the peer has not announced that it knows its kind. */
   send(link: Link, item: Message | Signal): void {
-    if ((this.gone || link.stored.gone) && !isMessage(item)) return;
+    if (isMessage(item)) {
+      if (formatFor(item) > this.formatOf(link))
+        throw new Error(`Format ${this.formatOf(link)} has no message '${item.is}'`);
+    } else {
+      const feature = featureFor(item);
+      if (this.gone || link.stored.gone || (feature !== null && !link.features.includes(feature))) return;
+    }
     if (item.is === 'grant') this.lent += item.tokens.length;
     link.open.push(item);
     this.sending.add(link);
@@ -141,7 +167,9 @@ export class Links {
       if (fresh) link.serialSeen = parcel.serial;
       if (parcel.number > 0 && !this.isNext(link, parcel)) continue;
       const current = fresh && parcel.to === this.epoch;
-      for (const item of decodeAll<Message | Signal>(parcel.body)) {
+      // It holds only signals of a session that has ended, perhaps with a later release in this worker's place.
+      if (!current && parcel.number === 0) continue;
+      for (const item of itemsIn(parcel, `A parcel from net '${net}'`)) {
         if (current || isMessage(item)) this.apply(link, item, current);
       }
     }
@@ -195,8 +223,12 @@ export class Links {
   private add(stored: StoredLink): Link {
     const link = new Link(stored);
     this.links.set(link.peer, link);
-    this.send(link, { is: 'hello', received: link.stored.received });
+    this.greet(link);
     return link;
+  }
+
+  private greet(link: Link): void {
+    this.send(link, { is: 'hello', received: link.stored.received, features: FEATURES });
   }
 
   private beginSession(link: Link, peerEpoch: number): void {
@@ -204,7 +236,8 @@ export class Links {
     link.open = link.open.filter(isMessage).map((item) => (item.is === 'grant' ? { ...item, request: 0 } : item));
     link.peerEpoch = peerEpoch;
     link.serialSeen = 0;
-    this.send(link, { is: 'hello', received: link.stored.received });
+    link.features = [];
+    this.greet(link);
     this.listener.sessionEnded(link);
   }
 
@@ -226,6 +259,7 @@ export class Links {
         `The log has lost its end: a peer has received ${item.received} parcels, and it knows of ${link.stored.sent}`,
       );
     }
+    if (item.is === 'hello') link.features = item.features ?? [];
     if (isMessage(item)) this.listener.message(link, item, current);
     else if (!this.gone && !link.stored.gone) this.listener.signal(link, item);
   }
@@ -245,7 +279,9 @@ export class Links {
         if ('tokens' in item) stored.tokensSent += item.tokens.length;
         this.changed.add(link);
       }
-      if (bytes < PARCEL_BYTES && i < open.length - 1) continue;
+      // A signal of a later release travels alone. So it is never logged, and an older release that finds it after a rollback can skip it.
+      const next = open[i + 1];
+      if (next && bytes < PARCEL_BYTES && featureFor(item) === null && featureFor(next) === null) continue;
       const number = numbered ? ++stored.sent : 0;
       yield { number, epoch: this.epoch, serial: ++link.serialSent, to: link.peerEpoch, body: Buffer.concat(encoded) };
       [encoded, bytes, numbered] = [[], 0, false];

@@ -1,7 +1,9 @@
 /** What partitions say to each other. Places go by id, since two ends may run different code. */
 import type { Value } from '../net/model.js';
 import type { Key, Layout } from './routing.js';
+import { decodeAll } from './stored/codec.js';
 import type { StoredBinding, StoredIncident, StoredPauses, StoredReceipt } from './stored/facts.js';
+import { unknownKind } from './stored/records.js';
 
 /** `at` is when the token became or becomes available, by the sender's clock. */
 export type WireToken = readonly [place: string, value: Value, at: number, delayed: boolean];
@@ -59,8 +61,11 @@ export type Where = readonly (readonly [field: string, value: unknown])[];
 
 /** Applied in order with messages, but only while both ends stay up: a restart at either end voids them. */
 export type Signal =
-  /** Opens a session. `received` lets the other end notice if its own log has lost its tail. */
-  | { readonly is: 'hello'; readonly received: number }
+  /**
+   * Opens a session. `received` lets the other end notice if its own log has lost its tail. `features` are those that
+   * the sender knows; 0.1.0 sends none.
+   */
+  | { readonly is: 'hello'; readonly received: number; readonly features?: readonly string[] }
   /** Asks for one more offer, and declines the last. `have` counts the borrower's tokens in the place. */
   | {
       readonly is: 'watch';
@@ -92,23 +97,67 @@ export type Signal =
   /** A place that the other end put to has reached its capacity, or has room again (S16). */
   | { readonly is: 'full' | 'room'; readonly place: string }
   /** The lanes that the other end's puts wait in have reached their limit, or are below it again. */
-  | { readonly is: 'crowded'; readonly crowded: boolean };
+  | { readonly is: 'crowded'; readonly crowded: boolean }
+  /** How much of its memory limit the sender uses; 0 for as long as that is too little to matter. */
+  | { readonly is: 'memory'; readonly percent: number };
 
-const SIGNALS: Readonly<Record<Signal['is'], true>> = {
-  hello: true,
-  watch: true,
-  pass: true,
-  unwatch: true,
-  offer: true,
-  request: true,
-  none: true,
-  full: true,
-  room: true,
-  crowded: true,
+/** The format that each kind of message needs. A message outlives its session, so only the routing table can allow a new one. */
+const MESSAGES: Readonly<Record<Message['is'], number>> = {
+  put: 1,
+  return: 1,
+  seed: 1,
+  begin: 1,
+  grant: 1,
+  confirm: 1,
+  confirmed: 1,
+  pauses: 1,
+  turn: 1,
+  cargo: 1,
+  firing: 1,
+  incident: 1,
+  receipts: 1,
+  handed: 1,
+  farewell: 1,
 };
+
+/** The feature that the receiver must have announced in this session, or null for a signal that every release knows. */
+const SIGNALS: Readonly<Record<Signal['is'], string | null>> = {
+  hello: null,
+  watch: null,
+  pass: null,
+  unwatch: null,
+  offer: null,
+  request: null,
+  none: null,
+  full: null,
+  room: null,
+  crowded: null,
+  memory: 'memory',
+};
+
+export const FEATURES = [...new Set(Object.values(SIGNALS).filter((feature) => feature !== null))];
+
+function isKnown({ is }: { readonly is: string }): boolean {
+  return Object.hasOwn(MESSAGES, is) || Object.hasOwn(SIGNALS, is);
+}
 
 export function isMessage(item: Message | Signal): item is Message {
   return !(item.is in SIGNALS);
+}
+
+export function formatFor({ is }: Message): number {
+  return MESSAGES[is];
+}
+
+export function featureFor(item: Message | Signal): string | null {
+  return isMessage(item) ? null : SIGNALS[item.is];
+}
+
+/** Throws rather than pass over a kind that it does not know, which may carry tokens. */
+export function itemsIn({ body }: Parcel, where: string): (Message | Signal)[] {
+  const items = decodeAll<Message | Signal>(body);
+  for (const item of items) if (!isKnown(item)) throw unknownKind(where, 'a message', item.is);
+  return items;
 }
 
 export type Named<T extends Message | Signal, Name> = T extends { is: infer Is }

@@ -1,6 +1,5 @@
 /** One partition as a pure state machine. It is handed events, each with the time, and `step` hands back work. */
 import type { Query } from '../engine/query.js';
-import type { TransitionModel } from '../net/model.js';
 import type { Result } from '../net/transition-types.js';
 import { Desk, type Reply } from './desk.js';
 import type { Firing } from './firing.js';
@@ -8,7 +7,8 @@ import type { Envelope } from './messages.js';
 import { type PartitionOptions, Parts } from './parts.js';
 import { RESUMED } from './pauses.js';
 import type { PutRequest, Request, Status } from './requests.js';
-import type { RoutingTable } from './routing.js';
+import type { Layout, RoutingTable } from './routing.js';
+import type { Sliced } from './slices.js';
 import { type AnyFact, Fact } from './stored/facts.js';
 import type { Image } from './stored/image.js';
 import { structureOf } from './stored/structure.js';
@@ -18,20 +18,45 @@ export class Partition {
   readonly epoch: number;
   /** Whether the last step stopped with work left. */
   busy = false;
-  private readonly parts: Parts;
   private readonly desk: Desk;
 
-  /** `image` must have passed `checkUpgrade`. The first step's work holds the new epoch. */
-  constructor(options: PartitionOptions, image: Image, now: number, logged: boolean) {
-    this.parts = new Parts(options, image, now, logged);
-    this.epoch = this.parts.epoch;
-    this.desk = new Desk(this.parts);
+  /** `image` must have passed `checkUpgrade`, and is left empty. The first step's work holds the new epoch. */
+  static *recover(options: PartitionOptions, image: Image, now: number, logged: boolean): Sliced<Partition> {
+    const parts = new Parts(options, image, now, logged);
+    yield* parts.recover(options, image);
+    return new Partition(parts);
+  }
+
+  private constructor(private readonly parts: Parts) {
+    this.epoch = parts.epoch;
+    this.desk = new Desk(parts);
   }
 
   get nextWake(): number {
-    const { engine, moves } = this.parts;
+    const { engine, moves, reruns } = this.parts;
     // A deadline that has passed waits for a step that may do work, and must not ring again and again until then.
-    return Math.min(engine.nextWake, moves.nextWake > engine.now ? moves.nextWake : Infinity);
+    const pending = (steady: number) => (steady > engine.steady ? engine.wallTimeOf(steady) : Infinity);
+    return Math.min(engine.nextWake, pending(moves.nextWake), pending(reruns.nextWake));
+  }
+
+  /** Whether queries wait for more steps. They go on even while nothing may fire. */
+  get scanning(): boolean {
+    return this.desk.scanning;
+  }
+
+  /** Whether its memory is so full that mail had better stay in the inbox. */
+  get refusesMail(): boolean {
+    return this.parts.memory.refusesMail;
+  }
+
+  /** The layout of its own net that it routes by. */
+  get layout(): Layout {
+    return this.parts.directory.own.layout;
+  }
+
+  formatFor(peer: string): number {
+    const { links } = this.parts;
+    return links.formatOf(links.to(peer));
   }
 
   get running(): readonly Firing[] {
@@ -42,6 +67,7 @@ export class Partition {
   learn(table: RoutingTable, now: number): void {
     const { engine, model, moves, doors } = this.parts;
     engine.advance(now);
+    if (table.net === model.name) this.parts.followFormat(table);
     (table.net === model.name ? moves : doors).learn(table);
   }
 
@@ -69,7 +95,12 @@ export class Partition {
     const { engine, firings } = this.parts;
     engine.advance(now);
     firings.cancelDue();
-    firings.finish(firing, result);
+    firings.effectEnded(firing, result);
+  }
+
+  /** The process is stopping on purpose, which must not count as a crash against the firings that it interrupts. */
+  stopCleanly(): void {
+    this.parts.reruns.excuseRunning();
   }
 
   mayHaveAccepted(put: PutRequest): boolean {
@@ -83,13 +114,16 @@ export class Partition {
 
   /** Starts up to `budget` firings, and hands back all that has happened since the last step. */
   step(now: number, budget: number): Work {
-    const { engine, firings, lender, borrower, links, ledger, moves, lanes, wings, doors } = this.parts;
+    const { engine, firings, lender, borrower, links, ledger, moves, lanes, wings, doors, reruns, memory } = this.parts;
     engine.advance(now);
+    this.parts.intake.expire();
+    this.desk.step();
     if (budget > 0) {
       firings.cancelDue();
       wings.step();
       lanes.drain((share) => this.parts.dispatch.relay(share, {}, true));
       moves.step();
+      reruns.step();
     }
     doors.step();
     const unfinished = this.fire(budget);
@@ -99,6 +133,7 @@ export class Partition {
     borrower.settle(!unfinished);
     lender.offerIdle();
     engine.sweep();
+    memory.step();
     firings.seal();
     links.seal();
     const work = ledger.seal();
@@ -113,22 +148,25 @@ export class Partition {
     return [
       [[Fact.Epoch, this.epoch, structureOf(model)]],
       ledger.snapshot(),
-      [[Fact.Phase, founding.phase]],
+      founding.snapshot(),
       rest,
       intake.snapshot(),
+      this.parts.claims.snapshot(),
     ];
   }
 
   /** Returns whether the budget ran out. */
   private fire(budget: number): boolean {
-    const { engine, firings, lender, borrower, watches, pressure, founding } = this.parts;
+    const { engine, firings, lender, borrower, watches, pressure, founding, startRule } = this.parts;
     const begun = founding.phase === 'begun';
     for (let started = 0; ; started++) {
       firings.cancelDue();
       lender.takeTurns();
       pressure.relieve();
       if (begun && started === budget) return true;
-      const query = begun ? engine.next(this.mayStart) : undefined;
+      const resumed = borrower.resumeDeferred();
+      const query = begun ? engine.next(startRule.allows) : undefined;
+      if (!query && resumed) continue;
       if (!query) return false;
       if (this.dismisses(query) || borrower.claim(query)) continue;
       const overdue = query.drains ? watches.glance(query) : undefined;
@@ -148,39 +186,22 @@ export class Partition {
     return true;
   }
 
-  private readonly mayStart = (transition: TransitionModel): boolean => {
-    const { engine, borrower, firings, pressure, pauses } = this.parts;
-    const { limits } = engine;
-    const claims = borrower.claimsOf(transition);
-    if (claims >= limits.loansInFlight) return false;
-    if (transition.effect) {
-      if (firings.runningOf(transition) + claims >= (transition.effect.concurrency ?? Infinity)) return false;
-      if (firings.running.length >= limits.runningEffects) return false;
-    }
-    return !pressure.holds(transition) && !this.isHalted(transition) && !(pauses.any && pauses.stops(transition));
-  };
-
-  private isHalted(transition: TransitionModel): boolean {
-    const { incidents, doors, directory, moves } = this.parts;
-    if (!directory.member || (directory.changing && !transition.key && !moves.holds(null))) return true;
-    return incidents.halts(transition) || (doors.unrouted.size > 0 && doors.unrouted.has(transition));
-  }
-
   /** S13, as far as this partition can tell. */
   status(): Status {
-    const { model, engine, lender, founding, doors, borrower, directory, moves, incidents, pauses, wings } = this.parts;
+    const { model, engine, lender, founding, doors, borrower, directory, moves, incidents, pauses, wings, startRule } =
+      this.parts;
     if (moves.gone) return this.hasPassedAllOn() ? 'finished' : 'running';
     lender.correctCopies();
     const delayed = model.places.some((place) => !place.background && engine.marking.stock(place).delayed > 0);
     const waiting =
       founding.phase !== 'begun' || doors.unrouted.size > 0 || borrower.awaitsAnswer || directory.changing;
     if (this.busy || this.running.length > 0 || delayed || waiting) return 'running';
-    const held = engine.queries.filter((query) => query.awake && !this.isHalted(query.transition) && query.find());
+    const held = engine.queries.filter((query) => query.awake && !startRule.isHalted(query.transition) && query.find());
     // What only a pause keeps from firing is still enabled.
     if (wings.keeps(RESUMED) || (pauses.any && held.some(({ transition }) => pauses.stops(transition))))
       return 'running';
     // A batch that has yet to wait, or a loan under way.
-    if (engine.timers.next < Infinity) return 'running';
+    if (Math.min(engine.timers.next, engine.timeouts.next) < Infinity) return 'running';
     return held.length > 0 || incidents.size > 0 ? 'stuck' : 'finished';
   }
 

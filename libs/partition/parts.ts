@@ -5,11 +5,12 @@ import { refuse } from '../net/errors.js';
 import type { Limits } from '../net/limits.js';
 import type { Model, PlaceModel, Value } from '../net/model.js';
 import { Arrivals } from './arrivals.js';
+import { Claims } from './claims.js';
 import { Confirmations } from './confirmations.js';
 import { Directory, isKeyed, keyOf, Route } from './directory.js';
 import { Dispatch } from './dispatch.js';
 import { Firings } from './firings.js';
-import { Founding, initialPlacings } from './founding.js';
+import { Founding } from './founding.js';
 import { importedNets } from './imports.js';
 import { Incidents } from './incidents.js';
 import { Intake } from './intake.js';
@@ -20,17 +21,22 @@ import { Borrower } from './loans/borrower.js';
 import { Lender } from './loans/lender.js';
 import { Watches } from './loans/watches.js';
 import { Measures } from './measures.js';
+import { Memory } from './memory.js';
+import { Migrator } from './migrate.js';
 import { Doors } from './moves/doors.js';
 import { Lanes } from './moves/lanes.js';
 import { Moves } from './moves/moves.js';
 import { Pauses } from './pauses.js';
 import { Pressure } from './pressure.js';
 import { listenerFor } from './reception.js';
-import { layoutOf, type Member, type RoutingTable } from './routing.js';
+import { Reruns } from './reruns.js';
+import { formatOf, layoutOf, type Member, type RoutingTable } from './routing.js';
+import { forEach, type Sliced } from './slices.js';
+import { StartRule } from './start-rule.js';
 import { Fact } from './stored/facts.js';
 import type { Image } from './stored/image.js';
+import { checkVersion } from './stored/records.js';
 import { structureOf } from './stored/structure.js';
-import { migrate } from './upgrade.js';
 import { Wings } from './wings.js';
 
 export interface PartitionOptions {
@@ -41,6 +47,7 @@ export interface PartitionOptions {
   readonly imports?: readonly RoutingTable[];
   readonly limits: Limits;
   readonly random: () => number;
+  readonly clockLead?: (() => number) | undefined;
   readonly observer?: Observer | undefined;
 }
 
@@ -69,9 +76,13 @@ export class Parts {
   readonly moves: Moves;
   readonly doors = new Doors(this);
   readonly pauses: Pauses;
+  readonly memory: Memory;
+  readonly reruns: Reruns;
+  readonly startRule: StartRule;
+  readonly claims = new Claims(this);
 
   constructor(options: PartitionOptions, image: Image, now: number, logged: boolean) {
-    const { model, table, self, limits, random } = options;
+    const { model, table, self, limits, random, clockLead } = options;
     this.model = model;
     this.epoch = image.epoch + 1;
     // The log says how far this partition has followed the tables. A new one starts where the move does.
@@ -82,10 +93,10 @@ export class Parts {
       ...imported.map((stored) => new Route(stored)),
     ]);
     const home = directory.own.home.id === self.id;
-    const engine = new Engine(model, { limits, home, ownsKey: (key) => this.moves.holds(key) });
+    const engine = new Engine(model, { limits, home, clockLead, ownsKey: (key) => this.moves.holds(key) });
     engine.advance(now);
     const ledger = new Ledger(model, engine.marking, image, logged, options.observer);
-    const links = new Links(ledger, this.epoch, limits.outboxBytes, listenerFor(this));
+    const links = new Links(ledger, model.name, this.epoch, limits.outboxBytes, listenerFor(this));
     [this.directory, this.engine, this.ledger, this.links] = [directory, engine, ledger, links];
     this.confirmations = new Confirmations(links, this.epoch);
     this.lanes = new Lanes(ledger, image);
@@ -105,39 +116,64 @@ export class Parts {
     this.borrower = new Borrower(engine, self.id, links, this.watches, this.lender, this.arrivals, this.dispatch);
     this.moves = new Moves(this, image.move);
     this.pauses = new Pauses(this, image.pauses);
-
-    ledger.record([Fact.Epoch, this.epoch, structureOf(model)]);
-    links.restore(image);
-    this.doors.resume();
-    for (const known of options.imports ?? []) if (!directory.imported.has(known.net)) this.doors.learn(known);
-    this.restore(image);
-    this.moves.resume();
-    migrate(this, image);
-    this.founding.resume(() => initialPlacings(model, limits));
+    this.memory = new Memory(this);
+    this.reruns = new Reruns(this);
+    this.startRule = new StartRule(this);
   }
 
-  private restore(image: Image): void {
-    const { model, firings, moves } = this;
-    const { marking } = this.engine;
-    for (const place of model.places) {
-      for (const [id, value, at] of image.tokensOf(place.id)) {
+  /** Takes everything over from the image, which is left empty. */
+  *recover(options: PartitionOptions, image: Image): Sliced<void> {
+    const { model, ledger, directory } = this;
+    ledger.record([Fact.Epoch, this.epoch, structureOf(model)]);
+    this.followFormat(options.table);
+    this.links.restore(image);
+    this.doors.resume();
+    for (const known of options.imports ?? []) if (!directory.imported.has(known.net)) this.doors.learn(known);
+    const migrator = new Migrator(this, image);
+    yield* this.restoreTokens(image);
+    yield* migrator.migrateHeld();
+    yield* this.restoreHolders(image);
+    this.moves.resume();
+    yield* migrator.migrateRest();
+    yield* this.founding.resume(image.initial);
+    this.memory.recovered();
+    image.clear();
+  }
+
+  followFormat(table: RoutingTable): void {
+    const format = formatOf(table);
+    checkVersion(format, `Net '${table.net}'`);
+    if (format <= this.ledger.format) return;
+    this.ledger.raiseFormat(format);
+    this.founding.logInitial();
+  }
+
+  private *restoreTokens(image: Image): Sliced<void> {
+    for (const place of this.model.places) {
+      yield* forEach(image.takeTokensOf(place.id), ([id, value, at]) => {
         const token = new Token(id, place, value, at, this.isOwn(place, value) ? 'own' : 'borrowed');
         if (token.tenure === 'borrowed') this.arrivals.borrowed.add(token);
-        marking.add(token);
-      }
+        this.engine.marking.add(token);
+      });
     }
-    const interrupted = firings.restore(image);
+  }
+
+  /** Restores the firings and incidents, and unlocks the tokens that none of them holds. */
+  private *restoreHolders(image: Image): Sliced<void> {
+    const { model, firings, moves } = this;
+    const { marking } = this.engine;
+    const interrupted = yield* firings.restore(image);
     const locked = new Set([...interrupted.flatMap((firing) => firing.taken), ...this.incidents.restore(image)]);
     for (const place of model.places) {
-      for (const token of marking.stock(place).from(0)) {
-        if (locked.has(token)) continue;
+      yield* forEach(marking.stock(place).from(0), (token) => {
+        if (locked.has(token)) return;
         const donor =
           token.tenure === 'own' && isKeyed(place) ? moves.awaitedFor(keyOf(place, token.value)) : undefined;
         marking.unlock(token, donor === undefined);
         if (donor !== undefined) this.wings.keep(token, donor);
-      }
+      });
     }
-    this.intake.restore(image);
+    yield* this.intake.restore(image);
     const stranded = interrupted.find(({ transition }) => this.doors.unrouted.has(transition));
     if (stranded) {
       refuse(

@@ -9,6 +9,7 @@ export function listenerFor(parts: Parts): LinkListener {
       parts.lender.forget(link);
       parts.borrower.forget(link);
       parts.pressure.forget(link);
+      parts.memory.heard(link, 0);
     },
     message: (link, message, current) => onMessage(parts, link, message, current),
     signal: (link, signal) => onSignal(parts, link, signal),
@@ -80,7 +81,9 @@ function onSignal(parts: Parts, link: Link, signal: Signal): unknown {
       return place && pressure.heard(link, place, signal.is === 'full');
     case 'crowded':
       return pressure.heardCrowded(link, signal.crowded);
+    case 'memory':
+      return parts.memory.heard(link, signal.percent);
     case 'hello':
-      return undefined;
+      return parts.memory.greeted(link);
   }
 }

@@ -110,6 +110,8 @@ export interface Answers {
   };
   whereabouts: Omit<PlaceCounts, 'archived'> & {
     readonly wakesAt: number;
+    /** Set if the place has more tokens than were looked at. */
+    readonly partial?: boolean;
     /** Some that the arc could bind. */
     readonly samples: readonly Value[];
     readonly holders: readonly {
@@ -161,6 +163,8 @@ export interface FiringView {
   /** Null until its start is durable. */
   readonly startedAt: number | null;
   readonly binding: Readonly<Record<string, unknown>>;
+  /** Given if its effect has been told to stop, and it holds its tokens until that has ended: the reason. */
+  readonly stopping?: string;
 }
 
 /** The step of a transition beyond which no binding gets. */
@@ -197,8 +201,17 @@ export interface Measured {
   readonly oldest: readonly { readonly place: string; readonly ms: number }[];
   readonly lent: number;
   readonly outboxBytes: number;
-  /** The driver adds it. */
+  /** A worker of 0.1.0 gives none. */
+  readonly memory?: MemoryUse;
+  /** The driver adds these. `overruns` are effects that went on after they were told to stop: in all, and now. */
   readonly commits?: Histogram;
+  readonly overruns?: readonly { readonly transition: string; readonly count: number; readonly running: number }[];
+}
+
+/** What the marking is estimated to take, and the limit `memoryBytes`. */
+export interface MemoryUse {
+  readonly bytes: number;
+  readonly limit: number;
 }
 
 export interface PlaceCounts {
@@ -211,6 +224,8 @@ export interface PlaceCounts {
 export interface LoadReport {
   readonly firingsPerSecond: number;
   readonly tokens: number;
+  /** A worker of 0.1.0 gives none. */
+  readonly memory?: MemoryUse;
   readonly heaviestKeys: readonly {
     readonly key: Scalar;
     readonly firingsPerSecond: number;

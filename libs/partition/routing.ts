@@ -1,4 +1,6 @@
 import type { Scalar } from '../net/place.js';
+import { hashText, mix } from './hash.js';
+import { FIRST_FORMAT, LATEST_FORMAT } from './stored/records.js';
 
 /** A key's value, or null for the home key. */
 export type Key = Scalar | null;
@@ -30,10 +32,26 @@ export interface RoutingTable extends Layout {
   readonly retired: readonly Member[];
   /** A worker cannot bring these back by starting. */
   readonly removedNames: readonly string[];
+  /** The stored format that the partitions may use. It only ever rises. A table of 0.1.0 has none, which means the first. */
+  readonly format?: number;
+}
+
+export function formatOf({ format = FIRST_FORMAT }: RoutingTable): number {
+  return format;
 }
 
 export function firstTable(net: string, partitions: readonly Member[]): RoutingTable {
-  return { net, epoch: 1, partitions, pins: [], joining: [], move: null, retired: [], removedNames: [] };
+  return {
+    net,
+    epoch: 1,
+    partitions,
+    pins: [],
+    joining: [],
+    move: null,
+    retired: [],
+    removedNames: [],
+    format: LATEST_FORMAT,
+  };
 }
 
 export function layoutOf({ net, epoch, partitions, pins }: Layout): Layout {
@@ -65,7 +83,7 @@ export class Router {
   constructor(readonly layout: Layout) {
     this.sharers = layout.partitions.filter((member) => !member.dedicated);
     this.home = this.sharers[0] as Member;
-    this.seeds = this.sharers.map(({ name }) => hash('partition', name));
+    this.seeds = this.sharers.map(({ name }) => hashText('partition', name));
     const byId = new Map(layout.partitions.map((member) => [member.id, member]));
     this.pins = new Map(layout.pins.map(([key, id]) => [key, byId.get(id) as Member]));
   }
@@ -74,7 +92,7 @@ export class Router {
   ownerOf(key: unknown): Member {
     const pinned = this.pins.size > 0 ? this.pins.get(key) : undefined;
     if (pinned) return pinned;
-    return this.seeds.length === 1 || key === null ? this.home : this.highest(hash(typeof key, String(key)));
+    return this.seeds.length === 1 || key === null ? this.home : this.highest(hashText(typeof key, String(key)));
   }
 
   /** The ids of the partitions that own some key, or pool, here that is another's in `next`. */
@@ -98,18 +116,4 @@ export class Router {
     }
     return this.sharers[best] as Member;
   }
-}
-
-/** FNV-1a over the kind's first letter and the text's UTF-16 code units. */
-function hash(kind: string, text: string): number {
-  let state = Math.imul(0x811c9dc5 ^ kind.charCodeAt(0), 0x01000193);
-  for (let i = 0; i < text.length; i++) state = Math.imul(state ^ text.charCodeAt(i), 0x01000193);
-  return mix(state);
-}
-
-/** MurmurHash3's finaliser. */
-function mix(input: number): number {
-  let state = Math.imul(input ^ (input >>> 16), 0x85ebca6b);
-  state = Math.imul(state ^ (state >>> 13), 0xc2b2ae35);
-  return (state ^ (state >>> 16)) >>> 0;
 }

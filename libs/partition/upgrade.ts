@@ -4,13 +4,11 @@ import { nameInId } from '../net/compile.js';
 import { messageOf, refuse } from '../net/errors.js';
 import { DEFAULT_LIMITS } from '../net/limits.js';
 import type { Model, PlaceModel, Value } from '../net/model.js';
-import { sameData } from '../net/plain.js';
+import { revive, sameData } from '../net/plain.js';
 import type { WireToken } from './messages.js';
-import type { Parts } from './parts.js';
+import { forEach, type Sliced } from './slices.js';
 import { strandedBy } from './stored/compatibility.js';
-import { Fact } from './stored/facts.js';
 import type { Image } from './stored/image.js';
-import { structureOf } from './stored/structure.js';
 
 /** A limit that has been lowered is for new tokens. */
 const colours = new Colours({ ...DEFAULT_LIMITS, tokenBytes: Infinity, tokenDepth: Infinity });
@@ -18,6 +16,8 @@ const colours = new Colours({ ...DEFAULT_LIMITS, tokenBytes: Infinity, tokenDept
 export interface Survey {
   /** Each keeps the code from starting. */
   readonly problems: readonly string[];
+  /** Each would, if the state were different by then. */
+  readonly warnings: readonly string[];
   readonly migrations: readonly {
     readonly from: string;
     readonly to: string | null;
@@ -27,43 +27,37 @@ export interface Survey {
 }
 
 /** Changes nothing. */
-export function survey(image: Image, model: Model): Survey {
-  const problems = strandedBy(image, structureOf(model), new Set(model.migrations.keys()));
+export function* survey(image: Image, model: Model): Sliced<Survey> {
+  const { problems, warnings } = strandedBy(image, model);
   const migrations = [];
   for (const { id, name, archive } of image.structure?.places ?? []) {
     const migration = model.migrations.get(id);
     if (!migration) continue;
     const tally = { from: name, to: migration.to?.name ?? null, converted: 0, dropped: image.archived.get(id) ?? 0 };
     migrations.push(tally);
-    const flaw = flawIn(
-      image,
-      id,
-      (value) => tally[migrated(model, [id, value, 0, false]) ? 'converted' : 'dropped']++,
-    );
+    const convert = (value: Value) => migrated(model, [id, value, 0, false]);
+    const flaw =
+      (yield* flawIn(id, image.tokensOf(id), (value) => tally[convert(value) ? 'converted' : 'dropped']++)) ??
+      (yield* flawIn(id, readFrom(image, id), convert));
     if (flaw) problems.push(`the migration from '${name}' fails on ${flaw}`);
     if (archive && migration.to)
       problems.push(`'${name}' is an archive, which a migration can only drop. Export it first`);
-    const holders = [...image.incidents.values()].filter(({ tokens }) => tokens.some(([place]) => place === id));
-    if (holders.length > 0)
-      problems.push(
-        `${holders.length} incident(s) hold tokens of '${name}' (under the earlier code, pause their transitions and release them)`,
-      );
     const aside = [...image.lanes.values()].flat().some(({ tokens }) => tokens.some(([place]) => place === id));
     if (aside || image.routes.get(model.name)?.previous)
       problems.push(`'${name}' cannot be migrated while keys move (let the earlier code end the move)`);
   }
   for (const place of model.places.filter(({ external }) => !external)) {
-    const flaw = flawIn(image, place.id, (value) => checkFits(place, value));
+    const flaw = yield* flawIn(place.id, image.tokensOf(place.id), (value) => checkFits(place, value));
     if (flaw) problems.push(`the colour of '${place.name}' has changed, and does not fit ${flaw}`);
   }
-  return { problems, migrations };
+  return { problems, warnings, migrations };
 }
 
-export function checkUpgrade(image: Image, model: Model): void {
+export function* checkUpgrade(image: Image, model: Model): Sliced<void> {
   const stored = image.structure?.net ?? model.name;
   if (stored !== model.name)
     refuse(`This store holds net '${stored}', not '${model.name}'. Give each net a data folder of its own.`);
-  const { problems } = survey(image, model);
+  const { problems } = yield* survey(image, model);
   if (problems.length === 0) return;
   refuse(
     `Net '${model.name}' does not fit what is stored: ${problems.join('; ')}. Nothing was changed. ` +
@@ -78,34 +72,28 @@ export function migrated(model: Model, [id, old, at, delayed]: WireToken): WireT
   return to && value !== null ? [to.id, colours.admit(to, value), at, delayed] : undefined;
 }
 
-/** In the batch that begins the epoch, so a crash leaves the old state or the new. */
-export function migrate({ model, ledger, dispatch, incidents, arrivals }: Parts, image: Image): void {
-  const before = new Set(image.structure?.places.map(({ id }) => id));
-  for (const id of before) {
-    if (!model.migrations.has(id)) continue;
-    ledger.record([Fact.Migrated, id]);
-    for (const [, value, at] of image.tokensOf(id)) {
-      const wire = migrated(model, [id, value, at, at > ledger.marking.now]);
-      if (wire) dispatch.relay({ is: 'return', tokens: [wire] }, {});
-    }
-  }
-  // Workers that were upgraded earlier have put to places that this one did not have yet.
-  const isNew = (id: string) => !before.has(id) && model.places.some((place) => place.id === id);
-  for (const { id, strays } of [...incidents.all()]) {
-    if (strays.length === 0 || !strays.every(([place]) => isNew(place))) continue;
-    for (const [place, , value, at] of incidents.resolve(id, [])) arrivals.retry(place, value, at);
+/** The tokens of a place that running firings have read. They are stored with the firing, and may be gone from the place. */
+function* readFrom(image: Image, place: string): Generator<readonly [id: number, value: Value]> {
+  for (const { transition, binding } of image.firings.values()) {
+    for (const [slot, [kind, from]] of image.arcsOf(transition).entries())
+      if (kind === 'read' && from === place) yield [0, revive(binding[slot] as Value)];
   }
 }
 
-function flawIn(image: Image, place: string, check: (value: Value) => unknown): string | undefined {
-  let [count, first] = [0, ''];
-  for (const [, value] of image.tokensOf(place)) {
+function* flawIn(
+  place: string,
+  tokens: Iterable<readonly [id: number, value: Value, ...unknown[]]>,
+  check: (value: Value) => unknown,
+): Sliced<string | undefined> {
+  let count = 0;
+  let first = '';
+  yield* forEach(tokens, ([, value]) => {
     try {
       check(value);
     } catch (error) {
       if (count++ === 0) first = messageOf(error).replace(/\.$/, '');
     }
-  }
+  });
   return count > 0 ? `${count} stored token(s) of '${nameInId(place)}' (${first})` : undefined;
 }
 

@@ -6,54 +6,64 @@ import { messageOf } from '../net/errors.js';
 import type { ArcModel, PlaceModel, TransitionModel, Value } from '../net/model.js';
 import type { Where } from './messages.js';
 import type { Parts } from './parts.js';
-import { type Answers, fits, type Hindrance, type Obstacle, type WhyRequest } from './requests.js';
+import { type Answers, fits, type Obstacle, type WhyRequest } from './requests.js';
+import { Effort } from './scans.js';
+import type { Sliced } from './slices.js';
 
-/** Of each arc; and tokens looked at in all, since the partition fires nothing meanwhile. */
-const MOST_CANDIDATES = 100;
-const MOST_LOOKS = 3_000_000;
+/** Of each arc; and tokens looked at in all. */
+export const MOST_CANDIDATES = 100;
+export const MOST_LOOKS = 3_000_000;
 const MOST_SHOWN = 10;
+/** In looks at a token: what it costs to try a candidate, and to look at a firing or an incident. */
+const LOOKS_PER_TRY = 100;
+const LOOKS_PER_HOLDER = 4;
 
 type Candidate = Pick<Token, 'value' | 'at'>;
 
-export function why(parts: Parts, transition: TransitionModel, request: WhyRequest): Answers['why'] {
+export function* why(parts: Parts, transition: TransitionModel, request: WhyRequest): Sliced<Answers['why']> {
   const search = new Search(parts, transition, request);
-  const obstacle = search.passes(0) ? null : (search.furthest as Obstacle);
+  const obstacle = (yield* search.passes(0)) ? null : (search.furthest as Obstacle);
   const key = request.key ?? search.key;
   return {
     obstacle,
     key: key ?? null,
-    complete: search.complete || !obstacle,
-    hindrances: hindrancesOf(parts, transition, key),
+    complete: !search.cutOff && (search.complete || !obstacle),
+    hindrances: parts.startRule.explain(transition, key),
   };
 }
 
 /** Where this partition's tokens with certain values are. */
-export function whereabouts(
+export function* whereabouts(
   { ledger, firings, incidents, directory }: Parts,
   place: PlaceModel,
   where: Where,
   early: boolean,
-): Answers['whereabouts'] {
+): Sliced<Answers['whereabouts']> {
   const found = { available: 0, delayed: 0, locked: 0, wakesAt: Infinity, samples: [] as Value[] };
   const locked = new Set<number>();
-  for (const token of ledger.marking.stock(place).from(0)) {
-    if (!fits(token.value, where)) continue;
+  const effort = new Effort();
+  const stoppedAt = yield* effort.scan(ledger.marking.stock(place), 0, MOST_LOOKS, (token) => {
+    if (!fits(token.value, where)) return;
     found[token.state === 'locked' || token.state === 'delayed' ? token.state : 'available']++;
     if (token.state === 'locked') locked.add(token.id);
     if (token.state === 'delayed') found.wakesAt = Math.min(found.wakesAt, token.at);
     if (isFree(token, early) && found.samples.length < MOST_CANDIDATES) found.samples.push(token.value);
+  });
+  const running: Answers['whereabouts']['holders'][number][] = [];
+  const faulty: typeof running = [];
+  if (locked.size > 0) {
+    yield* effort.each([...firings.running], LOOKS_PER_HOLDER, (firing) => {
+      if (!firing.finished && firing.taken.some(({ id }) => locked.has(id)))
+        running.push({ is: 'firing', id: firings.idOf(firing), transition: firing.transition.name });
+      return running.length === MOST_SHOWN;
+    });
+    yield* effort.each(incidents.all(), LOOKS_PER_HOLDER, ({ id, tokens }) => {
+      if (tokens.some(([, token]) => locked.has(token)))
+        faulty.push({ is: 'incident', id: `${directory.self.id}-${id}`, transition: null });
+      return faulty.length === MOST_SHOWN;
+    });
   }
-  const running = firings.running.filter(({ taken }) => taken.some(({ id }) => locked.has(id)));
-  const faulty = [...incidents.all()].filter(({ tokens }) => tokens.some(([, id]) => locked.has(id)));
-  const holders = [
-    ...running
-      .slice(0, MOST_SHOWN)
-      .map((firing) => ({ is: 'firing' as const, id: firings.idOf(firing), transition: firing.transition.name })),
-    ...faulty
-      .slice(0, MOST_SHOWN)
-      .map(({ id }) => ({ is: 'incident' as const, id: `${directory.self.id}-${id}`, transition: null })),
-  ];
-  return { ...found, holders };
+  return { ...found, holders: [...running, ...faulty], partial: stoppedAt !== undefined };
 }
 
 function isFree({ state }: Token, early: boolean): boolean {
@@ -65,10 +75,12 @@ class Search {
   /** Of the binding that got furthest. */
   key: unknown;
   complete = true;
+  /** Whether a place had more tokens than could be looked at. Then even a binding that passed may not. */
+  cutOff = false;
   private readonly chosen: (readonly Candidate[])[] = [];
   private readonly values: Bound[number][] = [];
   private readonly matches = new Map<string, readonly Token[]>();
-  private looks = 0;
+  private readonly effort = new Effort();
 
   constructor(
     private readonly parts: Parts,
@@ -76,14 +88,13 @@ class Search {
     private readonly request: WhyRequest,
   ) {}
 
-  passes(at: number): boolean {
+  *passes(at: number): Sliced<boolean> {
     const step = this.transition.steps[at];
     if (!step) this.key = this.keyNow();
     if (!step) return true;
     try {
-      if (step.kind === 'guard')
-        return ask(step, this.binding()) ? this.passes(at + 1) : this.stop(at, { is: 'guard', name: step.name });
-      return step.slot < 0 ? this.passUnless(at, step) : this.bind(at, step);
+      if (step.kind !== 'guard') return yield* step.slot < 0 ? this.passUnless(at, step) : this.bind(at, step);
+      return ask(step, this.binding()) ? yield* this.passes(at + 1) : this.stop(at, { is: 'guard', name: step.name });
     } catch (error) {
       return this.stop(at, {
         is: 'guard',
@@ -92,36 +103,38 @@ class Search {
     }
   }
 
-  private passUnless(at: number, arc: ArcModel): boolean {
+  private *passUnless(at: number, arc: ArcModel): Sliced<boolean> {
     const where = this.whereOf(arc);
-    return this.present(arc, where).length === 0
-      ? this.passes(at + 1)
+    return (yield* this.find(arc, where, 1)).length === 0
+      ? yield* this.passes(at + 1)
       : this.stop(at, { is: 'unless', ...aboutArc(arc, where, 0) });
   }
 
-  private bind(at: number, arc: ArcModel): boolean {
+  private *bind(at: number, arc: ArcModel): Sliced<boolean> {
     const { engine } = this.parts;
     const where = this.whereOf(arc);
     const foreign = arc.remote
       ? this.request.elsewhere.filter(({ place, value }) => place === arc.place.id && fits(value, where))
       : [];
     const bound = new Set(this.chosen.flat());
-    const here = this.present(arc, where).filter((token) => isFree(token, arc.early));
-    const free = [...here, ...foreign].filter((each) => !bound.has(each));
     const size = arc.count ? checkedCount(this.transition, arc, this.binding(), engine.limits) : 1;
+    const tried = arc.count ? size : MOST_CANDIDATES;
+    // One more than is tried, to know whether any was left out.
+    const here = yield* this.find(arc, where, bound.size + tried + 1);
+    const free = [...here, ...foreign].filter((each) => !bound.has(each));
     const wakesAt = arc.count?.kind === 'batch' ? oldestOf(free as Token[]) + arc.count.waitMs : Infinity;
     if (free.length < size && wakesAt > engine.now)
       return this.stop(at, { is: 'arc', ...aboutArc(arc, where, size), wakesAt });
     const choices = arc.count ? [free.slice(0, size)] : free.slice(0, MOST_CANDIDATES).map((one) => [one]);
-    if (free.length > (arc.count ? size : MOST_CANDIDATES)) this.complete = false;
+    if (free.length > tried) this.complete = false;
     for (const choice of choices) {
       this.chosen.push(choice);
       this.values.push(arc.count ? choice.map(({ value }) => value) : (choice[0] as Candidate).value);
-      if (this.passes(at + 1)) return true;
+      if (yield* this.passes(at + 1)) return true;
       this.chosen.pop();
       this.values.pop();
-      this.looks += MOST_CANDIDATES;
-      if (this.looks < MOST_LOOKS) continue;
+      if (this.effort.spend(LOOKS_PER_TRY + free.length)) yield;
+      if (this.effort.looks < MOST_LOOKS) continue;
       this.complete = false;
       break;
     }
@@ -137,14 +150,19 @@ class Search {
     ];
   }
 
-  private present({ place }: ArcModel, where: Where): readonly Token[] {
-    const name = JSON.stringify([place.index, where]);
+  /** The first `most` tokens that the arc could bind, or that an `unless` arc would see. */
+  private *find(arc: ArcModel, where: Where, most: number): Sliced<readonly Token[]> {
+    const name = JSON.stringify([this.transition.steps.indexOf(arc), where, most]);
     const known = this.matches.get(name);
+    if (known) return known;
     const found: Token[] = [];
-    const stock = this.parts.engine.marking.stock(place);
-    for (const token of known ? [] : stock.from(0)) if (fits(token.value, where)) found.push(token);
-    this.looks += known?.length ?? stock.size;
-    return known ?? (this.matches.set(name, found) && found);
+    const stock = this.parts.engine.marking.stock(arc.place);
+    const stoppedAt = yield* this.effort.scan(stock, 0, MOST_LOOKS, (token) => {
+      return fits(token.value, where) && (arc.slot < 0 || isFree(token, arc.early)) && found.push(token) === most;
+    });
+    if (stoppedAt !== undefined && found.length < most) this.cutOff = true;
+    this.matches.set(name, found);
+    return found;
   }
 
   private binding() {
@@ -167,33 +185,4 @@ class Search {
 
 function aboutArc({ as, place, early, remote }: ArcModel, where: Where, need: number) {
   return { name: as, place: place.id, where, early, remote, need };
-}
-
-/** What keeps it from starting, whatever its tokens. */
-function hindrancesOf(parts: Parts, transition: TransitionModel, key: unknown): Hindrance[] {
-  const { pauses, pressure, firings, incidents, moves, founding, doors, engine } = parts;
-  const [running, most] = [firings.runningOf(transition), transition.effect?.concurrency ?? Infinity];
-  const full = pressure.fullPlaceOf(transition);
-  const all: [Hindrance['is'], unknown, string][] = [
-    [
-      'pause',
-      pauses.stops(transition) || (key !== undefined && pauses.stops(transition, key)),
-      'It is paused. Resume it',
-    ],
-    ['full', full, `It puts to '${full?.name}', which is at its capacity here or in a partition that it feeds`],
-    ['congestion', !full && pressure.holds(transition), 'A partition that it puts to is down or far behind'],
-    ['concurrency', running >= most, `It has ${running} running here, which is its concurrency`],
-    [
-      'concurrency',
-      transition.effect && firings.running.length >= engine.limits.runningEffects,
-      'The limit runningEffects is reached',
-    ],
-    ['incident', incidents.halts(transition), 'An incident has stopped it. Release that'],
-    ['move', key !== undefined && !moves.holds(key), 'Its key is moving between partitions'],
-    ['start', founding.phase !== 'begun', 'The net begins once all its partitions are up'],
-    ['start', doors.unrouted.has(transition), 'It uses a net that is not deployed'],
-  ];
-  return all.flatMap(([is, holds, text]) =>
-    holds ? { is, text: `${text}.`, ...(is === 'full' && { place: full?.name }) } : [],
-  );
 }

@@ -9,6 +9,7 @@ import type { Happening } from '../partition/ledger.js';
 import { withAdded, withJoined } from '../partition/moves/changes.js';
 import type { Answer, Request } from '../partition/requests.js';
 import { firstTable, type Member, type RoutingTable } from '../partition/routing.js';
+import { LATEST_FORMAT } from '../partition/stored/records.js';
 import { structureOf } from '../partition/stored/structure.js';
 import { Network } from './network.js';
 import type { Random } from './random.js';
@@ -188,7 +189,7 @@ export class SimCluster implements Mesh {
 
   async presence(member: Member): Promise<Presence> {
     await this.ask(member, { is: 'sync' });
-    return { pid: 0, host: 'simulated' };
+    return { pid: 0, host: 'simulated', reads: LATEST_FORMAT };
   }
 
   streams(member: Member): Streams {

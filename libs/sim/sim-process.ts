@@ -7,6 +7,7 @@ const TURN_MS = 0.05;
 /** A process with a clock of its own. All that happens to it passes through `wake`, so it can be frozen or killed. */
 export class SimProcess implements Clock {
   alive = true;
+  readonly lead = 0;
   private frozen: (() => void)[] | undefined;
 
   constructor(

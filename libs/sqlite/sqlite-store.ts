@@ -1,11 +1,12 @@
 /** The embedded store: log, snapshots and archives in one SQLite file, every commit synced. */
 import { randomBytes } from 'node:crypto';
-import { closeSync, existsSync, fsyncSync, mkdirSync, openSync, statSync, writeFileSync } from 'node:fs';
+import { closeSync, existsSync, fsyncSync, mkdirSync, openSync, rmSync, statSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
 import { DatabaseSync, type DatabaseSyncInstance, type StatementSyncInstance } from '@photostructure/sqlite';
 import { isPetrimeshError, messageOf, PetrimeshError } from '../net/errors.js';
 import type { Store, Stored, Stream } from '../partition/driver/ports.js';
-import { checkVersion, damaged, FORMAT_VERSION } from '../partition/stored/records.js';
+import { checkVersion, damaged, FIRST_FORMAT } from '../partition/stored/records.js';
+import { type Heads, readWitness, TABLES, type Table, Witness } from './witness.js';
 
 export const SQLITE_FILE = 'petrimesh.db';
 
@@ -13,7 +14,7 @@ const RECORD_BYTES = 4 * 2 ** 20;
 const PAGE_RECORDS = 256;
 const PAGE_BYTES = 2 ** 20;
 // SQLite's primary result codes.
-const [BUSY, READONLY, CORRUPT, FULL, CANTOPEN, NOTADB] = [5, 8, 11, 13, 14, 26];
+const [BUSY, READONLY, IOERR, CORRUPT, FULL, CANTOPEN, NOTADB] = [5, 8, 10, 11, 13, 14, 26];
 
 const SCHEMA = `
   CREATE TABLE partition (id TEXT NOT NULL);
@@ -23,7 +24,7 @@ const SCHEMA = `
   CREATE TABLE archive (sequence INTEGER PRIMARY KEY, topic TEXT NOT NULL, record BLOB NOT NULL);
   CREATE INDEX archive_by_topic ON archive (topic, sequence);
   INSERT INTO heads VALUES ('log', 0), ('snapshots', 0), ('archive', 0);
-  PRAGMA user_version = ${FORMAT_VERSION};`;
+  PRAGMA user_version = ${FIRST_FORMAT};`;
 
 export interface SqliteStore extends Store {
   readonly log: Stream;
@@ -36,30 +37,74 @@ export interface SqliteStore extends Store {
 /** Opens or makes the store in `folder`, and keeps every other process out of it until `close`. */
 export function openSqliteStore(folder: string): SqliteStore {
   const file = join(resolve(folder), SQLITE_FILE);
-  // Left beside the store once that exists, so that an emptied or deleted file is not taken for a new one.
-  const witness = `${file}.made`;
-  if (existsSync(witness) && !statSync(file, { throwIfNoEntry: false })?.size)
+  // It exists once the store does, so an emptied or deleted file is not taken for a new one.
+  const witnessFile = `${file}.made`;
+  if (existsSync(witnessFile) && !statSync(file, { throwIfNoEntry: false })?.size)
     throw damaged(`${file} is empty or gone`);
+  checkNotBehind(folder, file, witnessFile);
   const db = openExclusively(folder, file);
   try {
-    db.exec('PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 67108864');
+    // Without fullfsync, macOS leaves a synced write in the drive's cache.
+    db.exec(
+      'PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA journal_size_limit = 67108864',
+    );
     if (!db.prepare('SELECT 1 FROM sqlite_schema').get()) {
       db.exec(`BEGIN; ${SCHEMA} INSERT INTO partition VALUES ('${randomBytes(8).toString('hex')}'); COMMIT`);
     }
     checkVersion(db.prepare('PRAGMA user_version').get().user_version, file);
-    if (!existsSync(witness)) writeFileSync(witness, '');
-    const stream = (table: string) => new SqliteStream(db, table, file);
+    const { id } = db.prepare('SELECT id FROM partition').get();
+    const witness = new Witness(witnessFile, id, standingOf(db).heads);
+    const stream = (table: Table) => new SqliteStream(db, table, file, witness);
     return {
-      id: db.prepare('SELECT id FROM partition').get().id,
+      id,
       log: stream('log'),
       snapshots: stream('snapshots'),
       archive: stream('archive'),
-      close: () => close(db),
+      close() {
+        close(db);
+        witness.close();
+      },
     };
   } catch (error) {
     close(db);
     throw explain(error, folder, 'damaged');
   }
+}
+
+/** It looks without writing: closing a store that was opened for writing would delete the rest of a damaged write-ahead log. */
+function checkNotBehind(folder: string, file: string, witnessFile: string): void {
+  let db: DatabaseSyncInstance | undefined;
+  try {
+    const witnessed = readWitness(witnessFile);
+    if (!witnessed) return;
+    db = new DatabaseSync(file, { readOnly: true });
+    const { id = witnessed.id, heads } = standingOf(db);
+    const behind = TABLES.find((table) => heads[table] < witnessed.heads[table]);
+    // With another id, another store's file has been put here on purpose.
+    if (!behind || id !== witnessed.id) return;
+    throw new PetrimeshError(
+      'damaged',
+      `The SQLite store ${file} has gone backwards: its ${behind} ends at record ${heads[behind]}, and had reached ` +
+        `${witnessed.heads[behind]}. Its -wal file is damaged or lost, or it is an old copy. Nothing was changed. Restore the ` +
+        `store from a backup. To go on without what was lost, delete ${witnessFile}.`,
+    );
+  } catch (error) {
+    throw explain(error, folder, 'damaged');
+  } finally {
+    db?.close();
+    // Only a reader makes this file. A writer locks the store for itself, and needs none.
+    if (db) rmSync(`${file}-shm`, { force: true });
+  }
+}
+
+/** Read through a function and not a statement, since a statement keeps the file locked until it is garbage collected. */
+function standingOf(db: DatabaseSyncInstance): { id: string | undefined; heads: Heads } {
+  const found = new Map<unknown, unknown>();
+  db.function('found', (name: unknown, value: unknown) => found.set(name, value).size);
+  db.exec('SELECT found(name, 0) FROM sqlite_schema');
+  if (found.has('heads')) db.exec("SELECT found(stream, last) FROM heads; SELECT found('id', id) FROM partition");
+  const heads = Object.fromEntries(TABLES.map((table) => [table, Number(found.get(table) ?? 0)])) as Heads;
+  return { id: found.get('id') as string | undefined, heads };
 }
 
 /** A lock that the operating system drops with the process, however that ends. Returns how to release it. */
@@ -119,8 +164,9 @@ class SqliteStream implements Stream {
 
   constructor(
     private readonly db: DatabaseSyncInstance,
-    table: string,
+    private readonly table: Table,
     private readonly file: string,
+    private readonly witness: Witness,
   ) {
     this.name = `the ${table} in ${file}`;
     const select = `SELECT sequence, CAST(record AS BLOB) AS record FROM ${table}`;
@@ -144,6 +190,7 @@ class SqliteStream implements Stream {
         const isLast = this.statements.advance.run(after).changes === 1;
         if (isLast) this.statements.insert.run(after + 1, topic, record);
         this.db.exec('COMMIT');
+        if (isLast) this.witness.reached(this.table, after + 1);
         return isLast;
       } finally {
         if (this.db.isTransaction) this.db.exec('ROLLBACK');
@@ -199,6 +246,11 @@ function explain(error: unknown, path: string, otherwise: 'input' | 'damaged' | 
     );
   }
   if (code === FULL) return new PetrimeshError('full', `The disk of ${path} is full. Make room on it.`);
+  if (code === IOERR)
+    return new PetrimeshError(
+      'unavailable',
+      `Cannot read or write ${path} (${cause}). Check that its disk works and has room.`,
+    );
   const unusable = code === READONLY || code === CANTOPEN;
   if (code === CORRUPT || code === NOTADB || (otherwise === 'damaged' && !unusable)) {
     return damaged(`The SQLite store at ${path} is damaged (${cause})`);

@@ -10,6 +10,8 @@ import { backUpFrom } from '../../libs/partition/backup/backup.js';
 import { fromBytes, toBytes } from '../../libs/partition/backup/file.js';
 import type { Item } from '../../libs/partition/backup/items.js';
 import { imageOf } from '../../libs/partition/backup/restore.js';
+import { changesOfInitial, hashInitial } from '../../libs/partition/initial.js';
+import { finish } from '../../libs/partition/slices.js';
 import { survey } from '../../libs/partition/upgrade.js';
 import { openSqliteStore, SQLITE_FILE } from '../../libs/sqlite/sqlite-store.js';
 import { systemClock } from '../worker/clock.js';
@@ -72,6 +74,8 @@ export async function* readBackup(file: string): AsyncGenerator<Item> {
     // What the route `GET /backup` gives is not compressed.
     yield* fromBytes(buffer.equals(GZIP_MARK) ? pipeline(bytes, createGunzip(), () => {}) : bytes, file);
   } catch (error) {
+    // Such a file is whole, and the remedy is another release.
+    if (isPetrimeshError(error) && /this release/.test(error.message)) throw new PetrimeshError('input', error.message);
     const cause = isPetrimeshError(error) ? error.message.split('. ')[0] : messageOf(error);
     throw new PetrimeshError(
       'input',
@@ -117,7 +121,8 @@ export async function dryRun(file: string, flags: StateFlags & NetFlags): Promis
   const { image } = await imageOf(stateOf({ ...flags, net: model.name }, false));
   if (image.structure?.net !== model.name)
     throw new PetrimeshError('input', `That state is of net '${image.structure?.net}', not '${model.name}'.`);
-  const found = survey(image, model);
+  const found = finish(survey(image, model));
+  const warnings = [...found.warnings, ...changesOfInitial(image.initial, finish(hashInitial(model)))];
   const rows = found.migrations.map(({ from, to, converted, dropped }) => [
     from,
     to ?? '-',
@@ -125,8 +130,13 @@ export async function dryRun(file: string, flags: StateFlags & NetFlags): Promis
     figure(dropped),
   ]);
   const verdict = list('A worker would refuse to start:', found.problems) || 'This code fits what is stored.';
-  print(flags, found, () =>
-    sections(columns(['From', 'To'], ['Converted', 'Dropped'], rows), verdict, 'Nothing was changed.'),
+  print(flags, { ...found, warnings }, () =>
+    sections(
+      columns(['From', 'To'], ['Converted', 'Dropped'], rows),
+      verdict,
+      list('Warnings:', warnings),
+      'Nothing was changed.',
+    ),
   );
   if (found.problems.length > 0) process.exitCode = EXIT.failed;
 }

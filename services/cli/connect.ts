@@ -17,7 +17,7 @@ export async function connectTo(
   for (let said = ''; ; await sleep(RETRY_MS)) {
     signal?.throwIfAborted();
     try {
-      return await Nats.connect(flags.nats, name, flags);
+      return await Nats.connect(flags.nats, name, flags, (warning) => log.warn({}, warning));
     } catch (error) {
       if (!isPetrimeshError(error, 'unavailable') || performance.now() > deadline) throw error;
       if (error.message !== said) log.warn({}, `${error.message} Trying again.`);

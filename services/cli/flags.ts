@@ -1,6 +1,6 @@
 /** Flags that several commands share. Each flag of a server has a PETRIMESH_* variable. */
 import { type Command, InvalidArgumentError, Option } from 'commander';
-import type { NatsSecurity } from '../../libs/jetstream/connection.js';
+import type { NatsOptions } from '../../libs/jetstream/connection.js';
 import { checkName } from '../../libs/net/checks.js';
 import { type Duration, milliseconds } from '../../libs/net/duration.js';
 import { PetrimeshError } from '../../libs/net/errors.js';
@@ -23,7 +23,7 @@ export interface NetFlags {
   readonly set?: readonly string[];
 }
 
-export interface NatsFlags extends NatsSecurity {
+export interface NatsFlags extends NatsOptions {
   readonly nats?: string;
   readonly natsWait?: number;
 }
@@ -139,6 +139,13 @@ export const flags = {
     flag('--nats-ca <file>', "use TLS, and trust this authority for NATS's certificate"),
     flag('--nats-cert <file>', 'a client certificate for NATS'),
     flag('--nats-key <file>', 'and its key'),
+    flag('--nats-domain <name>', 'the JetStream domain, as for a hub that is reached through a leaf node'),
+    flag(
+      '--nats-max-payload <size>',
+      "the hub's max_payload, if it is smaller than that of the server in --nats",
+      payloadSize,
+    ),
+    flag('--nats-monitor <urls>', "the servers' monitoring ports, to check that they sync every write"),
   ],
   natsWait: () =>
     flag('--nats-wait <duration>', 'how long to wait for a NATS that is not up yet (default: 0)', duration),
@@ -174,10 +181,24 @@ export function assignments(name: string, given: readonly string[] = []): [name:
   });
 }
 
-export function limitsFrom({ limit }: LimitFlags): Limits {
-  return limitsWith(
-    Object.fromEntries(assignments('--limit', limit).map(([name, text]) => [name, amount(name, text)])),
-  );
+export function limitsFrom(flags: LimitFlags): Limits {
+  return limitsWith(limitChanges(flags));
+}
+
+export function limitChanges({ limit }: LimitFlags): Partial<Limits> {
+  return Object.fromEntries(assignments('--limit', limit).map(([name, text]) => [name, amount(name, text)]));
+}
+
+/** Just the flags that say how to reach JetStream. */
+export function natsOptionsOf(flags: NatsFlags): NatsOptions {
+  const { natsCreds, natsCa, natsCert, natsKey, natsDomain, natsMaxPayload } = flags;
+  return { natsCreds, natsCa, natsCert, natsKey, natsDomain, natsMaxPayload };
+}
+
+function payloadSize(text: string): number {
+  const bytes = amountIn(text) ?? 0;
+  if (bytes < 8192) throw new InvalidArgumentError('Give a size of 8KiB or more, such as 512KiB.');
+  return bytes;
 }
 
 export function size(text: string): number {

@@ -4,7 +4,10 @@ import { type Gateway, type GatewayOptions, startGateway } from '../gateway/gate
 import { readInput } from './files.js';
 import type { ListenFlags } from './flags.js';
 
-export function listen(flags: ListenFlags, options: Pick<GatewayOptions, 'mesh' | 'limits' | 'log'>): Promise<Gateway> {
+export function listen(
+  flags: ListenFlags,
+  options: Pick<GatewayOptions, 'mesh' | 'limits' | 'log' | 'checkReady'>,
+): Promise<Gateway> {
   const { host, port, readToken, writeToken, adminToken, insecure } = flags;
   return startGateway({ ...options, host, port, readToken, writeToken, adminToken, insecure, tls: tlsOf(flags) });
 }

@@ -11,6 +11,10 @@ export function newLogger({ logLevel: level, logFormat }: CommonFlags, chatty = 
   return pino({ level }, forPeople ? { write: writeForPeople } : pino.destination({ fd: 2, sync: true }));
 }
 
+export function logsForPeople(): boolean {
+  return forPeople;
+}
+
 /** A worker's line, in this process's format. */
 export function passOn(line: string): void {
   if (forPeople) writeForPeople(line);
@@ -21,9 +25,10 @@ export function passOn(line: string): void {
 function writeForPeople(line: string): void {
   let text = line.trimEnd();
   try {
-    const { level, msg, partition, err } = JSON.parse(line);
+    const { level, msg, partition, err, stack = err?.stack } = JSON.parse(line);
     const prefix = `${level > WARN ? 'error: ' : level === WARN ? 'warning: ' : ''}${partition ? `[${partition}] ` : ''}`;
-    if (typeof msg === 'string') text = `${prefix}${printable(msg)}${err?.stack ? `\n${err.stack}` : ''}`;
+    if (typeof msg === 'string')
+      text = `${prefix}${printable(msg)}${stack ? `\n${stack.split('\n').map(printable).join('\n')}` : ''}`;
   } catch {
     // Not JSON: the output of a net's own code.
   }

@@ -61,6 +61,30 @@ export function addOperatingCommands(root: Command): void {
     new Option('-o, --out <file>', 'in place of stdout').default('-'),
   ]).action(async (place, given) => (await tokens()).exportPlace(place, given));
 
+  const format = group('format', "show the net's stored format, and raise it after an upgrade");
+  addCommand(format, 'show', 'with the latest that each worker reads (the default)', flags.remote(), true).action(
+    async (given) => (await operate()).format(given, 'GET'),
+  );
+  remote(
+    'raise',
+    'use the latest format. Upgrade every worker, standby and gateway first: there is no way back',
+    [],
+    format,
+  ).action(async (given) => (await operate()).format(given, 'PUT'));
+  const stopped = () => [
+    ...flags.nats(),
+    new Option('--data <folder>', 'the folder of a `run --partitions`, in place of --nats'),
+    flags.json(),
+  ];
+  addCommand(root, 'repair <net>', "rebuild a lost or damaged routing table from the partitions' logs", [
+    new Option('--from <id>', 'if NATS has logs of several nets of that name: a partition of the one to keep'),
+    ...stopped(),
+  ]).action(async (net, given) => (await import('./maintenance.js')).repair(net, given));
+  addCommand(root, 'delete <nets...>', 'delete stopped nets from NATS for good, with all their tokens and archives', [
+    new Option('--yes', 'do not ask'),
+    ...stopped(),
+  ]).action(async (nets, given) => (await import('./maintenance.js')).deleteNets(nets, given));
+
   remote('backup <file>', 'save a whole net as one consistent cut, while it runs', [folder()]).action(
     async (file, given) => (await backups()).backup(file, given),
   );

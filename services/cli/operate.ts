@@ -1,4 +1,5 @@
 /** `marking`, `why`, `pause`, `resume`, `incidents` and `firings`. */
+import type { FormatView } from '../../libs/partition/client/format.js';
 import type { MarkingSummary } from '../../libs/partition/client/marking-view.js';
 import type { NetClient } from '../../libs/partition/client/net-client.js';
 import type { Why } from '../../libs/partition/client/why.js';
@@ -115,8 +116,8 @@ export async function firings(flags: Flags): Promise<void> {
     'GET',
     `/firings${queryOf({ limit, transition })}`,
   );
-  const rows = found.firings.map(({ id, transition, partition, key, startedAt }) => [
-    ...[id, transition, partition, brief(key)],
+  const rows = found.firings.map(({ id, transition, partition, key, startedAt, stopping }) => [
+    ...[id, stopping ? `${transition} (told to stop)` : transition, partition, brief(key)],
     ((Date.now() - (startedAt ?? Date.now())) / 1000).toFixed(1),
   ]);
   print(
@@ -129,4 +130,20 @@ export async function firings(flags: Flags): Promise<void> {
 
 export async function cancel(id: string, flags: Flags): Promise<void> {
   print(flags, await (await Remote.open(flags)).call('DELETE', `/firings/${segment(id)}`), () => 'Cancelled.');
+}
+
+export async function format(flags: Flags, method: 'GET' | 'PUT'): Promise<void> {
+  const remote = await Remote.open(flags);
+  const found = await remote.call<FormatView>(method, '/format');
+  const advice =
+    found.format < found.latest
+      ? `The latest is ${found.latest}. Once every worker, standby and gateway has been upgraded: petrimesh format raise`
+      : 'That is the latest.';
+  const rows = found.partitions.map(({ name, reads }) => [name, reads === null ? 'down' : String(reads)]);
+  print(flags, found, () =>
+    sections(
+      printable(`Net '${remote.net}' is stored in format ${found.format}. ${advice}`),
+      columns(['Partition'], ['Its worker reads'], rows),
+    ),
+  );
 }

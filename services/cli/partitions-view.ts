@@ -1,7 +1,7 @@
 /** A net's partitions as text. */
 import type { PartitionsView, PartitionView } from '../../libs/partition/client/partitions.js';
 import { DOWN_REMEDY } from './remote.js';
-import { columns, figure, sections } from './text.js';
+import { columns, figure, list, sections } from './text.js';
 
 export function describePartitions(view: PartitionsView): string {
   const { epoch, moving, partitions, pins, removed } = view;
@@ -10,6 +10,7 @@ export function describePartitions(view: PartitionsView): string {
     each.dedicated ? `${each.state}, dedicated` : each.state,
     workerOf(each),
     ...[each.load?.firingsPerSecond, each.load?.running, each.load?.tokens].map(figure),
+    each.load?.memory ? `${Math.round((100 * each.load.memory.bytes) / each.load.memory.limit)}%` : '-',
   ]);
   const keys = partitions
     .flatMap(({ name, load }) => load?.heaviestKeys.map((each) => ({ ...each, name })) ?? [])
@@ -21,13 +22,17 @@ export function describePartitions(view: PartitionsView): string {
   const down = partitions.filter(({ up, state }) => !up && state === 'active').map(({ name }) => name);
   return sections(
     `Epoch ${epoch}${moving ? `: ${describeMove(view)}` : ''}`,
-    columns(['Partition', 'State', 'Worker'], ['Firings/s', 'Running', 'Tokens'], rows),
+    columns(['Partition', 'State', 'Worker'], ['Firings/s', 'Running', 'Tokens', 'Memory'], rows),
     columns(['Moving', 'Stage', 'Waits for'], ['Sent', 'Received', 'Set aside'], stages),
     columns(['Heaviest keys', 'Partition'], ['Firings/s', 'Tokens'], keys),
     columns(
       ['Pinned key', 'Partition'],
       [],
       pins.map(({ key, partition }) => [quote(key), partition]),
+    ),
+    list(
+      'Cannot write to the store:',
+      partitions.flatMap(({ name, trouble }) => (trouble ? `${name}: ${trouble}` : [])),
     ),
     down.length > 0 ? `Down: ${down.join(', ')}. ${DOWN_REMEDY}` : '',
     removed.length > 0 ? `Removed: ${removed.join(', ')}` : '',

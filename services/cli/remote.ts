@@ -48,7 +48,10 @@ export function print<T>({ json }: { readonly json?: boolean }, value: T, descri
 
 export function warnOfMissing(missing: Iterable<string>): void {
   const names = [...missing];
-  if (names.length > 0) console.error(`This is incomplete: partitions ${quoted(names)} do not answer. ${DOWN_REMEDY}`);
+  if (names.length > 0)
+    console.error(
+      `This is incomplete: partitions ${quoted(names)} do not answer, or cannot write to their store, as \`petrimesh partitions list\` shows. ${DOWN_REMEDY}`,
+    );
 }
 
 /** For calls that are safe to repeat. */

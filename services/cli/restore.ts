@@ -2,8 +2,9 @@
 import { existsSync, mkdirSync, mkdtempSync, readdirSync, realpathSync, renameSync, rmSync, statSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
 import { Nats } from '../../libs/jetstream/connection.js';
-import { createStreams, deleteStreams, natsStore, newMember } from '../../libs/jetstream/layout.js';
-import { Registry } from '../../libs/jetstream/registry.js';
+import { natsStore, newMember } from '../../libs/jetstream/layout.js';
+import { createStreams, deleteStreams, settingsFor } from '../../libs/jetstream/provisioning.js';
+import { noRoom, Registry } from '../../libs/jetstream/registry.js';
 import { findNatsServer } from '../../libs/jetstream/server/find.js';
 import { LocalServer } from '../../libs/jetstream/server/local-server.js';
 import { messageOf, PetrimeshError } from '../../libs/net/errors.js';
@@ -35,7 +36,7 @@ export async function restoreFrom(file: string, flags: RestoreFlags): Promise<vo
   let structure!: Structure;
   for await (const item of contents.counting(readBackup(file))) if (item.is === 'header') structure = item.structure;
   const onNats = async (url: string) => {
-    const nats = await Nats.connect(url, 'petrimesh restore', flags);
+    const nats = await Nats.connect(url, 'petrimesh restore', flags, console.error);
     await restoreOnNats(nats, file, structure, names, flags).finally(() => nats.close());
   };
   if (url !== undefined) await onNats(url);
@@ -90,10 +91,11 @@ async function restoreOnNats(
   const taken = () =>
     new PetrimeshError(
       'input',
-      `The NATS at ${nats.address} has a net '${net}' already. Restore on another NATS or account.`,
+      `The NATS at ${nats.address} has a net '${net}' already. Restore on another NATS or account, or remove it with \`petrimesh delete\`.`,
     );
-  if (await registry.deployment(net)) throw taken();
-  const settings = nats.streamSettings(flags.replicas, limitsFrom(flags).inboxBytes);
+  if ((await registry.deployment(net)) || !(await registry.isNew(net, []))) throw taken();
+  const wishes = { replicas: flags.replicas, limits: limitsFrom(flags) };
+  const settings = await settingsFor(nats, names.length, wishes);
   const members = names.map((name) => newMember(name));
   const abandon = async (error: unknown) => {
     for (const member of members) await deleteStreams(nats, member);
@@ -108,9 +110,9 @@ async function restoreOnNats(
       systemClock,
     );
   } catch (error) {
-    await abandon(error);
+    await abandon(noRoom(error, `${names.length} partition(s)`));
   }
-  const { table } = await registry.found(net, members, structure.places, settings);
+  const { table } = await registry.found(net, members, structure.places, wishes);
   // A worker has founded it meanwhile.
   if (table.partitions[0]?.id !== members[0]?.id) await abandon(taken());
   await registry.describe(structure);

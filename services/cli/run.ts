@@ -44,7 +44,8 @@ async function watch(session: Session): Promise<MarkingSummary> {
 }
 
 function describe({ status, firings, places, seconds, incidents }: MarkingSummary): string {
-  const stuck = incidents > 0 ? `with ${incidents} incident(s)` : 'because a place is at its capacity';
+  const stuck =
+    incidents > 0 ? `with ${incidents} incident(s)` : 'because a place is at its capacity or the memory at its limit';
   const ending = { finished: 'Finished', stuck: `Stuck ${stuck},`, running: 'Stopped' }[status];
   return [
     `${ending} after ${seconds.toFixed(2)} s.`,

@@ -1,14 +1,14 @@
 /** `scale`: brings a net's partitions and pins to what is declared. It needs no gateway, so a deployment's hooks can run it. */
 import { z } from 'zod';
 import { newMember } from '../../libs/jetstream/layout.js';
-import { Registry } from '../../libs/jetstream/registry.js';
+import { keys, Registry } from '../../libs/jetstream/registry.js';
 import { checkName, quoted } from '../../libs/net/checks.js';
 import { PetrimeshError } from '../../libs/net/errors.js';
 import { type Arrangement, surplusOf, towards, withoutSurplus } from '../../libs/partition/moves/arrangement.js';
 import { numberedNames } from '../../libs/partition/moves/changes.js';
 import type { RoutingTable } from '../../libs/partition/routing.js';
 import { jsonOrText } from '../client/json.js';
-import { newPatience } from '../worker/hosting.js';
+import { newId, newPatience } from '../worker/hosting.js';
 import { connectTo } from './connect.js';
 import type { CommonFlags, NatsFlags, NetFlags } from './flags.js';
 import { loadNet } from './load-net.js';
@@ -33,9 +33,26 @@ export async function scale(file: string, flags: ScaleFlags): Promise<void> {
   const step = (table: RoutingTable) =>
     flags.onlyRemove ? withoutSurplus(table, wanted) : towards(table, wanted, newMember);
 
+  const id = newId();
+  let hasBegun = false;
+  /** Two commands that want different partitions would undo each other's changes for ever, so the earlier gives way. */
+  async function checkIsLatest(): Promise<void> {
+    for (;;) {
+      const { value, revision } = await registry.bucket.get<string>(keys.scaler(net));
+      if (hasBegun && value !== id)
+        throw new PetrimeshError(
+          'conflict',
+          `A later \`scale\` of net '${net}' has started, and this one gives way to it.`,
+        );
+      hasBegun = value === id || (await registry.bucket.swap(keys.scaler(net), id, revision)) !== undefined;
+      if (hasBegun) return;
+    }
+  }
+
   /** Returns what it waits for, if anything. */
   async function advance(): Promise<string | undefined> {
     if (!(await registry.deployment(net))) return flags.onlyRemove ? undefined : "Waiting for the net's first worker";
+    await checkIsLatest();
     const table = await registry.change(net, step);
     if (flags.onlyRemove && surplusOf(table, wanted).length === 0) return undefined;
     if (table.joining.length > 0) return `Waiting for a worker of ${quoted(table.joining.map(({ name }) => name))}`;

@@ -7,15 +7,18 @@ import type { Readable } from 'node:stream';
 import type { Logger } from 'pino';
 import { findNatsServer } from '../../libs/jetstream/server/find.js';
 import { PetrimeshError } from '../../libs/net/errors.js';
-import type { Mesh } from '../../libs/partition/client/mesh.js';
+import { deploymentOf, type Mesh, unlessDown } from '../../libs/partition/client/mesh.js';
 import { NetClient } from '../../libs/partition/client/net-client.js';
+import { holdersOf } from '../../libs/partition/routing.js';
 import { type Started, startEmbedded } from '../worker/embedded.js';
 import type { Hosting } from '../worker/hosting.js';
+import { defaultMemoryBytes, hostLimits } from '../worker/memory-limit.js';
 import { whenAborted } from './exit.js';
-import { limitsFrom, type NetFlags, type SessionFlags } from './flags.js';
+import { limitChanges, type NetFlags, type SessionFlags } from './flags.js';
 import { listen } from './listen.js';
 import { type LoadedNet, pathOf } from './load-net.js';
 import { passOn } from './logger.js';
+import { startWatchdog } from './watchdog.js';
 
 export const NATS_FOLDER = 'nats';
 const MOST_INCIDENTS_SHOWN = 10;
@@ -41,14 +44,19 @@ export interface Session {
 /** Starts everything, runs `use`, and stops everything, however that ends. */
 export async function withSession<T>(options: SessionOptions, use: (session: Session) => Promise<T>): Promise<T> {
   const { loaded, flags, data, log } = options;
-  const hosting = { ...loaded, limits: limitsFrom(flags), log };
+  const hosting = { ...loaded, limits: hostLimits(limitChanges(flags)), log };
   const { name } = loaded.model;
   let provide: (mesh: Promise<Mesh>) => void = () => {};
   const mesh = new Promise<Mesh>((resolve) => {
     provide = resolve;
   });
   mesh.catch(() => {});
-  const gateway = await listen(flags, { mesh, limits: hosting.limits, log });
+  const gateway = await listen(flags, {
+    mesh,
+    limits: hosting.limits,
+    log,
+    checkReady: (ready) => checkStores(ready, name),
+  });
   const starting = start(hosting, options);
   provide(starting.then((started) => started.mesh));
   try {
@@ -68,6 +76,14 @@ export async function withSession<T>(options: SessionOptions, use: (session: Ses
   }
 }
 
+/** This gateway stands for the whole net, so it is not ready while a partition cannot write. */
+async function checkStores(mesh: Mesh, net: string): Promise<void> {
+  const { table } = await deploymentOf(mesh, net);
+  const presences = await Promise.all(holdersOf(table).map((member) => unlessDown(mesh.presence(member))));
+  const trouble = presences.find((presence) => presence?.trouble)?.trouble;
+  if (trouble) throw new PetrimeshError('unavailable', trouble);
+}
+
 /** Until the user stops it. */
 export async function serve({ ended, signal }: Session): Promise<undefined> {
   const error = await Promise.race([ended, whenAborted(signal)]);
@@ -85,7 +101,7 @@ async function start(hosting: Hosting, options: SessionOptions): Promise<Started
   const { partitions, replicas, nats: url } = flags;
   if (url === undefined && partitions === undefined) {
     checkNotPartitioned(data);
-    return startEmbedded(hosting, data);
+    return startEmbedded({ ...hosting, watchdog: startWatchdog(flags, log) }, data);
   }
   const { startCluster } = await import('../worker/supervisor.js');
   const nats =
@@ -95,9 +111,10 @@ async function start(hosting: Hosting, options: SessionOptions): Promise<Started
           data,
           folder: join(data, NATS_FOLDER),
         }
-      : { url, security: flags };
+      : { url, options: flags };
   log.info({}, `Starting ${url === undefined ? 'NATS and ' : ''}the workers`);
-  const spawnWorker = (partition: string, natsUrl: string) => forkWorker(options, partition, natsUrl);
+  const spawnWorker = (partition: string, natsUrl: string, count: number) =>
+    forkWorker(options, partition, natsUrl, count);
   return startCluster({ ...hosting, partitions, replicas, nats, signal, spawnWorker });
 }
 
@@ -110,7 +127,7 @@ function checkNotPartitioned(data: string): void {
   );
 }
 
-function forkWorker({ source, flags }: SessionOptions, partition: string, natsUrl: string) {
+function forkWorker({ source, flags }: SessionOptions, partition: string, natsUrl: string, partitions: number) {
   const given = {
     NATS: natsUrl,
     ...(flags.nats && {
@@ -118,11 +135,16 @@ function forkWorker({ source, flags }: SessionOptions, partition: string, natsUr
       NATS_CA: flags.natsCa,
       NATS_CERT: flags.natsCert,
       NATS_KEY: flags.natsKey,
+      NATS_DOMAIN: flags.natsDomain,
+      NATS_MAX_PAYLOAD: flags.natsMaxPayload?.toString(),
     }),
     LOG_FORMAT: 'json',
     NET: source.net,
     SCENARIO: source.scenario,
-    LIMIT: flags.limit?.join('\n'),
+    // The workers share this machine with each other and with this process. A later line overrides an earlier one.
+    LIMIT: [`memoryBytes=${defaultMemoryBytes(partitions + 1)}`, ...(flags.limit ?? [])].join('\n'),
+    // This process has checked it.
+    NATS_MONITOR: undefined,
     GRACE: `${flags.grace}ms`,
     LOG_LEVEL: flags.logLevel === 'info' ? 'warn' : flags.logLevel,
     // A count here, and a list of names to a worker.

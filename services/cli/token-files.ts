@@ -3,7 +3,7 @@ import { parse } from 'csv-parse/sync';
 import { textOf } from '../../libs/files/text.js';
 import { quoted } from '../../libs/net/checks.js';
 import { messageOf, PetrimeshError } from '../../libs/net/errors.js';
-import type { FieldShape } from '../../libs/partition/stored/fields.js';
+import type { FieldShape } from '../../libs/net/shape.js';
 import { inexactNumberIn, jsonOrText } from '../client/json.js';
 
 export type Format = 'json' | 'csv';
@@ -97,17 +97,32 @@ function fieldFor(heading: string, fields: readonly FieldShape[] | null): FieldS
   );
 }
 
-/** Text stays as it is, so that 007 keeps its zeros. An empty cell leaves out a field that may be left out. */
-function cellFor({ name, type, required }: FieldShape, cell: string, line: number, delimiter: string): unknown {
-  if (type === 'string') return cell === '' && !required ? undefined : cell;
-  if (cell.trim() === '') return required && type === null ? null : undefined;
-  const value = jsonOrText(type === 'boolean' ? cell.toLowerCase() : cell);
+/**
+ * A cell is read as JSON where that gives one of the field's types, and else stays text, so that 007 keeps its zeros.
+ * An empty cell leaves out a field that may be left out.
+ */
+function cellFor(field: FieldShape, cell: string, line: number, delimiter: string): unknown {
+  const { name, required, type, types = type === null ? undefined : [type] } = field;
+  const allows = (wanted: string) => types?.includes(wanted) ?? true;
+  if (cell === '' || (cell.trim() === '' && !types?.includes('string'))) {
+    if (!required) return undefined;
+    return allows('null') ? null : allows('string') ? cell : undefined;
+  }
+  const value = jsonOrText(
+    types?.includes('boolean') && /^\s*(true|false)\s*$/i.test(cell) ? cell.toLowerCase() : cell,
+  );
+  if (types?.includes('string') && (typeof value === 'string' || value === null || !allows(typeOf(value)))) return cell;
   if (value !== cell) checkNumbers(cell, () => `'${name}' in line ${line}`);
   // Spreadsheets that put semicolons between cells put points between thousands.
   if (delimiter === ';' && /^\s*-?[1-9]\d{0,2}\.\d{3}\s*$/.test(cell))
     throw new Error(
       `the point of '${name}' in line ${line} may mark thousands. Leave it out, or add a 0 to the decimals`,
     );
-  if (type === null || typeof value !== 'string') return value;
-  throw new Error(`'${name}' in line ${line} is no ${type}${type === 'number' ? ' such as 1234.5' : ' in JSON'}`);
+  if (!types || typeof value !== 'string') return value;
+  const wanted = types.filter((each) => each !== 'null').join(' or ');
+  throw new Error(`'${name}' in line ${line} is no ${wanted}${allows('number') ? ' such as 1234.5' : ' in JSON'}`);
+}
+
+function typeOf(value: unknown): string {
+  return Array.isArray(value) ? 'array' : typeof value;
 }

@@ -2,7 +2,10 @@
 import { randomUUID } from 'node:crypto';
 import { buffer } from 'node:stream/consumers';
 import { PetrimeshError } from '../../libs/net/errors.js';
+import { variantOf } from '../../libs/partition/client/own-key.js';
 import type { Page } from '../../libs/partition/client/pages.js';
+import type { PartitionsView } from '../../libs/partition/client/partitions.js';
+import { Router } from '../../libs/partition/routing.js';
 import { queryOf, segment } from '../client/http.js';
 import type { Outline } from '../gateway/outline.js';
 import { readInput } from './files.js';
@@ -23,14 +26,15 @@ export async function put(
 ): Promise<void> {
   if (file === undefined && process.stdin.isTTY)
     throw new PetrimeshError('input', 'There are no tokens. Name a file, or pipe them in.');
-  const { idempotencyKey: key = randomUUID(), format } = flags;
-  if (!/^[!-~]+( +[!-~]+)*$/.test(key))
+  const { idempotencyKey: given, format } = flags;
+  if (given !== undefined && !/^[!-~]+( +[!-~]+)*$/.test(given))
     throw new PetrimeshError('input', '--idempotency-key may hold only ASCII. Correct it.');
   const [name, bytes] =
     file === undefined || file === '-' ? ['stdin', await buffer(process.stdin)] : [file, readInput(file)];
   const remote = await Remote.open(flags);
   const { places } = await remote.call<Outline>('GET', '');
   const { tokens, lines } = readTokens(name, bytes, places.find((each) => each.name === place)?.fields ?? null, format);
+  const key = given ?? (await newKey(remote));
   try {
     const done = await insist(() =>
       remote.call('POST', `/places/${segment(place)}/tokens`, { tokens }, { 'idempotency-key': key }),
@@ -46,6 +50,20 @@ export async function put(
       error.code === 'unavailable' ? `${located} Repeat it with --idempotency-key ${key}` : located,
     );
   }
+}
+
+/** A key's owner accepts the put, so it must be a partition that is up. Keys are routed by the partitions' names alone. */
+async function newKey(remote: Remote): Promise<string> {
+  const { partitions } = await remote.call<PartitionsView>('GET', '/partitions');
+  const active = partitions.filter(({ state }) => state === 'active');
+  const router = new Router({
+    net: remote.net,
+    epoch: 0,
+    pins: [],
+    partitions: active.map((each) => ({ ...each, id: each.name })),
+  });
+  const base = randomUUID();
+  return variantOf(base, (key) => active.some(({ name, up }) => up && name === router.ownerOf(key).name)) ?? base;
 }
 
 export async function list(place: string, flags: Filter & { readonly limit?: number }): Promise<void> {

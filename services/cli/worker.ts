@@ -3,13 +3,15 @@ import { DEFAULT_LEASE_MS } from '../../libs/jetstream/lease.js';
 import { checkName } from '../../libs/net/checks.js';
 import { isPetrimeshError, PetrimeshError } from '../../libs/net/errors.js';
 import type { WorkerNews } from '../worker/crew.js';
+import { hostLimits } from '../worker/memory-limit.js';
 import { NatsWorker } from '../worker/nats-worker.js';
 import { serveProbes } from '../worker/probes.js';
 import { connectTo } from './connect.js';
 import { exitStatusOf, isSupervised, stopSignal, whenAborted } from './exit.js';
-import { type CommonFlags, limitsFrom, type NatsFlags, type NetFlags, partitionNames } from './flags.js';
+import { type CommonFlags, limitChanges, type NatsFlags, type NetFlags, partitionNames } from './flags.js';
 import { loadNet } from './load-net.js';
 import { newLogger, surviveStrayRejections } from './logger.js';
+import { startWatchdog } from './watchdog.js';
 
 interface WorkerFlags extends CommonFlags, NetFlags, NatsFlags {
   readonly partition: string;
@@ -50,7 +52,7 @@ async function work(file: string, flags: WorkerFlags, say: (news: 'owning' | 're
     );
   }
   if (leaseMs < LEAST_LEASE_MS) throw new PetrimeshError('input', `--lease must be ${LEAST_LEASE_MS}ms or more.`);
-  const limits = limitsFrom(flags);
+  const limits = hostLimits(limitChanges(flags));
   // Early, since a container's first process ignores a signal that it has no handler for.
   const signal = stopSignal();
   const loaded = await loadNet(file, flags);
@@ -63,6 +65,7 @@ async function work(file: string, flags: WorkerFlags, say: (news: 'owning' | 're
     ...loaded,
     limits,
     log,
+    watchdog: startWatchdog(flags, log),
     nats,
     partition,
     dedicated,

@@ -3,7 +3,7 @@ import { checkOptions } from '../../libs/net/checks.js';
 import { type Duration, milliseconds } from '../../libs/net/duration.js';
 import { PetrimeshError } from '../../libs/net/errors.js';
 import { modelOf, type Net } from '../../libs/net/net.js';
-import type { Field, Frozen, Place, Scalar } from '../../libs/net/place.js';
+import type { Accepted, Field, Frozen, Place, Scalar } from '../../libs/net/place.js';
 import type { Transition } from '../../libs/net/transition-types.js';
 import type { Claim as ClaimView } from '../../libs/partition/client/claims.js';
 import type { MarkingSummary } from '../../libs/partition/client/marking-view.js';
@@ -11,6 +11,7 @@ import type { Page } from '../../libs/partition/client/pages.js';
 import type { Why } from '../../libs/partition/client/why.js';
 import type { FiringView, IncidentView, TokenView } from '../../libs/partition/requests.js';
 import { Http, type Method, queryOf, segment } from './http.js';
+import { checkSurvivesJson } from './json.js';
 
 export type { FiringView, IncidentView, MarkingSummary, TokenView, Why };
 
@@ -29,7 +30,11 @@ export interface Claim<T> {
 
 export interface RemoteNet {
   /** All or none. After an error that is `unavailable`, send it again with the same key. */
-  put<T>(place: Place<T>, tokens: Iterable<Frozen<NoInfer<T>>>, options?: { idempotencyKey?: string }): Promise<void>;
+  put<T, Input = unknown>(
+    place: Place<T, Input>,
+    tokens: Iterable<NoInfer<Accepted<T, Input>>>,
+    options?: { idempotencyKey?: string },
+  ): Promise<void>;
   /** It throws rather than leave out a partition. */
   tokens<T>(place: Place<T>, filter?: Filter<NoInfer<T>>): AsyncIterable<TokenView<Frozen<T>>>;
   values<T>(place: Place<T>, filter?: Filter<NoInfer<T>>): Promise<Frozen<T>[]>;
@@ -79,12 +84,9 @@ export function connect(net: Net, options: { url?: string; token?: string } = {}
 
   return {
     async put(place, values, { idempotencyKey: key } = {}) {
-      await call(
-        'POST',
-        `${pathOf(place)}/tokens`,
-        { tokens: [...values] },
-        key === undefined ? {} : { 'idempotency-key': key },
-      );
+      const tokens = [...values];
+      checkSurvivesJson(tokens);
+      await call('POST', `${pathOf(place)}/tokens`, { tokens }, key === undefined ? {} : { 'idempotency-key': key });
     },
     tokens,
     async values(place, filter) {

@@ -4,9 +4,28 @@ import { messageOf, PetrimeshError } from '../../libs/net/errors.js';
 const [QUOTE, BACKSLASH, OPEN_LIST, CLOSE_LIST, OPEN_RECORD, CLOSE_RECORD] = Buffer.from('"\\[]{}');
 
 export function toJson(value: unknown): string {
-  return JSON.stringify(value, (_, item) =>
-    item instanceof Uint8Array ? { $bytes: Buffer.from(item).toString('base64') } : item,
-  );
+  return JSON.stringify(value, function (this: Record<string, unknown>, field, item) {
+    // Not `item`, which for a Buffer is already what its own toJSON has made of it.
+    const original = this[field];
+    return original instanceof Uint8Array ? { $bytes: Buffer.from(original).toString('base64') } : item;
+  });
+}
+
+/** Refuses what JSON would turn into `null` or `{}` without a word. */
+export function checkSurvivesJson(tokens: readonly unknown[]): void {
+  JSON.stringify(tokens, function (this: Record<string, unknown>, field, item) {
+    if (this[field] instanceof Uint8Array) return null;
+    const isLost =
+      typeof item === 'number'
+        ? !Number.isFinite(item)
+        : typeof item === 'bigint' || item instanceof Map || item instanceof Set;
+    if (!isLost) return item;
+    const what = typeof item === 'number' ? item : `a ${item.constructor.name}`;
+    throw new PetrimeshError(
+      'input',
+      `Field '${field}' of a token is ${what}, which is not plain data (S1). Nothing was put.`,
+    );
+  });
 }
 
 /** Without recursion, and before a parser has built any of it. */

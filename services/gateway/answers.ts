@@ -10,6 +10,7 @@ const time = z.iso.datetime();
 const list = <Shape extends z.ZodRawShape>(shape: Shape) => z.array(z.object(shape));
 const missing = texts.describe('Partitions that did not answer');
 const histogram = { counts: z.array(number), sumMs: number };
+const memory = z.object({ bytes: number, limit: number }).optional();
 const changed = { epoch: number, moving: flag };
 
 const Want = z.object({
@@ -44,7 +45,7 @@ export const ANSWERS = {
         output: flag,
         external: flag,
       },
-      fields: list({ name: text, type: text.nullable(), required: flag }).nullable(),
+      fields: list({ name: text, type: text.nullable(), types: texts.optional(), required: flag }).nullable(),
     }),
     transitions: list({
       name: text,
@@ -72,6 +73,8 @@ export const ANSWERS = {
         lent: number,
         outboxBytes: number,
         commits: z.object(histogram),
+        memory,
+        overruns: list({ transition: text, count: number, running: number }).optional(),
       },
       transitions: list({
         name: text,
@@ -119,12 +122,13 @@ export const ANSWERS = {
     ...changed,
     partitions: list({
       ...{ name: text, state: z.enum(['active', 'joining', 'draining']), dedicated: flag, up: flag },
-      ...{ pid: number.nullable(), host: text.nullable(), caretaker: text.nullable() },
+      ...{ pid: number.nullable(), host: text.nullable(), caretaker: text.nullable(), trouble: text.nullable() },
       load: z
         .object({
           firingsPerSecond: number,
           running: number,
           tokens: number,
+          memory,
           heaviestKeys: list({ key, firingsPerSecond: number, tokens: number }),
         })
         .nullable(),
@@ -141,6 +145,7 @@ export const ANSWERS = {
     ),
     missing,
   }),
+  Format: z.object({ format: number, latest: number, partitions: list({ name: text, reads: number.nullable() }) }),
   Changed: z.object(changed),
   Page: z.object({
     tokens: list({ id: text, value, state: z.enum(['available', 'delayed', 'locked', 'archived']), partition: text }),
@@ -170,6 +175,7 @@ export const ANSWERS = {
       key: key.nullable(),
       startedAt: number.nullable(),
       binding: value,
+      stopping: text.optional(),
     }),
     missing,
   }),

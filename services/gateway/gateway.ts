@@ -11,7 +11,7 @@ import { databuildRoutes } from './databuild-routes.js';
 import { metricsOf } from './metrics.js';
 import { netRoutes } from './net-routes.js';
 import { addPages } from './pages.js';
-import { sendError, sendProblem } from './problems.js';
+import { refuseOnSocket, sendError, sendProblem } from './problems.js';
 import { addRoutes, guardFor } from './serving.js';
 import { tokenRoutes } from './token-routes.js';
 
@@ -39,6 +39,8 @@ export interface GatewayOptions extends AccessOptions {
   readonly tls?: { readonly cert: Buffer; readonly key: Buffer } | undefined;
   readonly limits: Limits;
   readonly log: FastifyBaseLogger;
+  /** Throws why `/readyz` must not say 200, beyond the nets not being listable. */
+  readonly checkReady?: (mesh: Mesh) => Promise<void>;
 }
 
 export interface Gateway {
@@ -57,6 +59,9 @@ export async function startGateway(options: GatewayOptions): Promise<Gateway> {
     requestTimeout: REQUEST_TIMEOUT_MS,
     routerOptions: { maxParamLength: MOST_PARAMETER_LENGTH },
     schemaController: { compilersFactory: { buildValidator: NO_COMPILER, buildSerializer: NO_COMPILER } },
+    clientErrorHandler: refuseOnSocket,
+    // Its own answer while it closes is no problem document, and the routes work until it has closed.
+    return503OnClosing: false,
     frameworkErrors: (error, _, reply) => void sendError(reply, error, limits.requestBytes),
   });
   // JSON alone: a web page of another origin cannot send that without the browser asking first.
@@ -88,6 +93,7 @@ export async function startGateway(options: GatewayOptions): Promise<Gateway> {
   app.get('/healthz', async () => ({ status: 'up' }));
   app.get('/readyz', async () => {
     await (await mesh).nets();
+    await options.checkReady?.(await mesh);
     return { status: 'ready' };
   });
   const reading = guardFor('read', access, log);

@@ -1,5 +1,7 @@
 /** Every net's metrics in Prometheus's text format. They are asked of the workers at each scrape, so any gateway gives the same. */
+import { isPetrimeshError } from '../../libs/net/errors.js';
 import { takeCensus } from '../../libs/partition/client/census.js';
+import { countsOf, placesShown } from '../../libs/partition/client/marking-view.js';
 import type { Mesh } from '../../libs/partition/client/mesh.js';
 import { NetClient } from '../../libs/partition/client/net-client.js';
 import { BOUNDS_MS, type Histogram } from '../../libs/partition/histogram.js';
@@ -20,6 +22,10 @@ export const METRICS = {
   petrimesh_lent_tokens_total: ['counter', 'Tokens that the partition has lent'],
   petrimesh_borrowed_tokens: ['gauge', 'Tokens of other keys or nets that the partition holds'],
   petrimesh_incidents: ['gauge', 'Open incidents'],
+  petrimesh_memory_bytes: ['gauge', "The memory that the partition's marking is estimated to take"],
+  petrimesh_memory_limit_bytes: ['gauge', 'Its limit memoryBytes'],
+  petrimesh_overrun_effects_total: ['counter', 'Effects that went on after they were told to stop'],
+  petrimesh_overrunning_effects: ['gauge', 'Those of them that have yet to end'],
 } as const;
 
 type Labels = Readonly<Record<string, string>>;
@@ -62,8 +68,11 @@ export async function metricsOf(mesh: Mesh): Promise<string> {
   await Promise.all(
     clients.map(async (client) => {
       // A net whose streams are still being made has a name already.
-      if (await mesh.deployment(client.net))
-        await Promise.all([addCounts(samples, client), addMeasures(samples, client)]);
+      // One net whose routing table is damaged must not hide the others' metrics.
+      const deployment = await mesh.deployment(client.net).catch((error) => {
+        if (!isPetrimeshError(error, 'damaged')) throw error;
+      });
+      if (deployment) await Promise.all([addCounts(samples, client), addMeasures(samples, client)]);
     }),
   );
   return samples.text;
@@ -76,6 +85,7 @@ async function addCounts(samples: Samples, client: NetClient): Promise<void> {
   for (const status of ['running', 'finished', 'stuck'])
     samples.add('petrimesh_net_status', { net, status }, status === census.status);
   samples.add('petrimesh_net_moving', { net }, deployment.table.move !== null);
+  const places = placesShown(deployment, census);
   const links = census.partitions.flatMap(
     ({ report }) => report?.links.map((link) => ({ ...link, from: report.id })) ?? [],
   );
@@ -83,8 +93,9 @@ async function addCounts(samples: Samples, client: NetClient): Promise<void> {
     const labels = { net, partition: member.name };
     samples.add('petrimesh_partition_up', labels, report !== undefined);
     if (!report) continue;
-    for (const { id, name: place, archive, external } of deployment.places) {
-      const { archived = 0, ...states } = report.places.find(([each]) => each === id)?.[1] ?? {};
+    for (const shown of places) {
+      const { name: place, archive, external } = shown;
+      const { archived, ...states } = countsOf(report, shown);
       if (archive) samples.add('petrimesh_archived_total', { ...labels, place }, archived);
       for (const [state, count] of archive || external ? [] : Object.entries<number>(states))
         samples.add('petrimesh_tokens', { ...labels, place, state }, count);
@@ -108,8 +119,9 @@ async function addCounts(samples: Samples, client: NetClient): Promise<void> {
 }
 
 async function addMeasures(samples: Samples, client: NetClient): Promise<void> {
-  for (const { name: partition, transitions, oldest, commits, lent, outboxBytes } of (await client.measures())
-    .partitions) {
+  for (const { name: partition, transitions, oldest, commits, lent, outboxBytes, memory, overruns = [] } of (
+    await client.measures()
+  ).partitions) {
     const labels = { net: client.net, partition };
     for (const { place, ms } of oldest)
       samples.add('petrimesh_oldest_token_age_seconds', { ...labels, place }, ms / 1000);
@@ -125,6 +137,12 @@ async function addMeasures(samples: Samples, client: NetClient): Promise<void> {
           times,
         );
     }
+    for (const { transition, count, running } of overruns) {
+      samples.add('petrimesh_overrun_effects_total', { ...labels, transition }, count);
+      samples.add('petrimesh_overrunning_effects', { ...labels, transition }, running);
+    }
+    if (memory) samples.add('petrimesh_memory_bytes', labels, memory.bytes);
+    if (memory) samples.add('petrimesh_memory_limit_bytes', labels, memory.limit);
     if (commits) samples.addHistogram('petrimesh_commit_duration_seconds', labels, commits);
     samples.add('petrimesh_lent_tokens_total', labels, lent);
     samples.add('petrimesh_outbox_bytes', labels, outboxBytes);

@@ -2,6 +2,7 @@
 import { z } from 'zod';
 import { backUp } from '../../libs/partition/backup/backup.js';
 import { toBytes } from '../../libs/partition/backup/file.js';
+import { raiseFormat, showFormat } from '../../libs/partition/client/format.js';
 import { systemClock } from '../worker/clock.js';
 import { outlineOf } from './outline.js';
 import { route } from './route.js';
@@ -123,11 +124,26 @@ export const netRoutes = [
     answer: (net, { id }) => net.cancel(id).then(() => ({ cancelled: id })),
   }),
 
+  route('GET /format', {
+    role: 'read',
+    summary: 'Its stored format, and the latest that each worker reads',
+    answers: 'Format',
+    answer: ({ mesh, net }) => showFormat(mesh, net),
+  }),
+  route('PUT /format', {
+    role: 'admin',
+    summary: 'Raises its stored format to the latest, for good',
+    answers: 'Format',
+    answer: ({ mesh, net }) => raiseFormat(mesh, net),
+  }),
+
   route('GET /backup', {
     role: 'admin',
     summary: 'The whole net as one consistent cut',
     query: z.strictObject({ archives: z.stringbool().default(true) }),
     answers: 'application/octet-stream',
+    // Each holds a copy of the whole marking.
+    atOnce: 1,
     async *answer({ mesh, net }, { query }) {
       yield* toBytes(await backUp(mesh, net, systemClock, query.archives));
     },

@@ -27,6 +27,8 @@ export interface Route<Query = unknown, Body = unknown> {
   readonly idempotent?: boolean;
   /** Its JSON; or with a media type, a stream of that. */
   readonly answers: AnswerName | `application/${string}`;
+  /** For a stream: how many one gateway sends at a time, if fewer than usual. */
+  readonly atOnce?: number;
   answer(net: NetClient, asked: Asked<Query, Body>): unknown;
 }
 

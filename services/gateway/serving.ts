@@ -1,5 +1,3 @@
-/** Turns routes into handlers: access, checks, the answer, and for an admin's action a line in the log. */
-import { Readable } from 'node:stream';
 import type { FastifyBaseLogger, FastifyInstance, FastifyReply, FastifyRequest } from 'fastify';
 import { messageOf } from '../../libs/net/errors.js';
 import type { Mesh } from '../../libs/partition/client/mesh.js';
@@ -8,6 +6,9 @@ import { nameInSegment } from '../client/http.js';
 import type { Access, Role } from './access.js';
 import { sendProblem } from './problems.js';
 import { checked, type Route } from './route.js';
+import { StreamSlots } from './streams.js';
+
+const STREAMS_AT_ONCE = 32;
 
 /** The options that guard a route. They act before its body is read. */
 export function guardFor(role: Role, access: Access, log: FastifyBaseLogger) {
@@ -39,6 +40,7 @@ export function addRoutes(
   log: FastifyBaseLogger,
 ): void {
   for (const route of routes) {
+    const slots = new StreamSlots(route.atOnce ?? STREAMS_AT_ONCE);
     app.route<{ Params: Record<string, string> }>({
       method: route.method,
       url: `/v1/nets/:net${route.path}`,
@@ -51,22 +53,12 @@ export function addRoutes(
           query: checked('query', route.query, query),
           body: checked('body', route.body, body),
         };
-        const answer = route.answer(new NetClient(await mesh, nameInSegment(net)), asked);
-        if (!route.answers.includes('/')) return answer;
-        const stream = await streamOf(answer as AsyncGenerator<unknown>);
+        const client = new NetClient(await mesh, nameInSegment(net));
+        if (!route.answers.includes('/')) return route.answer(client, asked);
+        const stream = await slots.open(() => route.answer(client, asked) as AsyncGenerator<unknown>, reply.raw);
         stream.on('error', (error) => log.warn({}, `An answer was cut short: ${messageOf(error)}`));
         return reply.type(route.answers).send(stream);
       },
     });
   }
-}
-
-/** Waits for the first piece, so that what is wrong from the start still gets a problem document. */
-async function streamOf(pieces: AsyncGenerator<unknown>): Promise<Readable> {
-  const { value: first } = await pieces.next();
-  async function* all() {
-    yield first;
-    yield* pieces;
-  }
-  return Readable.from(all(), { objectMode: false });
 }

@@ -1,25 +1,44 @@
 import { performance } from 'node:perf_hooks';
 import type { Clock } from '../../libs/partition/driver/ports.js';
 
+const ORIGIN = performance.timeOrigin;
 const LONGEST_TIMEOUT_MS = 2 ** 31 - 1;
 const CHECK_EVERY_MS = 100;
 const MOST_DRIFT_MS = 20;
 
-let offset = performance.timeOrigin;
-let checkedAt = 0;
+/** While the wall clock is behind, this one runs at half speed until the two meet. */
+const SLEW = 0.5;
 
-export const systemClock: Clock = {
-  /** With its fraction: counted from a time rounded down, a delay would end up to a millisecond early (S17). */
+let checkedAt = 0;
+/** How much of a step back has yet to be made up. */
+let behind = 0;
+let readAt = 0;
+
+export const systemClock: Clock & { lead: number } = {
+  lead: 0,
+  /**
+   * With its fraction: counted from a time rounded down, a delay would end up to a millisecond early (S17). Delays are
+   * stored as wall-clock times, so it follows the wall clock when that is set forward or the machine sleeps. It never
+   * goes back, and does not stand still either, which would stall every delay.
+   */
   now() {
     const elapsed = performance.now();
+    if (behind > 0) {
+      const madeUp = Math.min(behind, (elapsed - readAt) * SLEW);
+      behind -= madeUp;
+      systemClock.lead -= madeUp;
+    }
+    readAt = elapsed;
     if (elapsed - checkedAt > CHECK_EVERY_MS) {
       checkedAt = elapsed;
-      // Delays are stored as wall-clock times, so this follows the wall clock when it is set or the machine sleeps.
-      const wall = Date.now();
+      const drift = Date.now() - (ORIGIN + elapsed + systemClock.lead);
       const between = performance.now() - elapsed;
-      if (between < 1 && Math.abs(wall - (offset + elapsed)) > MOST_DRIFT_MS) offset = wall - elapsed;
+      if (between < 1) {
+        behind = drift < -MOST_DRIFT_MS ? -drift : 0;
+        if (drift > MOST_DRIFT_MS) systemClock.lead += drift;
+      }
     }
-    return offset + elapsed;
+    return ORIGIN + elapsed + systemClock.lead;
   },
   soon(callback) {
     setImmediate(callback);

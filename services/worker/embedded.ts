@@ -6,6 +6,7 @@ import { MemoryStream } from '../../libs/partition/driver/memory-stream.js';
 import type { Store } from '../../libs/partition/driver/ports.js';
 import { importedNets } from '../../libs/partition/imports.js';
 import { firstTable } from '../../libs/partition/routing.js';
+import { LATEST_FORMAT } from '../../libs/partition/stored/records.js';
 import { structureOf } from '../../libs/partition/stored/structure.js';
 import { openSqliteStore } from '../../libs/sqlite/sqlite-store.js';
 import { type Hosting, newId, newPatience, openOwner, setUp } from './hosting.js';
@@ -53,8 +54,8 @@ export async function startEmbedded(hosting: Hosting, data: string | undefined):
           );
         },
         remains: async () => undefined,
-        ask: (_, request) => owner.ask(request),
-        presence: async () => ({ pid: process.pid, host: hostname() }),
+        ask: (_, request) => owner.serve(request),
+        presence: async () => ({ pid: process.pid, host: hostname(), reads: LATEST_FORMAT, trouble: owner.trouble }),
         streams: () => sqlite ?? { log: empty, snapshots: empty, archive: store.archive },
         newMember: (name, dedicated) => ({ name, id: newId(), dedicated }),
       },

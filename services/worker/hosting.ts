@@ -1,7 +1,7 @@
 /** What it takes to run a partition in this process, on whichever store. */
 import { randomBytes } from 'node:crypto';
 import { nameInId } from '../../libs/net/compile.js';
-import { isPetrimeshError, messageOf, PetrimeshError } from '../../libs/net/errors.js';
+import { isPetrimeshError, messageOf, PetrimeshError, stackOf } from '../../libs/net/errors.js';
 import type { Limits } from '../../libs/net/limits.js';
 import type { Model } from '../../libs/net/model.js';
 import type { Mock } from '../../libs/net/scenario.js';
@@ -9,6 +9,7 @@ import { mockedEffects, realEffects } from '../../libs/partition/driver/effects.
 import { Owner, type OwnerOptions } from '../../libs/partition/driver/owner.js';
 import { Patience } from '../../libs/partition/driver/patience.js';
 import { systemClock } from './clock.js';
+import type { Watchdog } from './watchdog.js';
 
 /** A pino logger fits. */
 export interface Log {
@@ -25,6 +26,8 @@ export interface Hosting {
   readonly mocks?: readonly Mock[] | undefined;
   readonly limits: Limits;
   readonly log: Log;
+  /** Only a command has one. A program that calls `run` keeps its own signals and threads. */
+  readonly watchdog?: Watchdog | undefined;
 }
 
 /** Short enough for a standby to take over within a second. Effects that need longer are interrupted (S9). */
@@ -46,11 +49,12 @@ export function newPatience(log: Log): Patience {
 }
 
 export function openOwner(
-  { model, mocks, limits, log }: Hosting,
-  place: Pick<OwnerOptions, 'table' | 'self' | 'imports' | 'store' | 'post' | 'patience'>,
+  { model, mocks, limits, log, watchdog }: Hosting,
+  place: Pick<OwnerOptions, 'table' | 'self' | 'imports' | 'store' | 'post' | 'patience' | 'reached'>,
 ): Promise<Owner> {
   // A worker's logger names them already, but not for a partition that it takes care of.
   const where = log.bindings?.().partition === place.self.name ? {} : { net: model.name, partition: place.self.name };
+  const warn = (message: string) => log.warn(where, message);
   return Owner.open({
     ...place,
     model,
@@ -58,10 +62,15 @@ export function openOwner(
     random: Math.random,
     writerId: newId(),
     effects: mocks ? mockedEffects(model, mocks, systemClock, Math.random) : realEffects,
-    onFailedEffect({ message, ...fields }) {
-      log.debug?.({ ...where, ...fields }, `The effect of '${fields.transition}' failed: ${message}`);
+    setBusy: watchdog?.setBusy,
+    onWarning: warn,
+    // A mock has no signal to heed.
+    onOverrun: mocks ? undefined : warn,
+    onFailedEffect({ firing, transition, error: { kind, message }, thrown }) {
+      const fields = { ...where, firing, transition, kind, stack: stackOf(thrown) };
+      log.debug?.(fields, `The effect of '${transition}' failed: ${message}`);
     },
-    onIncident({ id, transition, message }) {
+    onIncident({ incident: { id, transition, message }, thrown }) {
       const name = transition && nameInId(transition);
       log.error(
         {
@@ -69,6 +78,7 @@ export function openOwner(
           incident: `${place.self.id}-${id}`,
           firing: transition ? `${place.self.id}-${id}` : undefined,
           transition: name,
+          stack: stackOf(thrown),
         },
         `Incident${name ? ` in '${name}'` : ''}: ${message}`,
       );

@@ -2,14 +2,15 @@
 import { checkOptions } from '../../libs/net/checks.js';
 import { type Duration, milliseconds } from '../../libs/net/duration.js';
 import { PetrimeshError } from '../../libs/net/errors.js';
-import { type Limits, limitsWith } from '../../libs/net/limits.js';
+import type { Limits } from '../../libs/net/limits.js';
 import { modelOf, type Net } from '../../libs/net/net.js';
-import type { Frozen, Place, Put, Scalar } from '../../libs/net/place.js';
+import type { Accepted, Frozen, Place, Scalar, Timed } from '../../libs/net/place.js';
 import type { MarkingSummary } from '../../libs/partition/client/marking-view.js';
 import { NetClient } from '../../libs/partition/client/net-client.js';
 import type { IncidentView, TokenView } from '../../libs/partition/requests.js';
 import { startEmbedded } from './embedded.js';
 import { DEFAULT_GRACE_MS, type Log } from './hosting.js';
+import { hostLimits } from './memory-limit.js';
 import { untilRest } from './rest.js';
 
 export type { IncidentView, Limits, Log, MarkingSummary, TokenView };
@@ -24,7 +25,11 @@ export interface RunOptions {
 
 export interface RunningNet {
   /** Puts to one of the net's `inputs`: all or none. Resolves once they are durable. */
-  put<T>(place: Place<T>, tokens: Iterable<Put<NoInfer<T>>>, options?: { idempotencyKey?: string }): Promise<void>;
+  put<T, Input = unknown>(
+    place: Place<T, Input>,
+    tokens: Iterable<NoInfer<Accepted<T, Input> | Timed<Accepted<T, Input>>>>,
+    options?: { idempotencyKey?: string },
+  ): Promise<void>;
   /** The values present in a place or archive, in order of arrival. */
   values<T>(place: Place<T>, options?: { key?: Scalar }): Promise<Frozen<T>[]>;
   /** The same tokens with their ids and states, read a page at a time. */
@@ -50,7 +55,7 @@ export async function run(net: Net, options: RunOptions = {}): Promise<RunningNe
   checkOptions('run()', options, ['data', 'limits', 'log']);
   const { data, limits, log = consoleLog } = options;
   const model = modelOf(net);
-  const started = await startEmbedded({ model, limits: limitsWith(limits), log }, data);
+  const started = await startEmbedded({ model, limits: hostLimits(limits), log }, data);
   const client = new NetClient(started.mesh, model.name);
   void started.ended.then((error) => error && log.error({}, `Net '${model.name}' has stopped: ${error.message}`));
 

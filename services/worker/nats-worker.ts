@@ -37,9 +37,9 @@ export function deploy(
 ): Promise<Deployment> {
   const { nats, model, partitions, limits, replicas } = options;
   const { places } = structureOf(model);
-  const settings = nats.streamSettings(replicas, limits.inboxBytes);
+  nats.replicasFor(replicas);
   const members = () => partitions.map((name) => newMember(name));
-  return patience.persist(() => new Registry(nats).found(model.name, members(), places, settings));
+  return patience.persist(() => new Registry(nats).found(model.name, members(), places, { replicas, limits }));
 }
 
 export class NatsWorker {
@@ -75,7 +75,8 @@ export class NatsWorker {
       await deploymentOf(mesh, options.model.name);
       return state.waiting;
     }
-    await mesh.presence(state.member);
+    const { trouble } = await mesh.presence(state.member);
+    if (trouble) throw new Error(trouble);
     return state.tenancy.owning ? 'owning' : 'standing by';
   }
 

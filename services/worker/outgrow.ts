@@ -26,9 +26,8 @@ export async function outgrowSqlite(hosting: Hosting, data: string, { program, f
       const nats = await Nats.connect(server.url, 'petrimesh copy');
       const structure = structureOf(model);
       const members = [{ name: EMBEDDED_PARTITION, id: sqlite.id }];
-      const settings = { replicas: 1, inboxBytes: limits.inboxBytes };
       await new Registry(nats)
-        .found(model.name, members, structure.places, settings)
+        .found(model.name, members, structure.places, { replicas: 1, limits })
         .then(() => copyStore(sqlite, natsStore(nats, sqlite.id), model, newId(), systemClock))
         .finally(() => nats.close());
     } finally {

@@ -1,15 +1,18 @@
 /** A cluster on this machine: one worker process a partition and, unless one is named, a NATS. What dies is restarted. */
 import type { ChildProcess } from 'node:child_process';
+import { statfs } from 'node:fs/promises';
 import { Bell } from '../../libs/jetstream/bell.js';
-import { Nats, type NatsSecurity } from '../../libs/jetstream/connection.js';
+import { Nats, type NatsOptions } from '../../libs/jetstream/connection.js';
 import { newMember } from '../../libs/jetstream/layout.js';
 import { NatsMesh } from '../../libs/jetstream/nats-mesh.js';
 import { LocalServer } from '../../libs/jetstream/server/local-server.js';
-import { messageOf } from '../../libs/net/errors.js';
-import { deploymentOf } from '../../libs/partition/client/mesh.js';
+import { isPetrimeshError, messageOf } from '../../libs/net/errors.js';
+import { raiseFormat } from '../../libs/partition/client/format.js';
 import { IDLE_POLL_MS } from '../../libs/partition/driver/steward.js';
 import { numberedNames, withAdded, withRemoved } from '../../libs/partition/moves/changes.js';
-import { holdersOf, Router, type RoutingTable } from '../../libs/partition/routing.js';
+import { formatOf, holdersOf, Router, type RoutingTable } from '../../libs/partition/routing.js';
+import { LATEST_FORMAT } from '../../libs/partition/stored/records.js';
+import { lostTable } from '../../libs/partition/table-recovery.js';
 import { lockFolder } from '../../libs/sqlite/sqlite-store.js';
 import { Crew } from './crew.js';
 import type { Started } from './embedded.js';
@@ -18,6 +21,8 @@ import { deploy } from './nats-worker.js';
 import { outgrowSqlite } from './outgrow.js';
 
 const RESIZE_POLL_MS = 100;
+const ROOM_POLL_MS = 2000;
+const RESTART_ROOM_BYTES = 4 * 2 ** 20;
 
 /** A nats-server to start, with its store in `folder`, inside the data folder that is locked meanwhile. */
 interface OwnServer {
@@ -30,11 +35,11 @@ export interface ClusterOptions extends Hosting {
   /** How many are to share the keys. Without it: as many as the net has already, or one. */
   readonly partitions: number | undefined;
   readonly replicas: number | undefined;
-  readonly nats: { readonly url: string; readonly security: NatsSecurity } | OwnServer;
+  readonly nats: { readonly url: string; readonly options: NatsOptions } | OwnServer;
   /** Aborts the start. */
   readonly signal: AbortSignal;
-  /** Starts a worker process with an IPC channel. */
-  spawnWorker(partition: string, natsUrl: string): ChildProcess;
+  /** Starts a worker process with an IPC channel. It is one of about `count`. */
+  spawnWorker(partition: string, natsUrl: string, count: number): ChildProcess;
 }
 
 export async function startCluster(options: ClusterOptions): Promise<Started> {
@@ -60,6 +65,7 @@ class Supervisor {
   private nats: Promise<Nats> | undefined;
   private unlock = () => {};
   private stopping = false;
+  private awaitingRoom = false;
   private resolveEnded: (error: Error | undefined) => void = () => {};
 
   constructor(private readonly options: ClusterOptions) {
@@ -74,15 +80,23 @@ class Supervisor {
     signal.throwIfAborted();
     const url = 'url' in source ? source.url : await this.startServer(source);
     signal.throwIfAborted();
-    this.nats = Nats.connect(url, `petrimesh run ${model.name}`, 'url' in source ? source.security : {});
+    this.nats = Nats.connect(url, `petrimesh run ${model.name}`, 'url' in source ? source.options : {}, (warning) =>
+      log.warn({}, warning),
+    );
     const nats = await this.nats;
     const { table } = await deploy({ ...this.options, nats, partitions: numberedNames(count ?? 1) }, this.patience);
     const mesh = new NatsMesh(nats, limits);
     const fail = (error: Error) => void this.stop(0, error);
-    const crew = new Crew((name) => this.options.spawnWorker(name, url), this.patience, log, fail);
+    const crew = new Crew(
+      (name) => this.options.spawnWorker(name, url, Math.max(count ?? 1, table.partitions.length)),
+      this.patience,
+      log,
+      fail,
+    );
     this.crew = crew;
     const ready = async () => {
       await Promise.all(table.partitions.map(({ name }) => crew.keep(name)));
+      await this.raiseFormat(mesh);
       if (count !== undefined) await this.resize(mesh, count);
     };
     this.follow(nats, mesh, crew).catch(fail);
@@ -105,21 +119,40 @@ class Supervisor {
 
   private async startServer({ program, data, folder }: OwnServer): Promise<string> {
     this.unlock = lockFolder(data);
+    const onWriteError = (cause: string) => void this.restartOnceWritable(folder, cause).catch(() => {});
     this.server = outgrowSqlite(this.options, data, { program, folder }).then(() =>
-      LocalServer.start({ program, folder }),
+      LocalServer.start({ program, folder, onWriteError }),
     );
     const first = await this.server;
     const restart = async () => {
       for (let server = first; await server.exited.then(() => !this.stopping); ) {
         this.options.log.warn({}, 'nats-server has ended. Starting it again.');
         server = await this.patience.persist(() => {
-          this.server = LocalServer.start({ program, folder, port: first.port });
+          this.server = LocalServer.start({ program, folder, port: first.port, onWriteError });
           return this.server;
         });
       }
     };
     restart().catch((error) => this.stop(0, error));
     return first.url;
+  }
+
+  /** After a failed write nats-server stores nothing more in that stream, however much room there is, until it restarts. */
+  private async restartOnceWritable(folder: string, cause: string): Promise<void> {
+    if (this.awaitingRoom) return;
+    this.awaitingRoom = true;
+    this.options.log.error({}, `nats-server cannot write (${cause}). Make room on its disk, and it will be restarted.`);
+    do await this.patience.sleep(ROOM_POLL_MS);
+    while (!this.stopping && (await freeBytesIn(folder)) < RESTART_ROOM_BYTES);
+    await (await this.server)?.stop();
+    this.awaitingRoom = false;
+  }
+
+  /** This command owns all of the net's workers, so it needs no operator. While keys move it is refused, and tried again later. */
+  private async raiseFormat(mesh: NatsMesh): Promise<void> {
+    await raiseFormat(mesh, this.options.model.name).catch((error) => {
+      if (!isPetrimeshError(error)) throw error;
+    });
   }
 
   /** Starts a worker for each partition that is added, by whatever means. */
@@ -129,8 +162,10 @@ class Supervisor {
       model: { name },
     } = this.options;
     for (const bell = new Bell(nats, [name]); ; await bell.rest(this.patience, IDLE_POLL_MS)) {
-      const { table } = await this.patience.persist(() => deploymentOf(mesh, name));
+      const table = (await this.patience.persist(() => mesh.deployment(name)))?.table;
+      if (!table) throw lostTable(name, 'is missing');
       for (const member of holdersOf(table)) void crew.keep(member.name);
+      if (formatOf(table) < LATEST_FORMAT) void this.raiseFormat(mesh);
       // Here and not in their workers, whose failure would stop the whole net.
       if (table.joining.length > 0) await this.admit(mesh).catch((error) => log.error({}, messageOf(error)));
     }
@@ -170,4 +205,9 @@ function resized(table: RoutingTable, count: number): RoutingTable {
     table,
     free.slice(0, count - names.length).map((name) => newMember(name)),
   );
+}
+
+async function freeBytesIn(folder: string): Promise<number> {
+  const { bavail, bsize } = await statfs(folder);
+  return bavail * bsize;
 }

@@ -10,12 +10,13 @@ import { natsPost } from '../../libs/jetstream/post.js';
 import { serve } from '../../libs/jetstream/requests.js';
 import { quoted } from '../../libs/net/checks.js';
 import { isPetrimeshError, PetrimeshError } from '../../libs/net/errors.js';
-import { deploymentOf } from '../../libs/partition/client/mesh.js';
 import type { Owner } from '../../libs/partition/driver/owner.js';
 import type { Patience } from '../../libs/partition/driver/patience.js';
 import { Steward } from '../../libs/partition/driver/steward.js';
 import { importedNets } from '../../libs/partition/imports.js';
 import type { Member } from '../../libs/partition/routing.js';
+import { LATEST_FORMAT } from '../../libs/partition/stored/records.js';
+import { lostTable } from '../../libs/partition/table-recovery.js';
 import { type Hosting, newId, newPatience, openOwner } from './hosting.js';
 
 const ELECTION_MS = 10_000;
@@ -61,8 +62,8 @@ export class Tenancy {
   }
 
   private async run(): Promise<void> {
-    const { nats, mesh, log, member, leaseMs, caretaker, reluctant = false } = this.options;
-    const lease = new Lease(mesh.registry, member.id, {
+    const { nats, mesh, log, member, leaseMs, caretaker, reluctant = false, watchdog } = this.options;
+    const lease = new Lease(mesh.registry.bucket, member.id, {
       self: this.self,
       leaseMs,
       reluctant,
@@ -77,7 +78,9 @@ export class Tenancy {
     try {
       while (!this.stopping) {
         await lease.acquire(this.patience);
+        const unwatch = watchdog?.keepLease(member.id, this.self.id, leaseMs);
         const error = await this.own(lease).finally(() => this.patience.end());
+        unwatch?.();
         await lease.release();
         this.patience = newPatience(log);
         // In a cluster a deposed leader's stale answers look like damage, so it must still be there after an election.
@@ -101,14 +104,16 @@ export class Tenancy {
     let opened: Owner | undefined;
     let inbox: Inbox;
     // Renewed from the start, since replaying a long log can outlast a lease.
-    void lease.keep(patience).then(
-      () => {
-        lost = new PetrimeshError('fenced', "Another worker has taken this partition's lease.");
-        opened?.end(lost);
-        patience.end();
-      },
-      (error) => opened?.end(error),
-    );
+    void lease
+      .keep(patience, () => opened?.reached ?? 0)
+      .then(
+        () => {
+          lost = new PetrimeshError('fenced', "Another worker has taken this partition's lease.");
+          opened?.end(lost);
+          patience.end();
+        },
+        (error) => opened?.end(error),
+      );
     const bell = new Bell(nats, [model.name, ...importedNets(model)]);
     const steward = new Steward({
       model,
@@ -120,17 +125,28 @@ export class Tenancy {
       complain: (complaint) => log.error({}, complaint),
     });
     try {
-      const { table } = await patience.persist(() => deploymentOf(mesh, model.name));
+      const table = (await patience.persist(() => mesh.deployment(model.name)))?.table;
+      if (!table) throw lostTable(model.name, 'is missing');
       const imports = await steward.imports();
       const [store, post] = [natsStore(nats, self.id), natsPost(nats, self.id)];
-      const owner = await openOwner(this.options, { table, self, imports, store, post, patience });
+      const owner = await openOwner(this.options, {
+        table,
+        self,
+        imports,
+        store,
+        post,
+        patience,
+        reached: lease.reached,
+      });
       this.owner = opened = owner;
       if (lost || this.stopping) owner.end(lost);
       inbox = new Inbox(nats, self.id, owner, patience);
       const { id: _, ...presence } = this.self;
-      const unserve = serve<WorkerRequest>(nats, subjects.requests(self.id), async (request) =>
-        request.is === 'presence' ? presence : owner.ask(request),
-      );
+      const answer = async (request: WorkerRequest) =>
+        request.is === 'presence'
+          ? { ...presence, reads: LATEST_FORMAT, trouble: owner.trouble }
+          : owner.serve(request);
+      const unserve = serve(nats, subjects.requests(self.id), answer, (error) => owner.end(error));
       const attend = async () => {
         await onOwning(patience, owner.epoch);
         const awaited = importedNets(model).filter((net) => !imports.some((known) => known.net === net));
@@ -144,6 +160,7 @@ export class Tenancy {
       return lost ?? (error as Error);
     } finally {
       bell.close();
+      lease.reached = Math.max(lease.reached, opened?.reached ?? 0);
       this.owner = undefined;
     }
   }

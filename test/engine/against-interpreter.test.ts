@@ -65,7 +65,8 @@ function play(seed, history, seen) {
     if (note.is === 'start') checkChoice(referee, note);
     referee.follow(note);
   };
-  const driven = new Driven(nets[0], { observer });
+  // Its restarts are no effect's doing, so no firing is put on probation for them.
+  const driven = new Driven(nets[0], { observer, limits: { crashesPerFiring: 1000 } });
   for (let puts = 6; ; ) {
     driven.step(random.pick([1, 3, 1000]));
     const { partition, launched } = driven;

@@ -111,9 +111,64 @@ describe('a migration', () => {
       });
     const driven = new Driven(net('n', { transitions: [failing], inputs: [jobs] }));
     driven.put(jobs, { tenant: 'a', id: 1 });
-    expect(() => driven.restart(next(second, migration('waiting', second, convert)))).toThrow(
-      /1 incident\(s\) hold tokens of 'waiting'/,
+    for (const code of [next(second, migration('waiting', second, convert)), next(second)]) {
+      expect(driven.restart(code).tokens(second)).toMatchObject([{ state: 'locked', value: { name: 'job 1' } }]);
+      expect(driven.incidents).toMatchObject([{ transition: 'fail', tokens: [{ value: { name: 'job 1' } }] }]);
+    }
+    expect(driven.restart(next(version().kept, migration({ name: 'waiting', version: 2 }, null))).incidents).toEqual(
+      [],
     );
+  });
+
+  describe('under a running effect', () => {
+    const done = place('done', z.looseObject({}));
+    const code = (number, { onInterrupt = 'rerun', convert = (old) => ({ ...old, v: number }) } = {}) => {
+      const colour = number === 1 ? Job : Job.extend({ v: z.number() });
+      const [jobs, rules] = ['jobs', 'rules'].map((name) => place(name, colour, { key: 'tenant', version: number }));
+      const work = transition('work')
+        .take('batch', jobs, { count: 2 })
+        .read('rule', rules)
+        .effect(async () => {}, { onInterrupt })
+        .put({ done }, ({ batch, rule }, { result }) => ({ done: { batch, rule, kind: result.error?.kind ?? 'ok' } }));
+      const migrations = number === 1 ? [] : [jobs, rules].map((to) => migration(to.name, to, convert));
+      return { jobs, rules, net: net('n', { transitions: [work], inputs: [jobs, rules], migrations }) };
+    };
+    const job = (id, more) => ({ tenant: 'a', id, ...more });
+    const running = () => {
+      const { jobs, rules, net: first } = code(1);
+      const driven = new Driven(first);
+      driven.put(rules, job(0));
+      driven.put(jobs, job(1), job(2));
+      return { driven, id: driven.partition.idOf(driven.launched[0]) };
+    };
+    const converted = { batch: [job(1, { v: 2 }), job(2, { v: 2 })], rule: job(0, { v: 2 }) };
+
+    test.each([false, true])(
+      'converts its tokens, and runs it again under the same key; with a snapshot: %s',
+      (compact) => {
+        const { driven, id } = running();
+        driven.restart(code(2).net).step();
+        if (compact) driven.compact();
+        driven.restart().step();
+        expect(driven.launched.map((firing) => driven.partition.idOf(firing))).toEqual([id]);
+        driven.finish(driven.launched[0]);
+        expect(driven.restart().values(done)).toEqual([{ ...converted, kind: 'ok' }]);
+        expect(driven.status).toBe('finished');
+      },
+    );
+
+    test('tells an effect that runs at most once that it was interrupted', () => {
+      const driven = running().driven.restart(code(2, { onInterrupt: 'fail' }).net);
+      expect(driven.values(done)).toEqual([{ ...converted, kind: 'interrupted' }]);
+    });
+
+    test('undoes a firing one of whose tokens is dropped, and frees the others', () => {
+      const { jobs, net: second } = code(2, { convert: (old) => (old.id === 1 ? null : { ...old, v: 2 }) });
+      const { driven } = running();
+      driven.restart(second).step();
+      expect(driven.restart().tokens(jobs)).toMatchObject([{ state: 'available', value: job(2, { v: 2 }) }]);
+      expect(driven.launched).toEqual([]);
+    });
   });
 
   test('that fails changes nothing, and one from a place that is still there is refused', () => {

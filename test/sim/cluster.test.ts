@@ -15,7 +15,14 @@ const SEEDS = Number(process.env.SEEDS ?? (SOAK ? 20_000 : 400));
 const RARE_PATHS = [
   ...["'return'", "'none'", "'grant'", "'offer' of held tokens", "'full'", 'full inbox', 'put refused as full'],
   ...['fenced write', 'append that had landed', 'resend', 'split batch', 'trimmed log', 'repeated put', 'rerun effect'],
-  ...['crash once sent', 'crash once done', 'crash once answered', 'seen finished', 'seen stuck'],
+  ...[
+    'crash once sent',
+    'crash once done',
+    'crash once answered',
+    'seen finished',
+    'seen stuck',
+    'firing blamed for crashes',
+  ],
   ...['add', 'add again', 'remove', 'pin', 'unpin', "change refused as 'moving'", 'removed partition woken'],
   ...["'cargo'", "'firing'", "'incident'", "'receipts'", "'pauses'", "'crowded'", 'put set aside'],
   ...['marks are awaited', 'the marks are in', 'a chunk is sent', 'keys are awaited'].map((step) => `crash as ${step}`),

@@ -12,6 +12,7 @@ import { unlessDown } from '../../libs/partition/client/mesh.js';
 import { NetClient } from '../../libs/partition/client/net-client.js';
 import { relayed } from '../../libs/partition/driver/ports.js';
 import { Router } from '../../libs/partition/routing.js';
+import { finish } from '../../libs/partition/slices.js';
 import { Image } from '../../libs/partition/stored/image.js';
 import { structureOf } from '../../libs/partition/stored/structure.js';
 import { survey } from '../../libs/partition/upgrade.js';
@@ -145,7 +146,7 @@ test('a backup describes a place as its holders do, whatever a removed or empty 
     await net.settle();
     await net.upgrade(partitions[0], holding(notes));
     await client.put('notes', NOTES);
-    expect(survey(await net.backedUp(), holding(notes)).problems).toEqual([]);
+    expect(finish(survey(await net.backedUp(), holding(notes))).problems).toEqual([]);
   }));
 
 test('a backup keeps a token in transit to a place that every worker has since migrated', async () => {

@@ -63,12 +63,14 @@ export class Trial {
         moveGraceMs: random.pick([1, 30, 5000]),
         moveChunkBytes: random.pick([1, 300, 1e6]),
         asideBytes: random.pick([1, 1e6]),
+        crashesPerFiring: [2, 4, 1000][seed % 3],
       }),
       effects: (_model, clock) => (firing, context, done) => this.effect(clock, firing, context, done),
       observe: (member, happening, now) => ({ ...noteOf(happening, now), partition: member.id, ...this.stamp() }),
       committed: (note) => {
         this.notes.push(note);
         if (note.is === 'start') this.committedStarts.add(note.firing);
+        if (/The process has ended/.test(note.fault)) this.cluster.count('firing blamed for crashes');
       },
     });
   }

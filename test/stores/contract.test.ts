@@ -1,13 +1,13 @@
 /** One contract for every store: first its streams, then a partition that lives on them. */
 import { randomBytes } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { crc32 } from 'node:zlib';
 import { net, place, transition } from 'petrimesh';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { z } from 'zod';
 import { Nats } from '../../libs/jetstream/connection.js';
-import { createStreams, natsStore } from '../../libs/jetstream/layout.js';
+import { natsStore } from '../../libs/jetstream/layout.js';
 import { natsPost } from '../../libs/jetstream/post.js';
+import { createStreams } from '../../libs/jetstream/provisioning.js';
 import { PetrimeshError } from '../../libs/net/errors.js';
 import { limitsWith } from '../../libs/net/limits.js';
 import { modelOf } from '../../libs/net/net.js';
@@ -15,6 +15,7 @@ import { readArchive } from '../../libs/partition/driver/archive.js';
 import { MemoryStream } from '../../libs/partition/driver/memory-stream.js';
 import { relayed } from '../../libs/partition/driver/ports.js';
 import { firstTable } from '../../libs/partition/routing.js';
+import { encode } from '../../libs/partition/stored/codec.js';
 import { frame } from '../../libs/partition/stored/records.js';
 import { openSqliteStore } from '../../libs/sqlite/sqlite-store.js';
 import { newId, newPatience, openOwner } from '../../services/worker/hosting.js';
@@ -263,8 +264,14 @@ describe.each(Object.keys(stores))('%s', (kind) => {
     await expect(heir.ask({ is: 'report' })).rejects.toThrow(/taken this partition over/);
   });
 
-  const newer = Buffer.from(frame('00', { part: 0, last: true, mark: 0, payload: bytes('') })).fill(2, 4, 5);
-  newer.writeUInt32LE(crc32(newer.subarray(4)), 0);
+  const appendBatch = async (log, facts, format) => {
+    const last = await log.last();
+    await log.append(
+      'batch',
+      frame('00', { part: 0, last: true, mark: last + 1, payload: encode(facts) }, format),
+      last,
+    );
+  };
   test.each([
     ['a gap', (log) => log.trim(3), /Record 1 of the .* is missing/],
     ['a lost tail', async (log) => log.trim((await log.last()) + 1), /Record 1 of the .* is missing/],
@@ -280,8 +287,13 @@ describe.each(Object.keys(stores))('%s', (kind) => {
     ],
     [
       'a newer format',
-      async (log) => log.append('batch', newer, await log.last()),
-      /is in format 2, and this release reads format 1/,
+      (log) => appendBatch(log, [], 200),
+      /is in format 200, and this release reads formats 1 to \d+\. Use the release that wrote it/,
+    ],
+    [
+      'a fact of a later release',
+      (log) => appendBatch(log, [[200, 'new']], 1),
+      /holds a fact of the kind 200, .* Run that release, or a later one\.$/,
     ],
   ])('%s stops the partition, says where, and changes nothing', async (_, harm, message) => {
     const store = await stores[kind]();

@@ -2,6 +2,7 @@ import { limitsWith } from '../../libs/net/limits.js';
 import { modelOf } from '../../libs/net/net.js';
 import { Partition } from '../../libs/partition/partition.js';
 import { firstTable } from '../../libs/partition/routing.js';
+import { finish } from '../../libs/partition/slices.js';
 import { decode, encode } from '../../libs/partition/stored/codec.js';
 import { Image } from '../../libs/partition/stored/image.js';
 import { checkUpgrade } from '../../libs/partition/upgrade.js';
@@ -14,6 +15,7 @@ export class Driven {
   /** Every fact so far, as encoded batches. */
   log = [];
   archived = [];
+  warnings = [];
   partition;
   model;
 
@@ -29,14 +31,14 @@ export class Driven {
     const model = net ? modelOf(net) : this.model;
     const image = new Image();
     for (const batch of this.log) image.apply(decode(batch), 'the log');
-    checkUpgrade(image, model);
+    finish(checkUpgrade(image, model));
     const self = { name: 'p1', id: 'aa' };
     const table = firstTable(model.name, [self]);
-    const { observer, limits } = this.options;
-    const options = { model, table, self, limits: limitsWith(limits), random: () => 0.5, observer };
+    const { observer, limits, clockLead } = this.options;
+    const options = { model, table, self, limits: limitsWith(limits), random: () => 0.5, observer, clockLead };
     this.model = model;
     this.launched = [];
-    this.partition = new Partition(options, image, this.now, true);
+    this.partition = finish(Partition.recover(options, image, this.now, true));
     return this;
   }
 
@@ -53,6 +55,7 @@ export class Driven {
       this.archived.push(...decode(values).map((value) => ({ place, value })));
     this.launched.push(...work.launches.filter((firing) => this.partition.launch(firing, this.now)));
     this.launched = this.launched.filter((firing) => !firing.finished);
+    this.warnings.push(...work.warnings);
     for (const reply of work.replies) reply();
     return work;
   }
@@ -73,7 +76,8 @@ export class Driven {
       answer = given;
     };
     this.partition.ask(request, reply, this.now);
-    this.step(budget);
+    do this.step(budget);
+    while (this.partition.scanning);
     if (answer instanceof Error) throw answer;
     return answer;
   }

@@ -18,7 +18,7 @@ export function useNats() {
   beforeAll(async () => {
     if (spawnSync('docker', ['info'], { timeout: 10_000 }).status === 0) {
       const { NatsContainer } = await import('@testcontainers/nats');
-      const container = await new NatsContainer('nats:2.11.6').withJetStream().start();
+      const container = await new NatsContainer('nats:2.14.6').withJetStream().start();
       const { servers, user, pass } = container.getConnectionOptions();
       nats.url = `nats://${user}:${pass}@${servers}`;
       stop = async () => void (await container.stop());

@@ -65,6 +65,8 @@ export class Referee {
       if (note.result?.error?.kind === 'cancelled') assert.ok(running.cancelled, 'nothing cancels this firing');
       const finish = () => this.net.finish(firing, note.result, now);
       if (is === 'finish') this.send(keyOfFiring(running), finish());
+      // An effect that is blamed for crashes has no result, and its tokens stay locked.
+      else if (running.transition.effect && !note.result) this.net.running.delete(firing);
       else assert.throws(finish, undefined, 'an incident was raised for outputs that work');
       if (is === 'incident') this.incidents++;
     }

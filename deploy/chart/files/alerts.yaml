@@ -51,3 +51,10 @@ groups:
         annotations:
           summary: Commits of {{ $labels.net }} take over a second
           description: Look at the disks and the network of NATS.
+      - alert: PetrimeshMemoryHigh
+        expr: max by (namespace, net, partition) (petrimesh_memory_bytes{RELEASE} / petrimesh_memory_limit_bytes{RELEASE}) > 0.6
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: Partition {{ $labels.partition }} of {{ $labels.net }} has used most of its memory limit
+          description: Puts are refused from 80%. Add partitions, or give the workers more memory.

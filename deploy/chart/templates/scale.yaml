@@ -5,12 +5,12 @@
 {{- end }}
 {{- range $before := list true false }}
 ---
-# Partitions are drained before their pods go, and added once their pods are there. Both Jobs have one name, so that one
-# which Helm gave up on is deleted by the next, and the two never pull against each other.
+# Partitions are drained before their pods go, and added once their pods are there. A Job that Helm gave up on ends as
+# soon as a later one starts, so that the two never pull against each other.
 apiVersion: batch/v1
 kind: Job
 metadata:
-  {{- include "petrimesh.metadata" (list $ "scale") | nindent 2 }}
+  {{- include "petrimesh.metadata" (list $ (ternary "drain" "scale" $before)) | nindent 2 }}
   annotations:
     {{- /* Argo CD renders every sync as an install, and would run pre-upgrade before there is a NATS. */}}
     {{- $pre := ternary "pre-upgrade,pre-rollback" "pre-rollback" $.Release.IsUpgrade }}
@@ -18,6 +18,11 @@ metadata:
     helm.sh/hook-delete-policy: before-hook-creation,hook-succeeded
 spec:
   backoffLimit: 2
+  # Status 2 is wrong input, or a later Job. Another try would only take the net back from that one.
+  podFailurePolicy:
+    rules:
+      - action: FailJob
+        onExitCodes: {operator: In, values: [2]}
   template:
     metadata:
       labels: {{- include "petrimesh.component" (list $ "scale") | nindent 8 }}

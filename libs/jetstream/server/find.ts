@@ -7,7 +7,7 @@ import { promisify } from 'node:util';
 import { messageOf, PetrimeshError } from '../../net/errors.js';
 import { fetchFromDebian, hasApt } from './debian.js';
 import { fetchRelease } from './release.js';
-import { isNewEnough, LEAST_VERSION } from './version.js';
+import { isAtLeast, LEAST_VERSION } from './version.js';
 
 const FETCH_TIMEOUT_MS = 300_000;
 const PROGRAM = process.platform === 'win32' ? 'nats-server.exe' : 'nats-server';
@@ -32,7 +32,7 @@ export async function findNatsServer({ say, signal, env = process.env, sources }
   const reasons: string[] = [];
   for (const program of [...onPath, cached]) {
     const version = await versionOf(program);
-    if (version && isNewEnough(version)) return program;
+    if (version && isAtLeast(version, LEAST_VERSION)) return program;
     if (version) reasons.push(`${program} is ${version}`);
   }
   if (env.PETRIMESH_OFFLINE) reasons.push('PETRIMESH_OFFLINE forbids fetching one');
@@ -67,7 +67,8 @@ async function install(source: Source, cache: string, cached: string, signal: Ab
     const program = await source.fetch(folder, signal);
     await chmod(program, 0o755);
     const version = await versionOf(program);
-    if (!version || !isNewEnough(version)) throw new Error(version ? `it is ${version}` : 'it does not run here');
+    if (!version || !isAtLeast(version, LEAST_VERSION))
+      throw new Error(version ? `it is ${version}` : 'it does not run here');
     await rename(program, cached);
   } finally {
     await rm(folder, { recursive: true, force: true });

@@ -17,6 +17,8 @@ export interface LocalServerOptions {
   readonly port?: number;
   /** More of nats-server's configuration. */
   readonly config?: object;
+  /** Called with the cause each time that the server cannot write. It does not recover from that without a restart. */
+  readonly onWriteError?: (cause: string) => void;
 }
 
 /** A nats-server on loopback that syncs every write, and does not outlive this process. */
@@ -35,7 +37,7 @@ export class LocalServer {
     return this.child.pid as number;
   }
 
-  static async start({ program, folder, port = -1, config }: LocalServerOptions): Promise<LocalServer> {
+  static async start({ program, folder, port = -1, config, onWriteError }: LocalServerOptions): Promise<LocalServer> {
     mkdirSync(folder, { recursive: true });
     const [configFile, pidFile] = filesIn(folder);
     await stopLeftover(folder);
@@ -47,7 +49,7 @@ export class LocalServer {
     const child = spawn(program, args, { stdio: ['ignore', 'ignore', 'pipe'], detached: true });
     const exited = once(child, 'close').catch(() => {});
     tieToThisProcess(child, exited);
-    return new LocalServer(child, await portWhenReady(child, exited), exited);
+    return new LocalServer(child, await portWhenReady(child, exited, onWriteError), exited);
   }
 
   static async erase(folder: string): Promise<void> {
@@ -67,12 +69,17 @@ function filesIn(folder: string): [config: string, pid: string] {
   return [resolve(folder, 'nats.conf'), resolve(folder, 'nats.pid')];
 }
 
-function portWhenReady(child: ChildProcess, exited: Promise<unknown>): Promise<number> {
+function portWhenReady(
+  child: ChildProcess,
+  exited: Promise<unknown>,
+  onWriteError?: (cause: string) => void,
+): Promise<number> {
   return new Promise((resolve, reject) => {
     const timer = setTimeout(() => child.kill('SIGKILL'), START_TIMEOUT_MS);
     let [port, lastLine] = [0, 'it said nothing'];
     createInterface({ input: child.stderr as Readable }).on('line', (line) => {
       if (!/\[INF\]/.test(line)) lastLine = line.replace(/^.*\[\w{3}\] /, '');
+      if (/critical write error|JetStream out of .*resources/i.test(line)) onWriteError?.(lastLine);
       port = Number(/Listening for client connections on .*:(\d+)/.exec(line)?.[1] ?? port);
       if (!line.endsWith('Server is ready')) return;
       clearTimeout(timer);

@@ -6,7 +6,7 @@ import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { messageOf } from '../../net/errors.js';
 
-const VERSION = 'v2.11.6';
+const VERSION = 'v2.14.6';
 const RELEASE = `https://github.com/nats-io/nats-server/releases/download/${VERSION}`;
 
 export function releaseName(): string {

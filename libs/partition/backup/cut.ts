@@ -6,7 +6,7 @@ import { isPetrimeshError, PetrimeshError } from '../../net/errors.js';
 import { replaySnapshot } from '../driver/journal.js';
 import type { Streams } from '../driver/ports.js';
 import { Reader } from '../driver/writer.js';
-import { isMessage, type Message, type Parcel, type WireToken } from '../messages.js';
+import { isMessage, itemsIn, type Parcel, type WireToken } from '../messages.js';
 import { decodeAll } from '../stored/codec.js';
 import { type AnyFact, Fact } from '../stored/facts.js';
 import { Image } from '../stored/image.js';
@@ -55,7 +55,7 @@ async function attempt(followers: readonly Follower[]): Promise<Cut> {
   }
   const aside = followers.flatMap(({ image }) => [...image.lanes.values()].flat());
   const sent = pairs.flatMap(([from, to]) => from.parcelsAfter(to.source.id, to.linkTo(from).received));
-  const messages = sent.flatMap(({ body }) => decodeAll<Message>(body)).filter(isMessage);
+  const messages = sent.flatMap((parcel) => itemsIn(parcel, 'A parcel in a log')).filter(isMessage);
   return {
     images: followers.map(({ source, image }) => ({ source, image })),
     inTransit: [...aside, ...messages].flatMap((message) => ('tokens' in message ? message.tokens : [])),

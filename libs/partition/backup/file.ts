@@ -1,13 +1,23 @@
 /** A backup as bytes: a mark, and then each item in a checked record behind its length. Commands gzip it. */
 import { PetrimeshError } from '../../net/errors.js';
 import { decode, encode } from '../stored/codec.js';
-import { frame, unframe } from '../stored/records.js';
+import { frame, unframe, unknownKind } from '../stored/records.js';
 import type { Item } from './items.js';
 
 const MARK = Buffer.from('petrimesh backup\n');
 const NO_WRITER = '0'.repeat(16);
 /** A firing with all its tokens is the largest item. */
 const MOST_ITEM_BYTES = 2 ** 30;
+
+const KINDS: Readonly<Record<Item['is'], true>> = {
+  header: true,
+  tokens: true,
+  firing: true,
+  incident: true,
+  receipts: true,
+  archive: true,
+  end: true,
+};
 
 export async function* toBytes(items: AsyncIterable<Item>): AsyncGenerator<Uint8Array> {
   yield MARK;
@@ -40,6 +50,7 @@ export async function* fromBytes(bytes: AsyncIterable<Uint8Array>, name: string)
         const { mark, payload } = unframe(taken, `Item ${count + 1} of ${name}`);
         if (mark !== count++) throw flaw('lacks a part');
         const item = decode<Item>(payload);
+        if (!Object.hasOwn(KINDS, item.is)) throw unknownKind(name, 'an item', item.is);
         yield item;
         if (item.is === 'end') return;
       }

@@ -8,9 +8,9 @@ import { isOfClaim } from '../claims.js';
 import { payloadsOf } from '../driver/archive.js';
 import { decode } from '../stored/codec.js';
 import { changeOf } from '../stored/compatibility.js';
-import type { StoredBinding, StoredIncident, StoredPauses, StoredReceipt } from '../stored/facts.js';
+import type { StoredBinding, StoredIncident, StoredInitial, StoredPauses, StoredReceipt } from '../stored/facts.js';
 import type { Image } from '../stored/image.js';
-import { damaged, FORMAT_VERSION } from '../stored/records.js';
+import { damaged, FIRST_FORMAT } from '../stored/records.js';
 import type { PlaceStructure, Structure } from '../stored/structure.js';
 import type { Cut } from './cut.js';
 
@@ -30,6 +30,7 @@ export interface Header {
   readonly pauses: StoredPauses;
   /** Nets deployed apart that it has exchanged tokens with. They are no part of the cut. */
   readonly linked: readonly string[];
+  readonly initial?: StoredInitial | undefined;
 }
 
 export type Item =
@@ -78,9 +79,10 @@ export function headerOf({ images }: Cut, takenAt: number): Header {
     throw new PetrimeshError('moving', 'The workers run different code. Finish the upgrade first.');
   return {
     is: 'header',
-    format: FORMAT_VERSION,
+    format: FIRST_FORMAT,
     takenAt,
     structure: { net, places, transitions },
+    initial: all.findLast(({ initial }) => initial)?.initial,
     fired: totals('fired'),
     archived: totals('archived'),
     pauses: all.map(({ pauses }) => pauses).reduce((a, b) => (b.version > a.version ? b : a)),

@@ -1,14 +1,16 @@
 /** Deals a backup out to new partitions, as the first facts of their logs. It needs none of the net's code. */
 import type { Value } from '../../net/model.js';
 import { sizeOf } from '../../net/plain.js';
+import { Route } from '../directory.js';
 import { Archiver } from '../driver/archive.js';
 import { Patience } from '../driver/patience.js';
 import type { Clock, Streams } from '../driver/ports.js';
 import { Writer } from '../driver/writer.js';
-import { firstTable, type Member, Router } from '../routing.js';
+import { firstTable, layoutOf, type Member, Router } from '../routing.js';
 import { encode } from '../stored/codec.js';
 import { type AnyFact, Fact } from '../stored/facts.js';
 import { Image } from '../stored/image.js';
+import { LATEST_FORMAT } from '../stored/records.js';
 import type { PlaceStructure, TransitionStructure } from '../stored/structure.js';
 import type { Header, Held, Item } from './items.js';
 
@@ -43,15 +45,17 @@ class Dealer {
     private readonly header: Header,
     private readonly members: readonly Member[],
   ) {
-    const { structure, fired, pauses } = header;
+    const { structure, fired, pauses, initial } = header;
     this.router = new Router(firstTable(structure.net, members));
     this.places = new Map(structure.places.map((place, index) => [place.id, { ...place, index }]));
     this.shares = members.map(() => new Share());
     for (const share of this.shares) {
       share.add([Fact.Epoch, 1, structure]);
+      share.add([Fact.Format, LATEST_FORMAT]);
       share.add([Fact.Phase, 'begun']);
       share.add([Fact.Pauses, pauses]);
     }
+    if (initial) this.ownerOf(null).add([Fact.Initial, initial]);
     for (const [id, count] of fired)
       if (this.indexOf(id) >= 0) this.ownerOf(null).add([Fact.Fired, this.indexOf(id), count]);
   }
@@ -66,6 +70,8 @@ class Dealer {
     for (const share of item.is === 'end' ? this.shares : []) {
       for (const [id, count] of share.archived) share.add([Fact.Archived, this.placeOf(id).index, count]);
       share.add([Fact.Counters, share.nextToken, share.nextFiring]);
+      // Last, so that the routing table is never rebuilt from a restore that did not finish.
+      share.add([Fact.Route, Route.settled(layoutOf(this.router.layout)).stored]);
     }
   }
 
@@ -130,7 +136,7 @@ export async function restore(
 ): Promise<void> {
   const patience = new Patience(clock);
   const sinks = targets.map(({ streams }) => ({
-    log: new Writer(streams.log, writerId, 0),
+    log: new Writer(streams.log, writerId, 0, LATEST_FORMAT),
     // Its flushes are awaited below, and fail there.
     archiver: new Archiver(streams.archive, writerId, patience, (task) => void task.catch(() => {})),
   }));

@@ -1,4 +1,5 @@
 /** A census as users see it. `Object.fromEntries` makes every name, `__proto__` too, an ordinary field. */
+import { nameInId, netInId } from '../../net/compile.js';
 import type { Deployment } from '../driver/ports.js';
 import type { PlaceCounts, Report, Status } from '../requests.js';
 import type { Member } from '../routing.js';
@@ -24,15 +25,46 @@ export interface MarkingSummary {
   readonly seconds: number;
 }
 
-export function summarise({ table, places }: Deployment, { partitions, status }: Census): MarkingSummary {
+/** A place as users know it. During a rolling migration its tokens are under two ids, by each worker's code. */
+export interface ShownPlace {
+  readonly name: string;
+  readonly ids: readonly string[];
+  readonly archive: boolean;
+  readonly external: boolean;
+}
+
+/** The deployment's places, and those that only some workers' code has and that hold tokens. */
+export function placesShown({ table, places }: Deployment, { partitions }: Census): ShownPlace[] {
+  const withoutVersion = (id: string) => id.split('\n', 2).join('\n');
+  const shown = new Map(
+    places.map(({ id, name, archive, external }) => [withoutVersion(id), { name, ids: [id], archive, external }]),
+  );
+  const imported = new Set(places.flatMap(({ id, external }) => (external ? netInId(id) : [])));
+  for (const [id, counts] of partitions.flatMap(
+    (each) => (each.table.net === table.net && each.report?.places) || [],
+  )) {
+    const known = shown.get(withoutVersion(id));
+    if (known && !known.ids.includes(id)) known.ids.push(id);
+    if (known || total(counts) === 0 || imported.has(netInId(id))) continue;
+    const isTaken = [...shown.values()].some(({ name }) => name === nameInId(id));
+    const name = isTaken ? `${netInId(id)}.${nameInId(id)}` : nameInId(id);
+    shown.set(withoutVersion(id), { name, ids: [id], archive: counts.archived > 0, external: false });
+  }
+  return [...shown.values()];
+}
+
+export function summarise(deployment: Deployment, census: Census): MarkingSummary {
+  const { table } = deployment;
+  const { partitions, status } = census;
+  const places = placesShown(deployment, census);
   const own = partitions.flatMap(({ table: { net }, member, retired, report }) =>
     net === table.net && report ? [{ member, retired, report }] : [],
   );
   const live = own.filter(({ retired }) => !retired);
   const reports = own.map(({ report }) => report);
-  const countIn = (some: readonly Report[], place: string) => sum(some, (report) => total(countsOf(report, place)));
+  const countIn = (some: readonly Report[], place: ShownPlace) => sum(some, (report) => total(countsOf(report, place)));
   const countsIn = (some: readonly Report[]) =>
-    Object.fromEntries(places.flatMap(({ id, name, external }) => (external ? [] : [[name, countIn(some, id)]])));
+    Object.fromEntries(places.flatMap((place) => (place.external ? [] : [[place.name, countIn(some, place)]])));
   const everyone = partitions.flatMap(({ report }) => report ?? []);
   const firings = new Map<string, number>();
   for (const [name, count] of reports.flatMap((report) => report.firings)) {
@@ -57,14 +89,19 @@ export function summarise({ table, places }: Deployment, { partitions, status }:
 }
 
 /** Only a borrower knows what it holds, so `lent` is what the others report. */
-export function detail({ places }: Deployment, { partitions }: Census, member: Member, report: Report) {
-  const loans = partitions.flatMap((other) => other.report?.borrowed ?? []).filter(([, owner]) => owner === member.id);
-  const lent = (place: string) => sum(loans, ([id, , count]) => (id === place ? count : 0));
-  return Object.fromEntries(places.map(({ id, name }) => [name, { ...countsOf(report, id), lent: lent(id) }]));
+export function detail(deployment: Deployment, census: Census, member: Member, report: Report) {
+  const loans = census.partitions
+    .flatMap((other) => other.report?.borrowed ?? [])
+    .filter(([, owner]) => owner === member.id);
+  const lent = ({ ids }: ShownPlace) => sum(loans, ([id, , count]) => (ids.includes(id) ? count : 0));
+  return Object.fromEntries(
+    placesShown(deployment, census).map((place) => [place.name, { ...countsOf(report, place), lent: lent(place) }]),
+  );
 }
 
-function countsOf(report: Report, place: string): PlaceCounts {
-  return report.places.find(([id]) => id === place)?.[1] ?? { available: 0, delayed: 0, locked: 0, archived: 0 };
+export function countsOf(report: Report, { ids }: ShownPlace): PlaceCounts {
+  // One worker's code has one version of a place.
+  return report.places.find(([id]) => ids.includes(id))?.[1] ?? { available: 0, delayed: 0, locked: 0, archived: 0 };
 }
 
 function total({ available, delayed, locked, archived }: PlaceCounts): number {

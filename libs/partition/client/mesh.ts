@@ -9,6 +9,10 @@ export interface Presence {
   readonly host: string;
   /** If the process is another partition's worker: that partition's name. */
   readonly caretaker?: string | undefined;
+  /** The latest stored format that its release reads. 0.1.0 does not say. */
+  readonly reads?: number;
+  /** Why it cannot write to its store, if it cannot. */
+  readonly trouble?: string | undefined;
 }
 
 /** Running nets, as a client reaches them: in this process, or over NATS. Whatever is down throws `unavailable`. */

@@ -3,10 +3,9 @@ import { quoted } from '../../net/checks.js';
 import { isScalar, isTimed } from '../../net/colour.js';
 import { PetrimeshError } from '../../net/errors.js';
 import { DELAY, type Scalar } from '../../net/place.js';
-import { Route } from '../directory.js';
 import type { Deployment } from '../driver/ports.js';
 import type { Where } from '../messages.js';
-import { MOST_PARTITIONS, memberNamed } from '../moves/changes.js';
+import { memberNamed } from '../moves/changes.js';
 import {
   type Answer,
   ELSEWHERE,
@@ -19,13 +18,14 @@ import {
   type SettleRequest,
   type TokenView,
 } from '../requests.js';
-import { holdersOf, type Key, Router, type RoutingTable } from '../routing.js';
+import { holdersOf, type Key, Router } from '../routing.js';
 import type { Pause } from '../stored/facts.js';
 import type { PlaceStructure } from '../stored/structure.js';
 import { takeCensus } from './census.js';
 import { type Claim, claim, settle } from './claims.js';
 import { detail, type MarkingSummary, summarise } from './marking-view.js';
 import { deploymentOf, type Mesh, notFound, unlessDown } from './mesh.js';
+import { ownKeyFor } from './own-key.js';
 import { MOST_PER_PAGE, type Page, readPage } from './pages.js';
 import { checkKey, Partitions } from './partitions.js';
 import { explain, type Why } from './why.js';
@@ -117,11 +117,13 @@ export class NetClient {
   async put(name: string, puts: readonly unknown[], remember?: Remember): Promise<boolean> {
     const deployment = await this.deployment();
     const place = placeNamed(deployment, name);
-    const key = remember?.madeUp ? keyThatStays(remember.key, deployment.table) : remember?.key;
+    const tokens = puts.map((put) => (isTimed(put) ? put.token : put));
+    const key = remember?.madeUp
+      ? await ownKeyFor(this.mesh, deployment.table, place, tokens[0], remember.key)
+      : remember?.key;
     if (key !== undefined && (key.length === 0 || key.length > MOST_KEY_LENGTH || !key.isWellFormed())) {
       throw new PetrimeshError('input', `An idempotency key must have 1 to ${MOST_KEY_LENGTH} whole characters.`);
     }
-    const tokens = puts.map((put) => (isTimed(put) ? put.token : put));
     const delays = puts.some(isTimed) ? puts.map((put) => (isTimed(put) ? put[DELAY] : 0)) : undefined;
     const idempotency =
       key === undefined ? key : { key, keepMs: remember?.keepMs, digest: digestOf([place.id, tokens, delays]) };
@@ -225,13 +227,6 @@ export class NetClient {
       if (answer !== ELSEWHERE) return answer as Exclude<Answer<R>, typeof ELSEWHERE>;
     }
   }
-}
-
-/** A put waits while its idempotency key is moving, even if its tokens' keys are not. */
-function keyThatStays(key: string, table: RoutingTable): string {
-  const route = new Route({ layout: table, previous: table.move?.from ?? null, closed: [] });
-  for (let n = 0; n < MOST_PARTITIONS * 8; n++) if (!route.donorOf(`${key}-${n}`)) return `${key}-${n}`;
-  return key;
 }
 
 function placeNamed(deployment: Deployment, name: string): PlaceStructure {

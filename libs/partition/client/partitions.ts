@@ -16,6 +16,8 @@ export interface PartitionView {
   readonly host: string | null;
   /** The partition whose worker runs this one for the length of a move, for want of its own. */
   readonly caretaker: string | null;
+  /** Why its worker cannot write to the store, if it cannot. */
+  readonly trouble: string | null;
   readonly load: (LoadReport & { readonly running: number }) | null;
   /** Its part in the move, with the partitions that it waits for by name. */
   readonly move: MoveReport | null;
@@ -60,6 +62,7 @@ export class Partitions {
         pid: presence?.pid ?? null,
         host: presence?.host ?? null,
         caretaker: presence?.caretaker ?? null,
+        trouble: presence?.trouble ?? null,
         load: answer ? (load as PartitionView['load']) : null,
         move: table.move && move && { ...move, waitingFor: [...new Set(move.waitingFor.map(nameOf))] },
       };

@@ -58,11 +58,12 @@ async function explainAt(mesh: Mesh, deployment: Deployment, member: Member, fir
   const asked = new Set<string>();
   for (let request = first; ; ) {
     const answer = await unlessDown(mesh.ask(member, request));
+    const trouble = answer ? undefined : (await unlessDown(mesh.presence(member)))?.trouble;
     const {
       obstacle = null,
       key = first.key ?? null,
       complete = false,
-      hindrances = [down(member.name)],
+      hindrances = [down(member.name, trouble)],
     } = answer ?? {};
     const found = obstacle?.place ? await look(mesh, deployment, member, obstacle) : [];
     const more = found.flatMap(({ member: holder, answer }) =>
@@ -94,8 +95,9 @@ async function explainAt(mesh: Mesh, deployment: Deployment, member: Member, fir
 const MOST_ROUNDS = 30;
 const LAST_DATE = 8.64e15;
 
-function down(partition: string): Reason {
-  return { is: 'down', text: `Partition '${partition}' does not answer. Start its worker.` };
+function down(partition: string, trouble?: string): Reason {
+  const cause = trouble ? `cannot write to its store. ${trouble}` : 'does not answer. Start its worker.';
+  return { is: 'down', text: `Partition '${partition}' ${cause}` };
 }
 
 async function look(mesh: Mesh, { table }: Deployment, at: Member, { place, where, early, remote }: Obstacle) {
@@ -118,7 +120,8 @@ function reasonFor({ is, name, place: id, where, need }: Obstacle, found: Awaite
   const holders = found.flatMap(
     ({ member, answer }) => answer?.holders.map((holder) => ({ ...holder, partition: member.name })) ?? [],
   );
-  const there = counts.length > 0 ? counts.join(', ') : 'none';
+  const among = found.some(({ answer }) => answer?.partial) ? ', among as many as could be looked at' : '';
+  const there = `${counts.length > 0 ? counts.join(', ') : 'none'}${among}`;
   const text =
     is === 'unless'
       ? `It waits until there is no token ${tokens}. Present: ${there}.`

@@ -1,4 +1,4 @@
-import type { Clock } from './ports.js';
+import { type Clock, steadyTime } from './ports.js';
 
 /** One real timer serves every delay and time-out. It is left alone if it would only ring early. */
 export class Alarm {
@@ -10,13 +10,14 @@ export class Alarm {
   ) {}
 
   /** Infinity turns it off. */
-  set(at: number): void {
+  set(wallTime: number): void {
+    const at = wallTime - this.clock.lead;
     if (at === Infinity || (this.pending && at < this.pending.at)) {
       this.pending?.cancel();
       this.pending = undefined;
     }
     if (at === Infinity || this.pending) return;
-    const cancel = this.clock.after(at - this.clock.now(), () => {
+    const cancel = this.clock.after(at - steadyTime(this.clock), () => {
       this.pending = undefined;
       this.ring();
     });

@@ -3,7 +3,7 @@ import { encode } from '../stored/codec.js';
 import type { AnyFact } from '../stored/facts.js';
 import type { Work } from '../work.js';
 import type { Journal } from './journal.js';
-import type { Clock } from './ports.js';
+import { type Clock, steadyTime } from './ports.js';
 import type { Writer } from './writer.js';
 
 export interface CommitterHost {
@@ -77,9 +77,9 @@ export class Committer {
       [this.works, this.encoded, this.proof, this.prepared] = [[], [], Proof.None, undefined];
       if (encoded.length > 0 || snapshot || proof === Proof.Append) {
         const batch = encoded.length === 1 ? (encoded[0] as Uint8Array) : Buffer.concat(encoded);
-        const began = this.clock.now();
-        await this.journal.append(batch);
-        observe(this.latencies, this.clock.now() - began);
+        const began = steadyTime(this.clock);
+        await this.journal.append(batch, (works.at(-1) as Work).format);
+        observe(this.latencies, steadyTime(this.clock) - began);
         this.bytes -= batch.length;
       } else if (proof === Proof.Read) await this.journal.checkOwnership();
       if (this.halted) return;

@@ -1,9 +1,10 @@
 import type { Model } from '../../net/model.js';
+import { finish } from '../slices.js';
 import { encode } from '../stored/codec.js';
 import { Image } from '../stored/image.js';
 import { checkUpgrade } from '../upgrade.js';
 import { Archiver, payloadsOf } from './archive.js';
-import { applyTo, replaySnapshot } from './journal.js';
+import { applyBatch, replaySnapshot } from './journal.js';
 import { Patience } from './patience.js';
 import type { Clock, Streams } from './ports.js';
 import { Reader, Writer } from './writer.js';
@@ -18,14 +19,14 @@ export async function copyStore(from: Streams, to: Streams, model: Model, writer
   const image = new Image();
   const batches: Uint8Array[] = [];
   const keep = (batch: Uint8Array, where: string) => {
-    applyTo(image, batch, where);
+    finish(applyBatch(image, batch, where));
     batches.push(batch);
   };
   const { covered } = await replaySnapshot(from.snapshots, await from.snapshots.latest('end'), keep);
   await new Reader(from.log, covered).readThrough(await from.log.last(), keep);
-  checkUpgrade(image, model);
+  finish(checkUpgrade(image, model));
 
-  const log = new Writer(to.log, writerId, 0);
+  const log = new Writer(to.log, writerId, 0, image.format);
   for (const batch of joined(batches)) {
     if (!(await log.append('batch', batch))) throw new Error(`${to.log.name} has another writer`);
   }

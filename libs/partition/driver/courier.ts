@@ -1,6 +1,5 @@
 import type { Envelope, Parcel } from '../messages.js';
 import { encode } from '../stored/codec.js';
-import { FORMAT_VERSION } from '../stored/records.js';
 import type { Patience } from './patience.js';
 import type { Post } from './ports.js';
 
@@ -11,7 +10,12 @@ export class Courier {
   private readonly queues = new Map<string, Parcel[]>();
 
   constructor(
-    private readonly sender: { readonly from: string; readonly net: string; readonly epoch: number },
+    private readonly sender: {
+      readonly from: string;
+      readonly net: string;
+      readonly epoch: number;
+      formatFor(peer: string): number;
+    },
     private readonly post: Post,
     private readonly patience: Patience,
     private readonly delivered: (peer: string, count: number) => void,
@@ -41,7 +45,7 @@ export class Courier {
         return i > 0 && bytes > ENVELOPE_BYTES;
       });
       const parcels = queue.slice(0, end < 0 ? undefined : end);
-      const envelope = encode({ format: FORMAT_VERSION, from, net, parcels } satisfies Envelope);
+      const envelope = encode({ format: this.sender.formatFor(peer), from, net, parcels } satisfies Envelope);
       await this.patience.persist(() => this.post.send(peer, envelope, epoch));
       queue.splice(0, parcels.length);
       if (queue.length === 0) this.queues.delete(peer);

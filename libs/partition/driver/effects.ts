@@ -1,4 +1,4 @@
-import { messageOf } from '../../net/errors.js';
+import { detailsOf } from '../../net/errors.js';
 import type { Model } from '../../net/model.js';
 import type { Mock } from '../../net/scenario.js';
 import { drawResult, mockOf } from '../../net/situation.js';
@@ -34,10 +34,13 @@ export function abort({ controller, cutShort }: Firing): void {
 }
 
 export const realEffects: Effects = (firing, context, done) => {
-  const { transition, binding } = firing;
-  const failed = (error: unknown) => done(firing, threw(error));
+  const { transition, exposed } = firing;
+  const failed = (thrown: unknown) => {
+    firing.thrown = thrown;
+    done(firing, { ok: false, error: { kind: 'threw', ...detailsOf(thrown) } });
+  };
   try {
-    Promise.resolve(transition.effect?.run(binding, context)).then(
+    Promise.resolve(transition.effect?.run(exposed, context)).then(
       (value) => done(firing, { ok: true, value }),
       failed,
     );
@@ -55,8 +58,4 @@ export function mockedEffects(model: Model, mocks: readonly Mock[], clock: Clock
     if (ms > 0) clock.after(ms, finish);
     else void RESOLVED.then(finish);
   };
-}
-
-function threw(error: unknown): Result<unknown> {
-  return { ok: false, error: { kind: 'threw', message: messageOf(error) } };
 }

@@ -1,11 +1,13 @@
 /** A partition's log and snapshots: taking them over, appending batches, and trimming. */
 import { isPetrimeshError, PetrimeshError } from '../../net/errors.js';
 import { sizeOf } from '../../net/plain.js';
+import type { Sliced } from '../slices.js';
 import { decode, decodeAll, encode } from '../stored/codec.js';
 import type { AnyFact } from '../stored/facts.js';
 import { Image } from '../stored/image.js';
 import { unframe } from '../stored/records.js';
 import type { Stored, Stream } from './ports.js';
+import type { Slicer } from './slicer.js';
 import { Reader, Writer } from './writer.js';
 
 /** What a record costs to replay beyond its bytes, so that many small ones bring on a snapshot too. */
@@ -33,18 +35,19 @@ export class Journal {
     log: Stream,
     snapshots: Stream,
     writerId: string,
-    check: (image: Image) => void,
+    slicer: Slicer,
+    check: (image: Image, last: number) => Sliced<void>,
   ): Promise<{ journal: Journal; image: Image }> {
     for (;;) {
       const end = await snapshots.latest('end');
       try {
         const image = new Image();
-        const apply = (payload: Uint8Array, where: string) => applyTo(image, payload, where);
+        const apply = (payload: Uint8Array, where: string) => slicer.run(applyBatch(image, payload, where));
         const { covered, bytes } = await replaySnapshot(snapshots, end, apply);
         const tail = new Reader(log, covered);
         for (;;) {
           await tail.readThrough(await log.last(), apply);
-          check(image);
+          await slicer.run(check(image, tail.last));
           const writer = new Writer(log, writerId, tail.last);
           if (!(await writer.append('batch', new Uint8Array()))) continue;
           const cost = tail.bytes + (tail.last - covered) * RECORD_COST_BYTES;
@@ -59,8 +62,14 @@ export class Journal {
     }
   }
 
+  /** The number of the log's last record. */
+  get last(): number {
+    return this.log.last;
+  }
+
   /** `batch` is lists of facts, each encoded, joined. */
-  async append(batch: Uint8Array): Promise<void> {
+  async append(batch: Uint8Array, format: number): Promise<void> {
+    this.log.format = format;
     if (!(await this.log.append('batch', batch))) throw fenced();
     this.cost += batch.length + RECORD_COST_BYTES;
   }
@@ -70,9 +79,12 @@ export class Journal {
     if (!(await this.log.isLast())) throw fenced();
   }
 
-  /** Never more often than the log outgrows the last snapshot, so that snapshots at most double what is written. */
+  /**
+   * Only once the log outgrows the last snapshot, so that snapshots at most double what is written. But a log must not
+   * fill up first, since a snapshot begins with an append to it.
+   */
   wantsSnapshot(leastBytes: number): boolean {
-    return this.cost >= Math.max(leastBytes, this.snapshotBytes);
+    return this.cost >= Math.min(Math.max(leastBytes, this.snapshotBytes), (this.log.stream.maxBytes ?? Infinity) / 3);
   }
 
   /**
@@ -92,6 +104,7 @@ export class Journal {
   ): Promise<void> {
     const end: SnapshotEnd = [writer.last + 1, this.log.last];
     const { cost } = this;
+    writer.format = this.log.format;
     let bytes = 0;
     for (const piece of piecesOf(facts)) {
       if (!(await writer.append('facts', piece))) return;
@@ -107,15 +120,18 @@ export class Journal {
   }
 }
 
-export function applyTo(image: Image, batch: Uint8Array, where: string): void {
-  for (const facts of decodeAll<AnyFact[]>(batch)) image.apply(facts, where);
+export function* applyBatch(image: Image, batch: Uint8Array, where: string): Sliced<void> {
+  for (const facts of decodeAll<AnyFact[]>(batch)) {
+    image.apply(facts, where);
+    yield;
+  }
 }
 
 /** Reads the snapshot that `end` closes. `covered` is the last record of the log that it includes. */
 export async function replaySnapshot(
   snapshots: Stream,
   end: Stored | undefined,
-  each: (batch: Uint8Array, where: string) => void,
+  each: (batch: Uint8Array, where: string) => unknown,
 ): Promise<{ covered: number; bytes: number }> {
   if (!end) return { covered: 0, bytes: 0 };
   const { payload } = unframe(end.record, `Record ${end.sequence} of ${snapshots.name}`);

@@ -1,5 +1,5 @@
 import type { Firing } from '../firing.js';
-import type { Clock } from './ports.js';
+import { type Clock, steadyTime } from './ports.js';
 
 /** Launches effects in order, a slice of time at once: many that compute before their first await would starve the lease. */
 export class Launcher {
@@ -22,11 +22,12 @@ export class Launcher {
 
   private readonly slice = (): void => {
     const { clock, waiting } = this;
-    const began = clock.now();
+    const now = clock.now();
+    const began = now - clock.lead;
     let next = 0;
     try {
-      do this.launch(waiting[next++] as Firing, began);
-      while (next < waiting.length && clock.now() - began < this.sliceMs);
+      do this.launch(waiting[next++] as Firing, now);
+      while (next < waiting.length && steadyTime(clock) - began < this.sliceMs);
     } catch (error) {
       this.failed(error as Error);
     }

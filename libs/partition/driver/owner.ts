@@ -10,12 +10,12 @@ import type { Envelope } from '../messages.js';
 import { Partition } from '../partition.js';
 import type { PartitionOptions } from '../parts.js';
 import type { Answer, Request } from '../requests.js';
-import type { RoutingTable } from '../routing.js';
+import type { Layout, RoutingTable } from '../routing.js';
 import { decode } from '../stored/codec.js';
-import type { StoredIncident } from '../stored/facts.js';
 import { Image } from '../stored/image.js';
+import { damaged } from '../stored/records.js';
 import { checkUpgrade } from '../upgrade.js';
-import type { FailedEffect, Work } from '../work.js';
+import type { FailedEffect, RaisedIncident, Work } from '../work.js';
 import { Alarm } from './alarm.js';
 import { Archiver } from './archive.js';
 import { Committer, Proof } from './committer.js';
@@ -23,8 +23,11 @@ import { Courier } from './courier.js';
 import { abort, type Effects, FiringEffectContext } from './effects.js';
 import { Journal } from './journal.js';
 import { Launcher } from './launcher.js';
+import { Overruns } from './overruns.js';
 import type { Patience } from './patience.js';
-import type { Clock, Post, Store } from './ports.js';
+import { type Clock, type Post, type Store, type Stream, steadyTime } from './ports.js';
+import { RetriedStream } from './retried-stream.js';
+import { Slicer } from './slicer.js';
 
 /** Firings started between two turns of the event loop: at most, and at least. */
 const STEP_BUDGET = 2048;
@@ -43,8 +46,15 @@ export interface OwnerOptions extends PartitionOptions {
   readonly effects: Effects;
   /** 16 hex digits that no other owner has used. */
   readonly writerId: string;
-  readonly onIncident?: ((incident: StoredIncident) => void) | undefined;
+  readonly onIncident?: ((raised: RaisedIncident) => void) | undefined;
   readonly onFailedEffect?: ((failure: FailedEffect) => void) | undefined;
+  readonly onWarning?: ((message: string) => void) | undefined;
+  /** Without it, effects that ignore their signal are not looked for. */
+  readonly onOverrun?: ((message: string) => void) | undefined;
+  /** Brackets the partition's own work, during which the event loop may stand still although the process is healthy. */
+  readonly setBusy?: ((busy: boolean) => void) | undefined;
+  /** A record that the log is known to have had. */
+  readonly reached?: number | undefined;
   readonly stepBudget?: number;
 }
 
@@ -52,13 +62,16 @@ export class Owner {
   /** Resolves once it has stopped, to the error that stopped it, if one did. */
   readonly ended: Promise<Error | undefined>;
   private readonly clock: Clock;
-  private readonly partition: Partition;
+  private readonly setBusy: (busy: boolean) => void;
+  private readonly overruns: Overruns | undefined;
   private readonly committer: Committer | undefined;
   private readonly archiver: Archiver;
   private readonly launcher: Launcher;
   private readonly alarm: Alarm;
   private readonly courier: Courier | undefined;
   private readonly callers = new Set<(error: Error) => void>();
+  /** Outside callers, with the request of each. */
+  private readonly served = new Map<(error: Error) => void, Request>();
   private state: 'running' | 'draining' | 'ended' = 'running';
   private scheduled = false;
   private budget = STEP_BUDGET;
@@ -66,37 +79,72 @@ export class Owner {
   private resolveEnded: (error: Error | undefined) => void = () => {};
 
   static async open(options: OwnerOptions): Promise<Owner> {
-    const { store, patience, writerId, model } = options;
-    if (!store.log || !store.snapshots) return new Owner(options, new Image(), undefined);
-    const check = (image: Image) => checkUpgrade(image, model);
-    const taken = await Journal.take(patience.with(store.log), patience.with(store.snapshots), writerId, check);
-    return new Owner(options, taken.image, taken.journal);
+    const { store, patience, writerId, model, reached = 0, setBusy = () => {} } = options;
+    const { clock } = patience;
+    const slicer = new Slicer(patience, setBusy);
+    let owner: Owner | undefined;
+    const retried = (stream: Stream) => new RetriedStream(stream, patience, () => owner?.refuseWaiting());
+    const streams = {
+      archive: retried(store.archive),
+      log: store.log && retried(store.log),
+      snapshots: store.snapshots && retried(store.snapshots),
+    };
+    const check = (image: Image, last: number) => {
+      if (last < reached)
+        throw damaged(`${store.log?.name} has gone backwards: it ends at record ${last}, and had reached ${reached}`);
+      return checkUpgrade(image, model);
+    };
+    const { log, snapshots } = streams;
+    const { image, journal } =
+      log && snapshots
+        ? await Journal.take(log.stream, snapshots.stream, writerId, slicer, check)
+        : { image: new Image(), journal: undefined };
+    const archivings = [...image.archivings];
+    const recovery = Partition.recover(
+      { ...options, clockLead: () => clock.lead },
+      image,
+      clock.now(),
+      journal !== undefined,
+    );
+    owner = new Owner(options, streams, await slicer.run(recovery), journal);
+    for (const archiving of archivings.splice(0)) owner.archiver.add(archiving);
+    return owner;
   }
 
   private constructor(
     private readonly options: OwnerOptions,
-    image: Image,
+    private readonly streams: {
+      archive: RetriedStream;
+      log: RetriedStream | undefined;
+      snapshots: RetriedStream | undefined;
+    },
+    private readonly partition: Partition,
     private readonly journal: Journal | undefined,
   ) {
-    const { patience, store, post, limits, self, table } = options;
+    const { patience, post, limits, self, table } = options;
     this.clock = patience.clock;
+    this.setBusy = options.setBusy ?? (() => {});
     this.ended = new Promise((resolve) => {
       this.resolveEnded = resolve;
     });
-    this.partition = new Partition(options, image, this.clock.now(), journal !== undefined);
+    this.overruns = options.onOverrun && new Overruns(options.model, patience, options.onOverrun);
     this.alarm = new Alarm(this.clock, () => this.schedule());
     this.launcher = new Launcher(this.clock, STEP_MS, this.launch, (error) => this.end(error));
     const background = (task: Promise<void>) => void task.then(this.resumeIfBusy, (error) => this.end(error));
     const expiring = options.model.places.filter(({ keepMs }) => keepMs !== undefined);
     const expires = (id: string) => expiring.some((place) => place.id === id);
-    this.archiver = new Archiver(patience.with(store.archive), options.writerId, patience, background, expires);
+    this.archiver = new Archiver(streams.archive.stream, options.writerId, patience, background, expires);
     for (const { id, keepMs } of expiring) background(this.archiver.retain(id, keepMs as number));
-    for (const archiving of image.archivings) this.archiver.add(archiving);
     const delivered = (peer: string, count: number) => {
       this.partition.delivered(peer, count);
       this.schedule();
     };
-    const sender = { from: self.id, net: table.net, epoch: this.partition.epoch };
+    const sender = {
+      from: self.id,
+      net: table.net,
+      epoch: partition.epoch,
+      formatFor: (peer: string) => partition.formatFor(peer),
+    };
     this.courier = post && new Courier(sender, post, patience, delivered, background);
     this.committer =
       journal &&
@@ -105,8 +153,13 @@ export class Owner {
         flushArchives: () => this.archiver.flush(),
         background,
         capture: () => {
-          this.step(0);
-          return this.partition.snapshot();
+          this.setBusy(true);
+          try {
+            this.step(0);
+            return partition.snapshot();
+          } finally {
+            this.setBusy(false);
+          }
         },
       });
     this.schedule();
@@ -120,6 +173,25 @@ export class Owner {
   get saturated(): boolean {
     const { batchBytes } = this.options.limits;
     return (this.committer?.bytes ?? 0) >= batchBytes || this.archiver.bytes >= batchBytes;
+  }
+
+  get refusesMail(): boolean {
+    return this.saturated || this.partition.refusesMail;
+  }
+
+  get layout(): Layout {
+    return this.partition.layout;
+  }
+
+  /** The number of the last record that it has appended to the log. */
+  get reached(): number {
+    return this.journal?.last ?? 0;
+  }
+
+  /** Why it cannot write to its store, if it has been unable to for a while. */
+  get trouble(): string | undefined {
+    const { log, snapshots, archive } = this.streams;
+    return log?.trouble ?? snapshots?.trouble ?? archive.trouble;
   }
 
   learn(table: RoutingTable): void {
@@ -148,6 +220,18 @@ export class Owner {
     }
   }
 
+  /** As `ask`, for an outside caller: one who is told the cause if the store fails, and does not wait for it to recover. */
+  serve<R extends Request>(request: R): Promise<Answer<R>> {
+    return new Promise((resolve, reject) => {
+      const refusal = this.refusalOf(request);
+      if (refusal) return reject(refusal);
+      this.served.set(reject, request);
+      void this.ask(request)
+        .then(resolve, reject)
+        .finally(() => this.served.delete(reject));
+    });
+  }
+
   async ask<R extends Request>(request: R): Promise<Answer<R>> {
     if (this.state === 'ended') throw stopped();
     if (request.is === 'put' && this.saturated && !this.partition.mayHaveAccepted(request)) {
@@ -164,7 +248,11 @@ export class Owner {
     });
     if (request.is === 'flush') await this.archiver.flush();
     if (request.is !== 'measures') return answer as Answer<R>;
-    return { ...(answer as object), commits: copyOf(this.committer?.latencies ?? newHistogram()) } as Answer<R>;
+    return {
+      ...(answer as object),
+      commits: copyOf(this.committer?.latencies ?? newHistogram()),
+      overruns: this.overruns?.report(),
+    } as Answer<R>;
   }
 
   /** Starts nothing more, gives running effects `graceMs` to end, and interrupts the rest as a crash would. */
@@ -172,6 +260,7 @@ export class Owner {
     if (this.state === 'running') {
       this.state = 'draining';
       await this.waitUntil(() => this.partition.running.length === 0, graceMs);
+      this.handle(() => this.partition.stopCleanly());
       await this.waitUntil(() => this.isSettled(), LAST_WRITES_MS);
       this.end(undefined);
     } else if (this.state === 'ended') this.options.patience.end();
@@ -195,6 +284,23 @@ export class Owner {
     });
   }
 
+  private refuseWaiting(): void {
+    for (const [reject, request] of this.served) {
+      const refusal = this.refusalOf(request);
+      if (refusal && this.served.delete(reject)) reject(refusal);
+    }
+  }
+
+  private refusalOf({ is }: Request): PetrimeshError | undefined {
+    const trouble = this.streams.log?.trouble ?? (is === 'flush' ? this.streams.archive.trouble : undefined);
+    if (!trouble) return undefined;
+    const ofPut = is === 'put' ? ' The put may still land: send it again with the same idempotency key.' : '';
+    return new PetrimeshError(
+      'unavailable',
+      `Partition '${this.options.self.name}' cannot write to its store. ${trouble}${ofPut}`,
+    );
+  }
+
   /** To an owner that has been deposed and does not know it yet, what its heir has trimmed looks like damage. */
   private async causeOf(error: Error | undefined): Promise<Error | undefined> {
     try {
@@ -210,12 +316,14 @@ export class Owner {
   /** The partition's own code never throws on purpose mid-event, so after a throw its state cannot be trusted. */
   private handle(event: () => void): void {
     if (this.state === 'ended') return;
+    this.setBusy(true);
     try {
       event();
       this.schedule();
     } catch (error) {
       this.end(error as Error);
     }
+    this.setBusy(false);
   }
 
   private schedule(): void {
@@ -227,14 +335,16 @@ export class Owner {
   private readonly run = (): void => {
     this.scheduled = false;
     if (this.state === 'ended') return;
+    this.setBusy(true);
     try {
-      const began = this.clock.now();
+      const began = steadyTime(this.clock);
       this.step(this.mayFire ? (this.options.stepBudget ?? this.budget) : 0);
-      const change = this.clock.now() - began > STEP_MS ? 0.75 : 1.25;
+      const change = steadyTime(this.clock) - began > STEP_MS ? 0.75 : 1.25;
       this.budget = Math.min(STEP_BUDGET, Math.max(LEAST_BUDGET, Math.round(this.budget * change)));
     } catch (error) {
       this.end(error as Error);
     }
+    this.setBusy(false);
   };
 
   private get mayFire(): boolean {
@@ -242,7 +352,7 @@ export class Owner {
   }
 
   private readonly resumeIfBusy = (): void => {
-    if (this.partition.busy && this.mayFire) this.schedule();
+    if (this.partition.scanning || (this.partition.busy && this.mayFire)) this.schedule();
   };
 
   private step(budget: number): void {
@@ -258,10 +368,13 @@ export class Owner {
   private release(work: Work): void {
     if (this.state === 'ended') return;
     for (const firing of work.aborts) abort(firing);
+    if (work.aborts.length > 0) void this.overruns?.aborted(work.aborts);
     for (const archiving of work.archivings) this.archiver.add(archiving);
     if (work.parcels.length > 0) this.courier?.carry(work.parcels);
-    this.launcher.add(work.launches);
+    // Before any effect runs, since that may end the process.
+    for (const warning of work.warnings) this.options.onWarning?.(warning);
     for (const incident of work.incidents) this.options.onIncident?.(incident);
+    this.launcher.add(work.launches);
     for (const failure of work.failures) this.options.onFailedEffect?.(failure);
     for (const reply of work.replies) reply();
     this.resumeIfBusy();
@@ -277,6 +390,7 @@ export class Owner {
   };
 
   private readonly finish = (firing: Firing, result: Result<unknown>): void => {
+    this.overruns?.ended(firing);
     this.handle(() => this.partition.finish(firing, result, this.clock.now()));
   };
 
@@ -286,8 +400,8 @@ export class Owner {
   }
 
   private async waitUntil(condition: () => boolean, ms: number): Promise<void> {
-    const deadline = this.clock.now() + ms;
-    while (this.state !== 'ended' && !condition() && this.clock.now() < deadline) {
+    const deadline = steadyTime(this.clock) + ms;
+    while (this.state !== 'ended' && !condition() && steadyTime(this.clock) < deadline) {
       await this.options.patience.sleep(STOP_POLL_MS);
     }
   }

@@ -1,28 +1,29 @@
 import { isPetrimeshError, PetrimeshError } from '../../net/errors.js';
-import { type Clock, relayed, type Stream } from './ports.js';
+import type { Clock } from './ports.js';
 
 const FIRST_WAIT_MS = 20;
 const LONGEST_WAIT_MS = 1000;
 
 /** Tries again, without end, whatever fails only for now. Meanwhile the partition feels it as back pressure. */
 export class Patience {
-  private over = false;
+  over = false;
   private readonly sleepers = new Set<() => void>();
 
   constructor(
     readonly clock: Clock,
-    /** Told once when an operation starts to wait. */
+    /** Told of each failure. */
     private readonly onWait: (cause: PetrimeshError) => void = () => {},
   ) {}
 
-  async persist<T>(operation: () => Promise<T>): Promise<T> {
+  async persist<T>(operation: () => Promise<T>, onFailure?: (cause: PetrimeshError) => void): Promise<T> {
     for (let wait = FIRST_WAIT_MS; ; wait = Math.min(wait * 2, LONGEST_WAIT_MS)) {
       if (this.over) throw new PetrimeshError('unavailable', 'The partition has stopped.');
       try {
         return await operation();
       } catch (error) {
         if (!isPetrimeshError(error, 'unavailable') && !isPetrimeshError(error, 'full')) throw error;
-        if (wait === FIRST_WAIT_MS && !this.over) this.onWait(error);
+        if (!this.over) this.onWait(error);
+        onFailure?.(error);
         await this.sleep(wait);
       }
     }
@@ -42,10 +43,6 @@ export class Patience {
       const unlisten = listen?.(wake);
       this.sleepers.add(wake);
     });
-  }
-
-  with(stream: Stream): Stream {
-    return relayed(stream, (operation) => this.persist(operation));
   }
 
   end(): void {

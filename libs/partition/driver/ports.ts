@@ -6,10 +6,17 @@ import type { PlaceStructure, TransitionStructure } from '../stored/structure.js
 export interface Clock {
   /** Milliseconds since 1970, perhaps with a fraction. */
   now(): number;
+  /** How far the last `now` was ahead of a clock that is never set. It changes only when the wall clock is set. */
+  readonly lead: number;
   /** Calls back after pending I/O has had its turn. */
   soon(callback: () => void): void;
   /** Returns how to cancel. The callback may come early; callers look at the time again. */
   after(ms: number, callback: () => void): () => void;
+}
+
+/** For measuring how long something takes. */
+export function steadyTime(clock: Clock): number {
+  return clock.now() - clock.lead;
 }
 
 export interface Stored {
@@ -24,8 +31,14 @@ export interface Stored {
 export interface Stream {
   /** Says where it is, for messages about damage. */
   readonly name: string;
+  /** The largest record that it takes. It may shrink. */
   readonly recordBytes: number;
-  /** Stores the record durably as number `after + 1`, or returns false if `after` is not the last. This is the fence. */
+  /** How much it can hold, if that is limited. It is known once `last` has been called. */
+  readonly maxBytes?: number | undefined;
+  /**
+   * Stores the record durably as number `after + 1`, or returns false if `after` is not the last. This is the fence.
+   * It also returns false if the record has become too large.
+   */
   append(topic: string, record: Uint8Array, after: number): Promise<boolean>;
   /** The number of the last record ever appended, trimmed or not. */
   last(): Promise<number>;
@@ -40,7 +53,12 @@ export interface Stream {
 export function relayed(stream: Stream, relay: <T>(operation: () => Promise<T>) => Promise<T>): Stream {
   return {
     name: stream.name,
-    recordBytes: stream.recordBytes,
+    get recordBytes() {
+      return stream.recordBytes;
+    },
+    get maxBytes() {
+      return stream.maxBytes;
+    },
     append: (topic, record, after) => relay(() => stream.append(topic, record, after)),
     last: () => relay(() => stream.last()),
     read: (from, topic) => relay(() => stream.read(from, topic)),

@@ -3,6 +3,7 @@ import type { Model } from '../../net/model.js';
 import { checkImports, importedNets } from '../imports.js';
 import { withDone } from '../moves/changes.js';
 import { hasMember, holdersOf, type Member, type RoutingTable } from '../routing.js';
+import { contradictionOf, lostTable } from '../table-recovery.js';
 import type { Owner } from './owner.js';
 import type { Patience } from './patience.js';
 import type { Register } from './ports.js';
@@ -10,6 +11,8 @@ import type { Register } from './ports.js';
 /** A change is announced too, so this only bounds how long a lost announcement delays it. */
 export const IDLE_POLL_MS = 2000;
 const MOVE_POLL_MS = 50;
+/** A NATS leader that has just been deposed may answer with an old table, so a running partition believes it only after so many polls. */
+const MAX_DOUBTS = 6;
 
 export interface StewardOptions {
   readonly model: Model;
@@ -45,8 +48,12 @@ export class Steward {
   /** Returns once the partition has been removed and has nothing left to do. Otherwise it throws as patience ends. */
   async attend(owner: Owner): Promise<void> {
     const { model, self, register, patience, rest } = this.options;
-    for (;;) {
+    for (let doubts = MAX_DOUBTS; ; ) {
+      const { layout } = owner;
       const table = (await patience.persist(() => register.deployment(model.name)))?.table;
+      const contradiction = contradictionOf(table, layout);
+      if (contradiction && doubts === MAX_DOUBTS) throw lostTable(model.name, contradiction);
+      doubts = contradiction ? doubts + 1 : 0;
       const imports = await this.imports();
       for (const known of [...(table ? [table] : []), ...imports]) owner.learn(known);
       const retired = table && hasMember({ partitions: table.retired }, self.id);
@@ -54,7 +61,7 @@ export class Steward {
         table?.move && !table.move.done.includes(self.id) && hasMember({ partitions: holdersOf(table) }, self.id);
       if (retired && (await this.layToRest(owner))) return;
       if (playing) await this.sayIfDone(owner, table.epoch);
-      await rest(retired || playing ? MOVE_POLL_MS : IDLE_POLL_MS);
+      await rest((retired || playing) && !contradiction ? MOVE_POLL_MS : IDLE_POLL_MS);
     }
   }
 

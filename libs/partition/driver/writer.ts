@@ -1,4 +1,4 @@
-import { Assembler, damaged, frame, partsOf, unframe } from '../stored/records.js';
+import { Assembler, damaged, FIRST_FORMAT, frame, partsOf, unframe } from '../stored/records.js';
 import type { Stream } from './ports.js';
 
 /** Appends payloads to a stream, one record in flight: a deposed writer's pipelined appends could land after its heir's. */
@@ -8,13 +8,16 @@ export class Writer {
     /** Unique to this owner, so that no other's record equals one of its own. */
     private readonly id: string,
     public last: number,
+    public format = FIRST_FORMAT,
   ) {}
 
   /** Returns false if another writer got in between. Each record is marked with its own number. */
   async append(topic: string, payload: Uint8Array): Promise<boolean> {
     for (const part of partsOf(payload, this.stream.recordBytes)) {
-      const record = frame(this.id, { ...part, mark: this.last + 1 });
-      if (!(await this.stream.append(topic, record, this.last)) && !(await this.hasLanded(record))) return false;
+      const record = frame(this.id, { ...part, mark: this.last + 1 }, this.format);
+      const landed = (await this.stream.append(topic, record, this.last)) || (await this.hasLanded(record));
+      // Readers drop the parts so far, since a payload counts only when whole.
+      if (!landed) return record.length > this.stream.recordBytes && this.append(topic, payload);
       this.last++;
     }
     return true;
@@ -46,7 +49,7 @@ export class Reader {
     public last: number,
   ) {}
 
-  async readThrough(end: number, each: (payload: Uint8Array, where: string) => void): Promise<void> {
+  async readThrough(end: number, each: (payload: Uint8Array, where: string) => unknown): Promise<void> {
     if (end < this.last) throw damaged(`${this.stream.name} ends at record ${end}, but had reached ${this.last}`);
     while (this.last < end) {
       const page = await this.stream.read(this.last + 1);
@@ -57,7 +60,7 @@ export class Reader {
         const part = unframe(record, where);
         if (part.mark !== sequence) throw damaged(`${where} was written as record ${part.mark}`);
         const payload = this.assembler.add(part, where);
-        if (payload) each(payload, where);
+        if (payload) await each(payload, where);
         this.bytes += record.length;
         if (++this.last === end) return;
       }

@@ -49,6 +49,8 @@ export class Borrower {
   private readonly requests = new Map<number, { holder: Link; copies: readonly Copy[]; claim?: Claim }>();
   /** Claims that have all their tokens, and keep them reserved until the engine has had its chance. */
   private readonly complete = new Set<Claim>();
+  /** Copies that are hidden from a transition while it has `loansInFlight` claims, in the order in which they were found. */
+  private readonly deferred = new Map<TransitionModel, Set<Remote>>();
   private lastRequest = 0;
   private readonly patience = new Map<Link, number>();
 
@@ -77,6 +79,10 @@ export class Borrower {
     const tokens = bound.flat();
     if (!tokens.some((token) => token.tenure === 'copy')) return false;
     const wanted = tokens.filter((token) => token.place.lent).map((token) => this.want(token));
+    if (!this.mayClaim(query.transition)) {
+      for (const each of wanted) if (each.copy) this.defer(query, each as Remote);
+      return true;
+    }
     const claim = new Claim(
       query,
       wanted.sort((a, b) => this.compare(a, b)),
@@ -92,6 +98,24 @@ export class Borrower {
     }
     this.advance(claim);
     return true;
+  }
+
+  /** Shows one deferred copy to each transition that may borrow again. Returns whether there was any. */
+  resumeDeferred(): boolean {
+    if (this.deferred.size === 0) return false;
+    let resumed = false;
+    for (const [transition, waiting] of this.deferred) {
+      if (!this.mayClaim(transition)) continue;
+      const [first] = waiting;
+      const { copy, watch } = first as Remote;
+      waiting.delete(first as Remote);
+      if (waiting.size === 0) this.deferred.delete(transition);
+      watch.claims--;
+      this.watches.touch(watch);
+      if (!copy.claimed) this.watches.show(copy);
+      resumed = true;
+    }
+    return resumed;
   }
 
   offered(holder: Link, offer: Named<Signal, 'offer'>): void {
@@ -167,6 +191,17 @@ export class Borrower {
     this.watches.answer();
   }
 
+  private mayClaim(transition: TransitionModel): boolean {
+    return this.claimsOf(transition) < this.engine.limits.loansInFlight;
+  }
+
+  /** The search goes on to bindings that borrow nothing. It counts as a claim on the watch, so no more copies are asked for. */
+  private defer({ transition, indexes }: Query, wanted: Remote): void {
+    for (const index of indexes) if (index.arc.place === wanted.token.place) index.hide(wanted.token);
+    wanted.watch.claims++;
+    this.deferred.set(transition, (this.deferred.get(transition) ?? new Set()).add(wanted));
+  }
+
   private want(token: Token): Wanted {
     const copy = this.watches.copyOf(token);
     // The latest watch is the one that the holder may be keeping it for.
@@ -196,11 +231,11 @@ export class Borrower {
     const holder = wanted[claim.next]?.copy?.holder;
     claim.timer?.cancel();
     const patience = holder ? this.patienceWith(holder) : LEAST_PATIENCE;
-    const deadline = this.engine.now + patience * this.engine.limits.loanStayMs;
+    const deadline = this.engine.steady + patience * this.engine.limits.loanStayMs;
     if (!holder) {
       this.end(claim);
       this.complete.add(claim);
-      claim.timer = this.engine.timers.at(deadline, () => this.letGo(claim));
+      claim.timer = this.engine.timeouts.at(deadline, () => this.letGo(claim));
       return;
     }
     // Neighbours in the order that have one holder go in one request, which is the same as one after another.
@@ -208,7 +243,7 @@ export class Borrower {
     while (wanted[claim.next]?.copy?.holder === holder) claim.next++;
     this.request(wanted.slice(first, claim.next) as Remote[], claim);
     // A holder that is down must not keep this partition's tokens from other work.
-    claim.timer = this.engine.timers.at(deadline, () => {
+    claim.timer = this.engine.timeouts.at(deadline, () => {
       this.patience.set(holder, Math.min(MOST_PATIENCE, patience * 2));
       this.watches.mute(holder);
       this.abandon(claim);

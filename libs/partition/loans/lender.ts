@@ -128,7 +128,7 @@ export class Lender implements Onlooker {
     for (const [watchId] of tokens) {
       const watch = watches?.get(watchId) as Watcher;
       watch.have++;
-      if (this.surplus(watch) > 0) watch.stall.turnAt = this.engine.now;
+      if (this.surplus(watch) > 0) watch.stall.turnAt = this.engine.steady;
     }
   }
 
@@ -137,7 +137,7 @@ export class Lender implements Onlooker {
     if (this.due.size === 0) return;
     for (const stall of this.due) {
       const watch = stall.watches.find((each) => each.hungry && each.unseen.size > 0);
-      if (!watch || stall.turnAt > this.engine.now) continue;
+      if (!watch || stall.turnAt > this.engine.steady) continue;
       stall.watches.push(...stall.watches.splice(stall.watches.indexOf(watch), 1));
       this.endTurn(stall);
       this.hold(watch, watch.someUnseen(Math.max(watch.need, this.surplus(watch))));
@@ -192,7 +192,7 @@ export class Lender implements Onlooker {
       if (!stall?.watches.length) continue;
       for (const watch of stall.watches) if (!watch.offered.has(token)) watch.unseen.add(token);
       this.changed.add(stall);
-      if (isNew && stall.turnAt <= this.engine.now) this.due.add(stall);
+      if (isNew && stall.turnAt <= this.engine.steady) this.due.add(stall);
     }
   }
 
@@ -217,7 +217,7 @@ export class Lender implements Onlooker {
   }
 
   private endTurn(stall: Stall): void {
-    stall.turnAt = this.engine.now + this.engine.limits.loanStayMs;
+    stall.turnAt = this.engine.steady + this.engine.limits.loanStayMs;
   }
 
   private offer(watch: Watcher, tokens: readonly Token[], held: boolean): void {
@@ -254,8 +254,8 @@ export class Lender implements Onlooker {
       this.unlist(token);
       this.engine.marking.setAside(token);
     }
-    const until = this.engine.now + HOLD_STAYS * this.engine.limits.loanStayMs;
-    watch.holdTimer = this.engine.timers.at(until, () => this.release(watch));
+    const until = this.engine.steady + HOLD_STAYS * this.engine.limits.loanStayMs;
+    watch.holdTimer = this.engine.timeouts.at(until, () => this.release(watch));
   }
 
   private release(watch: Watcher): void {

@@ -56,9 +56,9 @@ export class Watches {
    * So once a stay it looks at theirs all the same. Returns the copies that have waited longer than its own tokens.
    */
   glance(query: Query): Copy[] {
-    const { now, limits } = this.engine;
-    if (now < (this.nextGlance.get(query) ?? 0)) return [];
-    this.nextGlance.set(query, now + limits.loanStayMs);
+    const { steady, limits } = this.engine;
+    if (steady < (this.nextGlance.get(query) ?? 0)) return [];
+    this.nextGlance.set(query, steady + limits.loanStayMs);
     return [...query.drained()].flatMap(({ bucket, since }) => {
       const watch = this.watchFor(bucket);
       if (watch?.copies.size === 0) this.ask(watch);
@@ -167,7 +167,7 @@ export class Watches {
   }
 
   touch(watch: Watch): void {
-    watch.usedAt = this.engine.now;
+    watch.usedAt = this.engine.steady;
     this.touched.add(watch);
   }
 
@@ -221,7 +221,7 @@ export class Watches {
 
   private sweep(): void {
     for (const watch of this.byId.values()) {
-      const stale = watch.copies.size === 0 || watch.usedAt + KEEP_COPIES_MS < this.engine.now;
+      const stale = watch.copies.size === 0 || watch.usedAt + KEEP_COPIES_MS < this.engine.steady;
       if (stale && watch.claims === 0 && !this.isWanted(watch)) this.close(watch);
     }
     this.sweepAt = Math.max(LEAST_SWEEP, this.byId.size * 2);

@@ -2,7 +2,7 @@
 import { checkName, quoted } from '../../net/checks.js';
 import { PetrimeshError } from '../../net/errors.js';
 import type { Scalar } from '../../net/place.js';
-import { hasMember, holdersOf, type Layout, layoutOf, type Member, type RoutingTable } from '../routing.js';
+import { formatOf, hasMember, holdersOf, type Layout, layoutOf, type Member, type RoutingTable } from '../routing.js';
 
 export const MOST_PARTITIONS = 256;
 /** Together they keep a table, which holds two layouts during a move, within one NATS message. */
@@ -85,6 +85,17 @@ export function withPins(table: RoutingTable, pins: RoutingTable['pins']): Routi
     );
   }
   return moveTo(table, { pins });
+}
+
+/** For when every partition of `checked` has said that it can read the format. */
+export function withFormat(table: RoutingTable, format: number, checked: RoutingTable): RoutingTable {
+  if (formatOf(table) >= format) return table;
+  checkNoChange(table);
+  if (table.epoch === checked.epoch) return { ...table, format };
+  throw new PetrimeshError(
+    'moving',
+    `The partitions of net '${table.net}' have just changed. Nothing was changed. Try again.`,
+  );
 }
 
 export function numberedNames(count: number): string[] {

@@ -2,7 +2,6 @@
 import { isToken } from '../../engine/stock.js';
 import type { Token } from '../../engine/token.js';
 import { sizeOf } from '../../net/plain.js';
-import { isOfClaim } from '../claims.js';
 import { isKeyed } from '../directory.js';
 import { wireToken } from '../dispatch.js';
 import type { Firing } from '../firing.js';
@@ -60,7 +59,7 @@ export class Handover {
   constructor(private readonly parts: Parts) {
     const { engine, firings } = parts;
     this.firings = firings.running.filter((firing) => this.leaves(firing.key));
-    this.deadline = engine.now + engine.limits.moveGraceMs;
+    this.deadline = engine.steady + engine.limits.moveGraceMs;
   }
 
   get stage(): 'waiting for running firings' | 'sending' | 'waiting for its puts to land' {
@@ -84,9 +83,17 @@ export class Handover {
   /** Only once every partition has turned, so that nothing more arrives for the keys. */
   step(): void {
     while (this.firings.at(-1)?.finished) this.firings.pop();
-    if (this.firings.length === 0 || this.parts.engine.now >= this.deadline) this.packing ??= this.pack();
+    if (!this.packing && (this.firings.length === 0 || this.mayInterrupt)) this.packing = this.pack();
     if (this.busy) this.sendChunk();
     if (this.packed && this.flushed === 'no') this.flush();
+  }
+
+  /** An effect that holds its tokens until it has ended is waited for, or its rerun would start beside it. */
+  private get mayInterrupt(): boolean {
+    return (
+      this.parts.engine.steady >= this.deadline &&
+      !this.firings.some(({ transition, finished }) => !finished && transition.effect?.holdUntilEnded)
+    );
   }
 
   private sendChunk(): void {
@@ -122,8 +129,7 @@ export class Handover {
     }
     for (const receipt of intake.all()) {
       // All that it put has landed by the time that the new owner answers for it.
-      if (!isOfClaim(receipt) && this.leaves(receipt.key))
-        this.chunk.addReceipt(this.ownerOf(receipt.key), intake.depart(receipt));
+      if (this.leaves(receipt.key)) this.chunk.addReceipt(this.ownerOf(receipt.key), intake.depart(receipt));
       if (full() || ++looked % STEP_TOKENS === 0) yield;
     }
   }

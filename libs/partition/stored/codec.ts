@@ -1,4 +1,10 @@
-import { Packr, RESET_BUFFER_MODE } from 'msgpackr';
+import { isNativeAccelerationEnabled, Packr, RESET_BUFFER_MODE } from 'msgpackr';
+import * as unpacking from 'msgpackr/unpack';
+
+// Without its optional addon, msgpackr decodes long strings with a TextDecoder, which drops a leading U+FEFF.
+if (!isNativeAccelerationEnabled) {
+  (unpacking as unknown as { setExtractor(extract: typeof stringAt): void }).setExtractor(stringAt);
+}
 
 // Each value carries its own record structures, so any reader can decode it with no state.
 // A token may have a field called toJSON, which is data like any other.
@@ -20,4 +26,13 @@ export function decodeAll<T>(bytes: Uint8Array): T[] {
 
 function asBuffer(bytes: Uint8Array): Buffer {
   return Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
+}
+
+/** The MessagePack string that begins at `start`: its length is in the first byte, or in the 1, 2 or 4 that follow. */
+function stringAt(start: number, end: number, source: ArrayBuffer): string {
+  const bytes = Buffer.from(source, start, end - start);
+  const first = bytes.readUInt8(0);
+  const lengthBytes = first < 0xc0 ? 0 : 2 ** (first - 0xd9);
+  const length = lengthBytes === 0 ? first & 0x1f : bytes.readUIntBE(1, lengthBytes);
+  return bytes.toString('utf8', 1 + lengthBytes, 1 + lengthBytes + length);
 }

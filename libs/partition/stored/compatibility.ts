@@ -1,31 +1,48 @@
 import { describeKey } from '../../net/compile.js';
 import { refuse } from '../../net/errors.js';
+import type { Model, TransitionModel } from '../../net/model.js';
 import type { Image } from './image.js';
-import type { PlaceStructure, Structure } from './structure.js';
+import { type PlaceStructure, type Structure, shapeOf, structureOf, type TransitionStructure } from './structure.js';
 
-/** What the code with this structure would strand or misroute, but for the places that it has migrations from. */
-export function strandedBy(image: Image, next: Structure, migrated: ReadonlySet<string>): string[] {
-  const stored = image.structure;
-  if (!stored) return [];
+/** What the code would strand or misroute, and what it would if those places and transitions were in use by then. */
+export function strandedBy(image: Image, model: Model): { problems: string[]; warnings: string[] } {
   const problems: string[] = [];
+  const warnings: string[] = [];
+  const { places } = structureOf(model);
   const aside = [...image.lanes.values()].flat().flatMap((share) => share.tokens);
-  for (const old of stored.places.filter(({ id }) => !migrated.has(id))) {
+  for (const old of image.structure?.places ?? []) {
+    const now = places.find((place) => place.id === old.id);
+    const change = now ? changeOf(old, now) : 'is no longer in the net';
+    if (!change || model.migrations.has(old.id)) continue;
     const waiting = aside.filter(([place]) => place === old.id).length;
     const held = (image.tokens.get(old.id)?.size ?? 0) + (image.archived.get(old.id) ?? 0) + waiting;
-    const now = next.places.find((place) => place.id === old.id);
-    const change = held > 0 && (now ? changeOf(old, now) : 'is no longer in the net');
-    if (change) problems.push(`place '${old.name}' holds ${held} token(s), and ${change}`);
+    if (held > 0) problems.push(`place '${old.name}' holds ${held} token(s), and ${change}`);
+    else
+      warnings.push(
+        `Place '${old.name}' ${change}. It is empty now, but a worker will refuse to start if it holds a token by then.`,
+      );
   }
   const running = new Set(Array.from(image.firings.values(), (firing) => firing.transition));
-  for (const old of stored.transitions) {
-    const now = next.transitions.find((transition) => transition.id === old.id);
-    if (!running.has(old.id) || now?.shape === old.shape) continue;
-    const change = now ? `its arcs changed from (${old.shape}) to (${now.shape})` : 'is no longer in the net';
-    problems.push(
-      `transition '${old.name}' has running firings, and ${change} (pause it under the earlier code until they have finished)`,
-    );
+  for (const old of image.structure?.transitions ?? []) {
+    const now = model.transitions.find((transition) => transition.id === old.id);
+    if (!old.effect || (now && shapeBeforeMigrations(model, now, old) === old.shape)) continue;
+    const change = now ? `its arcs changed from (${old.shape}) to (${shapeOf(now)})` : 'is no longer in the net';
+    const remedy = 'pause it under the earlier code until they have finished';
+    if (running.has(old.id)) problems.push(`transition '${old.name}' has running firings, and ${change} (${remedy})`);
+    else
+      warnings.push(
+        `Transition '${old.name}' has no running firings now, and ${change}. A worker will refuse to start if it has some by then: ${remedy}.`,
+      );
   }
-  return problems;
+  return { problems, warnings };
+}
+
+/** An arc that follows its place's migration counts as the same arc. */
+function shapeBeforeMigrations({ migrations }: Model, now: TransitionModel, old: TransitionStructure): string {
+  return shapeOf(now, ({ slot, place }) => {
+    const before = old.arcs[slot]?.[1] ?? '';
+    return migrations.get(before)?.to === place ? before : place.id;
+  });
 }
 
 /**

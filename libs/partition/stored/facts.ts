@@ -33,7 +33,15 @@ export enum Fact {
   Pauses = 21,
   Migrated = 22,
   Shelved = 23,
+  Format = 24,
+  Initial = 25,
 }
+
+/** The format that a kind of fact needs, where that is not the first. Older releases ignore elements that are added to a tuple. */
+export const FORMAT_OF_FACT: { readonly [Kind in Fact]?: number } = { [Fact.Format]: 2, [Fact.Initial]: 2 };
+
+/** By place name: a hash of the tokens that `initial` gave it. */
+export type StoredInitial = readonly (readonly [place: string, hash: number])[];
 
 /** `initial` is put when the founding partition is `seeded`; nothing fires until a partition has `begun` (S13). */
 export type Phase = 'new' | 'seeded' | 'begun';
@@ -116,8 +124,19 @@ export type AnyFact =
     ]
   | readonly [Fact.Archive, place: number, first: number, count: number, values: Uint8Array]
   | readonly [Fact.Archived, place: number, count: number]
-  /** `id` is given for a firing that started in another partition. */
-  | readonly [Fact.Start, firing: number, transition: number, binding: StoredBinding, id?: string]
+  /**
+   * `id` is given for a firing that started in another partition. `crashes` is how many it will have been through if this
+   * owner dies too, by default 1, and `alone` whether no other effect runs. A later Start replaces an earlier one.
+   */
+  | readonly [
+      Fact.Start,
+      firing: number,
+      transition: number,
+      binding: StoredBinding,
+      id?: string,
+      crashes?: number,
+      alone?: boolean,
+    ]
   | readonly [Fact.Finish, firings: readonly number[]]
   | readonly [Fact.Fired, transition: number, total: number]
   | readonly [Fact.Incident, incident: StoredIncident]
@@ -135,6 +154,8 @@ export type AnyFact =
   | readonly [Fact.Migrated, place: string]
   /** An archive that the structure no longer has keeps its count, so that it would go on from there. */
   | readonly [Fact.Shelved, place: string, count: number]
+  | readonly [Fact.Format, format: number]
+  | readonly [Fact.Initial, initial: StoredInitial]
   /** An observer's note. Recovery passes over it. */
   | readonly [Fact.Note, note: unknown];
 

@@ -8,20 +8,31 @@ import {
   type Phase,
   type StoredBinding,
   type StoredIncident,
+  type StoredInitial,
   type StoredLink,
   type StoredMove,
   type StoredPauses,
   type StoredReceipt,
   type StoredRoute,
 } from './facts.js';
-import { damaged } from './records.js';
-import type { Structure } from './structure.js';
+import { damaged, FIRST_FORMAT, unknownKind } from './records.js';
+import type { Structure, TransitionStructure } from './structure.js';
 
 type FactOf<Kind extends Fact> = Extract<AnyFact, readonly [Kind, ...unknown[]]>;
+
+export interface StoredFiring {
+  readonly transition: string;
+  readonly binding: StoredBinding;
+  readonly id: string | undefined;
+  readonly crashes: number;
+  readonly alone: boolean;
+}
 
 /** A partition's durable state as plain data: the sum of its facts. Building it needs no net code. */
 export class Image {
   epoch = 0;
+  format = FIRST_FORMAT;
+  initial: StoredInitial | undefined;
   structure: Structure | undefined;
   phase: Phase = 'new';
   nextToken = 1;
@@ -31,10 +42,7 @@ export class Image {
   readonly archived = new Map<string, number>();
   /** Put since the last snapshot, and so perhaps not in the archive yet. */
   readonly archivings: Archiving[] = [];
-  readonly firings = new Map<
-    number,
-    { readonly transition: string; readonly binding: StoredBinding; readonly id?: string }
-  >();
+  readonly firings = new Map<number, StoredFiring>();
   readonly fired = new Map<string, number>();
   readonly incidents = new Map<number, StoredIncident>();
   readonly links = new Map<string, StoredLink>();
@@ -47,10 +55,11 @@ export class Image {
   pauses: StoredPauses = { version: 0, pauses: [] };
 
   apply(facts: readonly AnyFact[], where: string): void {
-    for (const fact of facts) if (!this.applyOne(fact)) throw damaged(`${where} contradicts the records before it`);
+    for (const fact of facts)
+      if (!this.applyOne(fact, where)) throw damaged(`${where} contradicts the records before it`);
   }
 
-  private applyOne(fact: AnyFact): unknown {
+  private applyOne(fact: AnyFact, where: string): unknown {
     switch (fact[0]) {
       case Fact.Epoch:
         [, this.epoch, this.structure] = fact;
@@ -71,8 +80,10 @@ export class Image {
         return this.archived.set(this.placeId(fact[1]), fact[2] + fact[3]);
       case Fact.Archived:
         return this.archived.set(this.placeId(fact[1]), fact[2]);
-      case Fact.Start:
-        return this.firings.set(fact[1], { transition: this.transitionId(fact[2]), binding: fact[3], id: fact[4] });
+      case Fact.Start: {
+        const [, number, transition, binding, id, crashes = 1, alone = false] = fact;
+        return this.firings.set(number, { transition: this.transitionId(transition), binding, id, crashes, alone });
+      }
       case Fact.Finish:
         return fact[1].every((number) => this.firings.delete(number));
       case Fact.Fired:
@@ -107,13 +118,41 @@ export class Image {
         return this.tokens.delete(fact[1]);
       case Fact.Shelved:
         return this.archived.set(fact[1], fact[2]);
+      case Fact.Format:
+        this.format = fact[1];
+        return true;
+      case Fact.Initial:
+        this.initial = fact[1];
+        return true;
       case Fact.Note:
         return true;
+      default:
+        throw unknownKind(where, 'a fact', (fact satisfies never)[0]);
     }
   }
 
   *tokensOf(place: string): Generator<[id: number, value: Value, at: number]> {
     for (const [, , id, value, at] of this.tokens.get(place)?.values() ?? []) yield [id, revive(value), at];
+  }
+
+  /** As they were when the last owner ran. Those that bind tokens come first, by slot. */
+  arcsOf(transition: string): TransitionStructure['arcs'] {
+    return this.structure?.transitions.find(({ id }) => id === transition)?.arcs ?? [];
+  }
+
+  /** As `tokensOf`, but forgets each, so that the image and the marking that is built from it do not both fill the heap. */
+  *takeTokensOf(place: string): Generator<[id: number, value: Value, at: number]> {
+    for (const token of this.tokensOf(place)) {
+      this.tokens.get(place)?.delete(token[0]);
+      yield token;
+    }
+  }
+
+  /** Lets go of all that can be large, once a partition has been built from it. */
+  clear(): void {
+    for (const map of [this.tokens, this.firings, this.incidents, this.outboxes, this.receipts, this.lanes])
+      map.clear();
+    this.archivings.length = 0;
   }
 
   private change([, place, ids, values, ats, removed]: FactOf<Fact.Turnover>): boolean {

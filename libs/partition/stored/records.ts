@@ -11,8 +11,12 @@
 import { crc32 } from 'node:zlib';
 import { PetrimeshError } from '../../net/errors.js';
 
-/** Covers records, facts, messages between partitions, and the encoding and hash of keys. */
-export const FORMAT_VERSION = 1;
+/**
+ * A format says which kinds of fact and of message a net may use. Whatever uses none of the later kinds is marked with
+ * the first format, so that every release can read it.
+ */
+export const FIRST_FORMAT = 1;
+export const LATEST_FORMAT = 2;
 const HEADER_BYTES = 26;
 
 export interface Frame {
@@ -23,9 +27,9 @@ export interface Frame {
 }
 
 /** `writer` is 16 hex digits. */
-export function frame(writer: string, { last, part, mark, payload }: Frame): Uint8Array {
+export function frame(writer: string, { last, part, mark, payload }: Frame, format = FIRST_FORMAT): Uint8Array {
   const record = Buffer.allocUnsafe(HEADER_BYTES + payload.length);
-  record.writeUInt8(FORMAT_VERSION, 4);
+  record.writeUInt8(format, 4);
   record.writeUInt8(last ? 1 : 0, 5);
   record.writeUInt32LE(part, 6);
   record.fill(0, 10, 18).write(writer, 10, 8, 'hex');
@@ -51,10 +55,19 @@ export function unframe(bytes: Uint8Array, where: string): Frame & { readonly wr
 }
 
 export function checkVersion(version: unknown, where: string): void {
-  if (version === FORMAT_VERSION) return;
+  if (typeof version === 'number' && version >= FIRST_FORMAT && version <= LATEST_FORMAT) return;
   throw new PetrimeshError(
     'damaged',
-    `${where} is in format ${version}, and this release reads format ${FORMAT_VERSION}. Use the release that wrote it.`,
+    `${where} is in format ${version}, and this release reads formats ${FIRST_FORMAT} to ${LATEST_FORMAT}. Use the release that wrote it.`,
+  );
+}
+
+/** For a kind of fact, message or item that passed its checksum, and so was written by a later release. */
+export function unknownKind(where: string, what: string, kind: unknown): PetrimeshError {
+  return new PetrimeshError(
+    'damaged',
+    `${where} holds ${what} of the kind ${JSON.stringify(kind)}, which this release does not know. ` +
+      'A later release wrote it, and nothing is lost. Run that release, or a later one.',
   );
 }
 

@@ -1,6 +1,6 @@
 /** The part of a net that stored tokens depend on. Code may change in every other way. */
 import type { ArcModel, Model, Source, TransitionModel } from '../../net/model.js';
-import { type ColourShape, shapeOfColour } from './fields.js';
+import { type ColourShape, shapeOfColour } from '../../net/shape.js';
 
 export interface PlaceStructure {
   readonly id: string;
@@ -67,8 +67,8 @@ function structureOfTransition(transition: TransitionModel): TransitionStructure
   return { id, name, shape: shapeOf(transition), key, effect: effect !== undefined, arcs: all };
 }
 
-export function shapeOf({ arcs, effect }: TransitionModel): string {
+export function shapeOf({ arcs, effect }: TransitionModel, placeOf = (arc: ArcModel) => arc.place.id): string {
   const nameOf = (id: string) => id.split('\n').slice(1).join(' version ');
-  const parts = arcs.map(({ kind, as, count, place }) => `${kind} ${as}${count ? '[]' : ''} from ${nameOf(place.id)}`);
+  const parts = arcs.map((arc) => `${arc.kind} ${arc.as}${arc.count ? '[]' : ''} from ${nameOf(placeOf(arc))}`);
   return [...parts, effect ? 'effect' : 'no effect'].join(', ');
 }

@@ -4,6 +4,7 @@ import { drawResult, mockOf } from '../../net/situation.js';
 import type { Happening } from '../../partition/ledger.js';
 import { Partition } from '../../partition/partition.js';
 import { firstTable } from '../../partition/routing.js';
+import { finish } from '../../partition/slices.js';
 import { Image } from '../../partition/stored/image.js';
 import { Random } from '../random.js';
 import { START_TIME } from '../virtual-time.js';
@@ -22,7 +23,7 @@ export async function runAlone({ setting, limits, seed, forMs, maxFirings, recor
   let now = START_TIME;
   const observer = (happening: Happening) => void recorder.follow(happening, now - START_TIME, now);
   const options = { model, table: firstTable(model.name, [self]), self, limits, random: forOutputs.next, observer };
-  const partition = new Partition(options, new Image(), now, false);
+  const partition = finish(Partition.recover(options, new Image(), now, false));
   const hasTimersAtRest = forMs === Infinity && model.places.some(({ background }) => background);
 
   for (let steps = 0, pauseAt = 0; ; steps++) {

@@ -27,7 +27,9 @@ interface Pending {
 }
 
 export async function runClustered(run: Run, partitions: number, faults: boolean): Promise<Ran> {
-  const { setting, limits, seed, forMs, recorder, mayGoOn } = run;
+  // The simulator causes the crashes, so no firing must be blamed for them.
+  const limits = { ...run.limits, crashesPerFiring: Number.MAX_SAFE_INTEGER };
+  const { setting, seed, forMs, recorder, mayGoOn } = run;
   const random = new Random(seed);
   /** In the order in which they happened. One counts only if it is committed, and must wait for those before it. */
   const pending = new Map<number, Pending>();

@@ -1,16 +1,23 @@
 /** Mistakes that show in a net's arcs. */
 import { quoted } from '../../net/checks.js';
 import type { Model, TransitionModel } from '../../net/model.js';
+import { unstorableIn } from '../../net/shape.js';
 import { leaksOf } from './leaks.js';
 
 export interface Warning {
-  readonly kind: 'leak' | 'never filled' | 'never drained';
+  readonly kind: 'leak' | 'never filled' | 'never drained' | 'not plain data';
   readonly place: string;
   readonly message: string;
 }
 
 export function warningsOf(model: Model, deep: boolean): Warning[] {
-  return [...leaksOf(model, deep), ...unfilled(model), ...undrained(model)];
+  return [...leaksOf(model, deep), ...unfilled(model), ...undrained(model), ...unstorable(model)];
+}
+
+function unstorable({ places }: Model): Warning[] {
+  return places.flatMap(({ name, colour }) =>
+    unstorableIn(name, colour).map((message): Warning => ({ kind: 'not plain data', place: name, message })),
+  );
 }
 
 /** Also those that only transitions which can never fire would fill. */

@@ -70,7 +70,7 @@ export class Choices {
     };
     const { transitions } = setting.model;
     for (const transition of transitions) if (transition.effect) mockOf(setting.mocks, transition);
-    this.outputs = transitions.map((transition) => new OutputFunction(transition, surroundings, limits, Infinity));
+    this.outputs = transitions.map((transition) => new OutputFunction(transition, surroundings, limits));
   }
 
   /** Every mock result, and each kind of failure that may happen and that the mock does not offer. */

@@ -3,7 +3,8 @@ import type { Limits } from '../../net/limits.js';
 import type { PlaceModel, TransitionModel } from '../../net/model.js';
 import { Judge, type Setting } from '../../net/situation.js';
 import { type Flaw, firingStep, incidentIn, type Step, showPuts } from '../../net/trace.js';
-import { initialPlacings } from '../../partition/founding.js';
+import { initialPlacings } from '../../partition/initial.js';
+import { finish } from '../../partition/slices.js';
 import { type Bounds, Budget, type Space } from '../search/space.js';
 import { Atoms, type FiringAtom, type Share, type TokenAtom, type TransitAtom } from './atoms.js';
 import { Choice, Choices } from './choices.js';
@@ -70,7 +71,7 @@ export class NetSpace implements Space {
   start(): number {
     this.state.load(this.next, 0, 0);
     const identities = new Set<string>();
-    for (const { place, value } of initialPlacings(this.setting.model, this.limits)) {
+    for (const { place, value } of finish(initialPlacings(this.setting.model, this.limits))) {
       const token = this.keeps(place) ? this.atoms.token(place, value) : undefined;
       if (!token || (token.identity !== undefined && identities.has(token.identity))) continue;
       if (token.identity !== undefined) identities.add(token.identity);

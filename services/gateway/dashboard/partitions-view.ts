@@ -32,12 +32,16 @@ export function partitionsView(watch: Watch, chosen: string | null): View {
   return { element, refresh };
 }
 
-function cardOf({ name, up, state, dedicated, caretaker, load, move }: PartitionView, busiest: number): HTMLElement {
+function cardOf(
+  { name, up, state, dedicated, caretaker, trouble, load, move }: PartitionView,
+  busiest: number,
+): HTMLElement {
   const notes = [
     state !== 'active' && state,
     dedicated && 'dedicated',
     caretaker && `run by ${caretaker}`,
     move?.stage,
+    load?.memory && `memory ${Math.round((100 * load.memory.bytes) / load.memory.limit)}%`,
   ].filter(Boolean);
   const content = html(
     'div',
@@ -45,7 +49,15 @@ function cardOf({ name, up, state, dedicated, caretaker, load, move }: Partition
     html('b', {}, name),
     ' ',
     html('span', { class: up ? 'up' : 'down' }, up ? 'up' : 'down'),
-    html('div', {}, load ? `${figure(load.firingsPerSecond)}/s, ${figure(load.tokens)} tokens` : 'It does not answer.'),
+    html(
+      'div',
+      {},
+      load
+        ? `${figure(load.firingsPerSecond)}/s, ${figure(load.tokens)} tokens`
+        : trouble
+          ? 'It cannot write to its store.'
+          : 'It does not answer.',
+    ),
     load &&
       html('meter', { value: load.firingsPerSecond, max: busiest, title: 'Firings a second, against the busiest' }),
     html('div', { class: 'faint' }, notes.join(', ')),
@@ -53,7 +65,8 @@ function cardOf({ name, up, state, dedicated, caretaker, load, move }: Partition
   return link(content, { tab: 'Partitions', partition: name }, { class: `card${up ? '' : ' missing'}` });
 }
 
-async function details(watch: Watch, { name, up, host, pid, load, move }: PartitionView): Promise<Child[]> {
+async function details(watch: Watch, { name, up, host, pid, trouble, load, move }: PartitionView): Promise<Child[]> {
+  if (trouble) return [html('h2', {}, name), html('p', {}, trouble)];
   if (!up)
     return [
       html('h2', {}, name),

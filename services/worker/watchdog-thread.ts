@@ -1,0 +1,115 @@
+/** The watchdog's own thread. See `watchdog.ts`. */
+import { writeSync } from 'node:fs';
+import { createRequire } from 'node:module';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { parentPort, workerData } from 'node:worker_threads';
+import { Cell, type LeaseNews, TICK_MS, type WatchdogData } from './watchdog-protocol.js';
+
+const REPORT_AFTER_MS = 10_000;
+/** Beyond the grace for effects. */
+const STOP_AFTER_MS = 2000;
+/** A step that has lasted this long is a guard that loops, and a standby may as well try. */
+const MAX_BUSY_MS = 120_000;
+const RENEWALS_PER_LEASE = 5;
+/** Loading the NATS client takes time that a short lease does not have once the main thread is stuck. */
+const PRELOAD_AFTER_MS = 1500;
+const STACK_TIMEOUT_MS = 500;
+const PINO_ERROR = 50;
+
+const { cells, signals, graceMs, logFields, nats } = workerData as WatchdogData;
+const leases = new Map<string, LeaseNews & { renewedAt: number }>();
+let turns = 0;
+let turnedAt = performance.now();
+let reported = false;
+let signalled: { readonly name: string; readonly at: number } | undefined;
+let renewer: Promise<(lease: LeaseNews) => Promise<void>> | undefined;
+
+parentPort?.on('message', (news: LeaseNews) => {
+  if (news.leaseMs === undefined) return void leases.delete(news.holder);
+  leases.set(news.holder, { ...news, renewedAt: 0 });
+  setTimeout(loadRenewer, PRELOAD_AFTER_MS);
+});
+
+setInterval(() => {
+  const now = performance.now();
+  if (Atomics.load(cells, Cell.Turns) !== turns) {
+    turns = Atomics.load(cells, Cell.Turns);
+    turnedAt = now;
+    reported = false;
+  }
+  renewLeases(now);
+  if (signalled && now - Math.max(turnedAt, signalled.at) > graceMs + STOP_AFTER_MS) {
+    const message = `The process cannot heed ${signalled.name}, and is ended now. Nothing that was acknowledged is lost.`;
+    signalled = undefined;
+    void report(message).finally(() => process.kill(process.pid, 'SIGKILL'));
+  } else if (!reported && now - turnedAt > REPORT_AFTER_MS) {
+    reported = true;
+    void report(`Nothing has been fired or answered for ${REPORT_AFTER_MS / 1000} s.`);
+  }
+}, TICK_MS);
+
+for (const name of signals) {
+  createRequire(import.meta.url)('internal/process/signal').startListeningIfSignal(name);
+  process.on(name, () => {
+    signalled ??= { name, at: performance.now() };
+  });
+}
+
+/** Outside the partition's own work, as in an effect that blocks, the process gets one more lease and no more. */
+function renewLeases(now: number): void {
+  const stuckMs = now - turnedAt;
+  const isBusy = Atomics.load(cells, Cell.Busy) === 1;
+  for (const lease of leases.values()) {
+    const { leaseMs = 0, renewedAt } = lease;
+    const every = leaseMs / RENEWALS_PER_LEASE;
+    if (stuckMs < Math.max(2 * TICK_MS, every / 2) || now - renewedAt < every) continue;
+    if (stuckMs > (isBusy ? Math.max(leaseMs, MAX_BUSY_MS) : leaseMs)) continue;
+    lease.renewedAt = now;
+    // If NATS is away, a standby does not count that time either.
+    loadRenewer()
+      .then((renew) => renew(lease))
+      .catch(() => {});
+  }
+}
+
+/** It connects only when it is first needed, since an account may limit its connections. */
+function loadRenewer(): NonNullable<typeof renewer> {
+  const modules = () =>
+    Promise.all([
+      import('../../libs/jetstream/connection.js'),
+      import('../../libs/jetstream/bucket.js'),
+      import('../../libs/jetstream/lease.js'),
+    ]);
+  renewer ??= modules().then(([{ Nats }, { Bucket }, { renewFor }]) => {
+    let bucket: Promise<InstanceType<typeof Bucket>> | undefined;
+    return async ({ partition, holder }) => {
+      if (!nats) return;
+      bucket ??= Nats.connect(nats.url, 'petrimesh watchdog', nats.options).then((connected) => new Bucket(connected));
+      bucket.catch(() => {
+        bucket = undefined;
+      });
+      await renewFor(await bucket, partition, holder);
+    };
+  });
+  return renewer;
+}
+
+async function report(consequence: string): Promise<void> {
+  const stack = await Promise.race([mainStack(), sleep(STACK_TIMEOUT_MS)]);
+  const msg = `${consequence} Some code does not return, such as a guard, an output function or an effect that loops.`;
+  const line = logFields
+    ? JSON.stringify({ level: PINO_ERROR, time: Date.now(), pid: process.pid, ...logFields, stack, msg })
+    : `error: ${msg}${stack ? `\n${stack}` : ''}`;
+  // Not through process.stderr, which passes through the main thread.
+  writeSync(2, `${line}\n`);
+}
+
+/** The inspector can interrupt JavaScript that loops. It opens no port. */
+async function mainStack(): Promise<string | undefined> {
+  const session = new (await import('node:inspector/promises')).Session();
+  session.connectToMainThread();
+  const { result } = await session.post('Runtime.evaluate', { expression: 'new Error().stack' });
+  session.disconnect();
+  // The first two lines are of the expression itself.
+  return String(result.value).split('\n').slice(2).join('\n') || undefined;
+}

@@ -1,0 +1,45 @@
+/**
+ * A thread that acts while the event loop stands still, as it does in a long step or in a guard that loops. It renews
+ * this process's leases for a while, logs where the process is stuck, and ends it if it has been told to stop.
+ */
+import { Worker } from 'node:worker_threads';
+import type { NatsOptions } from '../../libs/jetstream/connection.js';
+import { messageOf } from '../../libs/net/errors.js';
+import type { Log } from './hosting.js';
+import { Cell, type LeaseNews, TICK_MS, type WatchdogData } from './watchdog-protocol.js';
+
+export interface WatchdogOptions extends Omit<WatchdogData, 'cells' | 'nats'> {
+  readonly log: Log;
+  readonly nats?: { readonly url: string; readonly options: NatsOptions };
+}
+
+export class Watchdog {
+  private readonly cells = new Int32Array(new SharedArrayBuffer(2 * Int32Array.BYTES_PER_ELEMENT));
+  private readonly thread: Worker;
+
+  constructor({ log, ...options }: WatchdogOptions) {
+    const workerData: WatchdogData = { ...options, cells: this.cells };
+    // Node gives signals only to the main thread, unless another asks its internal module for them.
+    this.thread = new Worker(new URL('watchdog-thread.js', import.meta.url), {
+      workerData,
+      execArgv: ['--expose-internals'],
+    });
+    this.thread.on('error', (error) =>
+      log.warn({}, `The watchdog has stopped (${messageOf(error)}). A long step may now cost a lease.`),
+    );
+    this.thread.unref();
+    setInterval(() => Atomics.add(this.cells, Cell.Turns, 1), TICK_MS).unref();
+  }
+
+  /** Brackets a partition's own work. It is called for every event, so it is a plain store. */
+  readonly setBusy = (busy: boolean): void => {
+    this.cells[Cell.Busy] = Number(busy);
+  };
+
+  /** Returns how to say that the lease is held no longer. */
+  keepLease(partition: string, holder: string, leaseMs: number): () => void {
+    const tell = (news: LeaseNews) => this.thread.postMessage(news);
+    tell({ partition, holder, leaseMs });
+    return () => tell({ partition, holder, leaseMs: undefined });
+  }
+}
