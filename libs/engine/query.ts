@@ -253,6 +253,8 @@ export class Query implements Searcher {
       }
       if (++tries > subsetsPerSearch) {
         this.trail.restore(trailStart);
+        // The incident holds a whole batch, or the rest would be searched again at once.
+        if (waitMs !== undefined) this.partial.bindList(slot, drawn.slice(0, size));
         const tried = `The limit subsetsPerSearch (${subsetsPerSearch}) was reached: no choice for arc '${as}' passed`;
         return this.raise(slot + 1, `${tried} what follows it. Narrow the arc with on, or raise the limit.`);
       }

@@ -72,6 +72,30 @@ export class Bucket {
     return Object.keys(info?.state.subjects ?? {}).map((subject) => subject.slice(start.length));
   }
 
+  /**
+   * NATS lists a record that fails its own checksum, but neither reads nor replaces it: the next write to that key
+   * stops the whole stream. So such a bucket is made again from what can still be read. Returns whether it was.
+   */
+  async renewIfCorrupt(): Promise<boolean> {
+    const { streams } = this.nats.manager;
+    const start = `$KV.${BUCKET}.`;
+    const info = await this.unlessMissing(() => streams.info(`KV_${BUCKET}`, { subjects_filter: `${start}>` }));
+    const counts = Object.entries(info?.state.subjects ?? {});
+    const values = new Map<string, unknown>();
+    let corrupt = false;
+    for (const [subject, count] of counts) {
+      const { value, revision } = await this.get(subject.slice(start.length));
+      // A key keeps one revision, so a second is one that could not be removed.
+      corrupt ||= revision === 0 || count > 1;
+      if (value !== undefined) values.set(subject.slice(start.length), value);
+    }
+    if (!info || !corrupt) return false;
+    await this.unlessMissing(() => streams.delete(`KV_${BUCKET}`));
+    await this.create(info.config.num_replicas);
+    for (const [key, value] of values) await this.swap(key, value, 0);
+    return true;
+  }
+
   /** Leaves no marker, which 0.1.0 would take for a value. */
   async remove(key: string): Promise<void> {
     await this.unlessMissing(() => this.nats.manager.streams.purge(`KV_${BUCKET}`, { filter: `$KV.${BUCKET}.${key}` }));

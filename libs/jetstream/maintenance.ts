@@ -32,15 +32,16 @@ export async function rebuildTable(
   from?: string,
 ): Promise<{ table: RoutingTable; changed: boolean }> {
   const { bucket } = mesh.registry;
-  const { value: stored, revision } = await bucket.get<StoredDeployment | null>(keys.net(net));
   const streams = await findStreams(nats, net);
   const logs: Log[] = [];
   for (const stream of streams) if (stream.kind === 'log') logs.push(...(await readRouting(mesh, net, stream)));
   const chosen = choose(net, generationsOf(logs), from);
   const table = tableFrom(chosen);
+  const renewed = await bucket.renewIfCorrupt();
+  const { value: stored, revision } = await bucket.get<StoredDeployment | null>(keys.net(net));
   const isOwn =
     stored?.ready && chosen.every(({ member }) => hasMember({ partitions: everyone(stored.table) }, member.id));
-  if (isOwn && !contradictionOf(stored.table, table)) return { table: stored.table, changed: false };
+  if (isOwn && !contradictionOf(stored.table, table)) return { table: stored.table, changed: renewed };
   await checkStopped(mesh, net, streams);
   const lost = holdersOf(table).filter(({ id }) => streams.filter(({ member }) => member.id === id).length < 4);
   if (lost.length > 0)
@@ -87,6 +88,7 @@ export async function deleteNet(
   streams: readonly FoundStream[],
 ): Promise<void> {
   const { bucket } = mesh.registry;
+  await bucket.renewIfCorrupt();
   await bucket.remove(keys.net(net));
   await bucket.remove(keys.scaler(net));
   for (const member of membersOf(streams)) {

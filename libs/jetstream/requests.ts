@@ -102,13 +102,14 @@ export function serve<R>(
     callback: (error, message) => {
       if (error instanceof PermissionViolationError) return onDenied(denial(nats.address, error));
       const part = error ? undefined : partOf(message);
-      if (!part || !message.reply) return;
+      if (!part) return;
       if (part.mark === Mark.Next) {
         const next = unsent.get(part.writer)?.shift();
-        return next && publish(nats, message.reply, next);
+        return next && message.reply ? publish(nats, message.reply, next) : undefined;
       }
       const request = receiver.add(part);
-      if (request) void respond(request as R, message.reply, part.mark === Mark.Pulled ? Mark.Pulled : Mark.Plain);
+      if (request && message.reply)
+        void respond(request as R, message.reply, part.mark === Mark.Pulled ? Mark.Pulled : Mark.Plain);
     },
   });
   return () => {
@@ -164,9 +165,10 @@ export class Caller {
       };
       const timer = setTimeout(settle, timeoutMs, undefined);
       this.calls.set(reply, { subject, settle });
-      if (this.nats.connection.isClosed()) settle(undefined);
-      else
-        for (const data of framesOf(this.nats, request, Mark.Pulled).frames) publish(this.nats, subject, data, reply);
+      if (this.nats.connection.isClosed()) return settle(undefined);
+      const { frames } = framesOf(this.nats, request, Mark.Pulled);
+      // Only the last part names the reply: the server counts each repeat of it against `allow_responses`.
+      for (const data of frames) publish(this.nats, subject, data, data === frames.at(-1) ? reply : undefined);
     });
   }
 }

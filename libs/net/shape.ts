@@ -126,7 +126,7 @@ function convert(colour: StandardSchemaV1): JsonSchema {
   const libraryOptions = {
     unrepresentable: 'any',
     override({ zodSchema, jsonSchema }: { zodSchema: $ZodType; jsonSchema: object }) {
-      (jsonSchema as JsonSchema).unstorable = UNSTORABLE[zodSchema._zod.def.type];
+      (jsonSchema as JsonSchema).unstorable ??= UNSTORABLE[zodSchema._zod.def.type];
     },
   } as const;
   if (standard.jsonSchema) return standard.jsonSchema.output({ target: 'draft-07', libraryOptions });

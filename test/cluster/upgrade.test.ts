@@ -53,10 +53,39 @@ test('a place is renamed and recoloured one worker at a time, while tokens cross
   expect(planned).toMatchObject({ status: 0, stdout: /ledger +entries +40 +0\n\nThis code fits/ });
 
   await startWorker(careful, url, 'a').says(/Owning partition/);
+  // Whichever worker last described the net, the other's tokens are counted.
+  const { ledger, entries } = (await api.rest()).places;
+  expect([ledger > 0, entries > 0, ledger + entries]).toEqual([true, true, 40]);
+  const metrics = await (await fetch(`${api.gateway}/metrics`)).text();
+  expect(metrics).toContain(`partition="b",place="ledger",state="available"} ${ledger}\n`);
   // What the new code puts to the old waits there as incidents.
   expect((await pay()).incidents).toBeGreaterThan(0);
   await workers[1].interrupt();
   await startWorker(careful, url, 'b').says(/Owning partition/);
   expect(await pay()).toMatchObject({ status: 'finished', incidents: 0, places: { entries: 120 } });
   expect(new Set((await api.values('entries')).map(({ cents }) => cents))).toEqual(new Set([100]));
+});
+
+test('while a version is raised one worker at a time, the place has the tokens of both under its name', async () => {
+  const { url } = await ownNats();
+  const workers = await startWorkers(source("place('ledger', Payment, { key: 'to' })", '(payment) => payment'), url, [
+    'a',
+    'b',
+  ]);
+  const api = (await startGateway(url))('books');
+  await api.put(
+    'payments',
+    range(40).map((from) => ({ from, to: from, euros: 1 })),
+  );
+  await api.rest();
+  await workers[0].interrupt();
+  const next = source(
+    "place('ledger', Payment, { key: 'to', version: 2 })",
+    '(payment) => payment',
+    "migration('ledger', ledger)",
+  );
+  await startWorker(next, url, 'a').says(/Owning partition/);
+  const { places, partitions, missing } = await api.rest();
+  expect([places, missing]).toEqual([{ payments: 0, ledger: 40 }, []]);
+  expect((await api.get('/partitions/b/marking')).places.ledger.available).toBe(partitions.b.places.ledger);
 });

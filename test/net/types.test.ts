@@ -62,3 +62,16 @@ test("a scenario's parameters are typed in verify, simulate and compare", () => 
   ];
   expect(compile({ 'typed.ts': lines.join('\n'), 'scheduler.ts': source('scheduler') }).lines).toEqual([3, 4, 5]);
 });
+
+test('a put may leave out a field that has a default, and no other', () => {
+  const lines = [
+    "import { net, place } from 'petrimesh'; import { connect } from 'petrimesh/client'; import { run } from 'petrimesh/run';",
+    "import { z } from 'zod'; const jobs = place('jobs', z.object({ id: z.number(), tries: z.number().default(0) }));",
+    "const subject = net('n', { transitions: [], inputs: [jobs] });",
+    'await connect(subject).put(jobs, [{ id: 1 }]); await (await run(subject)).put(jobs, [{ id: 1 }]);',
+    'await connect(subject).put(jobs, [{ tries: 1 }]);',
+    'await (await run(subject)).put(jobs, [{ tries: 1 }]);',
+    'const tries: number = (await connect(subject).values(jobs))[0].tries;',
+  ];
+  expect(compile({ 'typed.ts': lines.join('\n') }).lines).toEqual([5, 6]);
+});

@@ -20,7 +20,9 @@ export class Command {
   constructor(args, { env = {}, cwd = scratch(), program = PETRIMESH } = {}) {
     const [file, ...first] = program;
     // Reading those takes a tenth of the start-up, and here the command talks only to loopback.
-    const inherited = program === PETRIMESH ? { ...process.env, NODE_EXTRA_CA_CERTS: undefined } : process.env;
+    const inherited = program[1]?.endsWith('cli/main.js')
+      ? { ...process.env, NODE_EXTRA_CA_CERTS: undefined }
+      : process.env;
     this.child = spawn(file, [...first, ...args.map(String)], { cwd, detached: true, env: { ...inherited, ...env } });
     for (const stream of ['stdout', 'stderr']) {
       this.child[stream].setEncoding('utf8').on('data', (text) => {

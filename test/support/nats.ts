@@ -5,6 +5,7 @@ import { connect, createServer } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, beforeAll, onTestFinished } from 'vitest';
+import { Nats } from '../../libs/jetstream/connection.js';
 import { findNatsServer } from '../../libs/jetstream/server/find.js';
 import { LocalServer } from '../../libs/jetstream/server/local-server.js';
 import { scratch } from './scratch.js';
@@ -43,6 +44,12 @@ export async function ownNats(config = {}, options = {}) {
   });
   onTestFinished(() => server.stop());
   return server;
+}
+
+/** Does what an operator's `nats` tool would. */
+export async function withManager(url, use) {
+  const nats = await Nats.connect(url, 'test');
+  return use(nats.manager, nats).finally(() => nats.close());
 }
 
 let nextPort = 20_000 + 1000 * Number(process.env.VITEST_POOL_ID ?? 0);

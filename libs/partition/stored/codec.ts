@@ -1,10 +1,9 @@
+import { createRequire } from 'node:module';
 import { isNativeAccelerationEnabled, Packr, RESET_BUFFER_MODE } from 'msgpackr';
-import * as unpacking from 'msgpackr/unpack';
 
-// Without its optional addon, msgpackr decodes long strings with a TextDecoder, which drops a leading U+FEFF.
-if (!isNativeAccelerationEnabled) {
-  (unpacking as unknown as { setExtractor(extract: typeof stringAt): void }).setExtractor(stringAt);
-}
+// Without its optional addon, msgpackr decodes long strings with a TextDecoder, which drops a leading U+FEFF. So it is
+// given a decoder through the hook that the addon uses. The package does not export that, hence the path.
+if (!isNativeAccelerationEnabled) createRequire(import.meta.resolve('msgpackr'))('./unpack.js').setExtractor(stringAt);
 
 // Each value carries its own record structures, so any reader can decode it with no state.
 // A token may have a field called toJSON, which is data like any other.

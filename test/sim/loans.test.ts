@@ -1,0 +1,51 @@
+import { net, place, transition } from 'petrimesh';
+import { expect, test } from 'vitest';
+import { z } from 'zod';
+import { Router } from '../../libs/partition/routing.js';
+import { range } from '../support/scratch.js';
+import { Simulated } from '../support/simulated.js';
+
+const accounts = place('accounts', z.object({ id: z.number() }), { key: 'id' });
+const orders = place('orders', z.object({ from: z.number(), to: z.number() }), { key: 'from' });
+const transfer = transition('transfer')
+  .take('order', orders)
+  .take('payee', accounts, { on: { id: 'order.to' } })
+  .put({ payee: accounts }, ({ payee }) => ({ payee }));
+
+test('loansInFlight stops no binding that borrows nothing', async () => {
+  // A loan waits for an answer for five stays, which here is longer than the test looks.
+  const simulated = new Simulated(net('n', { transitions: [transfer], inputs: [accounts, orders] }), 2, {
+    loansInFlight: 1,
+    loanStayMs: 100_000,
+  });
+  const { cluster } = simulated;
+  const [here, there] = cluster.members;
+  const router = new Router(cluster.tables[0]);
+  const [near, far] = [here, there].map((member) => range(40).filter((id) => router.ownerOf(id) === member));
+  const key = range(40)
+    .map(String)
+    .find((each) => router.ownerOf(each) === here);
+  await simulated.run(async (client) => {
+    await cluster.time.sleep(100);
+    await client.put(
+      'accounts',
+      range(40).map((id) => ({ id })),
+    );
+    // The holder makes its offers, and freezes before it is asked for the first token.
+    const { post } = cluster.streams(here);
+    cluster.streams(here).post = function (envelope) {
+      if (Buffer.from(envelope).includes('offer') && !cluster.history.some(({ text }) => /frozen/.test(text)))
+        cluster.freeze(there, 5000);
+      return post.call(this, envelope);
+    };
+    await client.put(
+      'orders',
+      far.slice(0, 5).map((to) => ({ from: near[0], to })),
+      { key },
+    );
+    await cluster.time.sleep(100);
+    await cluster.ask(here, { is: 'put', place: 'n\norders', tokens: [{ from: near[0], to: near[1] }] });
+    expect((await cluster.ask(here, { is: 'report' })).firings).toEqual([['transfer', 1]]);
+    expect(await simulated.rest()).toMatchObject({ status: 'finished', firings: { transfer: 6 } });
+  });
+});
