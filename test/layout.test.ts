@@ -63,7 +63,7 @@ test('the core and the simulator touch no clock, socket, file or random source',
   const packages = new Set(core.flatMap((source) => source.packages));
   expect(packages).toEqual(
     new Set([
-      ...['@standard-schema/spec', '@valibot/to-json-schema', 'zod/v4/core', 'msgpackr', 'node:module'],
+      ...['@standard-schema/spec', 'zod/v4/core', 'msgpackr', 'node:module'],
       ...['node:crypto', 'node:util', 'node:zlib'],
     ]),
   );

@@ -1,6 +1,5 @@
 /** What a colour says of its fields, as plain data. Nets deployed apart and the commands use it without the net's code. */
 import type { StandardJSONSchemaV1, StandardSchemaV1 } from '@standard-schema/spec';
-import { toJsonSchema } from '@valibot/to-json-schema';
 import { type $ZodType, toJSONSchema } from 'zod/v4/core';
 
 export interface FieldShape {
@@ -26,6 +25,7 @@ interface JsonSchema {
   readonly anyOf?: readonly JsonSchema[];
   readonly oneOf?: readonly JsonSchema[];
   readonly properties?: Readonly<Record<string, JsonSchema>>;
+  readonly items?: JsonSchema;
   readonly required?: readonly string[];
   readonly additionalProperties?: unknown;
   /** Our own mark: the name of a JavaScript type that no token can hold. */
@@ -115,14 +115,7 @@ function jsonSchemaOf(colour: StandardSchemaV1): JsonSchema {
 /** zod mini and valibot leave the conversion to a function apart, to keep their bundles small. */
 function convert(colour: StandardSchemaV1): JsonSchema {
   const standard = colour['~standard'] as StandardSchemaV1.Props & Partial<StandardJSONSchemaV1.Props>;
-  if (standard.vendor === 'valibot') {
-    return toJsonSchema(colour as never, {
-      typeMode: 'output',
-      errorMode: 'ignore',
-      overrideSchema: ({ valibotSchema: { type } }) =>
-        type in UNSTORABLE ? ({ unstorable: UNSTORABLE[type] } as object) : undefined,
-    }) as JsonSchema;
-  }
+  if (standard.vendor === 'valibot') return fromValibot(colour as unknown as ValibotSchema);
   const libraryOptions = {
     unrepresentable: 'any',
     override({ zodSchema, jsonSchema }: { zodSchema: $ZodType; jsonSchema: object }) {
@@ -131,4 +124,36 @@ function convert(colour: StandardSchemaV1): JsonSchema {
   } as const;
   if (standard.jsonSchema) return standard.jsonSchema.output({ target: 'draft-07', libraryOptions });
   return toJSONSchema(colour as $ZodType, { target: 'draft-07', ...libraryOptions }) as JsonSchema;
+}
+
+interface ValibotSchema {
+  readonly type: string;
+  readonly entries?: Readonly<Record<string, ValibotSchema>>;
+  readonly wrapped?: ValibotSchema;
+  readonly item?: ValibotSchema;
+  readonly options?: readonly unknown[];
+  readonly literal?: unknown;
+  readonly pipe?: readonly ValibotSchema[];
+}
+
+/** Its own converter would make valibot, and through that TypeScript, a dependency of every deployment. */
+function fromValibot(schema: ValibotSchema): JsonSchema {
+  const { type, entries, wrapped, item, options = [], literal, pipe = [] } = schema;
+  if (pipe.some((step) => step.type === 'transform' || step.type === 'raw_transform' || step.type.startsWith('to_')))
+    return {};
+  if (entries) {
+    const fields = Object.entries(entries);
+    return {
+      type: 'object',
+      properties: Object.fromEntries(fields.map(([name, field]) => [name, fromValibot(field)])),
+      required: fields.flatMap(([name, field]) => (/optional|nullish/.test(field.type) ? [] : name)),
+      additionalProperties: !['object', 'strict_object'].includes(type),
+    };
+  }
+  if (wrapped) return /^null/.test(type) ? { anyOf: [fromValibot(wrapped), { type: 'null' }] } : fromValibot(wrapped);
+  if (item) return { type: 'array', items: fromValibot(item) };
+  if (type === 'union' || type === 'variant') return { anyOf: (options as ValibotSchema[]).map(fromValibot) };
+  if (type === 'literal' || type === 'picklist' || type === 'enum')
+    return { enum: type === 'literal' ? [literal] : options };
+  return ['string', 'number', 'boolean', 'null'].includes(type) ? { type } : { unstorable: UNSTORABLE[type] };
 }

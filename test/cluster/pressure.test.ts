@@ -50,8 +50,8 @@ test('while NATS is full puts are held back, a standby waits, and all go on once
   const put = (key) =>
     eventually(`put ${key} landed`, async () => (await api.put('notes', note(key), `k${key}`)).status === 200);
   const puts = Promise.all(range(9).map(put));
-  await owner.says(/give JetStream more storage/);
-  await standby.says(/give JetStream more storage/);
+  await owner.says(/Give JetStream more storage/);
+  await standby.says(/Give JetStream more storage/);
   await small.stop();
   await ownNats(config(100), { folder, port: small.port });
   await puts;
