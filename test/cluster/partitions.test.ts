@@ -79,7 +79,7 @@ test('the list shows a hot key, and a dedicated partition gets it and no other',
   await api.rest();
   const before = await ownerOf('hot.test');
   const { stdout } = await command('list');
-  expect(stdout).toMatch(/^a +active +\d+ on \S+ +[\d,.]+ +0 +\d+$/m);
+  expect(stdout).toMatch(/^a +active +\d+ on \S+ +[\d,.]+ +0 +\d+ +\d+%$/m);
   expect(stdout).toMatch(new RegExp(`Heaviest keys.*\\n"hot.test" +${before} +[\\d,.]+ +500\\n`));
 
   startWorker(DEPOT, url, 'own', ['--dedicated']);
