@@ -33,11 +33,11 @@ export interface Layout {
 
 const PIXELS_PER_INCH = 72;
 const LETTER_PIXELS = 7.4;
-const MOST_LETTERS = 28;
+const MAX_LETTERS = 28;
 
 export async function layOut({ places, transitions }: Graph): Promise<Layout> {
   const node = (id: string, name: string, padding: number) => {
-    const width = Math.max(9, Math.min(MOST_LETTERS, name.length)) * LETTER_PIXELS + padding;
+    const width = Math.max(9, Math.min(MAX_LETTERS, name.length)) * LETTER_PIXELS + padding;
     return `${id} [width=${width / PIXELS_PER_INCH}]`;
   };
   const joins = transitions.flatMap(({ arcs }, transition) =>

@@ -1,13 +1,13 @@
 import type { ArcModel, Source, TransitionModel, Value } from '../net/model.js';
 import { Bucket, Group, type Searcher } from './bucket.js';
 import type { Catalogue, Found } from './catalogue.js';
+import { Heap } from './heap.js';
 import { type Bound, fitsConstants, keyOfFields, keyOfJoins } from './join-key.js';
-import { Line } from './line.js';
 import type { Stock } from './stock.js';
 import { Table } from './table.js';
 import { Entry, Token } from './token.js';
 
-const LEAST_SWEEP = 256;
+const MIN_SWEEP = 256;
 const SEARCHES_PER_BUCKET = 8;
 /** A bucket that would be filled from more tokens than this is kept. */
 const FEW = 8;
@@ -27,8 +27,8 @@ export class ArcIndex {
   /** Where each of the catalogue's fields is joined from. */
   private sources: readonly Source[] = [];
   /** Tokens that the catalogue lists and this arc may not see. */
-  private readonly hidden = new Line();
-  private sweepAt = LEAST_SWEEP;
+  private readonly hidden = new Heap();
+  private sweepAt = MIN_SWEEP;
   private sweptAfter = 0;
 
   constructor(
@@ -131,7 +131,7 @@ export class ArcIndex {
    */
   sweep(searches: number): void {
     const { size } = this.buckets;
-    if (size < this.sweepAt && searches < this.sweptAfter + Math.max(size, LEAST_SWEEP) * SEARCHES_PER_BUCKET) return;
+    if (size < this.sweepAt && searches < this.sweptAfter + Math.max(size, MIN_SWEEP) * SEARCHES_PER_BUCKET) return;
     this.sweptAfter = searches;
     for (const [key, bucket] of this.buckets) {
       if (this.catalogue ? !bucket.plain || (bucket.crowd?.size ?? 0) > FEW : !bucket.unused) continue;
@@ -139,7 +139,7 @@ export class ArcIndex {
       entry?.token.leave(entry);
       this.buckets.delete(key);
     }
-    this.sweepAt = Math.max(LEAST_SWEEP, this.buckets.size * 2);
+    this.sweepAt = Math.max(MIN_SWEEP, this.buckets.size * 2);
   }
 
   private listed(bound: Bound): Found | undefined {
@@ -153,7 +153,7 @@ export class ArcIndex {
 
   private sees(token: Token): boolean {
     const free = token.state === 'available' || (token.state === 'delayed' && this.arc.early);
-    return free && !token.standsIn(this.hidden);
+    return free && !token.isIn(this.hidden);
   }
 
   private fits(token: Token): boolean {

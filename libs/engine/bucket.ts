@@ -5,7 +5,7 @@
  * tokens cannot go on, the group is parked on the buckets that stopped it, and costs nothing until one of them changes.
  */
 import type { ArcModel } from '../net/model.js';
-import { Line, type Standing } from './line.js';
+import { Heap, type HeapMember } from './heap.js';
 import type { Table } from './table.js';
 import type { Timer, Timers } from './timers.js';
 import { Entry, oldestOf, type Token } from './token.js';
@@ -24,7 +24,7 @@ export interface Searcher {
 }
 
 /** Groups of a first arc that wait for one bucket alone, and need the same number of its tokens. */
-export class Queue extends Line {
+export class Queue extends Heap {
   constructor(
     readonly blocker: Bucket,
     readonly need: number,
@@ -47,7 +47,7 @@ interface Queues {
   woken: Queue;
 }
 
-export class Bucket extends Line {
+export class Bucket extends Heap {
   /** For an `unless` arc: how many matching tokens are present. */
   present = 0;
   groups: Table<Group> | undefined = undefined;
@@ -149,7 +149,7 @@ const NO_QUEUES: readonly Queues[] = [];
 const ALONE = Symbol('alone');
 
 /** Tokens of a bucket that agree on every field that later arcs join on, and so fail or pass those joins together. */
-export class Group extends Line {
+export class Group extends Heap {
   private causes: readonly Cause[] | undefined = undefined;
   private timer: Timer | undefined = undefined;
   private knownOldest: number | undefined = undefined;
@@ -214,7 +214,7 @@ export class Group extends Line {
     this.bucket.wake();
   }
 
-  override evict(member: Standing): void {
+  override evict(member: HeapMember): void {
     this.remove(member);
     this.knownOldest = undefined;
     if (--this.members > 0) {

@@ -1,7 +1,7 @@
 import type { Model, PlaceModel, Value } from '../net/model.js';
 import type { ArcIndex } from './arc-index.js';
 import { footprintOf, overheadOf } from './footprint.js';
-import { Line } from './line.js';
+import { Heap } from './heap.js';
 import { Stock } from './stock.js';
 import { Entry, type Token } from './token.js';
 
@@ -11,7 +11,7 @@ export interface Tally {
 }
 
 /** Follows which tokens of a place could be taken. `shown` comes again when a token's delay ends. */
-export interface Onlooker {
+export interface PlaceListener {
   shown(token: Token): void;
   withdrawn(token: Token): void;
 }
@@ -19,7 +19,7 @@ export interface Onlooker {
 class Followed extends Stock {
   readonly indexes: ArcIndex[] = [];
   readonly tallies: Tally[] = [];
-  onlooker: Onlooker | undefined = undefined;
+  onlooker: PlaceListener | undefined = undefined;
   overhead = 0;
   /** Most firings put some resource back as they took it, and then its size need not be estimated again. */
   lastRemoved: Token | undefined = undefined;
@@ -31,7 +31,7 @@ export class Marking {
   /** The memory that the tokens are estimated to take. */
   bytes = 0;
   private readonly stocks: readonly Followed[];
-  private readonly delays = new Line();
+  private readonly delays = new Heap();
 
   constructor(model: Model) {
     this.stocks = model.places.map((place) => new Followed(place));
@@ -59,7 +59,7 @@ export class Marking {
     this.stocks[place.index]!.tallies.push(tally);
   }
 
-  setOnlooker(place: PlaceModel, onlooker: Onlooker): void {
+  setListener(place: PlaceModel, onlooker: PlaceListener): void {
     this.stocks[place.index]!.onlooker = onlooker;
   }
 

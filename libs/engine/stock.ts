@@ -5,7 +5,7 @@ import type { Token } from './token.js';
 
 /** A place with more tokens than this will keep most of them for long. */
 const BACKLOG = 4096;
-const LONGEST_SHARED = 2048;
+const MAX_SHARED = 2048;
 const NO_PROPERTIES = Object.freeze(Object.create(null));
 
 /**
@@ -15,7 +15,7 @@ const NO_PROPERTIES = Object.freeze(Object.create(null));
 function shareStrings(value: Value): void {
   for (const field in value) {
     const text = value[field];
-    if (typeof text === 'string' && text.length <= LONGEST_SHARED) void NO_PROPERTIES[text];
+    if (typeof text === 'string' && text.length <= MAX_SHARED) void NO_PROPERTIES[text];
   }
 }
 

@@ -1,7 +1,7 @@
-import { Line, type Standing } from './line.js';
+import { Heap, type HeapMember } from './heap.js';
 
-export class Timer implements Standing {
-  line: Line | undefined = undefined;
+export class Timer implements HeapMember {
+  line: Heap | undefined = undefined;
   position = 0;
 
   constructor(readonly ring: () => void) {}
@@ -13,7 +13,7 @@ export class Timer implements Standing {
 
 /** Things to do at a given time. Time passes only through `advance`, so a real timer is needed for the first alone. */
 export class Timers {
-  private readonly line = new Line();
+  private readonly line = new Heap();
   private made = 0;
 
   get next(): number {

@@ -1,5 +1,5 @@
 import type { PlaceModel, Value } from '../net/model.js';
-import type { Line, Rank, Standing } from './line.js';
+import type { Heap, HeapMember, Rank } from './heap.js';
 
 /** `offered` is available but for a moment's pause, in which another partition may ask for it. */
 export type TokenState = 'available' | 'delayed' | 'offered' | 'locked' | 'gone';
@@ -57,15 +57,15 @@ export class Token {
     for (let before = this.entries; before; before = before.next) if (before.next === entry) before.next = entry.next;
   }
 
-  standsIn(line: Line): boolean {
+  isIn(line: Heap): boolean {
     for (let entry = this.entries; entry; entry = entry.next) if (entry.line === line) return true;
     return false;
   }
 }
 
 /** A token as it stands in one line. A token's entries are chained, so withdrawing it needs no look-up. */
-export class Entry implements Standing {
-  line: Line | undefined = undefined;
+export class Entry implements HeapMember {
+  line: Heap | undefined = undefined;
   position = 0;
   next: Entry | undefined;
 

@@ -1,9 +1,9 @@
-import type { Line } from './line.js';
+import type { Heap } from './heap.js';
 import type { Entry } from './token.js';
 
 /** Tokens and groups that a search has stepped over. They leave their lines, to show the next, until it is done. */
 export class Trail {
-  private readonly steps: { member: Entry | Line; from: Line }[] = [];
+  private readonly steps: { member: Entry | Heap; from: Heap }[] = [];
 
   get length(): number {
     return this.steps.length;
@@ -15,7 +15,7 @@ export class Trail {
     from.remove(entry);
   }
 
-  skipGroup(group: Line): void {
+  skipGroup(group: Heap): void {
     this.steps.push({ member: group, from: group.home! });
     group.moveTo(undefined);
   }

@@ -1,27 +1,27 @@
 /** One partition as a pure state machine. It is handed events, each with the time, and `step` hands back work. */
 import type { Query } from '../engine/query.js';
+import type { Sliced } from '../engine/slices.js';
 import type { Result } from '../net/transition-types.js';
-import { Desk, type Reply } from './desk.js';
-import type { Firing } from './firing.js';
-import type { Envelope } from './messages.js';
+import { RESUMED } from './firing/pauses.js';
+import type { Envelope } from './messaging/messages.js';
 import { type PartitionOptions, Parts } from './parts.js';
-import { RESUMED } from './pauses.js';
-import type { PutRequest, Request, Status } from './requests.js';
-import type { Layout, RoutingTable } from './routing.js';
-import type { Sliced } from './slices.js';
+import { type Reply, RequestHandler } from './requests/request-handler.js';
+import type { PutRequest, Request, Status } from './requests/requests.js';
+import type { Firing } from './state/firing.js';
+import type { Work } from './state/work.js';
+import type { DurableState } from './stored/durable-state.js';
 import { type AnyFact, Fact } from './stored/facts.js';
-import type { Image } from './stored/image.js';
+import type { Layout, RoutingTable } from './stored/routing-table.js';
 import { structureOf } from './stored/structure.js';
-import type { Work } from './work.js';
 
 export class Partition {
   readonly epoch: number;
   /** Whether the last step stopped with work left. */
   busy = false;
-  private readonly desk: Desk;
+  private readonly desk: RequestHandler;
 
   /** `image` must have passed `checkUpgrade`, and is left empty. The first step's work holds the new epoch. */
-  static *recover(options: PartitionOptions, image: Image, now: number, logged: boolean): Sliced<Partition> {
+  static *recover(options: PartitionOptions, image: DurableState, now: number, logged: boolean): Sliced<Partition> {
     const parts = new Parts(options, image, now, logged);
     yield* parts.recover(options, image);
     return new Partition(parts);
@@ -29,7 +29,7 @@ export class Partition {
 
   private constructor(private readonly parts: Parts) {
     this.epoch = parts.epoch;
-    this.desk = new Desk(parts);
+    this.desk = new RequestHandler(parts);
   }
 
   get nextWake(): number {

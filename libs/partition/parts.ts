@@ -1,43 +1,43 @@
 /** The parts of a partition, and how they are put together from what is stored. Each keeps its own state. */
 import { Engine } from '../engine/engine.js';
+import { forEach, type Sliced } from '../engine/slices.js';
 import { Token } from '../engine/token.js';
 import { refuse } from '../net/errors.js';
 import type { Limits } from '../net/limits.js';
 import type { Model, PlaceModel, Value } from '../net/model.js';
-import { Arrivals } from './arrivals.js';
-import { Claims } from './claims.js';
-import { Confirmations } from './confirmations.js';
-import { Directory, isKeyed, keyOf, Route } from './directory.js';
-import { Dispatch } from './dispatch.js';
-import { Firings } from './firings.js';
-import { Founding } from './founding.js';
-import { importedNets } from './imports.js';
-import { Incidents } from './incidents.js';
-import { Intake } from './intake.js';
-import { Ledger, type Observer } from './ledger.js';
-import { Links } from './links.js';
-import { Load } from './load.js';
+import { Firings } from './firing/firings.js';
+import { Pauses } from './firing/pauses.js';
+import { Reruns } from './firing/reruns.js';
+import { StartRule } from './firing/start-rule.js';
 import { Borrower } from './loans/borrower.js';
 import { Lender } from './loans/lender.js';
 import { Watches } from './loans/watches.js';
-import { Measures } from './measures.js';
-import { Memory } from './memory.js';
-import { Migrator } from './migrate.js';
-import { Doors } from './moves/doors.js';
-import { Lanes } from './moves/lanes.js';
+import { listenerFor } from './message-handler.js';
+import { Arrivals } from './messaging/arrivals.js';
+import { Confirmations } from './messaging/confirmations.js';
+import { Dispatch } from './messaging/dispatch.js';
+import { Lanes } from './messaging/lanes.js';
+import { Links } from './messaging/links.js';
+import { Memory } from './messaging/memory.js';
+import { Pressure } from './messaging/pressure.js';
+import { ImportRouting } from './moves/import-routing.js';
 import { Moves } from './moves/moves.js';
-import { Pauses } from './pauses.js';
-import { Pressure } from './pressure.js';
-import { listenerFor } from './reception.js';
-import { Reruns } from './reruns.js';
-import { formatOf, layoutOf, type Member, type RoutingTable } from './routing.js';
-import { forEach, type Sliced } from './slices.js';
-import { StartRule } from './start-rule.js';
+import { Claims } from './requests/claims.js';
+import { Puts } from './requests/puts.js';
+import { Directory, isKeyed, keyOf, Route } from './routing/directory.js';
+import { importedNets } from './routing/imports.js';
+import { Bootstrap } from './startup/bootstrap.js';
+import { Migrator } from './startup/migrator.js';
+import { Incidents } from './state/incidents.js';
+import { Ledger, type Observer } from './state/ledger.js';
+import { Load } from './state/load.js';
+import { Measures } from './state/measures.js';
+import { SuspendedTokens } from './state/suspended-tokens.js';
+import type { DurableState } from './stored/durable-state.js';
 import { Fact } from './stored/facts.js';
-import type { Image } from './stored/image.js';
 import { checkVersion } from './stored/records.js';
+import { formatOf, layoutOf, type Member, type RoutingTable } from './stored/routing-table.js';
 import { structureOf } from './stored/structure.js';
-import { Wings } from './wings.js';
 
 export interface PartitionOptions {
   readonly model: Model;
@@ -60,7 +60,7 @@ export class Parts {
   readonly links: Links;
   readonly confirmations: Confirmations;
   readonly lanes: Lanes;
-  readonly wings: Wings;
+  readonly wings: SuspendedTokens;
   readonly pressure: Pressure;
   readonly dispatch: Dispatch;
   readonly incidents: Incidents;
@@ -68,20 +68,20 @@ export class Parts {
   readonly measures: Measures;
   readonly firings: Firings;
   readonly arrivals: Arrivals;
-  readonly founding: Founding;
-  readonly intake: Intake;
+  readonly founding: Bootstrap;
+  readonly intake: Puts;
   readonly watches: Watches;
   readonly lender: Lender;
   readonly borrower: Borrower;
   readonly moves: Moves;
-  readonly doors = new Doors(this);
+  readonly doors = new ImportRouting(this);
   readonly pauses: Pauses;
   readonly memory: Memory;
   readonly reruns: Reruns;
   readonly startRule: StartRule;
   readonly claims = new Claims(this);
 
-  constructor(options: PartitionOptions, image: Image, now: number, logged: boolean) {
+  constructor(options: PartitionOptions, image: DurableState, now: number, logged: boolean) {
     const { model, table, self, limits, random, clockLead } = options;
     this.model = model;
     this.epoch = image.epoch + 1;
@@ -100,7 +100,7 @@ export class Parts {
     [this.directory, this.engine, this.ledger, this.links] = [directory, engine, ledger, links];
     this.confirmations = new Confirmations(links, this.epoch);
     this.lanes = new Lanes(ledger, image);
-    this.wings = new Wings(engine.marking);
+    this.wings = new SuspendedTokens(engine.marking);
     this.pressure = new Pressure(model, engine, links, this.lanes);
     this.dispatch = new Dispatch(ledger, directory, links, this.lanes, this.pressure);
     this.incidents = new Incidents(ledger, directory);
@@ -108,8 +108,8 @@ export class Parts {
     this.measures = new Measures(model, engine.marking);
     this.firings = new Firings(this, random);
     this.arrivals = new Arrivals(model, ledger, directory, this.incidents, this.dispatch, limits);
-    this.founding = new Founding(image.phase, this);
-    this.intake = new Intake(this);
+    this.founding = new Bootstrap(image.phase, this);
+    this.intake = new Puts(this);
     this.watches = new Watches(engine, directory, links);
     engine.lacks = (bucket) => this.watches.lacks(bucket);
     this.lender = new Lender(engine, ledger, links);
@@ -122,7 +122,7 @@ export class Parts {
   }
 
   /** Takes everything over from the image, which is left empty. */
-  *recover(options: PartitionOptions, image: Image): Sliced<void> {
+  *recover(options: PartitionOptions, image: DurableState): Sliced<void> {
     const { model, ledger, directory } = this;
     ledger.record([Fact.Epoch, this.epoch, structureOf(model)]);
     this.followFormat(options.table);
@@ -148,7 +148,7 @@ export class Parts {
     this.founding.logInitial();
   }
 
-  private *restoreTokens(image: Image): Sliced<void> {
+  private *restoreTokens(image: DurableState): Sliced<void> {
     for (const place of this.model.places) {
       yield* forEach(image.takeTokensOf(place.id), ([id, value, at]) => {
         const token = new Token(id, place, value, at, this.isOwn(place, value) ? 'own' : 'borrowed');
@@ -159,7 +159,7 @@ export class Parts {
   }
 
   /** Restores the firings and incidents, and unlocks the tokens that none of them holds. */
-  private *restoreHolders(image: Image): Sliced<void> {
+  private *restoreHolders(image: DurableState): Sliced<void> {
     const { model, firings, moves } = this;
     const { marking } = this.engine;
     const interrupted = yield* firings.restore(image);

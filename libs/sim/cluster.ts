@@ -1,16 +1,17 @@
 /** Whole clusters in one process and in virtual time: the production partition code on a simulated store. */
+
+import type { Mesh, Presence } from '../admin/client/mesh.js';
 import { PetrimeshError } from '../net/errors.js';
 import type { Limits } from '../net/limits.js';
 import type { Model } from '../net/model.js';
-import type { Mesh, Presence } from '../partition/client/mesh.js';
-import type { Effects } from '../partition/driver/effects.js';
-import type { Clock, Deployment, Remains, Streams } from '../partition/driver/ports.js';
-import type { Happening } from '../partition/ledger.js';
-import { withAdded, withJoined } from '../partition/moves/changes.js';
-import type { Answer, Request } from '../partition/requests.js';
-import { firstTable, type Member, type RoutingTable } from '../partition/routing.js';
+import type { Answer, Request } from '../partition/requests/requests.js';
+import { withAdded, withJoined } from '../partition/routing/changes.js';
+import type { Happening } from '../partition/state/ledger.js';
 import { LATEST_FORMAT } from '../partition/stored/records.js';
+import { firstTable, type Member, type RoutingTable } from '../partition/stored/routing-table.js';
 import { structureOf } from '../partition/stored/structure.js';
+import type { Effects } from '../runtime/effects/effects.js';
+import type { Clock, Deployment, Remains, Streams } from '../runtime/ports.js';
 import { Network } from './network.js';
 import type { Random } from './random.js';
 import { SimProcess } from './sim-process.js';

@@ -1,12 +1,12 @@
 /** An operator who adds, pins and removes partitions at random. */
 import { isPetrimeshError } from '../net/errors.js';
 import type { Scalar } from '../net/place.js';
-import { withoutPin, withPin, withRemoved } from '../partition/moves/changes.js';
-import type { RoutingTable } from '../partition/routing.js';
+import { withoutPin, withPin, withRemoved } from '../partition/routing/changes.js';
+import type { RoutingTable } from '../partition/stored/routing-table.js';
 import type { SimCluster } from './cluster.js';
 import type { Random } from './random.js';
 
-const MOST_NAMES = 6;
+const MAX_NAMES = 6;
 
 /** Makes `count` changes, each as soon as it is allowed, after a pause of up to `gapMs`. */
 export async function reshape(
@@ -44,7 +44,7 @@ function pickChange(
   const edit = (change: (table: RoutingTable) => RoutingTable) => () => cluster.change(net, change);
   const kind = random.pick(['add', 'add', 'remove', 'remove', 'pin', 'unpin']);
   if (kind === 'add') {
-    const [name, dedicated] = [`${net}${random.integer(1, MOST_NAMES)}`, random.chance(0.2)];
+    const [name, dedicated] = [`${net}${random.integer(1, MAX_NAMES)}`, random.chance(0.2)];
     const again = removedNames.includes(name) ? ' again' : '';
     return [`add${again}`, `adds ${name}${dedicated ? ', dedicated' : ''}`, () => cluster.add(net, name, dedicated)];
   }

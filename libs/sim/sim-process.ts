@@ -1,4 +1,4 @@
-import type { Clock } from '../partition/driver/ports.js';
+import type { Clock } from '../runtime/ports.js';
 import type { VirtualTime } from './virtual-time.js';
 
 /** How long one turn of a process's event loop takes. */

@@ -1,6 +1,6 @@
+import { MemoryStream } from '../backends/memory/memory-stream.js';
 import { PetrimeshError } from '../net/errors.js';
-import { MemoryStream } from '../partition/driver/memory-stream.js';
-import type { Envelope, Message, Signal } from '../partition/messages.js';
+import type { Envelope, Message, Signal } from '../partition/messaging/messages.js';
 import { decode, decodeAll } from '../partition/stored/codec.js';
 import { type AnyFact, Fact } from '../partition/stored/facts.js';
 import { Assembler, unframe } from '../partition/stored/records.js';

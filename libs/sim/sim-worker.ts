@@ -1,8 +1,8 @@
 import { isPetrimeshError } from '../net/errors.js';
-import { Owner, type OwnerOptions } from '../partition/driver/owner.js';
-import { Patience } from '../partition/driver/patience.js';
-import { type Clock, type Register, relayed, type Stream } from '../partition/driver/ports.js';
-import { Steward } from '../partition/driver/steward.js';
+import { Owner, type OwnerOptions } from '../runtime/owner.js';
+import { type Clock, type Register, relayed, type Stream } from '../runtime/ports.js';
+import { Retrier } from '../runtime/retrier.js';
+import { RoutingWatcher } from '../runtime/routing-watcher.js';
 import type { Network } from './network.js';
 import type { SimProcess } from './sim-process.js';
 import type { SimStore } from './sim-store.js';
@@ -48,9 +48,9 @@ export class SimWorker {
 
   private async run(options: SimWorkerOptions, clock: Clock): Promise<void> {
     const { log, snapshots, archive } = this.store;
-    const patience = new Patience(clock);
+    const patience = new Retrier(clock);
     const { register } = this.host;
-    const steward = new Steward({
+    const steward = new RoutingWatcher({
       ...options,
       patience,
       register: {

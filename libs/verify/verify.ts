@@ -27,7 +27,7 @@ export interface VerifyOptions {
 const NET_STATES = 2_000_000;
 const PNML_STATES = 10_000_000;
 /** Offsets in the tables are 32-bit numbers of words. */
-const MOST_BYTES = 8 * 2 ** 30;
+const MAX_BYTES = 8 * 2 ** 30;
 
 export async function verifyPnml(source: string | Uint8Array, options: VerifyOptions = {}): Promise<Verification> {
   const began = performance.now();
@@ -122,7 +122,7 @@ function assumptionsOf(
 
 function withDefaults(options: VerifyOptions, states: number): SearchOptions {
   const { maxStates = states, maxBytes = 2 * 2 ** 30, liveness = true, stopAtFirst = false } = options;
-  if (!(maxStates >= 1 && maxBytes >= 1 && maxBytes <= MOST_BYTES)) {
+  if (!(maxStates >= 1 && maxBytes >= 1 && maxBytes <= MAX_BYTES)) {
     throw new PetrimeshError('input', 'The limit on states must be 1 or more, and that on memory 8 GiB at most.');
   }
   return { ...options, maxStates, maxBytes, liveness, stopAtFirst };

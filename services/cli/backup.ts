@@ -4,16 +4,16 @@ import { open } from 'node:fs/promises';
 import { join } from 'node:path';
 import { pipeline, Readable } from 'node:stream';
 import { createGunzip, createGzip } from 'node:zlib';
+import { backUpFrom } from '../../libs/admin/backup/backup.js';
+import { fromBytes, toBytes } from '../../libs/admin/backup/file.js';
+import type { Item } from '../../libs/admin/backup/items.js';
+import { stateFrom } from '../../libs/admin/backup/restore.js';
+import { openSqliteStore, SQLITE_FILE } from '../../libs/backends/sqlite/sqlite-store.js';
+import { finish } from '../../libs/engine/slices.js';
 import { quoted } from '../../libs/net/checks.js';
 import { isPetrimeshError, messageOf, PetrimeshError } from '../../libs/net/errors.js';
-import { backUpFrom } from '../../libs/partition/backup/backup.js';
-import { fromBytes, toBytes } from '../../libs/partition/backup/file.js';
-import type { Item } from '../../libs/partition/backup/items.js';
-import { imageOf } from '../../libs/partition/backup/restore.js';
-import { changesOfInitial, hashInitial } from '../../libs/partition/initial.js';
-import { finish } from '../../libs/partition/slices.js';
-import { survey } from '../../libs/partition/upgrade.js';
-import { openSqliteStore, SQLITE_FILE } from '../../libs/sqlite/sqlite-store.js';
+import { changesOfInitial, hashInitial } from '../../libs/partition/upgrade/initial.js';
+import { survey } from '../../libs/partition/upgrade/survey.js';
 import { systemClock } from '../worker/clock.js';
 import { EXIT } from './exit.js';
 import type { NetFlags } from './flags.js';
@@ -118,7 +118,7 @@ export async function backup(file: string, flags: StateFlags): Promise<void> {
 
 export async function dryRun(file: string, flags: StateFlags & NetFlags): Promise<void> {
   const { model } = await loadNet(file, flags);
-  const { image } = await imageOf(stateOf({ ...flags, net: model.name }, false));
+  const { image } = await stateFrom(stateOf({ ...flags, net: model.name }, false));
   if (image.structure?.net !== model.name)
     throw new PetrimeshError('input', `That state is of net '${image.structure?.net}', not '${model.name}'.`);
   const found = finish(survey(image, model));

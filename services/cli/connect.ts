@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Nats } from '../../libs/jetstream/connection.js';
+import { Nats } from '../../libs/backends/jetstream/connection.js';
 import { isPetrimeshError } from '../../libs/net/errors.js';
 import type { Log } from '../worker/hosting.js';
 import type { NatsFlags } from './flags.js';

@@ -1,4 +1,4 @@
-import type { NetClient } from '../../libs/partition/client/net-client.js';
+import type { NetClient } from '../../libs/admin/client/net-client.js';
 import type { Page } from '../scraper/colours.js';
 import { stored } from '../scraper/places.js';
 

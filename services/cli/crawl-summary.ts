@@ -2,8 +2,8 @@ import type { Page } from '../scraper/colours.js';
 import { DISALLOWED, EXCLUDED } from '../scraper/politeness.js';
 import { columns, countTable, figure, list } from './text.js';
 
-const MOST_ROWS = 10;
-const MOST_REASONS = 1000;
+const MAX_ROWS = 10;
+const MAX_REASONS = 1000;
 
 export function hasFailed({ error }: Page): boolean {
   return error !== null && error !== DISALLOWED && error !== EXCLUDED;
@@ -40,13 +40,13 @@ export class Tally {
   describe(): string[] {
     const hosts = [...this.hosts].sort(([, a], [, b]) => b.failed - a.failed || b.pages - a.pages);
     const rows = hosts
-      .slice(0, MOST_ROWS)
+      .slice(0, MAX_ROWS)
       .map(([name, { pages, failed }]) => [`  ${name}`, figure(pages), figure(failed)]);
-    const reasons = [...this.reasons].sort(([, a], [, b]) => b - a).slice(0, MOST_ROWS);
+    const reasons = [...this.reasons].sort(([, a], [, b]) => b - a).slice(0, MAX_ROWS);
     return [
       countTable('By status', this.statuses),
       columns(
-        [hosts.length > MOST_ROWS ? `By host, ${MOST_ROWS} of ${figure(hosts.length)}` : 'By host'],
+        [hosts.length > MAX_ROWS ? `By host, ${MAX_ROWS} of ${figure(hosts.length)}` : 'By host'],
         ['URLs', 'Failed'],
         rows,
       ),
@@ -60,6 +60,6 @@ export class Tally {
 
   private addReason(reason: string): void {
     const { reasons } = this;
-    if (reasons.has(reason) || reasons.size < MOST_REASONS) reasons.set(reason, (reasons.get(reason) ?? 0) + 1);
+    if (reasons.has(reason) || reasons.size < MAX_REASONS) reasons.set(reason, (reasons.get(reason) ?? 0) + 1);
   }
 }

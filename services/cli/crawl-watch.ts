@@ -1,7 +1,7 @@
 /** Follows a crawl until it ends, one way or another. */
 import { setTimeout as sleep } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
-import type { MarkingSummary } from '../../libs/partition/client/marking-view.js';
+import type { MarkingSummary } from '../../libs/admin/client/marking-view.js';
 import type { ProxySlot } from '../scraper/colours.js';
 import * as places from '../scraper/places.js';
 import type { Settings } from '../scraper/settings.js';

@@ -1,9 +1,9 @@
 /** Follows the command's own wants until they end, and says what holds them up. */
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Logger } from 'pino';
+import type { MarkingSummary } from '../../libs/admin/client/marking-view.js';
+import { unlessDown } from '../../libs/admin/client/mesh.js';
 import { PetrimeshError } from '../../libs/net/errors.js';
-import type { MarkingSummary } from '../../libs/partition/client/marking-view.js';
-import { unlessDown } from '../../libs/partition/client/mesh.js';
 import { valuesIn } from '../databuild/client/marking.js';
 import { describeRetry } from '../databuild/client/tree.js';
 import { type requestOf, viewOf, type WantView } from '../databuild/client/wants.js';

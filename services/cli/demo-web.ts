@@ -1,7 +1,7 @@
 /** `demo-web`: the demo's web as a service of its own, for a crawler whose workers run elsewhere. */
 import { setTimeout as sleep } from 'node:timers/promises';
+import type { MarkingSummary } from '../../libs/admin/client/marking-view.js';
 import { isPetrimeshError, messageOf, PetrimeshError } from '../../libs/net/errors.js';
-import type { MarkingSummary } from '../../libs/partition/client/marking-view.js';
 import { DEMO_WEB, startWeb } from '../scraper/demo-web.js';
 import { stopSignal, whenAborted } from './exit.js';
 import type { CommonFlags } from './flags.js';

@@ -1,7 +1,7 @@
 import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { findNatsServer } from '../../libs/jetstream/server/find.js';
+import { findNatsServer } from '../../libs/backends/jetstream/server/find.js';
 import { isPetrimeshError } from '../../libs/net/errors.js';
 import { DEMO_WEB, startWeb } from '../scraper/demo-web.js';
 import { crawl } from './crawl.js';

@@ -3,11 +3,11 @@ import { accessSync, constants, readFileSync, statSync, writeFileSync } from 'no
 import { dirname, resolve } from 'node:path';
 import { messageOf, PetrimeshError } from '../../libs/net/errors.js';
 
-const MOST_BYTES = 256 * 2 ** 20;
+const MAX_BYTES = 256 * 2 ** 20;
 
 export function readInput(file: string): Buffer {
   return attempt('read', file, () => {
-    if (statSync(file).size > MOST_BYTES) throw new Error(`it is larger than the limit of ${MOST_BYTES} bytes`);
+    if (statSync(file).size > MAX_BYTES) throw new Error(`it is larger than the limit of ${MAX_BYTES} bytes`);
     return readFileSync(file);
   });
 }

@@ -1,11 +1,11 @@
 /** Flags that several commands share. Each flag of a server has a PETRIMESH_* variable. */
 import { type Command, InvalidArgumentError, Option } from 'commander';
-import type { NatsOptions } from '../../libs/jetstream/connection.js';
+import type { NatsOptions } from '../../libs/backends/jetstream/connection.js';
 import { checkName } from '../../libs/net/checks.js';
 import { type Duration, milliseconds } from '../../libs/net/duration.js';
 import { PetrimeshError } from '../../libs/net/errors.js';
 import { type Limits, limitsWith } from '../../libs/net/limits.js';
-import { MOST_PARTITIONS } from '../../libs/partition/moves/changes.js';
+import { MAX_PARTITIONS } from '../../libs/partition/routing/changes.js';
 import type { AccessOptions } from '../gateway/access.js';
 
 export interface LimitFlags {
@@ -85,8 +85,8 @@ export function repeatable(spelling: string, description: string): Option {
 export function partitionNames(text: string): string[] {
   const names = text.split(',').map((name) => name.trim());
   for (const name of names) checkName('a partition', name);
-  if (new Set(names).size === names.length && names.length <= MOST_PARTITIONS) return names;
-  throw new PetrimeshError('input', `List each partition's name once, and ${MOST_PARTITIONS} at most.`);
+  if (new Set(names).size === names.length && names.length <= MAX_PARTITIONS) return names;
+  throw new PetrimeshError('input', `List each partition's name once, and ${MAX_PARTITIONS} at most.`);
 }
 
 export function wholeNumber(least: number, most = Number.MAX_SAFE_INTEGER): (text: string) => number {
@@ -163,7 +163,7 @@ export const flags = {
   ],
   session: () => [
     flag('--data <folder>', 'where the state is kept'),
-    flag('--partitions <n>', 'run this many worker processes, over NATS', wholeNumber(1, MOST_PARTITIONS)),
+    flag('--partitions <n>', 'run this many worker processes, over NATS', wholeNumber(1, MAX_PARTITIONS)),
     ...flags.nats(),
     flags.replicas(),
     flags.grace(),

@@ -1,4 +1,4 @@
-import { NatsMesh } from '../../libs/jetstream/nats-mesh.js';
+import { NatsMesh } from '../../libs/backends/jetstream/nats-mesh.js';
 import { connectTo } from './connect.js';
 import { stopSignal, whenAborted } from './exit.js';
 import { type CommonFlags, type ListenFlags, limitsFrom, type NatsFlags } from './flags.js';

@@ -1,6 +1,6 @@
 /** The commands that look at a running net and mend it, and those for backups and upgrades. */
 import { type Command, Option } from 'commander';
-import { MOST_PARTITIONS } from '../../libs/partition/moves/changes.js';
+import { MAX_PARTITIONS } from '../../libs/partition/routing/changes.js';
 import { addCommand, flags, repeatable, wholeNumber } from './flags.js';
 
 const key = () => new Option('--key <key>', 'read as JSON, or else as a plain string');
@@ -90,7 +90,7 @@ export function addOperatingCommands(root: Command): void {
   );
   addCommand(root, 'restore <file>', 'make a new store from a backup', [
     new Option('--data <folder>', 'a new folder for `run`: on SQLite, or with --partitions on a NATS of its own'),
-    new Option('--partitions <n>', 'so many, named p1, p2 and so on').argParser(wholeNumber(1, MOST_PARTITIONS)),
+    new Option('--partitions <n>', 'so many, named p1, p2 and so on').argParser(wholeNumber(1, MAX_PARTITIONS)),
     new Option('--names <a,b,c>', "the partitions' names, in place of that").conflicts('partitions'),
     ...flags.nats(),
     flags.replicas(),

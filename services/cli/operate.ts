@@ -1,8 +1,8 @@
 /** `marking`, `why`, `pause`, `resume`, `incidents` and `firings`. */
-import type { FormatView } from '../../libs/partition/client/format.js';
-import type { MarkingSummary } from '../../libs/partition/client/marking-view.js';
-import type { NetClient } from '../../libs/partition/client/net-client.js';
-import type { Why } from '../../libs/partition/client/why.js';
+import type { FormatView } from '../../libs/admin/client/format.js';
+import type { MarkingSummary } from '../../libs/admin/client/marking-view.js';
+import type { NetClient } from '../../libs/admin/client/net-client.js';
+import type { Why } from '../../libs/admin/client/why.js';
 import { queryOf, segment } from '../client/http.js';
 import { printable } from './logger.js';
 import { print, Remote, type RemoteFlags, warnOfMissing } from './remote.js';

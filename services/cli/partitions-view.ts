@@ -1,5 +1,5 @@
 /** A net's partitions as text. */
-import type { PartitionsView, PartitionView } from '../../libs/partition/client/partitions.js';
+import type { PartitionsView, PartitionView } from '../../libs/admin/client/partitions.js';
 import { DOWN_REMEDY } from './remote.js';
 import { columns, figure, list, sections } from './text.js';
 

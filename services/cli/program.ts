@@ -1,7 +1,7 @@
 /** The commands and their flags. Each command's code is loaded only when it runs, to keep start-up short. */
 import { createRequire } from 'node:module';
 import { Command, Option } from 'commander';
-import { MOST_PARTITIONS } from '../../libs/partition/moves/changes.js';
+import { MAX_PARTITIONS } from '../../libs/partition/routing/changes.js';
 import { crawlFlags } from './crawl-flags.js';
 import { addDatabuildCommands } from './databuild-program.js';
 import { addCommand, duration, flag, flags, repeatable, size, wholeNumber } from './flags.js';
@@ -47,7 +47,7 @@ export function program(): Command {
 
   command('scale <file>', "bring a net's partitions and pins on a NATS to what is given, and wait for the moves", [
     new Option('--partitions <n>', 'so many share the keys: p1, p2 and so on')
-      .argParser(wholeNumber(1, MOST_PARTITIONS))
+      .argParser(wholeNumber(1, MAX_PARTITIONS))
       .makeOptionMandatory(),
     new Option('--dedicated <json>', 'dedicated partitions and their keys: {"vip": ["example.com"]}'),
     new Option('--only-remove', 'only drain and remove the others, before their workers go'),
@@ -110,7 +110,7 @@ export function program(): Command {
     new Option('--seed <n>', 'the same seed gives the same run (default: 1)').argParser(wholeNumber(0, 2 ** 30)),
     new Option('--seeds <n>', 'how many runs of each setting to compare (default: 5)').argParser(wholeNumber(1, 1000)),
     new Option('--for <duration>', 'virtual time (default: until the net comes to rest)').argParser(duration),
-    new Option('--partitions <n>', 'run it in the cluster simulator').argParser(wholeNumber(1, MOST_PARTITIONS)),
+    new Option('--partitions <n>', 'run it in the cluster simulator').argParser(wholeNumber(1, MAX_PARTITIONS)),
     new Option('--faults', 'with crashes, freezes and a failing store, on 3 partitions or --partitions'),
     new Option('--max-firings <n>', 'give up after so many (default: 10000000)').argParser(wholeNumber(1)),
     new Option('--from <url>', "start from a running net's marking, with its measured effect times and failures"),

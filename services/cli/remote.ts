@@ -6,7 +6,7 @@ import { Http, type Method, segment } from '../client/http.js';
 import { toJson } from '../client/json.js';
 
 const RETRY_MS = 500;
-const MOST_TRIES = 4;
+const MAX_TRIES = 4;
 
 export const DOWN_REMEDY =
   'Their tokens are safe, and wait. Start their workers, or hand their keys to the others with: petrimesh partitions remove NAME';
@@ -60,7 +60,7 @@ export async function insist<T>(call: () => Promise<T>): Promise<T> {
     try {
       return await call();
     } catch (error) {
-      if (tries === MOST_TRIES || !(isPetrimeshError(error, 'unavailable') || isPetrimeshError(error, 'full')))
+      if (tries === MAX_TRIES || !(isPetrimeshError(error, 'unavailable') || isPetrimeshError(error, 'full')))
         throw error;
     }
   }

@@ -1,16 +1,16 @@
 /** `restore`. A store gets its name, or its place in the registry, only once it is whole. */
 import { existsSync, mkdirSync, mkdtempSync, readdirSync, realpathSync, renameSync, rmSync, statSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
-import { Nats } from '../../libs/jetstream/connection.js';
-import { natsStore, newMember } from '../../libs/jetstream/layout.js';
-import { createStreams, deleteStreams, settingsFor } from '../../libs/jetstream/provisioning.js';
-import { noRoom, Registry } from '../../libs/jetstream/registry.js';
-import { findNatsServer } from '../../libs/jetstream/server/find.js';
-import { LocalServer } from '../../libs/jetstream/server/local-server.js';
+import { restore } from '../../libs/admin/backup/restore.js';
+import { Nats } from '../../libs/backends/jetstream/connection.js';
+import { natsStore, newMember } from '../../libs/backends/jetstream/layout.js';
+import { createStreams, deleteStreams, settingsFor } from '../../libs/backends/jetstream/provisioning.js';
+import { noRoom, Registry } from '../../libs/backends/jetstream/registry.js';
+import { findNatsServer } from '../../libs/backends/jetstream/server/find.js';
+import { LocalServer } from '../../libs/backends/jetstream/server/local-server.js';
+import { openSqliteStore, syncFolder } from '../../libs/backends/sqlite/sqlite-store.js';
 import { messageOf, PetrimeshError } from '../../libs/net/errors.js';
-import { restore } from '../../libs/partition/backup/restore.js';
 import type { Structure } from '../../libs/partition/stored/structure.js';
-import { openSqliteStore, syncFolder } from '../../libs/sqlite/sqlite-store.js';
 import { systemClock } from '../worker/clock.js';
 import { EMBEDDED_PARTITION } from '../worker/embedded.js';
 import { newId } from '../worker/hosting.js';

@@ -1,7 +1,7 @@
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import type { MarkingSummary } from '../../libs/partition/client/marking-view.js';
+import type { MarkingSummary } from '../../libs/admin/client/marking-view.js';
 import { untilRest } from '../worker/rest.js';
 import { EXIT, exitStatusOf, stopSignal } from './exit.js';
 import type { NetFlags, SessionFlags } from './flags.js';

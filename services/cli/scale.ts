@@ -1,14 +1,14 @@
 /** `scale`: brings a net's partitions and pins to what is declared. It needs no gateway, so a deployment's hooks can run it. */
 import { z } from 'zod';
-import { newMember } from '../../libs/jetstream/layout.js';
-import { keys, Registry } from '../../libs/jetstream/registry.js';
+import { newMember } from '../../libs/backends/jetstream/layout.js';
+import { keys, Registry } from '../../libs/backends/jetstream/registry.js';
 import { checkName, quoted } from '../../libs/net/checks.js';
 import { PetrimeshError } from '../../libs/net/errors.js';
-import { type Arrangement, surplusOf, towards, withoutSurplus } from '../../libs/partition/moves/arrangement.js';
-import { numberedNames } from '../../libs/partition/moves/changes.js';
-import type { RoutingTable } from '../../libs/partition/routing.js';
+import { type Arrangement, surplusOf, towards, withoutSurplus } from '../../libs/partition/routing/arrangement.js';
+import { numberedNames } from '../../libs/partition/routing/changes.js';
+import type { RoutingTable } from '../../libs/partition/stored/routing-table.js';
 import { jsonOrText } from '../client/json.js';
-import { newId, newPatience } from '../worker/hosting.js';
+import { newId, newRetrier } from '../worker/hosting.js';
 import { connectTo } from './connect.js';
 import type { CommonFlags, NatsFlags, NetFlags } from './flags.js';
 import { loadNet } from './load-net.js';
@@ -29,7 +29,7 @@ export async function scale(file: string, flags: ScaleFlags): Promise<void> {
   const { name: net } = (await loadNet(file, flags)).model;
   const log = newLogger(flags).child({ net });
   const nats = await connectTo(flags, 'petrimesh scale', log);
-  const [registry, patience] = [new Registry(nats), newPatience(log)];
+  const [registry, patience] = [new Registry(nats), newRetrier(log)];
   const step = (table: RoutingTable) =>
     flags.onlyRemove ? withoutSurplus(table, wanted) : towards(table, wanted, newMember);
 

@@ -5,11 +5,11 @@ import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import type { Readable } from 'node:stream';
 import type { Logger } from 'pino';
-import { findNatsServer } from '../../libs/jetstream/server/find.js';
+import { deploymentOf, type Mesh, unlessDown } from '../../libs/admin/client/mesh.js';
+import { NetClient } from '../../libs/admin/client/net-client.js';
+import { findNatsServer } from '../../libs/backends/jetstream/server/find.js';
 import { PetrimeshError } from '../../libs/net/errors.js';
-import { deploymentOf, type Mesh, unlessDown } from '../../libs/partition/client/mesh.js';
-import { NetClient } from '../../libs/partition/client/net-client.js';
-import { holdersOf } from '../../libs/partition/routing.js';
+import { holdersOf } from '../../libs/partition/stored/routing-table.js';
 import { type Started, startEmbedded } from '../worker/embedded.js';
 import type { Hosting } from '../worker/hosting.js';
 import { defaultMemoryBytes, hostLimits } from '../worker/memory-limit.js';
@@ -21,7 +21,7 @@ import { passOn } from './logger.js';
 import { startWatchdog } from './watchdog.js';
 
 export const NATS_FOLDER = 'nats';
-const MOST_INCIDENTS_SHOWN = 10;
+const MAX_INCIDENTS_SHOWN = 10;
 
 export interface SessionOptions {
   readonly loaded: LoadedNet;
@@ -92,7 +92,7 @@ export async function serve({ ended, signal }: Session): Promise<undefined> {
 
 /** For a net that is stuck, perhaps since an earlier run. */
 export async function showIncidents({ client }: Session, log: Logger): Promise<void> {
-  for (const { transition, message } of (await client.incidents(MOST_INCIDENTS_SHOWN)).incidents)
+  for (const { transition, message } of (await client.incidents(MAX_INCIDENTS_SHOWN)).incidents)
     log.error({}, `Incident in '${transition}': ${message}`);
 }
 

@@ -1,14 +1,15 @@
 /** `simulate --from`: a running net's marking, effect times and failure rates, in place of a scenario's. */
+
+import { stateFrom } from '../../libs/admin/backup/restore.js';
 import { quoted } from '../../libs/net/checks.js';
 import { PetrimeshError } from '../../libs/net/errors.js';
 import type { TransitionModel } from '../../libs/net/model.js';
 import { after } from '../../libs/net/place.js';
 import type { Mock, MockResult } from '../../libs/net/scenario.js';
 import type { Setting } from '../../libs/net/situation.js';
-import { imageOf } from '../../libs/partition/backup/restore.js';
-import { BOUNDS_MS, type Histogram } from '../../libs/partition/histogram.js';
-import type { Measured } from '../../libs/partition/requests.js';
-import { migrated } from '../../libs/partition/upgrade.js';
+import type { Measured } from '../../libs/partition/requests/requests.js';
+import { BOUNDS_MS, type Histogram } from '../../libs/partition/state/histogram.js';
+import { migrated } from '../../libs/partition/upgrade/survey.js';
 import { stateOf } from './backup.js';
 import { Remote, warnOfMissing } from './remote.js';
 
@@ -29,7 +30,7 @@ export async function settingsFromNet(
     '/measures',
   );
   warnOfMissing(missing);
-  const { image, takenAt } = await imageOf(stateOf(where, false));
+  const { image, takenAt } = await stateFrom(stateOf(where, false));
   const effectsOf = ({ name }: TransitionModel) =>
     partitions
       .flatMap(({ transitions }) => transitions.find((each) => each.name === name)?.effects ?? [])

@@ -3,7 +3,7 @@
 import { toJson } from '../client/json.js';
 import { printable } from './logger.js';
 
-const MOST_BRIEF = 200;
+const MAX_BRIEF = 200;
 
 export function figure(number: number | undefined): string {
   return number?.toLocaleString('en') ?? '-';
@@ -33,7 +33,7 @@ export function countTable(heading: string, byName: Readonly<Record<string, numb
 /** A token in one line. */
 export function brief(value: unknown): string {
   const text = toJson(value);
-  return text.length > MOST_BRIEF ? `${text.slice(0, MOST_BRIEF)}…` : text;
+  return text.length > MAX_BRIEF ? `${text.slice(0, MAX_BRIEF)}…` : text;
 }
 
 export function counted(count: number, noun: string): string {

@@ -1,11 +1,11 @@
 /** `put`, `tokens` and `export`. */
 import { randomUUID } from 'node:crypto';
 import { buffer } from 'node:stream/consumers';
+import { variantOf } from '../../libs/admin/client/own-key.js';
+import type { Page } from '../../libs/admin/client/pages.js';
+import type { PartitionsView } from '../../libs/admin/client/partitions.js';
 import { PetrimeshError } from '../../libs/net/errors.js';
-import { variantOf } from '../../libs/partition/client/own-key.js';
-import type { Page } from '../../libs/partition/client/pages.js';
-import type { PartitionsView } from '../../libs/partition/client/partitions.js';
-import { Router } from '../../libs/partition/routing.js';
+import { Router } from '../../libs/partition/stored/routing-table.js';
 import { queryOf, segment } from '../client/http.js';
 import type { Outline } from '../gateway/outline.js';
 import { readInput } from './files.js';

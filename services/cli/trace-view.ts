@@ -3,9 +3,9 @@ import type { Step } from '../../libs/net/trace.js';
 import { printable } from './logger.js';
 
 const WIDTH = 116;
-const MOST_TOKENS = 6;
+const MAX_TOKENS = 6;
 /** Of a longer trace, the middle is left out. The JSON has it all. */
-const MOST_STEPS = 60;
+const MAX_STEPS = 60;
 
 export function describeSteps(steps: readonly Step[], from = 1): string[] {
   const told = (step: Step, i: number) => {
@@ -24,10 +24,10 @@ export function describeSteps(steps: readonly Step[], from = 1): string[] {
       ...(incident ? [`        ! ${printable(incident)}`] : []),
     ];
   };
-  const skipped = Math.max(0, steps.length - MOST_STEPS);
+  const skipped = Math.max(0, steps.length - MAX_STEPS);
   return steps.flatMap((step, i) => {
-    if (i < MOST_STEPS / 2 || i >= MOST_STEPS / 2 + skipped) return told(step, i);
-    return i === MOST_STEPS / 2 ? `      … ${skipped} more steps …` : [];
+    if (i < MAX_STEPS / 2 || i >= MAX_STEPS / 2 + skipped) return told(step, i);
+    return i === MAX_STEPS / 2 ? `      … ${skipped} more steps …` : [];
   });
 }
 
@@ -46,8 +46,8 @@ function sameBinding(a: Step, b: Step): boolean {
 }
 
 function shortened(tokens: readonly string[]): readonly string[] {
-  return tokens.length > MOST_TOKENS + 1
-    ? [...tokens.slice(0, MOST_TOKENS), `and ${tokens.length - MOST_TOKENS} more`]
+  return tokens.length > MAX_TOKENS + 1
+    ? [...tokens.slice(0, MAX_TOKENS), `and ${tokens.length - MAX_TOKENS} more`]
     : tokens;
 }
 

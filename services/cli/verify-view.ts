@@ -5,14 +5,14 @@ import { printable } from './logger.js';
 import { counted, countTable, figure, list, sections } from './text.js';
 import { describeMarking, describeSteps } from './trace-view.js';
 
-const MOST_NAMES = 30;
+const MAX_NAMES = 30;
 
 export function describeVerification(report: Verification, scenario: string | undefined): string {
   const { net, limit, states, edges, violations, bounds, seconds, walkedSteps } = report;
   const verdict = violations.length > 0 ? `Failed${limit ? ', and incomplete' : ''}` : limit ? 'Incomplete' : 'Passed';
   const size = `${counted(states, 'state')} and ${counted(edges, 'edge')}`;
   const places = Object.entries(bounds.places);
-  const largest = places.length > MOST_NAMES ? places.sort(([, a], [, b]) => b - a).slice(0, MOST_NAMES) : places;
+  const largest = places.length > MAX_NAMES ? places.sort(([, a], [, b]) => b - a).slice(0, MAX_NAMES) : places;
   const walks = walkedSteps > 0 ? ` Random walks took ${figure(walkedSteps)} steps beyond it.` : '';
   return sections(
     `${verdict}: net '${printable(net)}'${scenario ? `, scenario '${scenario}',` : ''} has ${limit ? 'at least ' : ''}${size} (${seconds.toFixed(1)} s).`,
@@ -51,7 +51,7 @@ function behaviourOf(report: Verification): string[] {
     cyclic,
   } = report;
   const names = (all: readonly string[]) =>
-    `${all.slice(0, MOST_NAMES).join(', ')}${all.length > MOST_NAMES ? ', …' : ''}`;
+    `${all.slice(0, MAX_NAMES).join(', ')}${all.length > MAX_NAMES ? ', …' : ''}`;
   const allEnds = deadMarkings > 0 && !deadlock && !report.violations.some(({ kind }) => kind === 'incident');
   return [
     `${counted(deadMarkings, 'dead marking')}${complete ? '' : ' so far'}${allEnds ? ', accepted by `done`' : ''}.`,

@@ -1,11 +1,11 @@
 import { once } from 'node:events';
-import { DEFAULT_LEASE_MS } from '../../libs/jetstream/lease.js';
+import { DEFAULT_LEASE_MS } from '../../libs/backends/jetstream/lease.js';
 import { checkName } from '../../libs/net/checks.js';
 import { isPetrimeshError, PetrimeshError } from '../../libs/net/errors.js';
-import type { WorkerNews } from '../worker/crew.js';
 import { hostLimits } from '../worker/memory-limit.js';
 import { NatsWorker } from '../worker/nats-worker.js';
 import { serveProbes } from '../worker/probes.js';
+import type { WorkerNews } from '../worker/worker-processes.js';
 import { connectTo } from './connect.js';
 import { exitStatusOf, isSupervised, stopSignal, whenAborted } from './exit.js';
 import { type CommonFlags, limitChanges, type NatsFlags, type NetFlags, partitionNames } from './flags.js';
@@ -25,7 +25,7 @@ interface WorkerFlags extends CommonFlags, NetFlags, NatsFlags {
   readonly healthPort?: number;
 }
 
-const LEAST_LEASE_MS = 500;
+const MIN_LEASE_MS = 500;
 
 export async function worker(file: string, flags: WorkerFlags): Promise<void> {
   if (!isSupervised()) return work(file, flags, () => {});
@@ -51,7 +51,7 @@ async function work(file: string, flags: WorkerFlags, say: (news: 'owning' | 're
       `--partitions lists those that share the keys. Leave the dedicated '${partition}' out.`,
     );
   }
-  if (leaseMs < LEAST_LEASE_MS) throw new PetrimeshError('input', `--lease must be ${LEAST_LEASE_MS}ms or more.`);
+  if (leaseMs < MIN_LEASE_MS) throw new PetrimeshError('input', `--lease must be ${MIN_LEASE_MS}ms or more.`);
   const limits = hostLimits(limitChanges(flags));
   // Early, since a container's first process ignores a signal that it has no handler for.
   const signal = stopSignal();

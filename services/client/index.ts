@@ -1,15 +1,16 @@
 /** `petrimesh/client`: a running net over HTTP, typed by its own places. */
+
+import type { Claim as ClaimView } from '../../libs/admin/client/claims.js';
+import type { MarkingSummary } from '../../libs/admin/client/marking-view.js';
+import type { Page } from '../../libs/admin/client/pages.js';
+import type { Why } from '../../libs/admin/client/why.js';
 import { checkOptions } from '../../libs/net/checks.js';
 import { type Duration, milliseconds } from '../../libs/net/duration.js';
 import { PetrimeshError } from '../../libs/net/errors.js';
 import { modelOf, type Net } from '../../libs/net/net.js';
 import type { Accepted, Field, Frozen, Place, Scalar } from '../../libs/net/place.js';
 import type { Transition } from '../../libs/net/transition-types.js';
-import type { Claim as ClaimView } from '../../libs/partition/client/claims.js';
-import type { MarkingSummary } from '../../libs/partition/client/marking-view.js';
-import type { Page } from '../../libs/partition/client/pages.js';
-import type { Why } from '../../libs/partition/client/why.js';
-import type { FiringView, IncidentView, TokenView } from '../../libs/partition/requests.js';
+import type { FiringView, IncidentView, TokenView } from '../../libs/partition/requests/requests.js';
 import { Http, type Method, queryOf, segment } from './http.js';
 import { checkSurvivesJson } from './json.js';
 

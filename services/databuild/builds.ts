@@ -10,10 +10,10 @@ const { answers, building, demands, failed, leavers, live, loads, orders, queued
 const { starts, tainted, waiting } = places;
 
 /** How often a job may miss what has been made live for it. Once or twice, a taint may be the cause. */
-const MOST_REPEATS = 2;
-const MOST_MISSES = 1000;
-const MOST_DEPTH = 10_000;
-const LONGEST_BACKOFF_MS = 3_600_000;
+const MAX_REPEATS = 2;
+const MAX_MISSES = 1000;
+const MAX_DEPTH = 10_000;
+const MAX_BACKOFF_MS = 3_600_000;
 
 export function buildLife(jobs: Jobs, inputs: Inputs) {
   return [...beginnings(jobs, inputs), enqueue(jobs, inputs), hurry, start, putBack, settle(jobs), resume, dropAnswer];
@@ -72,8 +72,8 @@ function enqueue(jobs: Jobs, { taints }: Inputs) {
       ({ build }, { to, now }) => {
         const source = jobs.sourceOf(build.ref);
         const reason =
-          build.depth > MOST_DEPTH
-            ? `It is at the end of a chain of more than ${MOST_DEPTH} misses`
+          build.depth > MAX_DEPTH
+            ? `It is at the end of a chain of more than ${MAX_DEPTH} misses`
             : source === EXTERNAL
               ? 'It has become external. Want it again'
               : 'refusal' in source && source.refusal;
@@ -130,7 +130,7 @@ function settle(jobs: Jobs) {
           if (failures >= retries && build.size > 1) return to.again({ build: { ...build, alone: true } });
           if (failures >= retries)
             return to.failed({ failure: failing(build, now, { reason: reason ?? '', run }), leaver });
-          const wait = Math.min(LONGEST_BACKOFF_MS, backoff * 2 ** failures);
+          const wait = Math.min(MAX_BACKOFF_MS, backoff * 2 ** failures);
           const retry = { run, reason: reason ?? '', since: now, at: now + wait };
           return to.again({ build: after(wait, { ...build, failures: failures + 1, retry }) });
         }
@@ -150,8 +150,8 @@ function settle(jobs: Jobs) {
 }
 
 function futility(met: readonly string[], miss: string, first: string): string | undefined {
-  if (met.length >= MOST_MISSES) return `Its job has reported more than ${MOST_MISSES} misses`;
-  if (met.filter((each) => each === miss).length < MOST_REPEATS) return undefined;
+  if (met.length >= MAX_MISSES) return `Its job has reported more than ${MAX_MISSES} misses`;
+  if (met.filter((each) => each === miss).length < MAX_REPEATS) return undefined;
   return `Its job keeps reporting a miss of '${first}', which is live. Mend the job, or taint that ref`;
 }
 

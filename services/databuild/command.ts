@@ -5,7 +5,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { send } from './processes.js';
 
 /** Of stdout and stderr together, the end is kept. */
-const MOST_OUTPUT_BYTES = 64 * 1024;
+const MAX_OUTPUT_BYTES = 64 * 1024;
 /** From SIGTERM to SIGKILL. */
 const GRACE_MS = 2000;
 /** A process that has left the group may hold the pipes open for ever. */
@@ -52,7 +52,7 @@ export class Command {
 
   private keep(bytes: Buffer): void {
     const all = Buffer.concat([this.output, bytes]);
-    this.cut ||= all.length > MOST_OUTPUT_BYTES;
-    this.output = all.subarray(-MOST_OUTPUT_BYTES);
+    this.cut ||= all.length > MAX_OUTPUT_BYTES;
+    this.output = all.subarray(-MAX_OUTPUT_BYTES);
   }
 }

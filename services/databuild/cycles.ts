@@ -9,7 +9,7 @@ import { deepenings, demands, outcomes, probes, waiting, wants } from './places.
 import { nothing, OPEN } from './tokens.js';
 
 const LAST = { priority: -1 };
-const MOST_TRAIL = 16;
+const MAX_TRAIL = 16;
 
 type Step = Probe['trail'][number];
 
@@ -39,9 +39,9 @@ const pass = transition('pass_probe', LAST)
 
 /** The last steps, the last guess, and a first step that is renewed ever more rarely: Brent's way to see a long cycle. */
 function kept(trail: Frozen<Step[]>, hop: number): Frozen<Step[]> {
-  if (hop > MOST_TRAIL && Number.isInteger(Math.log2(hop))) return [];
+  if (hop > MAX_TRAIL && Number.isInteger(Math.log2(hop))) return [];
   const guess = trail.findLast((step) => step.guessed);
-  return trail.filter((step, i) => i === 0 || step === guess || i >= trail.length - MOST_TRAIL);
+  return trail.filter((step, i) => i === 0 || step === guess || i >= trail.length - MAX_TRAIL);
 }
 
 const deepenWant = transition('deepen_want', LAST)

@@ -3,7 +3,7 @@ import { place } from 'petrimesh';
 import { z } from 'zod';
 import { Terms } from './colours.js';
 import { EXTERNAL, type Jobs } from './jobs.js';
-import { flawOf, MOST_REFS } from './refs.js';
+import { flawOf, MAX_REFS } from './refs.js';
 
 export const INPUTS = {
   requests: 'want_requests',
@@ -29,11 +29,11 @@ export function inputsFor(jobs: Jobs) {
       ? undefined
       : `'${ref}' is not external, so it cannot be published. Want it instead`,
   );
-  const Request = z.strictObject({ id: WANT_ID, refs: z.array(known).min(1).max(MOST_REFS), ...Terms.partial().shape });
+  const Request = z.strictObject({ id: WANT_ID, refs: z.array(known).min(1).max(MAX_REFS), ...Terms.partial().shape });
   const Publication = z.strictObject({ ref: external, error: z.string().max(1000).optional() });
   // What a cascade has reached comes with `inputs`, and may be of a job that has gone since.
   const Taint = z
-    .strictObject({ ref: refThat(() => undefined), inputs: z.array(z.string()).max(MOST_REFS).optional() })
+    .strictObject({ ref: refThat(() => undefined), inputs: z.array(z.string()).max(MAX_REFS).optional() })
     .superRefine(({ ref, inputs }, context) => {
       const refusal = inputs ? undefined : jobs.refusalOf(ref);
       if (refusal) context.addIssue(refusal);

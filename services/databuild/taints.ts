@@ -5,7 +5,7 @@
 import { many, transition } from 'petrimesh';
 import type { Inputs } from './inputs.js';
 import { building, leavers, live, queued, ready, results, tainted, waiting } from './places.js';
-import { MOST_REFS } from './refs.js';
+import { MAX_REFS } from './refs.js';
 import { lettingGo, nothing } from './tokens.js';
 
 const FIRST = { priority: 1 };
@@ -50,7 +50,7 @@ export function taintLife({ taints, publications }: Inputs) {
   const again = unbuilt('taint_again')
     .take('earlier', tainted)
     .put({ taint: tainted }, ({ taint: { ref, inputs = [] }, earlier }) => ({
-      taint: { ref, inputs: [...new Set([...earlier.inputs, ...inputs])].slice(-MOST_REFS) },
+      taint: { ref, inputs: [...new Set([...earlier.inputs, ...inputs])].slice(-MAX_REFS) },
     }));
   return [taint, discount, needless, restart, note, again, clear];
 }

@@ -6,7 +6,7 @@ import { PetrimeshError } from '../../libs/net/errors.js';
 const ROLES = ['read', 'write', 'admin'] as const;
 export type Role = (typeof ROLES)[number];
 
-const LEAST_TOKEN_LENGTH = 16;
+const MIN_TOKEN_LENGTH = 16;
 
 export interface AccessOptions {
   /** Several with commas between, so that one can be replaced without a gap. */
@@ -32,12 +32,12 @@ export class Access {
   ) {
     this.tokens = ROLES.flatMap((role) =>
       (options[`${role}Token`]?.split(',') ?? []).map((token) => {
-        if (token.trim().length >= LEAST_TOKEN_LENGTH && /^[!-~]+$/.test(token.trim()))
+        if (token.trim().length >= MIN_TOKEN_LENGTH && /^[!-~]+$/.test(token.trim()))
           return { role, digest: digestOf(token.trim()) };
         const remedy = 'Make one with: openssl rand -hex 32';
         throw new PetrimeshError(
           'input',
-          `A ${role} token must have ${LEAST_TOKEN_LENGTH} or more visible ASCII characters. ${remedy}`,
+          `A ${role} token must have ${MIN_TOKEN_LENGTH} or more visible ASCII characters. ${remedy}`,
         );
       }),
     );

@@ -1,7 +1,7 @@
 /** For a net that is, or holds, the data build. They only read and put its tokens. */
 import { createHash } from 'node:crypto';
 import { z } from 'zod';
-import type { NetClient } from '../../libs/partition/client/net-client.js';
+import type { NetClient } from '../../libs/admin/client/net-client.js';
 import type { Marking } from '../databuild/client/marking.js';
 import { Refs } from '../databuild/client/refs.js';
 import { STATES, treeOf } from '../databuild/client/tree.js';

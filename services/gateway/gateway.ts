@@ -2,9 +2,9 @@
 import type { AddressInfo } from 'node:net';
 import rateLimit from '@fastify/rate-limit';
 import { type FastifyBaseLogger, fastify } from 'fastify';
+import type { Mesh } from '../../libs/admin/client/mesh.js';
 import { messageOf, PetrimeshError } from '../../libs/net/errors.js';
 import type { Limits } from '../../libs/net/limits.js';
-import type { Mesh } from '../../libs/partition/client/mesh.js';
 import { fromJson, isDeeperThan, toJson } from '../client/json.js';
 import { Access, type AccessOptions, isLoopback } from './access.js';
 import { databuildRoutes } from './databuild-routes.js';
@@ -21,7 +21,7 @@ export const ROUTES = [...netRoutes, ...tokenRoutes, ...databuildRoutes];
 const WRAPPING_DEPTH = 3;
 const DEFAULT_PORT = 7400;
 /** Names of 128 characters, each escaped as three bytes. */
-const MOST_PARAMETER_LENGTH = 128 * 9;
+const MAX_PARAMETER_LENGTH = 128 * 9;
 const REQUEST_TIMEOUT_MS = 120_000;
 const CLOSE_PATIENCE_MS = 2000;
 /** Routes check with zod. Loading fastify's own compilers would take a fifth of the start-up. */
@@ -57,7 +57,7 @@ export async function startGateway(options: GatewayOptions): Promise<Gateway> {
     loggerInstance: log.child({}, { level: log.level === 'debug' ? 'debug' : 'error' }),
     bodyLimit: limits.requestBytes,
     requestTimeout: REQUEST_TIMEOUT_MS,
-    routerOptions: { maxParamLength: MOST_PARAMETER_LENGTH },
+    routerOptions: { maxParamLength: MAX_PARAMETER_LENGTH },
     schemaController: { compilersFactory: { buildValidator: NO_COMPILER, buildSerializer: NO_COMPILER } },
     clientErrorHandler: refuseOnSocket,
     // Its own answer while it closes is no problem document, and the routes work until it has closed.

@@ -1,10 +1,11 @@
 /** Every net's metrics in Prometheus's text format. They are asked of the workers at each scrape, so any gateway gives the same. */
+
+import { takeCensus } from '../../libs/admin/client/census.js';
+import { countsOf, placesShown } from '../../libs/admin/client/marking-view.js';
+import type { Mesh } from '../../libs/admin/client/mesh.js';
+import { NetClient } from '../../libs/admin/client/net-client.js';
 import { isPetrimeshError } from '../../libs/net/errors.js';
-import { takeCensus } from '../../libs/partition/client/census.js';
-import { countsOf, placesShown } from '../../libs/partition/client/marking-view.js';
-import type { Mesh } from '../../libs/partition/client/mesh.js';
-import { NetClient } from '../../libs/partition/client/net-client.js';
-import { BOUNDS_MS, type Histogram } from '../../libs/partition/histogram.js';
+import { BOUNDS_MS, type Histogram } from '../../libs/partition/state/histogram.js';
 
 export const METRICS = {
   petrimesh_net_status: ['gauge', "1 for the net's status, and 0 for the others"],

@@ -1,8 +1,8 @@
 /** Looking at a net as a whole, and mending it. */
 import { z } from 'zod';
-import { backUp } from '../../libs/partition/backup/backup.js';
-import { toBytes } from '../../libs/partition/backup/file.js';
-import { raiseFormat, showFormat } from '../../libs/partition/client/format.js';
+import { backUp } from '../../libs/admin/backup/backup.js';
+import { toBytes } from '../../libs/admin/backup/file.js';
+import { raiseFormat, showFormat } from '../../libs/admin/client/format.js';
 import { systemClock } from '../worker/clock.js';
 import { outlineOf } from './outline.js';
 import { route } from './route.js';

@@ -1,8 +1,8 @@
 /** A route as data, from which come its checks, its access rule and its OpenAPI. */
 import type { IncomingHttpHeaders } from 'node:http';
 import type { z } from 'zod';
+import type { NetClient } from '../../libs/admin/client/net-client.js';
 import { PetrimeshError } from '../../libs/net/errors.js';
-import type { NetClient } from '../../libs/partition/client/net-client.js';
 import type { Method } from '../client/http.js';
 import type { Role } from './access.js';
 import type { AnswerName } from './answers.js';

@@ -1,7 +1,7 @@
 import type { FastifyBaseLogger, FastifyInstance, FastifyReply, FastifyRequest } from 'fastify';
+import type { Mesh } from '../../libs/admin/client/mesh.js';
+import { NetClient } from '../../libs/admin/client/net-client.js';
 import { messageOf } from '../../libs/net/errors.js';
-import type { Mesh } from '../../libs/partition/client/mesh.js';
-import { NetClient } from '../../libs/partition/client/net-client.js';
 import { nameInSegment } from '../client/http.js';
 import type { Access, Role } from './access.js';
 import { sendProblem } from './problems.js';

@@ -1,23 +1,23 @@
 /** Reading a net's tokens, putting to its inputs, and claiming from its outputs. */
 import { randomUUID } from 'node:crypto';
 import { z } from 'zod';
+import { MAX_PER_PAGE } from '../../libs/admin/client/pages.js';
 import { isScalar } from '../../libs/net/colour.js';
-import { MOST_PER_PAGE } from '../../libs/partition/client/pages.js';
-import type { Where } from '../../libs/partition/messages.js';
+import type { Where } from '../../libs/partition/messaging/messages.js';
 import { jsonOrText, toJson } from '../client/json.js';
 import { Span } from '../databuild/colours.js';
 import { route } from './route.js';
 
 /** A put without a key of its own gets one for as long as the gateway itself may retry it. */
 const OWN_KEY_MS = 60_000;
-const LONGEST_CLAIM_MS = 86_400_000;
-const MOST_CONDITIONS = 16;
+const MAX_CLAIM_MS = 86_400_000;
+const MAX_CONDITIONS = 16;
 
 export const limit = z.coerce.number().optional().describe('From 1 to 1,000. By default 100');
 export const key = z.string().transform(jsonOrText).describe('Read as JSON, or else as a plain string');
 
 const where = z
-  .union([z.string(), z.array(z.string()).max(MOST_CONDITIONS)])
+  .union([z.string(), z.array(z.string()).max(MAX_CONDITIONS)])
   .transform(
     (given, context): Where =>
       [given].flat().map((condition) => {
@@ -84,8 +84,8 @@ export const tokenRoutes = [
     summary: "Keeps some of an output's tokens from everyone else, for a time",
     body: z.strictObject({
       key: z.union([z.string(), z.number(), z.boolean()]).optional(),
-      count: z.number().int().min(1).max(MOST_PER_PAGE).default(1),
-      for: Span.refine((ms) => ms > 0 && ms <= LONGEST_CLAIM_MS, 'Give more than 0, and at most 1d').prefault('30s'),
+      count: z.number().int().min(1).max(MAX_PER_PAGE).default(1),
+      for: Span.refine((ms) => ms > 0 && ms <= MAX_CLAIM_MS, 'Give more than 0, and at most 1d').prefault('30s'),
     }),
     answers: 'Claim',
     answer: (net, { name, body }) => net.claim(name, { key: body.key, count: body.count, ms: body.for }),

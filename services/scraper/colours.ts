@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { normalise } from './normalise.js';
 
 export const DIRECT = 'direct';
-export const MOST_CONCURRENCY = 64;
+export const MAX_CONCURRENCY = 64;
 
 const priority = z.number().min(-1000).max(1000).optional();
 const webUrl = z.string().refine((url) => normalise(url) !== undefined, 'it must be an HTTP or HTTPS URL');
@@ -45,7 +45,7 @@ const gap = z.number().min(0).max(86_400_000);
 /** Null stands for the crawl's own setting. A domain has two origins, each with a robots.txt of its own. */
 const Pace = z.object({
   delayMs: gap.nullable(),
-  concurrency: z.number().int().min(1).max(MOST_CONCURRENCY).nullable(),
+  concurrency: z.number().int().min(1).max(MAX_CONCURRENCY).nullable(),
   httpCrawlDelayMs: gap,
   httpsCrawlDelayMs: gap,
 });

@@ -24,7 +24,7 @@ export interface Extracted {
   readonly problem?: string;
 }
 
-const MOST_DATA_BYTES = 2 * 2 ** 20;
+const MAX_DATA_BYTES = 2 * 2 ** 20;
 
 export function fieldOf(text: string): { name: string; list: boolean; selector: string } {
   const [, name, list, selector] = /^\s*([\p{L}\d][\p{L}\d_-]*)(\[\])?\s*=(.+)$/su.exec(text) ?? [];
@@ -125,7 +125,7 @@ function partsOf(selector: string): [query: string, attribute: string | undefine
 
 function jsonOf(data: unknown): string {
   const json = JSON.stringify(data);
-  if (Buffer.byteLength(json) > MOST_DATA_BYTES) throw new Error(`the data is larger than ${MOST_DATA_BYTES} bytes`);
+  if (Buffer.byteLength(json) > MAX_DATA_BYTES) throw new Error(`the data is larger than ${MAX_DATA_BYTES} bytes`);
   return json;
 }
 

@@ -7,7 +7,7 @@ import type { Dispatcher } from 'undici';
 import { isPrivate, PrivateAddress } from './addresses.js';
 import type { Answer, ProxySlot, Target } from './colours.js';
 import { isHtml } from './html.js';
-import { MOST_ROBOTS_BYTES } from './robots.js';
+import { MAX_ROBOTS_BYTES } from './robots.js';
 import { type Blame, blameFor, isForwarded, type Routes } from './routes.js';
 import { type Scope, siteOf } from './scope.js';
 import type { Settings } from './settings.js';
@@ -15,7 +15,7 @@ import type { Settings } from './settings.js';
 const HEADERS_READ = ['x-robots-tag', 'etag', 'last-modified'];
 const ACCEPT = { page: 'text/html,*/*;q=0.5', sitemap: 'application/xml,*/*;q=0.5', robots: 'text/plain,*/*;q=0.5' };
 const FORBIDDEN = 403;
-const MOST_RETRY_AFTER_MS = 86_400_000;
+const MAX_RETRY_AFTER_MS = 86_400_000;
 const DECOMPRESSORS = new Map([
   ['gzip', promisify(unzip)],
   ['x-gzip', promisify(unzip)],
@@ -132,7 +132,7 @@ export class Fetcher {
     encoding: string | null,
   ): Promise<Answer['body'] | undefined> {
     const { maxBodyBytes } = this.settings;
-    const received = await receive(body, kind === 'robots' ? MOST_ROBOTS_BYTES : maxBodyBytes);
+    const received = await receive(body, kind === 'robots' ? MAX_ROBOTS_BYTES : maxBodyBytes);
     if (kind !== 'robots' && received.length > maxBodyBytes) return undefined;
     const expand = (bytes: Answer['body'], name: string) =>
       (bytes.length > 0 && DECOMPRESSORS.get(name)?.(bytes, { maxOutputLength: maxBodyBytes })) || bytes;
@@ -169,7 +169,7 @@ function retryAfter(value: string | null, date: string | null): number | undefin
   const timeOf = (text: string | null) =>
     text && /[a-z]{3}.*\d\d:\d\d/i.test(text) ? Date.parse(text.replace(/( GMT)?\s*$/, ' GMT')) : Number.NaN;
   const ms = /^\s*\d+\s*$/.test(value ?? '') ? Number(value) * 1000 : timeOf(value) - (timeOf(date) || Date.now());
-  return ms > 0 ? Math.min(ms, MOST_RETRY_AFTER_MS) : undefined;
+  return ms > 0 ? Math.min(ms, MAX_RETRY_AFTER_MS) : undefined;
 }
 
 /** Header bytes arrive one to a character. Escaped as they are, a UTF-8 location keeps its meaning. */

@@ -13,7 +13,7 @@ const { benched, candidates, domains, failedLog, parsed, policies, proxies, rawH
 
 /** A retry waits up to this share longer, so that what failed together does not come back together. */
 const JITTER = 0.5;
-const LONGEST_BENCH_MS = 600_000;
+const MAX_BENCH_MS = 600_000;
 
 export function gate(settings: Settings, routes: Routes, scope: Scope) {
   const fetcher = new Fetcher(settings, routes, scope);
@@ -61,7 +61,7 @@ export function gate(settings: Settings, routes: Routes, scope: Scope) {
 
           const { reason, status, lasting } = outcome;
           const entry = { url: target.url, domain: target.domain, attempt: tried.attempt, reason };
-          const benchMs = Math.min(LONGEST_BENCH_MS, backoffMs * 2 ** Math.min(30, proxy.failures));
+          const benchMs = Math.min(MAX_BENCH_MS, backoffMs * 2 ** Math.min(30, proxy.failures));
           const blamed = { ...rested, proxy: after(benchMs, { ...proxy, failures: proxy.failures + 1 }) };
           if (outcome.byProxy === 'surely') return to.benched({ ...blamed, again: target, entry });
           const backoff = backoffMs * 2 ** target.attempt;

@@ -5,9 +5,9 @@ import { normalise } from './normalise.js';
 import { productOf } from './robots.js';
 
 /** With these, a page's tokens stay within the limits on a token's size and a firing's. */
-export const MOST_LINKS = 50_000;
-const MOST_LINK_BYTES = 4 * 2 ** 20;
-const MOST_TITLE_LENGTH = 1000;
+export const MAX_LINKS = 50_000;
+const MAX_LINK_BYTES = 4 * 2 ** 20;
+const MAX_TITLE_LENGTH = 1000;
 
 /** Not the `none` of `max-image-preview: none`. */
 const NOFOLLOW = /\bnofollow\b|(^|,)\s*none\s*(,|$)/i;
@@ -68,7 +68,7 @@ export function readPage(url: string, answer: Frozen<Answer>, userAgent: string)
   const from = (base && normalise(base, url)) || url;
   const links = resolveAll(hrefs, from);
   return {
-    title: title?.replace(/\s+/g, ' ').trim().slice(0, MOST_TITLE_LENGTH).toWellFormed() ?? null,
+    title: title?.replace(/\s+/g, ' ').trim().slice(0, MAX_TITLE_LENGTH).toWellFormed() ?? null,
     links,
     follow: nofollow ? [] : followed.size === hrefs.size ? links : resolveAll(followed, from),
     redirect: false,
@@ -81,13 +81,13 @@ function forbidsFollowing(tag: string, product: string): boolean {
   return agent.toLowerCase() === product && NOFOLLOW.test(rest);
 }
 
-export function resolveAll(hrefs: Iterable<string>, base: string, mostBytes = MOST_LINK_BYTES): string[] {
+export function resolveAll(hrefs: Iterable<string>, base: string, mostBytes = MAX_LINK_BYTES): string[] {
   const links = new Set<string>();
   let bytes = 0;
   for (const href of hrefs) {
     const url = normalise(href, base);
     bytes += url?.length ?? 0;
-    if (links.size === MOST_LINKS || bytes > mostBytes) break;
+    if (links.size === MAX_LINKS || bytes > mostBytes) break;
     if (url) links.add(url);
   }
   return [...links];

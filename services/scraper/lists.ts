@@ -8,7 +8,7 @@ import { PetrimeshError } from 'petrimesh';
 import { normalise } from './normalise.js';
 
 const DELIMITERS = [',', ';', '\t', '|'];
-const MOST_TITLE_LINES = 20;
+const MAX_TITLE_LINES = 20;
 
 export interface List {
   readonly entries: string[];
@@ -73,7 +73,7 @@ function linesOf(file: string, heading: RegExp): [number: number, text: string][
     line.split(delimiter).findIndex((cell) => heading.test(cell.replaceAll('"', '').trim()));
   // A spreadsheet may have a title above its headings.
   const head = lines
-    .slice(0, MOST_TITLE_LINES)
+    .slice(0, MAX_TITLE_LINES)
     .findIndex((line) => !/^\s*#/.test(line) && DELIMITERS.some((each) => columnIn(line, each) >= 0));
   if (head < 0) return lines.map((line, i) => [i + 1, line]);
   const line = lines[head] as string;

@@ -4,7 +4,7 @@ import { decodeBuffer } from 'encoding-sniffer';
 import { type Handler, Parser, type ParserOptions } from 'htmlparser2';
 
 /** Browsers have such a limit too. */
-const MOST_DEPTH = 256;
+const MAX_DEPTH = 256;
 const UTF8 = new TextDecoder();
 
 /** Each tag costs the parser time by its depth, so an element that would be too deep is taken to be empty. */
@@ -12,7 +12,7 @@ class ShallowParser extends Parser {
   private flattening = false;
 
   override onopentagname(start: number, end: number): void {
-    this.flattening = (this as unknown as { stack: unknown[] }).stack.length >= MOST_DEPTH;
+    this.flattening = (this as unknown as { stack: unknown[] }).stack.length >= MAX_DEPTH;
     super.onopentagname(start, end);
   }
 

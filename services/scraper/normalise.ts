@@ -1,4 +1,4 @@
-const MOST_URL_LENGTH = 8192;
+const MAX_URL_LENGTH = 8192;
 
 /** One spelling for each URL, or undefined for what is not a web page's address. */
 export function normalise(text: string, base?: string): string | undefined {
@@ -14,5 +14,5 @@ export function normalise(text: string, base?: string): string | undefined {
     const character = String.fromCharCode(Number.parseInt(escaped.slice(1), 16));
     return /[\w.~-]/.test(character) ? character : escaped.toUpperCase();
   });
-  return href.length <= MOST_URL_LENGTH ? href : undefined;
+  return href.length <= MAX_URL_LENGTH ? href : undefined;
 }

@@ -16,11 +16,11 @@ const { retries, robots, seen, seenSitemaps, sitemaps, stored, targets, verdicts
 export const DISALLOWED = 'Disallowed by robots.txt';
 export const EXCLUDED = 'Excluded since it was found';
 /** RFC 9309 asks for five. Beyond them the file counts as absent. */
-const MOST_REDIRECTS = 5;
-const MOST_CRAWL_DELAY_MS = 300_000;
+const MAX_REDIRECTS = 5;
+const MAX_CRAWL_DELAY_MS = 300_000;
 /** For how long a robots.txt that could not be had denies everything. */
 const UNREACHABLE_MS = 600_000;
-const MOST_SITEMAPS = 1000;
+const MAX_SITEMAPS = 1000;
 /** Before any priority, and within 32 bits: one rank beyond them would make V8 box every target's. */
 const FIRST_RANK = -2e9;
 
@@ -53,13 +53,13 @@ function readVerdict(settings: Settings, scope: Scope) {
       ({ raw }, { to }) => {
         const { origin, answer } = raw;
         const [next] =
-          answer.location !== null && raw.redirects < MOST_REDIRECTS ? resolveAll([answer.location], raw.url) : [];
+          answer.location !== null && raw.redirects < MAX_REDIRECTS ? resolveAll([answer.location], raw.url) : [];
         if (next !== undefined) {
           const request = robotsTarget(origin, next, raw.redirects + 1);
           return to.moved({ request, domain: firstLane(request.domain) });
         }
         const { rules, crawlDelayMs, sitemaps: listed } = readRobots(answer.body, settings.userAgent);
-        const urls = resolveAll(listed.slice(0, MOST_SITEMAPS), raw.url);
+        const urls = resolveAll(listed.slice(0, MAX_SITEMAPS), raw.url);
         return to.read({
           verdict: { ...verdictFor(origin), rules, crawlDelayMs: Math.min(crawlDelayMs, Number.MAX_SAFE_INTEGER) },
           sitemaps: scope.sitemapsListed(linkTo(origin), urls),
@@ -77,15 +77,15 @@ function adoptVerdict(settings: Settings) {
     .read('lane', domains, { on: { slot: { is: 0 } }, early: true })
     .put(outputs, ({ verdict: { crawlDelayMs: asked, origin, domain, rules, error }, lane }, { now }) => {
       const field = origin.startsWith('https:') ? 'httpsCrawlDelayMs' : 'httpCrawlDelayMs';
-      const change = { [field]: error === null ? Math.min(asked, MOST_CRAWL_DELAY_MS) : lane[field] };
+      const change = { [field]: error === null ? Math.min(asked, MAX_CRAWL_DELAY_MS) : lane[field] };
       // Or it could expire before the gap has let one page through.
       const gap = gapOf({ ...lane, ...change }, settings);
       const lasts = gap + Math.min(settings.robotsMs, error === null ? Infinity : UNREACHABLE_MS);
-      const reason = `A Crawl-delay of ${asked / 1000} s is cut to ${MOST_CRAWL_DELAY_MS / 1000} s`;
+      const reason = `A Crawl-delay of ${asked / 1000} s is cut to ${MAX_CRAWL_DELAY_MS / 1000} s`;
       return {
         robots: after(lasts, { origin, domain, rules, error, until: now + lasts }),
         policy: change[field] === lane[field] ? [] : [{ domain, ...change }],
-        entries: asked > MOST_CRAWL_DELAY_MS ? [{ url: `${origin}/robots.txt`, domain, attempt: 0, reason }] : [],
+        entries: asked > MAX_CRAWL_DELAY_MS ? [{ url: `${origin}/robots.txt`, domain, attempt: 0, reason }] : [],
       };
     });
 }

@@ -2,7 +2,7 @@
 import { decodeBuffer } from 'encoding-sniffer';
 
 /** The RFC asks for 500 KiB at least. */
-export const MOST_ROBOTS_BYTES = 512 * 1024;
+export const MAX_ROBOTS_BYTES = 512 * 1024;
 
 export interface Rule {
   readonly allow: boolean;
@@ -32,13 +32,13 @@ export function productOf(userAgent: string): string {
 }
 
 export function readRobots(body: Uint8Array, userAgent: string): Robots {
-  const text = decodeBuffer(Buffer.from(body.subarray(0, MOST_ROBOTS_BYTES)), {
+  const text = decodeBuffer(Buffer.from(body.subarray(0, MAX_ROBOTS_BYTES)), {
     maxBytes: 3,
     defaultEncoding: 'utf-8',
   });
   const lines = text.split(/\r\n|\r|\n/);
   // Half an Allow would allow more than the whole.
-  if (body.length > MOST_ROBOTS_BYTES) lines.pop();
+  if (body.length > MAX_ROBOTS_BYTES) lines.pop();
   const groups: Group[] = [];
   const sitemaps: string[] = [];
   for (const line of lines) {

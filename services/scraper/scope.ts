@@ -4,8 +4,8 @@ import type { Candidate, Link } from './colours.js';
 import type { Content } from './html.js';
 import type { Settings } from './settings.js';
 
-const MOST_REDIRECTS = 10;
-const MOST_RECENT_SITES = 4096;
+const MAX_REDIRECTS = 10;
+const MAX_RECENT_SITES = 4096;
 /** One step of priority outweighs any depth. */
 const PRIORITY_WEIGHT = 1e6;
 
@@ -70,7 +70,7 @@ export class Scope {
       if (from.depth < maxDepth || urls.length === 0) return { links: urls.map((url) => linkTo(url, from.depth + 1)) };
       return { links: [], note: `Its links are beyond the depth limit of ${maxDepth}` };
     }
-    if (from.redirects >= MOST_REDIRECTS) return { links: [], error: `More than ${MOST_REDIRECTS} redirects` };
+    if (from.redirects >= MAX_REDIRECTS) return { links: [], error: `More than ${MAX_REDIRECTS} redirects` };
     if (follow[0] === from.url) return { links: [], error: 'It redirects to itself, perhaps to test for cookies' };
     // A seed that has moved takes the crawl with it.
     const urls = from.depth === 0 ? follow.filter((url) => !this.isExcluded(url)) : this.pages(from, follow);
@@ -85,7 +85,7 @@ export class Scope {
   /** Indexes of indexes are bounded as a chain of redirects is. */
   sitemapsListed(from: From, urls: readonly string[]): Link[] {
     const { sitemaps, maxDepth } = this.settings;
-    if (!sitemaps || maxDepth === 0 || from.redirects >= MOST_REDIRECTS) return [];
+    if (!sitemaps || maxDepth === 0 || from.redirects >= MAX_REDIRECTS) return [];
     return this.onSites(from, urls).map((url) => linkTo(url, 1, from.redirects + 1));
   }
 
@@ -114,7 +114,7 @@ export class Scope {
   private siteAt(origin: string): string {
     const known = this.recentSites.get(origin);
     if (known !== undefined) return known;
-    if (this.recentSites.size === MOST_RECENT_SITES) this.recentSites.clear();
+    if (this.recentSites.size === MAX_RECENT_SITES) this.recentSites.clear();
     const site = siteOf(origin);
     this.recentSites.set(origin, site);
     return site;

@@ -1,11 +1,11 @@
 import { createRequire } from 'node:module';
 import { z } from 'zod';
-import { MOST_CONCURRENCY } from './colours.js';
+import { MAX_CONCURRENCY } from './colours.js';
 
 const { version } = createRequire(import.meta.url)('petrimesh/package.json');
 
 /** With its links and its data, a page must fit in one token. */
-const MOST_BODY_BYTES = 8 * 2 ** 20;
+const MAX_BODY_BYTES = 8 * 2 ** 20;
 const DAY_MS = 86_400_000;
 
 const pattern = z.string().superRefine((text, context) => {
@@ -32,12 +32,12 @@ export const Settings = z.object({
   priorities: z.array(z.object({ pattern, priority: z.number().min(-1000).max(1000) })).default([]),
   maxDepth: z.number().int().nonnegative().default(1000),
   maxPages: z.number().int().positive().optional(),
-  maxBodyBytes: z.number().int().positive().max(MOST_BODY_BYTES).default(MOST_BODY_BYTES),
+  maxBodyBytes: z.number().int().positive().max(MAX_BODY_BYTES).default(MAX_BODY_BYTES),
   timeoutMs: z.number().positive().default(30_000),
 
   /** From the end of one request to a domain until the start of the next. */
   delayMs: z.number().nonnegative().default(1000),
-  concurrency: z.number().int().min(1).max(MOST_CONCURRENCY).default(1),
+  concurrency: z.number().int().min(1).max(MAX_CONCURRENCY).default(1),
   attempts: z.number().int().positive().default(4),
   /** The least wait before the first retry. It doubles with each. */
   backoffMs: z.number().nonnegative().default(1000),

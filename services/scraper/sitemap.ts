@@ -1,10 +1,10 @@
 import type { Frozen } from 'petrimesh';
 import type { Answer } from './colours.js';
-import { MOST_LINKS, resolveAll } from './html.js';
+import { MAX_LINKS, resolveAll } from './html.js';
 import { decode, parseMarkup } from './markup.js';
 
 /** Its URLs are tokens of their own, so they need only fit in one firing. */
-const MOST_URL_BYTES = 16 * 2 ** 20;
+const MAX_URL_BYTES = 16 * 2 ** 20;
 
 interface Listed {
   readonly pages: string[];
@@ -22,9 +22,9 @@ export function readSitemap(url: string, { status, body, location }: Frozen<Answ
     ? locationsIn(text)
     : [text.match(/^https?:\S+/gm) ?? [], []];
   return {
-    pages: resolveAll(pages, url, MOST_URL_BYTES),
-    sitemaps: resolveAll(sitemaps, url, MOST_URL_BYTES),
-    error: Math.max(pages.length, sitemaps.length) > MOST_LINKS ? `Only its first ${MOST_LINKS} URLs were taken` : null,
+    pages: resolveAll(pages, url, MAX_URL_BYTES),
+    sitemaps: resolveAll(sitemaps, url, MAX_URL_BYTES),
+    error: Math.max(pages.length, sitemaps.length) > MAX_LINKS ? `Only its first ${MAX_LINKS} URLs were taken` : null,
   };
 }
 

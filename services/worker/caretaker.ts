@@ -5,15 +5,22 @@
  * During a move each partition's worker stands by for the next in the table, and later for any that is behind, so a
  * move ends for as long as one worker lives. And the home key's worker wakes a removed partition whenever something has reached its inbox.
  */
-import { Bell } from '../../libs/jetstream/bell.js';
-import { streamName } from '../../libs/jetstream/layout.js';
-import { NatsStream } from '../../libs/jetstream/stream.js';
+
+import { deploymentOf } from '../../libs/admin/client/mesh.js';
+import { streamName } from '../../libs/backends/jetstream/layout.js';
+import { NatsStream } from '../../libs/backends/jetstream/stream.js';
+import { Bell } from '../../libs/backends/jetstream/table-changes.js';
 import { messageOf } from '../../libs/net/errors.js';
-import { deploymentOf } from '../../libs/partition/client/mesh.js';
-import { IDLE_POLL_MS } from '../../libs/partition/driver/steward.js';
-import { hasMember, holdersOf, type Member, Router, type RoutingTable } from '../../libs/partition/routing.js';
-import { newPatience } from './hosting.js';
-import { Tenancy, type TenancyOptions } from './tenancy.js';
+import {
+  hasMember,
+  holdersOf,
+  type Member,
+  Router,
+  type RoutingTable,
+} from '../../libs/partition/stored/routing-table.js';
+import { IDLE_POLL_MS } from '../../libs/runtime/routing-watcher.js';
+import { newRetrier } from './hosting.js';
+import { PartitionRunner, type PartitionRunnerOptions } from './partition-runner.js';
 
 const MOVE_POLL_MS = 250;
 const RETRY_MS = 10_000;
@@ -21,7 +28,7 @@ const OVERDUE_LEASES = 3;
 
 export class Caretaker {
   private readonly patience;
-  private readonly wards = new Map<string, Tenancy>();
+  private readonly wards = new Map<string, PartitionRunner>();
   /** By removed partition: how much of its inbox it is known to have dealt with. */
   private readonly dealtWith = new Map<string, number>();
   private readonly watching: Promise<void>;
@@ -30,11 +37,11 @@ export class Caretaker {
 
   /** `options` are those of the worker's `own` tenancy. */
   constructor(
-    private readonly options: TenancyOptions,
-    private readonly own: Tenancy,
+    private readonly options: PartitionRunnerOptions,
+    private readonly own: PartitionRunner,
     private readonly graceMs: number,
   ) {
-    this.patience = newPatience(options.log);
+    this.patience = newRetrier(options.log);
     this.watching = this.watch();
   }
 
@@ -107,7 +114,7 @@ export class Caretaker {
       table.move && hasMember({ partitions: holdersOf(table) }, member.id)
         ? 'until the move has ended'
         : 'to pass on what has reached it since its removal';
-    const ward = new Tenancy({
+    const ward = new PartitionRunner({
       ...this.options,
       member,
       caretaker: this.options.member.name,

@@ -1,10 +1,10 @@
 import { performance } from 'node:perf_hooks';
-import type { Clock } from '../../libs/partition/driver/ports.js';
+import type { Clock } from '../../libs/runtime/ports.js';
 
 const ORIGIN = performance.timeOrigin;
-const LONGEST_TIMEOUT_MS = 2 ** 31 - 1;
+const MAX_TIMEOUT_MS = 2 ** 31 - 1;
 const CHECK_EVERY_MS = 100;
-const MOST_DRIFT_MS = 20;
+const MAX_DRIFT_MS = 20;
 
 /** While the wall clock is behind, this one runs at half speed until the two meet. */
 const SLEW = 0.5;
@@ -34,8 +34,8 @@ export const systemClock: Clock & { lead: number } = {
       const drift = Date.now() - (ORIGIN + elapsed + systemClock.lead);
       const between = performance.now() - elapsed;
       if (between < 1) {
-        behind = drift < -MOST_DRIFT_MS ? -drift : 0;
-        if (drift > MOST_DRIFT_MS) systemClock.lead += drift;
+        behind = drift < -MAX_DRIFT_MS ? -drift : 0;
+        if (drift > MAX_DRIFT_MS) systemClock.lead += drift;
       }
     }
     return ORIGIN + elapsed + systemClock.lead;
@@ -44,7 +44,7 @@ export const systemClock: Clock & { lead: number } = {
     setImmediate(callback);
   },
   after(ms, callback) {
-    const timer = setTimeout(callback, Math.min(Math.max(1, Math.ceil(ms)), LONGEST_TIMEOUT_MS));
+    const timer = setTimeout(callback, Math.min(Math.max(1, Math.ceil(ms)), MAX_TIMEOUT_MS));
     return () => clearTimeout(timer);
   },
 };

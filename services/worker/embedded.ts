@@ -1,15 +1,15 @@
 import { hostname } from 'node:os';
+import type { Mesh } from '../../libs/admin/client/mesh.js';
+import { MemoryStream } from '../../libs/backends/memory/memory-stream.js';
+import { openSqliteStore } from '../../libs/backends/sqlite/sqlite-store.js';
 import { quoted } from '../../libs/net/checks.js';
 import { PetrimeshError, refuse } from '../../libs/net/errors.js';
-import type { Mesh } from '../../libs/partition/client/mesh.js';
-import { MemoryStream } from '../../libs/partition/driver/memory-stream.js';
-import type { Store } from '../../libs/partition/driver/ports.js';
-import { importedNets } from '../../libs/partition/imports.js';
-import { firstTable } from '../../libs/partition/routing.js';
+import { importedNets } from '../../libs/partition/routing/imports.js';
 import { LATEST_FORMAT } from '../../libs/partition/stored/records.js';
+import { firstTable } from '../../libs/partition/stored/routing-table.js';
 import { structureOf } from '../../libs/partition/stored/structure.js';
-import { openSqliteStore } from '../../libs/sqlite/sqlite-store.js';
-import { type Hosting, newId, newPatience, openOwner, setUp } from './hosting.js';
+import type { Store } from '../../libs/runtime/ports.js';
+import { type Hosting, newId, newRetrier, openOwner, setUp } from './hosting.js';
 
 export const EMBEDDED_PARTITION = 'p1';
 
@@ -38,7 +38,7 @@ export async function startEmbedded(hosting: Hosting, data: string | undefined):
   const close = () => tearDown().finally(() => sqlite?.close());
   try {
     tearDown = await setUp(hosting);
-    const owner = await openOwner(hosting, { table, self, store, patience: newPatience(log) });
+    const owner = await openOwner(hosting, { table, self, store, patience: newRetrier(log) });
     const { places, transitions } = structureOf(model);
     const [deployment, empty] = [{ table, places, transitions }, new MemoryStream('no log')];
     const ended = owner.ended.then((error) => close().then(() => error));

@@ -5,9 +5,9 @@ import { isPetrimeshError, messageOf, PetrimeshError, stackOf } from '../../libs
 import type { Limits } from '../../libs/net/limits.js';
 import type { Model } from '../../libs/net/model.js';
 import type { Mock } from '../../libs/net/scenario.js';
-import { mockedEffects, realEffects } from '../../libs/partition/driver/effects.js';
-import { Owner, type OwnerOptions } from '../../libs/partition/driver/owner.js';
-import { Patience } from '../../libs/partition/driver/patience.js';
+import { mockedEffects, realEffects } from '../../libs/runtime/effects/effects.js';
+import { Owner, type OwnerOptions } from '../../libs/runtime/owner.js';
+import { Retrier } from '../../libs/runtime/retrier.js';
 import { systemClock } from './clock.js';
 import type { Watchdog } from './watchdog.js';
 
@@ -39,9 +39,9 @@ export function newId(): string {
 }
 
 /** Waits for a store without end, and says so now and then. */
-export function newPatience(log: Log): Patience {
+export function newRetrier(log: Log): Retrier {
   let warnedAt = -Infinity;
-  return new Patience(systemClock, (cause) => {
+  return new Retrier(systemClock, (cause) => {
     if (performance.now() - warnedAt < REPEAT_WARNING_MS) return;
     warnedAt = performance.now();
     log.warn({}, `${cause.message} Trying again until it works.`);

@@ -1,13 +1,14 @@
 /** `petrimesh/run`: runs a net inside your own program. */
+
+import type { MarkingSummary } from '../../libs/admin/client/marking-view.js';
+import { NetClient } from '../../libs/admin/client/net-client.js';
 import { checkOptions } from '../../libs/net/checks.js';
 import { type Duration, milliseconds } from '../../libs/net/duration.js';
 import { PetrimeshError } from '../../libs/net/errors.js';
 import type { Limits } from '../../libs/net/limits.js';
 import { modelOf, type Net } from '../../libs/net/net.js';
 import type { Accepted, Frozen, Place, Scalar, Timed } from '../../libs/net/place.js';
-import type { MarkingSummary } from '../../libs/partition/client/marking-view.js';
-import { NetClient } from '../../libs/partition/client/net-client.js';
-import type { IncidentView, TokenView } from '../../libs/partition/requests.js';
+import type { IncidentView, TokenView } from '../../libs/partition/requests/requests.js';
 import { startEmbedded } from './embedded.js';
 import { DEFAULT_GRACE_MS, type Log } from './hosting.js';
 import { hostLimits } from './memory-limit.js';

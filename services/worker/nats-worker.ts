@@ -1,21 +1,22 @@
 /** A worker: it finds its partition in the routing table or joins that, and runs it for as long as it is there. */
-import { Bell } from '../../libs/jetstream/bell.js';
-import type { Nats } from '../../libs/jetstream/connection.js';
-import { newMember } from '../../libs/jetstream/layout.js';
-import { NatsMesh } from '../../libs/jetstream/nats-mesh.js';
-import { Registry } from '../../libs/jetstream/registry.js';
+
+import { deploymentOf } from '../../libs/admin/client/mesh.js';
+import type { Nats } from '../../libs/backends/jetstream/connection.js';
+import { newMember } from '../../libs/backends/jetstream/layout.js';
+import { NatsMesh } from '../../libs/backends/jetstream/nats-mesh.js';
+import { Registry } from '../../libs/backends/jetstream/registry.js';
+import { Bell } from '../../libs/backends/jetstream/table-changes.js';
 import { isPetrimeshError } from '../../libs/net/errors.js';
-import { deploymentOf } from '../../libs/partition/client/mesh.js';
-import type { Patience } from '../../libs/partition/driver/patience.js';
-import type { Deployment } from '../../libs/partition/driver/ports.js';
-import { IDLE_POLL_MS } from '../../libs/partition/driver/steward.js';
-import { withAdded } from '../../libs/partition/moves/changes.js';
-import { holdersOf, type Member, type RoutingTable } from '../../libs/partition/routing.js';
-import { checkMayJoin } from '../../libs/partition/stored/compatibility.js';
+import { withAdded } from '../../libs/partition/routing/changes.js';
+import { holdersOf, type Member, type RoutingTable } from '../../libs/partition/stored/routing-table.js';
 import { structureOf } from '../../libs/partition/stored/structure.js';
+import { checkMayJoin } from '../../libs/partition/upgrade/compatibility.js';
+import type { Deployment } from '../../libs/runtime/ports.js';
+import type { Retrier } from '../../libs/runtime/retrier.js';
+import { IDLE_POLL_MS } from '../../libs/runtime/routing-watcher.js';
 import { Caretaker } from './caretaker.js';
-import { DEFAULT_GRACE_MS, type Hosting, newPatience, setUp } from './hosting.js';
-import { Tenancy, type TenancyOptions } from './tenancy.js';
+import { DEFAULT_GRACE_MS, type Hosting, newRetrier, setUp } from './hosting.js';
+import { PartitionRunner, type PartitionRunnerOptions } from './partition-runner.js';
 
 export interface WorkerOptions extends Hosting {
   readonly nats: Nats;
@@ -33,7 +34,7 @@ export interface WorkerOptions extends Hosting {
 /** The net's deployment on this NATS, which is made with these partitions if there is none. */
 export function deploy(
   options: Pick<WorkerOptions, 'nats' | 'model' | 'partitions' | 'replicas' | 'limits'>,
-  patience: Patience,
+  patience: Retrier,
 ): Promise<Deployment> {
   const { nats, model, partitions, limits, replicas } = options;
   const { places } = structureOf(model);
@@ -46,14 +47,14 @@ export class NatsWorker {
   /** Resolves once it has stopped, to the error that stopped it, if one did. */
   readonly ended: Promise<Error | undefined>;
   private readonly mesh: NatsMesh;
-  private readonly patience: Patience;
+  private readonly patience: Retrier;
   private running: readonly { stop(graceMs: number): Promise<void> }[] = [];
   private stopping = false;
-  private state: { member: Member; tenancy: Tenancy } | { waiting: string } | undefined;
+  private state: { member: Member; tenancy: PartitionRunner } | { waiting: string } | undefined;
 
   constructor(private readonly options: WorkerOptions) {
     this.mesh = new NatsMesh(options.nats, options.limits);
-    this.patience = newPatience(options.log);
+    this.patience = newRetrier(options.log);
     this.ended = this.run().then(
       () => undefined,
       (error) => (this.stopping && isPetrimeshError(error, 'unavailable') ? undefined : error),
@@ -96,7 +97,7 @@ export class NatsWorker {
 
   private async serve(member: Member): Promise<void> {
     const { model, log, onOwning } = this.options;
-    const options: TenancyOptions = {
+    const options: PartitionRunnerOptions = {
       ...this.options,
       mesh: this.mesh,
       member,
@@ -106,7 +107,7 @@ export class NatsWorker {
         onOwning?.();
       },
     };
-    const tenancy = new Tenancy(options);
+    const tenancy = new PartitionRunner(options);
     const caretaker = new Caretaker(options, tenancy, DEFAULT_GRACE_MS);
     this.running = [tenancy, caretaker];
     this.state = { member, tenancy };

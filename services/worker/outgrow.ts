@@ -1,13 +1,13 @@
 /** A data folder outgrows SQLite: its store is copied to a NATS of its own, as the net's first partition. */
 import { existsSync, renameSync } from 'node:fs';
 import { join } from 'node:path';
-import { Nats } from '../../libs/jetstream/connection.js';
-import { natsStore } from '../../libs/jetstream/layout.js';
-import { Registry } from '../../libs/jetstream/registry.js';
-import { LocalServer, type LocalServerOptions } from '../../libs/jetstream/server/local-server.js';
-import { copyStore } from '../../libs/partition/driver/copy.js';
+import { Nats } from '../../libs/backends/jetstream/connection.js';
+import { natsStore } from '../../libs/backends/jetstream/layout.js';
+import { Registry } from '../../libs/backends/jetstream/registry.js';
+import { LocalServer, type LocalServerOptions } from '../../libs/backends/jetstream/server/local-server.js';
+import { openSqliteStore, SQLITE_FILE, syncFolder } from '../../libs/backends/sqlite/sqlite-store.js';
 import { structureOf } from '../../libs/partition/stored/structure.js';
-import { openSqliteStore, SQLITE_FILE, syncFolder } from '../../libs/sqlite/sqlite-store.js';
+import { copyStore } from '../../libs/runtime/storage/copy.js';
 import { systemClock } from './clock.js';
 import { EMBEDDED_PARTITION } from './embedded.js';
 import { type Hosting, newId } from './hosting.js';

@@ -1,12 +1,12 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import type { MarkingSummary } from '../../libs/admin/client/marking-view.js';
+import { unlessDown } from '../../libs/admin/client/mesh.js';
+import type { NetClient } from '../../libs/admin/client/net-client.js';
 import { PetrimeshError } from '../../libs/net/errors.js';
-import type { MarkingSummary } from '../../libs/partition/client/marking-view.js';
-import { unlessDown } from '../../libs/partition/client/mesh.js';
-import type { NetClient } from '../../libs/partition/client/net-client.js';
 import type { Started } from './embedded.js';
 
 const FIRST_POLL_MS = 5;
-const LONGEST_POLL_MS = 200;
+const MAX_POLL_MS = 200;
 
 interface RestOptions {
   readonly signal?: AbortSignal;
@@ -26,7 +26,7 @@ export async function untilRest(
     failure = error ?? new PetrimeshError('unavailable', 'The net was stopped before it had finished.');
   });
   let last: MarkingSummary | undefined;
-  for (let wait = FIRST_POLL_MS; ; wait = Math.min(wait * 2, LONGEST_POLL_MS)) {
+  for (let wait = FIRST_POLL_MS; ; wait = Math.min(wait * 2, MAX_POLL_MS)) {
     const marking = await unlessDown(client.marking());
     if (failure) throw failure;
     if (marking && marking.status !== 'running') return marking;

@@ -1,24 +1,24 @@
 /** A cluster on this machine: one worker process a partition and, unless one is named, a NATS. What dies is restarted. */
 import type { ChildProcess } from 'node:child_process';
 import { statfs } from 'node:fs/promises';
-import { Bell } from '../../libs/jetstream/bell.js';
-import { Nats, type NatsOptions } from '../../libs/jetstream/connection.js';
-import { newMember } from '../../libs/jetstream/layout.js';
-import { NatsMesh } from '../../libs/jetstream/nats-mesh.js';
-import { LocalServer } from '../../libs/jetstream/server/local-server.js';
+import { raiseFormat } from '../../libs/admin/client/format.js';
+import { Nats, type NatsOptions } from '../../libs/backends/jetstream/connection.js';
+import { newMember } from '../../libs/backends/jetstream/layout.js';
+import { NatsMesh } from '../../libs/backends/jetstream/nats-mesh.js';
+import { LocalServer } from '../../libs/backends/jetstream/server/local-server.js';
+import { Bell } from '../../libs/backends/jetstream/table-changes.js';
+import { lockFolder } from '../../libs/backends/sqlite/sqlite-store.js';
 import { isPetrimeshError, messageOf } from '../../libs/net/errors.js';
-import { raiseFormat } from '../../libs/partition/client/format.js';
-import { IDLE_POLL_MS } from '../../libs/partition/driver/steward.js';
-import { numberedNames, withAdded, withRemoved } from '../../libs/partition/moves/changes.js';
-import { formatOf, holdersOf, Router, type RoutingTable } from '../../libs/partition/routing.js';
+import { numberedNames, withAdded, withRemoved } from '../../libs/partition/routing/changes.js';
+import { lostTable } from '../../libs/partition/routing/table-recovery.js';
 import { LATEST_FORMAT } from '../../libs/partition/stored/records.js';
-import { lostTable } from '../../libs/partition/table-recovery.js';
-import { lockFolder } from '../../libs/sqlite/sqlite-store.js';
-import { Crew } from './crew.js';
+import { formatOf, holdersOf, Router, type RoutingTable } from '../../libs/partition/stored/routing-table.js';
+import { IDLE_POLL_MS } from '../../libs/runtime/routing-watcher.js';
 import type { Started } from './embedded.js';
-import { type Hosting, newPatience } from './hosting.js';
+import { type Hosting, newRetrier } from './hosting.js';
 import { deploy } from './nats-worker.js';
 import { outgrowSqlite } from './outgrow.js';
+import { WorkerProcesses } from './worker-processes.js';
 
 const RESIZE_POLL_MS = 100;
 const ROOM_POLL_MS = 2000;
@@ -60,7 +60,7 @@ export async function startCluster(options: ClusterOptions): Promise<Started> {
 class Supervisor {
   readonly ended: Promise<Error | undefined>;
   private readonly patience;
-  private crew: Crew | undefined;
+  private crew: WorkerProcesses | undefined;
   private server: Promise<LocalServer> | undefined;
   private nats: Promise<Nats> | undefined;
   private unlock = () => {};
@@ -69,7 +69,7 @@ class Supervisor {
   private resolveEnded: (error: Error | undefined) => void = () => {};
 
   constructor(private readonly options: ClusterOptions) {
-    this.patience = newPatience(options.log);
+    this.patience = newRetrier(options.log);
     this.ended = new Promise((resolve) => {
       this.resolveEnded = resolve;
     });
@@ -87,7 +87,7 @@ class Supervisor {
     const { table } = await deploy({ ...this.options, nats, partitions: numberedNames(count ?? 1) }, this.patience);
     const mesh = new NatsMesh(nats, limits);
     const fail = (error: Error) => void this.stop(0, error);
-    const crew = new Crew(
+    const crew = new WorkerProcesses(
       (name) => this.options.spawnWorker(name, url, Math.max(count ?? 1, table.partitions.length)),
       this.patience,
       log,
@@ -156,7 +156,7 @@ class Supervisor {
   }
 
   /** Starts a worker for each partition that is added, by whatever means. */
-  private async follow(nats: Nats, mesh: NatsMesh, crew: Crew): Promise<void> {
+  private async follow(nats: Nats, mesh: NatsMesh, crew: WorkerProcesses): Promise<void> {
     const {
       log,
       model: { name },

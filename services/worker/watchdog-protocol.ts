@@ -1,5 +1,5 @@
 /** What the watchdog's two threads share. It imports no code, so that the thread starts quickly. */
-import type { NatsOptions } from '../../libs/jetstream/connection.js';
+import type { NatsOptions } from '../../libs/backends/jetstream/connection.js';
 
 export const TICK_MS = 50;
 

@@ -76,9 +76,9 @@ function renewLeases(now: number): void {
 function loadRenewer(): NonNullable<typeof renewer> {
   const modules = () =>
     Promise.all([
-      import('../../libs/jetstream/connection.js'),
-      import('../../libs/jetstream/bucket.js'),
-      import('../../libs/jetstream/lease.js'),
+      import('../../libs/backends/jetstream/connection.js'),
+      import('../../libs/backends/jetstream/bucket.js'),
+      import('../../libs/backends/jetstream/lease.js'),
     ]);
   renewer ??= modules().then(([{ Nats }, { Bucket }, { renewFor }]) => {
     let bucket: Promise<InstanceType<typeof Bucket>> | undefined;

@@ -3,7 +3,7 @@
  * this process's leases for a while, logs where the process is stuck, and ends it if it has been told to stop.
  */
 import { Worker } from 'node:worker_threads';
-import type { NatsOptions } from '../../libs/jetstream/connection.js';
+import type { NatsOptions } from '../../libs/backends/jetstream/connection.js';
 import { messageOf } from '../../libs/net/errors.js';
 import type { Log } from './hosting.js';
 import { Cell, type LeaseNews, TICK_MS, type WatchdogData } from './watchdog-protocol.js';

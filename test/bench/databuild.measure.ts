@@ -1,9 +1,9 @@
 /** `npm run bench:databuild`: the real net on SQLite, with jobs that answer at once. */
 import { mock, scenario } from 'petrimesh';
 import { expect, test } from 'vitest';
+import { NetClient } from '../../libs/admin/client/net-client.js';
 import { limitsWith } from '../../libs/net/limits.js';
 import { settingOf } from '../../libs/net/situation.js';
-import { NetClient } from '../../libs/partition/client/net-client.js';
 import { Jobs } from '../../services/databuild/jobs.js';
 import { databuildParts } from '../../services/databuild/net.js';
 import { startEmbedded } from '../../services/worker/embedded.js';

@@ -1,7 +1,7 @@
 /** Bank transfers on real workers and a real three-node NATS, while both are killed and frozen and connections cut. */
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, onTestFinished, test } from 'vitest';
-import { Nats } from '../../libs/jetstream/connection.js';
+import { Nats } from '../../libs/backends/jetstream/connection.js';
 import { Random } from '../../libs/sim/random.js';
 import { netFile, signal } from '../support/command.js';
 import { natsCluster } from '../support/nats-cluster.js';

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from 'vitest';
-import { Nats } from '../../libs/jetstream/connection.js';
-import { DEFAULT_LEASE_MS } from '../../libs/jetstream/lease.js';
+import { Nats } from '../../libs/backends/jetstream/connection.js';
+import { DEFAULT_LEASE_MS } from '../../libs/backends/jetstream/lease.js';
 import { netFile, signal } from '../support/command.js';
 import { natsCluster } from '../support/nats-cluster.js';
 import { eventually } from '../support/scratch.js';

@@ -2,7 +2,7 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { Nats } from '../../libs/jetstream/connection.js';
+import { Nats } from '../../libs/backends/jetstream/connection.js';
 import { Command, netFile, petrimesh, ROOT } from '../support/command.js';
 import { fill, HOARD, itemsFrom, openGate, runHoard } from '../support/hoard.js';
 import { freePorts, ownNats, relayTo, withManager } from '../support/nats.js';

@@ -1,6 +1,6 @@
 /** Workers and a gateway started one by one, as a deployment does. */
 import { expect, test } from 'vitest';
-import { Nats } from '../../libs/jetstream/connection.js';
+import { Nats } from '../../libs/backends/jetstream/connection.js';
 import { netFile, signal } from '../support/command.js';
 import { ownNats } from '../support/nats.js';
 import { eventually, range } from '../support/scratch.js';

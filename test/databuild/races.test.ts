@@ -1,8 +1,8 @@
 /** Orders of events that real commands make slow to arrange. The net runs in this process, and the test ends each run. */
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
+import { NetClient } from '../../libs/admin/client/net-client.js';
 import { limitsWith } from '../../libs/net/limits.js';
 import { modelOf } from '../../libs/net/net.js';
-import { NetClient } from '../../libs/partition/client/net-client.js';
 import { Refs } from '../../services/databuild/client/refs.js';
 import { Wants } from '../../services/databuild/client/wants.js';
 import { Jobs } from '../../services/databuild/jobs.js';

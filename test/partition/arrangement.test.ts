@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
-import { surplusOf, towards, withoutSurplus } from '../../libs/partition/moves/arrangement.js';
-import { numberedNames, withDone, withJoined, withPin } from '../../libs/partition/moves/changes.js';
-import { firstTable, holdersOf } from '../../libs/partition/routing.js';
+import { surplusOf, towards, withoutSurplus } from '../../libs/partition/routing/arrangement.js';
+import { numberedNames, withDone, withJoined, withPin } from '../../libs/partition/routing/changes.js';
+import { firstTable, holdersOf } from '../../libs/partition/stored/routing-table.js';
 import { Random } from '../../libs/sim/random.js';
 import { range } from '../support/scratch.js';
 

@@ -2,7 +2,7 @@
 import { net, place, tokens } from 'petrimesh';
 import { expect, test } from 'vitest';
 import { z } from 'zod';
-import { fromBytes, toBytes } from '../../libs/partition/backup/file.js';
+import { fromBytes, toBytes } from '../../libs/admin/backup/file.js';
 import { decodeAll, encode } from '../../libs/partition/stored/codec.js';
 import { Driven } from '../support/driven.js';
 import { range } from '../support/scratch.js';

@@ -4,15 +4,15 @@ import { z } from 'zod';
 import { Engine } from '../../libs/engine/engine.js';
 import { DEFAULT_LIMITS } from '../../libs/net/limits.js';
 import { modelOf } from '../../libs/net/net.js';
-import { Ledger } from '../../libs/partition/ledger.js';
 import { Lender } from '../../libs/partition/loans/lender.js';
-import { Image } from '../../libs/partition/stored/image.js';
+import { Ledger } from '../../libs/partition/state/ledger.js';
+import { DurableState } from '../../libs/partition/stored/durable-state.js';
 
 test('a reserved token, in whose stead another was lent, is offered again once it is free', () => {
   const pool = place('pool', z.object({ n: z.number() }));
   const model = modelOf(net('n', { transitions: [], outputs: [pool] }));
   const engine = new Engine(model, { limits: DEFAULT_LIMITS, home: true, ownsKey: () => true });
-  const ledger = new Ledger(model, engine.marking, new Image(), false, undefined);
+  const ledger = new Ledger(model, engine.marking, new DurableState(), false, undefined);
   const [link, sent] = [{}, []];
   const lender = new Lender(engine, ledger, { send: (_, item) => sent.push(item) });
   const offered = () => {

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { firstTable, Router } from '../../libs/partition/routing.js';
+import { firstTable, Router } from '../../libs/partition/stored/routing-table.js';
 import { range } from '../support/scratch.js';
 
 const routerOf = (count) =>

@@ -1,10 +1,10 @@
 import { describe, expect, test, vi } from 'vitest';
-import { Directory } from '../../libs/partition/directory.js';
-import { MemoryStream } from '../../libs/partition/driver/memory-stream.js';
-import { Links } from '../../libs/partition/links.js';
-import { Doors } from '../../libs/partition/moves/doors.js';
-import { Handover } from '../../libs/partition/moves/handover.js';
+import { MemoryStream } from '../../libs/backends/memory/memory-stream.js';
+import { Links } from '../../libs/partition/messaging/links.js';
+import { ImportRouting } from '../../libs/partition/moves/import-routing.js';
+import { KeySender } from '../../libs/partition/moves/key-sender.js';
 import { Moves } from '../../libs/partition/moves/moves.js';
+import { Directory } from '../../libs/partition/routing/directory.js';
 import { Trial } from './trial.js';
 import { chatter } from './workloads.js';
 
@@ -99,7 +99,7 @@ describe('the simulator can fail: it finds a cluster', () => {
     ['whose new owners set nothing aside', Directory, 'laneOf', () => undefined],
     [
       'whose old owners do not wait for their puts to land',
-      Handover,
+      KeySender,
       'flush',
       function () {
         this.flushed = 'yes';
@@ -116,7 +116,7 @@ describe('the simulator can fail: it finds a cluster', () => {
     ],
     [
       'whose doors confirm what they have yet to pass on',
-      Doors,
+      ImportRouting,
       'asked',
       function (link, ticket) {
         this.parts.confirmations.answer(link, ticket);

@@ -4,7 +4,7 @@ import { expect, test } from 'vitest';
 import { z } from 'zod';
 import { DEFAULT_LIMITS } from '../../libs/net/limits.js';
 import { modelOf } from '../../libs/net/net.js';
-import { firstTable, Router } from '../../libs/partition/routing.js';
+import { firstTable, Router } from '../../libs/partition/stored/routing-table.js';
 import { SimCluster } from '../../libs/sim/cluster.js';
 import { Random } from '../../libs/sim/random.js';
 import { range } from '../support/scratch.js';

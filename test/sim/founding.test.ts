@@ -1,9 +1,9 @@
 import { net, place, tokens, transition } from 'petrimesh';
 import { expect, test } from 'vitest';
 import { z } from 'zod';
+import { NetClient } from '../../libs/admin/client/net-client.js';
 import { DEFAULT_LIMITS } from '../../libs/net/limits.js';
 import { modelOf } from '../../libs/net/net.js';
-import { NetClient } from '../../libs/partition/client/net-client.js';
 import { SimCluster } from '../../libs/sim/cluster.js';
 import { Random } from '../../libs/sim/random.js';
 import { range } from '../support/scratch.js';

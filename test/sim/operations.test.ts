@@ -2,22 +2,22 @@
 import { migration, net, place, transition } from 'petrimesh';
 import { expect, test } from 'vitest';
 import { z } from 'zod';
+import { backUp } from '../../libs/admin/backup/backup.js';
+import { readCut } from '../../libs/admin/backup/cut.js';
+import { headerOf, itemsOf } from '../../libs/admin/backup/items.js';
+import { stateFrom } from '../../libs/admin/backup/restore.js';
+import { unlessDown } from '../../libs/admin/client/mesh.js';
+import { NetClient } from '../../libs/admin/client/net-client.js';
+import { finish } from '../../libs/engine/slices.js';
 import { limitsWith } from '../../libs/net/limits.js';
 import { modelOf } from '../../libs/net/net.js';
-import { backUp } from '../../libs/partition/backup/backup.js';
-import { readCut } from '../../libs/partition/backup/cut.js';
-import { headerOf, itemsOf } from '../../libs/partition/backup/items.js';
-import { imageOf } from '../../libs/partition/backup/restore.js';
-import { unlessDown } from '../../libs/partition/client/mesh.js';
-import { NetClient } from '../../libs/partition/client/net-client.js';
-import { relayed } from '../../libs/partition/driver/ports.js';
-import { Router } from '../../libs/partition/routing.js';
-import { finish } from '../../libs/partition/slices.js';
-import { Image } from '../../libs/partition/stored/image.js';
+import { DurableState } from '../../libs/partition/stored/durable-state.js';
+import { Router } from '../../libs/partition/stored/routing-table.js';
 import { structureOf } from '../../libs/partition/stored/structure.js';
-import { survey } from '../../libs/partition/upgrade.js';
+import { survey } from '../../libs/partition/upgrade/survey.js';
+import { relayed } from '../../libs/runtime/ports.js';
 import { SimCluster } from '../../libs/sim/cluster.js';
-import { makeMischief } from '../../libs/sim/mischief.js';
+import { injectFaults } from '../../libs/sim/faults.js';
 import { Random } from '../../libs/sim/random.js';
 import { SimProcess } from '../../libs/sim/sim-process.js';
 import bank from '../nets/bank.js';
@@ -68,7 +68,7 @@ async function cutsOf(cluster, random) {
       amount: 1 + (i % 7),
     })),
   );
-  void makeMischief(cluster, random, 1500);
+  void injectFaults(cluster, random, 1500);
   // Each read takes its time, so the logs are seen at different moments.
   const slowly = (stream) => relayed(stream, (read) => cluster.time.sleep(random.next() * 4).then(read));
   const sources = (await cluster.deployment('bank')).table.partitions.map((member) => {
@@ -135,7 +135,7 @@ function operated(model, count, story) {
       return settle();
     };
     const backedUp = async () =>
-      (await imageOf(await backUp(cluster, 'n', new SimProcess(cluster.time, 0), true))).image;
+      (await stateFrom(await backUp(cluster, 'n', new SimProcess(cluster.time, 0), true))).image;
     await story({ cluster, client: new NetClient(cluster, 'n'), partitions, settle, upgrade, backedUp });
   });
 }
@@ -151,12 +151,12 @@ test('a backup describes a place as its holders do, whatever a removed or empty 
 
 test('a backup keeps a token in transit to a place that every worker has since migrated', async () => {
   const next = holding(place('letters', Note, { key: 'to' }), [migration('notes', null)]);
-  const image = Object.assign(new Image(), { structure: structureOf(next), phase: 'begun' });
+  const image = Object.assign(new DurableState(), { structure: structureOf(next), phase: 'begun' });
   const cut = {
     images: [{ source: { id: 'a' }, image }],
     inTransit: [[holding(notes).placeOf(notes).id, NOTES[0], 0]],
   };
-  const restored = (await imageOf(itemsOf(cut, headerOf(cut, 0), true))).image;
+  const restored = (await stateFrom(itemsOf(cut, headerOf(cut, 0), true))).image;
   expect([...restored.incidents.values()]).toMatchObject([{ strays: [[/notes/, 1, NOTES[0], 0]] }]);
 });
 

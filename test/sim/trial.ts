@@ -1,11 +1,11 @@
 /** One seed of the cluster simulator: it picks the nets, the partition counts, the settings, the schedule and the faults. */
 import assert from 'node:assert/strict';
+import { unlessDown } from '../../libs/admin/client/mesh.js';
+import { NetClient } from '../../libs/admin/client/net-client.js';
 import { limitsWith } from '../../libs/net/limits.js';
 import { modelOf } from '../../libs/net/net.js';
-import { unlessDown } from '../../libs/partition/client/mesh.js';
-import { NetClient } from '../../libs/partition/client/net-client.js';
 import { SimCluster } from '../../libs/sim/cluster.js';
-import { makeMischief } from '../../libs/sim/mischief.js';
+import { injectFaults } from '../../libs/sim/faults.js';
 import { Random } from '../../libs/sim/random.js';
 import { reshape } from '../../libs/sim/reshaping.js';
 import { generateToken } from '../support/generate.js';
@@ -14,7 +14,7 @@ import { sweepAsFor } from '../support/sweeping.js';
 import { pickWorkload } from './workloads.js';
 
 const HOUR = 3_600_000;
-const MOST_EVENTS = 2_000_000;
+const MAX_EVENTS = 2_000_000;
 
 const sorted = (values) => values.map((value) => JSON.stringify(value)).sort();
 
@@ -87,7 +87,7 @@ export class Trial {
       },
     );
     const stopped = () => done || this.violation || this.cluster.failure;
-    await this.cluster.time.runUntil(stopped, HOUR, MOST_EVENTS);
+    await this.cluster.time.runUntil(stopped, HOUR, MAX_EVENTS);
     try {
       if (this.violation || this.cluster.failure) throw this.violation ?? this.cluster.failure;
       const referee = this.judge();
@@ -123,7 +123,7 @@ export class Trial {
       cluster.deploy(model, random.pick([1, 2, 2, 3, 3, 4, 6]));
     };
     const deployed = Promise.all((random.chance(0.5) ? models : models.toReversed()).map(deploy));
-    const mischief = faultsMs > 0 && makeMischief(cluster, random, faultsMs);
+    const mischief = faultsMs > 0 && injectFaults(cluster, random, faultsMs);
     await deployed;
     const clients = models.map((model) => new NetClient(cluster, model.name));
     let fed = false;

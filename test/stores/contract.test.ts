@@ -4,21 +4,21 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { net, place, transition } from 'petrimesh';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { z } from 'zod';
-import { Nats } from '../../libs/jetstream/connection.js';
-import { natsStore } from '../../libs/jetstream/layout.js';
-import { natsPost } from '../../libs/jetstream/post.js';
-import { createStreams } from '../../libs/jetstream/provisioning.js';
+import { Nats } from '../../libs/backends/jetstream/connection.js';
+import { natsStore } from '../../libs/backends/jetstream/layout.js';
+import { natsPost } from '../../libs/backends/jetstream/post.js';
+import { createStreams } from '../../libs/backends/jetstream/provisioning.js';
+import { MemoryStream } from '../../libs/backends/memory/memory-stream.js';
+import { openSqliteStore } from '../../libs/backends/sqlite/sqlite-store.js';
 import { PetrimeshError } from '../../libs/net/errors.js';
 import { limitsWith } from '../../libs/net/limits.js';
 import { modelOf } from '../../libs/net/net.js';
-import { readArchive } from '../../libs/partition/driver/archive.js';
-import { MemoryStream } from '../../libs/partition/driver/memory-stream.js';
-import { relayed } from '../../libs/partition/driver/ports.js';
-import { firstTable } from '../../libs/partition/routing.js';
 import { encode } from '../../libs/partition/stored/codec.js';
 import { frame } from '../../libs/partition/stored/records.js';
-import { openSqliteStore } from '../../libs/sqlite/sqlite-store.js';
-import { newId, newPatience, openOwner } from '../../services/worker/hosting.js';
+import { firstTable } from '../../libs/partition/stored/routing-table.js';
+import { relayed } from '../../libs/runtime/ports.js';
+import { readArchive } from '../../libs/runtime/storage/archive.js';
+import { newId, newRetrier, openOwner } from '../../services/worker/hosting.js';
 import { useNats } from '../support/nats.js';
 import { eventually, range, scratch, silentLog } from '../support/scratch.js';
 
@@ -69,7 +69,7 @@ async function open(store, { limits = {}, effect = async () => {} } = {}) {
   const self = { name: 'p1', id: 'aa' };
   const table = firstTable('n', [self]);
   const hosting = { model, limits: limitsWith(limits), log: silentLog };
-  const owner = await openOwner(hosting, { table, self, store, patience: newPatience(silentLog) });
+  const owner = await openOwner(hosting, { table, self, store, patience: newRetrier(silentLog) });
   onTestFinished(() => owner.end(undefined));
   return Object.assign(owner, {
     put: (...tokens) => owner.ask({ is: 'put', place: 'n\ninbox', tokens }),

@@ -3,8 +3,8 @@ import { createHash } from 'node:crypto';
 import { mkdirSync, readdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test, vi } from 'vitest';
-import { findNatsServer } from '../../libs/jetstream/server/find.js';
-import { fetchRelease, releaseName } from '../../libs/jetstream/server/release.js';
+import { findNatsServer } from '../../libs/backends/jetstream/server/find.js';
+import { fetchRelease, releaseName } from '../../libs/backends/jetstream/server/release.js';
 import { scratch } from '../support/scratch.js';
 import { site } from '../support/web.js';
 

@@ -1,11 +1,11 @@
+import { finish } from '../../libs/engine/slices.js';
 import { limitsWith } from '../../libs/net/limits.js';
 import { modelOf } from '../../libs/net/net.js';
 import { Partition } from '../../libs/partition/partition.js';
-import { firstTable } from '../../libs/partition/routing.js';
-import { finish } from '../../libs/partition/slices.js';
 import { decode, encode } from '../../libs/partition/stored/codec.js';
-import { Image } from '../../libs/partition/stored/image.js';
-import { checkUpgrade } from '../../libs/partition/upgrade.js';
+import { DurableState } from '../../libs/partition/stored/durable-state.js';
+import { firstTable } from '../../libs/partition/stored/routing-table.js';
+import { checkUpgrade } from '../../libs/partition/upgrade/survey.js';
 
 /** One partition driven by hand: time passes and effects end only when the test says so. */
 export class Driven {
@@ -29,7 +29,7 @@ export class Driven {
   /** As after a crash: nothing is left but the log. */
   restart(net = undefined) {
     const model = net ? modelOf(net) : this.model;
-    const image = new Image();
+    const image = new DurableState();
     for (const batch of this.log) image.apply(decode(batch), 'the log');
     finish(checkUpgrade(image, model));
     const self = { name: 'p1', id: 'aa' };

@@ -1,4 +1,4 @@
-import { findNatsServer } from '../../libs/jetstream/server/find.js';
+import { findNatsServer } from '../../libs/backends/jetstream/server/find.js';
 
 /** Fetches nats-server once, if need be, before tests in several processes want it. */
 export default async function setup() {

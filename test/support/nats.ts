@@ -5,9 +5,9 @@ import { connect, createServer } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, beforeAll, onTestFinished } from 'vitest';
-import { Nats } from '../../libs/jetstream/connection.js';
-import { findNatsServer } from '../../libs/jetstream/server/find.js';
-import { LocalServer } from '../../libs/jetstream/server/local-server.js';
+import { Nats } from '../../libs/backends/jetstream/connection.js';
+import { findNatsServer } from '../../libs/backends/jetstream/server/find.js';
+import { LocalServer } from '../../libs/backends/jetstream/server/local-server.js';
 import { scratch } from './scratch.js';
 
 export const natsProgram = () => findNatsServer({ say: console.log });

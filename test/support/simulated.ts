@@ -1,6 +1,6 @@
+import { NetClient } from '../../libs/admin/client/net-client.js';
 import { limitsWith } from '../../libs/net/limits.js';
 import { modelOf } from '../../libs/net/net.js';
-import { NetClient } from '../../libs/partition/client/net-client.js';
 import { SimCluster } from '../../libs/sim/cluster.js';
 import { Random } from '../../libs/sim/random.js';
 

@@ -3,8 +3,8 @@ import { verifyPnml } from 'petrimesh/verify';
 import { describe, expect, test } from 'vitest';
 import { answersIn, contestModels, modelFile } from '../support/contest.js';
 
-const MOST_STATES = import.meta.env.MODE === 'soak' ? Infinity : 100_000;
-const models = contestModels().filter(({ states }) => states <= MOST_STATES);
+const MAX_STATES = import.meta.env.MODE === 'soak' ? Infinity : 100_000;
+const models = contestModels().filter(({ states }) => states <= MAX_STATES);
 
 describe.runIf(models.length > 0)('the Model Checking Contest', () => {
   test.each(models)('$instance', { timeout: 600_000 }, async ({ instance, ...answers }) => {

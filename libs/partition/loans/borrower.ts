@@ -10,17 +10,17 @@ import type { Query } from '../../engine/query.js';
 import type { Timer } from '../../engine/timers.js';
 import type { Token } from '../../engine/token.js';
 import type { TransitionModel } from '../../net/model.js';
-import type { Arrivals } from '../arrivals.js';
-import type { Dispatch } from '../dispatch.js';
-import type { Link, Links } from '../links.js';
-import type { Message, Named, Signal } from '../messages.js';
+import type { Arrivals } from '../messaging/arrivals.js';
+import type { Dispatch } from '../messaging/dispatch.js';
+import type { Link, Links } from '../messaging/links.js';
+import type { Message, Named, Signal } from '../messaging/messages.js';
 import type { Lender } from './lender.js';
 import type { Copy, Watch } from './watch.js';
 import type { Watches } from './watches.js';
 
 /** How long a claim waits for a holder's answer, in stays. It doubles while claims keep running out of it. */
-const LEAST_PATIENCE = 5;
-const MOST_PATIENCE = 160;
+const MIN_PATIENCE = 5;
+const MAX_PATIENCE = 160;
 
 /** A copy, with the watch that it was seen through when the binding was found. */
 interface Wanted {
@@ -144,7 +144,7 @@ export class Borrower {
       this.hide(claim, token);
     }
     if (!claim) return;
-    this.patience.set(holder, Math.max(LEAST_PATIENCE, this.patienceWith(holder) / 2));
+    this.patience.set(holder, Math.max(MIN_PATIENCE, this.patienceWith(holder) / 2));
     this.advance(claim);
   }
 
@@ -230,7 +230,7 @@ export class Borrower {
     }
     const holder = wanted[claim.next]?.copy?.holder;
     claim.timer?.cancel();
-    const patience = holder ? this.patienceWith(holder) : LEAST_PATIENCE;
+    const patience = holder ? this.patienceWith(holder) : MIN_PATIENCE;
     const deadline = this.engine.steady + patience * this.engine.limits.loanStayMs;
     if (!holder) {
       this.end(claim);
@@ -244,14 +244,14 @@ export class Borrower {
     this.request(wanted.slice(first, claim.next) as Remote[], claim);
     // A holder that is down must not keep this partition's tokens from other work.
     claim.timer = this.engine.timeouts.at(deadline, () => {
-      this.patience.set(holder, Math.min(MOST_PATIENCE, patience * 2));
+      this.patience.set(holder, Math.min(MAX_PATIENCE, patience * 2));
       this.watches.mute(holder);
       this.abandon(claim);
     });
   }
 
   private patienceWith(holder: Link): number {
-    return this.patience.get(holder) ?? LEAST_PATIENCE;
+    return this.patience.get(holder) ?? MIN_PATIENCE;
   }
 
   private request(wanted: readonly Remote[], claim?: Claim): void {

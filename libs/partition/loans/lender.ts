@@ -6,24 +6,24 @@
  * turn. Between turns a busy pool costs no message. A token that is granted moves, and leaves no trace here (S8).
  */
 import type { Engine } from '../../engine/engine.js';
-import type { Onlooker } from '../../engine/marking.js';
+import type { PlaceListener } from '../../engine/marking.js';
 import type { Token } from '../../engine/token.js';
 import type { PlaceModel } from '../../net/model.js';
-import { wireToken } from '../dispatch.js';
-import type { Ledger } from '../ledger.js';
-import type { Link, Links } from '../links.js';
-import type { Named, Signal } from '../messages.js';
-import { Row, type Stall } from './stalls.js';
+import { wireToken } from '../messaging/dispatch.js';
+import type { Link, Links } from '../messaging/links.js';
+import type { Named, Signal } from '../messaging/messages.js';
+import type { Ledger } from '../state/ledger.js';
+import { Row, type Stall } from './watch-index.js';
 import { Watcher } from './watcher.js';
 
 /** An offer doubles with what the watcher has already refused, so that a long search takes few round trips. */
-const LEAST_OFFER = 16;
+const MIN_OFFER = 16;
 /** How long tokens are held back for a watcher that does not answer, in stays. */
 const HOLD_STAYS = 10;
 
 const everyone = () => true;
 
-export class Lender implements Onlooker {
+export class Lender implements PlaceListener {
   private readonly rows = new Map<PlaceModel, Row[]>();
   private readonly watches = new Map<Link, Map<number, Watcher>>();
   private readonly offeredTo = new Map<Token, Set<Watcher>>();
@@ -149,7 +149,7 @@ export class Lender implements Onlooker {
   offerIdle(): void {
     for (const stall of this.changed) {
       for (const watch of stall.watches) {
-        const tokens = watch.hungry ? watch.someUnseen(Math.max(LEAST_OFFER, watch.need, watch.offered.size)) : [];
+        const tokens = watch.hungry ? watch.someUnseen(Math.max(MIN_OFFER, watch.need, watch.offered.size)) : [];
         if (tokens.length > 0) this.offer(watch, tokens, false);
       }
     }
@@ -173,7 +173,7 @@ export class Lender implements Onlooker {
       );
       for (const token of this.engine.marking.stock(place).from(0)) if (this.isLendable(token)) row.add(token);
       this.rows.set(place, [...rows, row]);
-      this.engine.marking.setOnlooker(place, this);
+      this.engine.marking.setListener(place, this);
     }
     const watch = new Watcher(link, id, place, row.stallFor(where));
     if (watch.stall.watches.push(watch) === 1) this.endTurn(watch.stall);

@@ -1,8 +1,8 @@
 import type { Bucket, Searcher } from '../../engine/bucket.js';
 import type { Token } from '../../engine/token.js';
 import type { PlaceModel } from '../../net/model.js';
-import type { Link } from '../links.js';
-import type { Where } from '../messages.js';
+import type { Link } from '../messaging/links.js';
+import type { Where } from '../messaging/messages.js';
 
 /** A standing wish for a place's tokens that have certain values, as the borrower keeps it. */
 export class Watch {

@@ -2,10 +2,10 @@ import type { Timer } from '../../engine/timers.js';
 import type { Token, TokenState } from '../../engine/token.js';
 import type { PlaceModel } from '../../net/model.js';
 import { sizeOf } from '../../net/plain.js';
-import type { Link } from '../links.js';
-import type { Stall } from './stalls.js';
+import type { Link } from '../messaging/links.js';
+import type { Stall } from './watch-index.js';
 
-const MOST_OFFER_BYTES = 256 * 1024;
+const MAX_OFFER_BYTES = 256 * 1024;
 
 /** Another partition's watch, as the holder keeps it. */
 export class Watcher {
@@ -39,7 +39,7 @@ export class Watcher {
     for (const token of this.unseen) {
       if (except?.has(token)) continue;
       bytes += sizeOf(token.value);
-      if (tokens.push(token) >= most || bytes > MOST_OFFER_BYTES) break;
+      if (tokens.push(token) >= most || bytes > MAX_OFFER_BYTES) break;
     }
     return tokens;
   }

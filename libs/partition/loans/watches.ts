@@ -10,13 +10,13 @@ import type { Query } from '../../engine/query.js';
 import { Token } from '../../engine/token.js';
 import type { PlaceModel } from '../../net/model.js';
 import { revive } from '../../net/plain.js';
-import type { Directory } from '../directory.js';
-import { arrivalTime } from '../dispatch.js';
-import type { Link, Links } from '../links.js';
-import type { Named, Signal, Where, WireToken } from '../messages.js';
+import { arrivalTime } from '../messaging/dispatch.js';
+import type { Link, Links } from '../messaging/links.js';
+import type { Named, Signal, Where, WireToken } from '../messaging/messages.js';
+import type { Directory } from '../routing/directory.js';
 import { Copy, Watch } from './watch.js';
 
-const LEAST_SWEEP = 1024;
+const MIN_SWEEP = 1024;
 /** How long copies that nothing waits for are kept, in case the rest of their binding turns up. */
 const KEEP_COPIES_MS = 60_000;
 
@@ -29,7 +29,7 @@ export class Watches {
   private readonly silent = new Set<Link>();
   private readonly nextGlance = new Map<Query, number>();
   private lastId = 0;
-  private sweepAt = LEAST_SWEEP;
+  private sweepAt = MIN_SWEEP;
 
   constructor(
     private readonly engine: Engine,
@@ -224,7 +224,7 @@ export class Watches {
       const stale = watch.copies.size === 0 || watch.usedAt + KEEP_COPIES_MS < this.engine.steady;
       if (stale && watch.claims === 0 && !this.isWanted(watch)) this.close(watch);
     }
-    this.sweepAt = Math.max(LEAST_SWEEP, this.byId.size * 2);
+    this.sweepAt = Math.max(MIN_SWEEP, this.byId.size * 2);
   }
 
   private attach(watch: Watch, holder: Link, id: number, wire: WireToken): Copy | undefined {

@@ -6,19 +6,20 @@
  * nothing more can come for the keys that leave, and they are handed over. What is put to them meanwhile waits in a
  * lane at their new owner.
  */
-import { Route } from '../directory.js';
-import type { Link } from '../links.js';
-import type { Message, Named } from '../messages.js';
+
+import type { Link } from '../messaging/links.js';
+import type { Message, Named } from '../messaging/messages.js';
 import type { Parts } from '../parts.js';
-import type { MoveReport } from '../requests.js';
-import { type Layout, layoutOf, Router, type RoutingTable, unionOf } from '../routing.js';
+import type { MoveReport } from '../requests/requests.js';
+import { Route } from '../routing/directory.js';
 import { type AnyFact, Fact, type StoredMove } from '../stored/facts.js';
 import { damaged } from '../stored/records.js';
-import { Handover } from './handover.js';
-import { Takeover } from './takeover.js';
+import { type Layout, layoutOf, Router, type RoutingTable, unionOf } from '../stored/routing-table.js';
+import { KeyReceiver } from './key-receiver.js';
+import { KeySender } from './key-sender.js';
 
 export class Moves {
-  readonly takeover: Takeover;
+  readonly takeover: KeyReceiver;
   /** Peers whose marks have not come. */
   readonly unturned: Set<string>;
   /** Whether it has yet to hand its own keys over. */
@@ -27,21 +28,21 @@ export class Moves {
   gone: boolean;
   /** Old owners that have not sent all of their keys. */
   private readonly unhanded: Set<string>;
-  private handover: Handover | undefined;
+  private handover: KeySender | undefined;
   private waiting = new Set<() => void>();
 
   constructor(
     private readonly parts: Parts,
     stored: StoredMove,
   ) {
-    this.takeover = new Takeover(parts);
+    this.takeover = new KeyReceiver(parts);
     [this.unturned, this.unhanded] = [new Set(stored.unturned), new Set(stored.unhanded)];
     [this.giving, this.gone] = [stored.giving, stored.gone];
   }
 
   /** After a restart, once the marking and the firings are back. */
   resume(): void {
-    if (this.giving) this.handover = new Handover(this.parts);
+    if (this.giving) this.handover = new KeySender(this.parts);
     for (const donor of this.parts.directory.route.closed) if (!this.unhanded.has(donor)) this.openLane(donor);
   }
 
@@ -50,11 +51,11 @@ export class Moves {
   }
 
   get busy(): boolean {
-    return this.giving && this.unturned.size === 0 && (this.handover as Handover).busy;
+    return this.giving && this.unturned.size === 0 && (this.handover as KeySender).busy;
   }
 
   get nextWake(): number {
-    return this.giving && this.unturned.size === 0 ? (this.handover as Handover).nextWake : Infinity;
+    return this.giving && this.unturned.size === 0 ? (this.handover as KeySender).nextWake : Infinity;
   }
 
   /** The other partitions of the layout and, during a move, of the one before. */
@@ -138,7 +139,7 @@ export class Moves {
     if (!this.underWay) return null;
     const counts = { sent: this.handover?.sent ?? 0, received: this.takeover.received, aside: lanes.tokens };
     if (this.unturned.size > 0) return { ...counts, stage: 'waiting for partitions', waitingFor: [...this.unturned] };
-    if (this.giving) return { ...counts, stage: (this.handover as Handover).stage, waitingFor: confirmations.awaited };
+    if (this.giving) return { ...counts, stage: (this.handover as KeySender).stage, waitingFor: confirmations.awaited };
     return { ...counts, stage: directory.route.closed.size > 0 ? 'receiving' : 'done', waitingFor: [...this.unhanded] };
   }
 
@@ -161,7 +162,7 @@ export class Moves {
     }
     for (const donor of closed) this.unhanded.add(donor);
     this.giving = donors.includes(self.id);
-    this.handover = this.giving ? new Handover(this.parts) : undefined;
+    this.handover = this.giving ? new KeySender(this.parts) : undefined;
     this.takeover.received = 0;
     this.log();
     if (after.home.id === self.id) engine.becomeHome();

@@ -4,8 +4,8 @@
  */
 import type { Value } from '../../net/model.js';
 import type { Scalar } from '../../net/place.js';
-import type { Parcel, Share, Ticket } from '../messages.js';
-import type { Key, Layout } from '../routing.js';
+import type { Parcel, Share, Ticket } from '../messaging/messages.js';
+import type { Key, Layout } from './routing-table.js';
 import type { Structure } from './structure.js';
 
 export enum Fact {
@@ -13,7 +13,7 @@ export enum Fact {
   Counters = 1,
   Phase = 2,
   Put = 3,
-  Turnover = 4,
+  PlaceDelta = 4,
   Archive = 5,
   Archived = 6,
   Start = 7,
@@ -115,7 +115,7 @@ export type AnyFact =
   | readonly [Fact.Put, place: number, token: number, value: Value, at: number]
   /** Puts, as columns, and then removals. A number for a value is the id of a token that has it. */
   | readonly [
-      Fact.Turnover,
+      Fact.PlaceDelta,
       place: number,
       tokens: readonly number[],
       values: readonly (Value | number)[],

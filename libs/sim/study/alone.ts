@@ -1,11 +1,12 @@
 /** One partition in virtual time, with no store: only delays and effects take any time. */
+
+import { finish } from '../../engine/slices.js';
 import { Timers } from '../../engine/timers.js';
 import { drawResult, mockOf } from '../../net/situation.js';
-import type { Happening } from '../../partition/ledger.js';
 import { Partition } from '../../partition/partition.js';
-import { firstTable } from '../../partition/routing.js';
-import { finish } from '../../partition/slices.js';
-import { Image } from '../../partition/stored/image.js';
+import type { Happening } from '../../partition/state/ledger.js';
+import { DurableState } from '../../partition/stored/durable-state.js';
+import { firstTable } from '../../partition/stored/routing-table.js';
 import { Random } from '../random.js';
 import { START_TIME } from '../virtual-time.js';
 import type { Ran, Run } from './run.js';
@@ -23,7 +24,7 @@ export async function runAlone({ setting, limits, seed, forMs, maxFirings, recor
   let now = START_TIME;
   const observer = (happening: Happening) => void recorder.follow(happening, now - START_TIME, now);
   const options = { model, table: firstTable(model.name, [self]), self, limits, random: forOutputs.next, observer };
-  const partition = finish(Partition.recover(options, new Image(), now, false));
+  const partition = finish(Partition.recover(options, new DurableState(), now, false));
   const hasTimersAtRest = forMs === Infinity && model.places.some(({ background }) => background);
 
   for (let steps = 0, pauseAt = 0; ; steps++) {

@@ -16,11 +16,11 @@ export interface Bottleneck {
 }
 
 /** Less busy than this, a resource is not what work waits for. */
-const LEAST_SHARE = 0.5;
+const MIN_SHARE = 0.5;
 /** A place is full for want of a resource as busy as this, and would be with any capacity. */
 const SATURATED = 0.9;
 /** The mean number of tokens that must have waited. Loans and commits alone make a few wait. */
-const LEAST_WAITING = 0.2;
+const MIN_WAITING = 0.2;
 
 /** Whether its first tokens go round: one transition takes them, and another brings them back. */
 function isLeased({ transitions }: Model, { place, returned, initial, present }: PlaceMeasure): boolean {
@@ -38,7 +38,7 @@ export function bottleneckOf(model: Model, measures: Measures, end: number, part
   const rank = ({ kind, utilisation }: Bottleneck) =>
     kind === 'capacity' ? Math.min(utilisation, SATURATED) : utilisation;
   const [busiest] = candidates.sort((a, b) => rank(b) - rank(a));
-  return busiest && busiest.utilisation >= LEAST_SHARE ? busiest : null;
+  return busiest && busiest.utilisation >= MIN_SHARE ? busiest : null;
 }
 
 /** All that the transition's waiting tokens may have waited for. */
@@ -50,7 +50,7 @@ function limitsOn(
   partitions: number,
 ): Bottleneck[] {
   const takes = takesOf(transition).map(({ place }) => measures.places[place.index]!);
-  const waited = takes.filter((measure) => measure.present.areaAt(end) - measure.busyMs(end) > end * LEAST_WAITING);
+  const waited = takes.filter((measure) => measure.present.areaAt(end) - measure.busyMs(end) > end * MIN_WAITING);
   const found: Bottleneck[] = [];
   const add = (name: string, kind: Bottleneck['kind'], share: number, what: string) => {
     const utilisation = rounded(Math.min(1, share));

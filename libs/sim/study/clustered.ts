@@ -1,11 +1,11 @@
 /** A user's net in the cluster simulator. */
-import { takeCensus } from '../../partition/client/census.js';
-import { deploymentOf } from '../../partition/client/mesh.js';
-import { mockedEffects } from '../../partition/driver/effects.js';
-import type { Happening } from '../../partition/ledger.js';
-import type { Status } from '../../partition/requests.js';
+import { takeCensus } from '../../admin/client/census.js';
+import { deploymentOf } from '../../admin/client/mesh.js';
+import type { Status } from '../../partition/requests/requests.js';
+import type { Happening } from '../../partition/state/ledger.js';
+import { mockedEffects } from '../../runtime/effects/effects.js';
 import { SimCluster } from '../cluster.js';
-import { makeMischief } from '../mischief.js';
+import { injectFaults } from '../faults.js';
 import { Random } from '../random.js';
 import { START_TIME } from '../virtual-time.js';
 import type { Ran, Run } from './run.js';
@@ -72,7 +72,7 @@ export async function runClustered(run: Run, partitions: number, faults: boolean
   const trouble = async () => {
     for (; ; await later(0.5, FAULTS_MS)) {
       troubled = true;
-      await makeMischief(cluster, random, FAULTS_MS);
+      await injectFaults(cluster, random, FAULTS_MS);
       troubled = false;
     }
   };

@@ -32,17 +32,17 @@ export interface CompareOptions extends SimulateOptions {
   seeds?: number;
 }
 
-const MOST_VARIANTS = 64;
-const MOST_SEEDS = 1000;
+const MAX_VARIANTS = 64;
+const MAX_SEEDS = 1000;
 
 /** Every combination of the values. */
 export function combinationsOf<T>(values: Readonly<Record<string, readonly T[]>>): Record<string, T>[] {
   const lists = Object.entries(values);
   const count = lists.reduce((product, [, list]) => product * (Array.isArray(list) ? list.length : 0), 1);
-  if (count < 1 || count > MOST_VARIANTS) {
+  if (count < 1 || count > MAX_VARIANTS) {
     throw new PetrimeshError(
       'input',
-      `There are ${count} combinations of values. Give lists that make 1 to ${MOST_VARIANTS}.`,
+      `There are ${count} combinations of values. Give lists that make 1 to ${MAX_VARIANTS}.`,
     );
   }
   let combinations: Record<string, T>[] = [{}];
@@ -56,7 +56,7 @@ export async function compareSettings(
   choices: readonly { readonly params: Variant['params']; build(): Setting }[],
   { seeds: count = 5, ...options }: CompareOptions = {},
 ): Promise<Comparison> {
-  checkRange('seeds', count, 1, MOST_SEEDS);
+  checkRange('seeds', count, 1, MAX_SEEDS);
   const seeds = Array.from({ length: count }, (_, i) => (options.seed ?? 1) + i);
   const variants: Variant[] = [];
   for (const { params, build } of choices) {

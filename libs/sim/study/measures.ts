@@ -2,11 +2,11 @@
 import type { Token } from '../../engine/token.js';
 import { putsTo, takesOf } from '../../net/arcs.js';
 import type { Model, OutcomeModel, PlaceModel, TransitionModel, Value } from '../../net/model.js';
-import { isKeyed } from '../../partition/directory.js';
+import { isKeyed } from '../../partition/routing/directory.js';
 import type { Running } from './mirror.js';
 import { Histogram, Level } from './statistics.js';
 
-const LEAST_SAMPLES = 25;
+const MIN_SAMPLES = 25;
 
 /** For how long a key's tokens were locked or delayed, and how many it has had at once. */
 interface KeyMeasure {
@@ -135,7 +135,7 @@ export class Measures {
   advance(at: number): void {
     while ((this.samples.length + 1) * this.everyMs < at) {
       this.samples.push(this.sample((this.samples.length + 1) * this.everyMs));
-      if (this.samples.length < 2 * LEAST_SAMPLES) continue;
+      if (this.samples.length < 2 * MIN_SAMPLES) continue;
       this.samples = this.samples.filter((_, i) => i % 2 === 1);
       this.everyMs *= 2;
     }

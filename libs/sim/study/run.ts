@@ -1,6 +1,6 @@
 import type { Limits } from '../../net/limits.js';
 import type { Setting } from '../../net/situation.js';
-import type { Status } from '../../partition/requests.js';
+import type { Status } from '../../partition/requests/requests.js';
 import type { Recorder } from './recorder.js';
 
 /** What either way of running a net in virtual time is given. */

@@ -5,9 +5,9 @@ import { type Limits, limitsWith } from '../../net/limits.js';
 import type { Value } from '../../net/model.js';
 import { mockOf, type Setting } from '../../net/situation.js';
 import { fingerprint } from '../../net/trace.js';
-import { importedNets } from '../../partition/imports.js';
-import { MOST_PARTITIONS } from '../../partition/moves/changes.js';
-import type { Status } from '../../partition/requests.js';
+import type { Status } from '../../partition/requests/requests.js';
+import { MAX_PARTITIONS } from '../../partition/routing/changes.js';
+import { importedNets } from '../../partition/routing/imports.js';
 import { runAlone } from './alone.js';
 import { runClustered } from './clustered.js';
 import { type Figures, figuresOf } from './figures.js';
@@ -61,7 +61,7 @@ export async function simulateSetting(setting: Setting, options: SimulateOptions
     maxFirings = 10_000_000,
   } = options;
   checkRange('seed', seed, 0, 2 ** 31 - 1);
-  checkRange('partitions', partitions ?? 1, 1, MOST_PARTITIONS);
+  checkRange('partitions', partitions ?? 1, 1, MAX_PARTITIONS);
   checkRange('maxFirings', maxFirings, 1, Number.MAX_SAFE_INTEGER);
   if (importedNets(model).length > 0)
     refuse(`Net '${model.name}' imports from ${quoted(importedNets(model))}. Simulate them together, with compose().`);

@@ -14,7 +14,7 @@ export interface Estimate {
 
 /** Each bucket is 1% wider than the last. */
 const GROWTH = Math.log(1.01);
-const LEAST_MS = 0.001;
+const MIN_MS = 0.001;
 
 /** Durations, in constant memory. The mean is exact, and percentiles are within 1%. */
 export class Histogram {
@@ -25,7 +25,7 @@ export class Histogram {
   private readonly sums = new Float64Array(4096);
 
   add(ms: number): void {
-    const bucket = ms <= LEAST_MS ? 0 : Math.min(this.counts.length - 1, Math.ceil(Math.log(ms / LEAST_MS) / GROWTH));
+    const bucket = ms <= MIN_MS ? 0 : Math.min(this.counts.length - 1, Math.ceil(Math.log(ms / MIN_MS) / GROWTH));
     this.counts[bucket]!++;
     this.sums[bucket]! += ms;
     this.count++;

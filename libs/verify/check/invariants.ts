@@ -19,7 +19,7 @@ interface Row {
 }
 
 /** There can be exponentially many. */
-const MOST_ROWS = 500;
+const MAX_ROWS = 500;
 
 export function invariantsOf(model: Model): { invariants: PlaceInvariant[]; complete: boolean } {
   const { places } = model;
@@ -84,7 +84,7 @@ function farkas(first: readonly Row[], events: number): { solved: readonly Row[]
     // A set of bits is a smaller number than any that contains it.
     for (const { up, down, support } of sums.sort((a, b) => (a.support < b.support ? -1 : 1))) {
       if (kept.some((row) => (row.support & support) === row.support)) continue;
-      const row = kept.length < Math.max(MOST_ROWS, first.length) ? cancelled(up, down, event) : undefined;
+      const row = kept.length < Math.max(MAX_ROWS, first.length) ? cancelled(up, down, event) : undefined;
       if (row) kept.push(row);
       else complete = false;
       if (!row) break;

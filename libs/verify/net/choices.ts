@@ -7,7 +7,7 @@ import type { PlaceModel } from '../../net/model.js';
 import { OutputFunction, outputFault } from '../../net/outputs.js';
 import { mockOf, mockResults, resultOf, type Setting } from '../../net/situation.js';
 import type { EffectError, Result } from '../../net/transition-types.js';
-import { cancelledBy, INTERRUPTED, timedOut, timeoutOf } from '../../partition/firing.js';
+import { cancelledBy, INTERRUPTED, timedOut, timeoutOf } from '../../partition/state/firing.js';
 import { START_TIME } from '../../sim/virtual-time.js';
 import { LimitMet } from '../search/space.js';
 import { type Atom, type Atoms, type FiringAtom, firingId, keyName, type Share, type TokenAtom } from './atoms.js';

@@ -13,9 +13,9 @@ import type { Atom, TokenAtom } from './atoms.js';
 import type { Choice } from './choices.js';
 import type { State } from './state.js';
 
-const MOST_TRIES = 250_000;
+const MAX_TRIES = 250_000;
 /** Different tokens in one list, each of which takes a frame of the stack. */
-const MOST_IN_LIST = 1000;
+const MAX_IN_LIST = 1000;
 const [BRANCH_BYTES, LISTED_BYTES] = [400, 32];
 
 /** Tokens for a transition's first arcs, with which all the guards before `step` hold. */
@@ -95,7 +95,7 @@ export class Matcher {
 
   private extend(match: Match | null): void {
     if (match === null) return;
-    if (++this.tries > MOST_TRIES) this.giveUp(match);
+    if (++this.tries > MAX_TRIES) this.giveUp(match);
     const arc = match.transition.steps[match.step] as ArcModel | undefined;
     if (arc === undefined || match.fault !== undefined) this.found(match);
     else if (arc.slot < 0) {
@@ -121,7 +121,7 @@ export class Matcher {
     const [{ bound }, start] = [this, this.bound.length];
     const choose = (from: number, left: number, depth: number) => {
       const length = bound.length - start;
-      if (++this.tries > MOST_TRIES || depth > MOST_IN_LIST) this.giveUp(match);
+      if (++this.tries > MAX_TRIES || depth > MAX_IN_LIST) this.giveUp(match);
       if (length >= least) {
         const list = bound.slice(start);
         this.extend(this.branch(match, list.map(({ id }) => id).join(), list));
@@ -183,9 +183,9 @@ export class Matcher {
   }
 
   private giveUp({ transition }: Match): never {
-    const limit = MOST_TRIES.toLocaleString('en');
+    const limit = MAX_TRIES.toLocaleString('en');
     throw new LimitMet(
-      `In one state, '${transition.name}' has more than the limit of ${limit} bindings to try, or a list of over ${MOST_IN_LIST} different tokens. Give the scenario fewer tokens.`,
+      `In one state, '${transition.name}' has more than the limit of ${limit} bindings to try, or a list of over ${MAX_IN_LIST} different tokens. Give the scenario fewer tokens.`,
     );
   }
 }

@@ -2,7 +2,7 @@ import type { Model } from '../../net/model.js';
 import type { Atom, Atoms, FiringAtom, IncidentAtom, TokenAtom, TransitAtom } from './atoms.js';
 
 /** A gap between two atoms' numbers, and a count. */
-const MOST_BYTES_PER_ATOM = 10;
+const MAX_BYTES_PER_ATOM = 10;
 
 /**
  * The loaded state of a net, and changes to it on trial. It is packed as variable-length integers: for each atom in
@@ -87,8 +87,8 @@ export class State {
   /** Writes the changed state to `next`, undoes the changes, and returns how many words it wrote. */
   pack(): number {
     const { atoms, added, addedCount, counts } = this;
-    if ((atoms.length + addedCount + 1) * MOST_BYTES_PER_ATOM > this.bytes.length) {
-      this.next = new Int32Array((atoms.length + addedCount) * MOST_BYTES_PER_ATOM);
+    if ((atoms.length + addedCount + 1) * MAX_BYTES_PER_ATOM > this.bytes.length) {
+      this.next = new Int32Array((atoms.length + addedCount) * MAX_BYTES_PER_ATOM);
       this.bytes = new Uint8Array(this.next.buffer);
     }
     this.written = 0;

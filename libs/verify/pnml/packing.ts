@@ -12,7 +12,7 @@ interface Field {
   higher: Field | undefined;
 }
 
-const MOST_COUNT = 2 ** 31 - 1;
+const MAX_COUNT = 2 ** 31 - 1;
 
 /**
  * Packs counters into as few bits as they have needed so far. One that outgrows its bits gets more at the end, where
@@ -36,7 +36,7 @@ export class Packing {
   }
 
   write(words: Int32Array, counter: number, count: number): void {
-    if (count > MOST_COUNT) throw new LimitMet(`A place has more than the limit of ${MOST_COUNT} equal tokens.`);
+    if (count > MAX_COUNT) throw new LimitMet(`A place has more than the limit of ${MAX_COUNT} equal tokens.`);
     let field = this.lowest[counter] ?? this.widen(counter, undefined, count);
     for (let rest = count; ; ) {
       words[field.word] = (words[field.word]! & ~(field.mask << field.shift)) | ((rest & field.mask) << field.shift);

@@ -13,7 +13,7 @@ export interface Term {
   of(colouring: Colouring): number;
 }
 
-const MOST_COLOURS = 5_000_000;
+const MAX_COLOURS = 5_000_000;
 
 const COMPARISONS = new Map<string, (a: number, b: number) => boolean>([
   ['equality', (a, b) => a === b],
@@ -46,7 +46,7 @@ export class Terms {
         return () => new Map();
       case 'all':
         expectSort(element, this.declarations.sortOf(element.content), sort);
-        if (sort.size > MOST_COLOURS) element.refuse(`the sort has more than the limit of ${MOST_COLOURS} colours`);
+        if (sort.size > MAX_COLOURS) element.refuse(`the sort has more than the limit of ${MAX_COLOURS} colours`);
         return () => new Map(Array.from({ length: sort.size }, (_, colour) => [colour, 1]));
       case 'add':
         return sum(bags(0), 1);
@@ -80,7 +80,7 @@ export class Terms {
       let heads: (readonly [colour: number, count: number])[] = [[0, 1]];
       for (const [i, bag] of bags.entries()) {
         const tails = [...bag(colouring)];
-        if (heads.length * tails.length > MOST_COLOURS) element.refuse(`it has more than ${MOST_COLOURS} colours`);
+        if (heads.length * tails.length > MAX_COLOURS) element.refuse(`it has more than ${MAX_COLOURS} colours`);
         heads = heads.flatMap(([a, m]) => tails.map(([b, n]) => [a * sorts[i]!.size + b, m * n] as const));
       }
       return new Map(heads);

@@ -15,9 +15,9 @@ export interface Unfolded {
   readonly changes: readonly number[];
 }
 
-const MOST_BINDINGS = 2_000_000;
-const MOST_ARCS = 20_000_000;
-const MOST_TRIES = 200_000_000;
+const MAX_BINDINGS = 2_000_000;
+const MAX_ARCS = 20_000_000;
+const MAX_TRIES = 200_000_000;
 
 export class Unfolding {
   /** Only those that a marking or an arc names. */
@@ -37,9 +37,9 @@ export class Unfolding {
   }
 
   private bind(transition: PnmlTransition, index: number, colouring: number[]): void {
-    if (++this.tries > MOST_TRIES || this.steps.length > MOST_BINDINGS || this.arcs > MOST_ARCS) {
+    if (++this.tries > MAX_TRIES || this.steps.length > MAX_BINDINGS || this.arcs > MAX_ARCS) {
       transition.element.refuse(
-        `with '${transition.name}' the net passes a limit: ${MOST_BINDINGS} bindings, ${MOST_TRIES} tried, or ${MOST_ARCS} arcs unfolded. Make its sorts smaller`,
+        `with '${transition.name}' the net passes a limit: ${MAX_BINDINGS} bindings, ${MAX_TRIES} tried, or ${MAX_ARCS} arcs unfolded. Make its sorts smaller`,
       );
     }
     for (const { needs, term } of transition.guard) if (needs === colouring.length && !term.of(colouring)) return;

@@ -3,8 +3,8 @@ import { decodeBuffer } from 'encoding-sniffer';
 import { SaxesParser } from 'saxes';
 import { PetrimeshError } from '../../net/errors.js';
 
-const MOST_XML_BYTES = 256 * 2 ** 20;
-const MOST_DEPTH = 1000;
+const MAX_XML_BYTES = 256 * 2 ** 20;
+const MAX_DEPTH = 1000;
 /** These say how a net is drawn, or mean something to one tool alone. */
 const IGNORED = new Set(['graphics', 'toolspecific']);
 
@@ -58,7 +58,7 @@ export class Element {
 }
 
 export function parseXml(source: string | Uint8Array): Element {
-  if (source.length > MOST_XML_BYTES) refuseAt(1, `the file is larger than the limit of ${MOST_XML_BYTES} bytes`);
+  if (source.length > MAX_XML_BYTES) refuseAt(1, `the file is larger than the limit of ${MAX_XML_BYTES} bytes`);
   const text = typeof source === 'string' ? source : decodeBuffer(Buffer.from(source), { defaultEncoding: 'utf-8' });
   const parser = new SaxesParser();
   const path = [new Element('', {}, 1)];
@@ -79,7 +79,7 @@ export function parseXml(source: string | Uint8Array): Element {
   parser.on('opentag', ({ name, attributes }) => {
     const element = new Element(name.slice(name.indexOf(':') + 1), attributes, line);
     if (!IGNORED.has(element.name)) path.at(-1)!.children.push(element);
-    if (path.push(element) > MOST_DEPTH) element.refuse(`elements are nested deeper than the limit of ${MOST_DEPTH}`);
+    if (path.push(element) > MAX_DEPTH) element.refuse(`elements are nested deeper than the limit of ${MAX_DEPTH}`);
   });
   parser.on('closetag', () => path.pop());
   for (const event of ['text', 'cdata'] as const) {

@@ -44,7 +44,7 @@ interface Spot {
 
 /** Words of states written between two looks at the clock and the limits. */
 const WORK_BETWEEN_LOOKS = 50_000;
-const MOST_STAGED_WORDS = 4096;
+const MAX_STAGED_WORDS = 4096;
 const TURN_EVERY_MS = 100;
 const WALK_STEPS = 2000;
 const ALL_WALKS_STEPS = 200_000;
@@ -144,7 +144,7 @@ export class Search {
         const transition = space.transitionOf(step);
         if (transition >= 0) fired[transition] = 1;
         work += 8 + length;
-        if (states.stage(space.next, length) < MOST_STAGED_WORDS) continue;
+        if (states.stage(space.next, length) < MAX_STAGED_WORDS) continue;
         states.addStaged(state, graph?.targets);
         this.checkLimits();
       }

@@ -2,7 +2,7 @@ import { PetrimeshError, type Place } from 'petrimesh';
 
 /** For waiting until the net has taken up what was put. */
 export const POLL_MS = 20;
-export const MOST_POLLS = 250;
+export const MAX_POLLS = 250;
 
 /** A running net, as an outsider has it. */
 export interface Marking {

@@ -4,13 +4,13 @@ import { PetrimeshError } from 'petrimesh';
 import type { EndedRun } from '../colours.js';
 import { INPUTS } from '../inputs.js';
 import { outputs, runLog } from '../places.js';
-import { expand, MOST_REFS } from '../refs.js';
+import { expand, MAX_REFS } from '../refs.js';
 import { cascadeFrom } from './cascade.js';
-import { findIn, type Marking, MOST_POLLS, POLL_MS, putTo, valuesIn } from './marking.js';
+import { findIn, MAX_POLLS, type Marking, POLL_MS, putTo, valuesIn } from './marking.js';
 import { type RefState, statesOf } from './tree.js';
 import { timeOf } from './wants.js';
 
-const MOST_RUNS = 20;
+const MAX_RUNS = 20;
 /** Up to so many refs are looked up one by one, which needs only their own partitions. */
 const FEW = 12;
 
@@ -49,15 +49,15 @@ export class Refs {
     const taints = rounds.map((round) =>
       round.map(({ ref, inputs }) => ({
         ref,
-        inputs: inputs.length > 0 ? inputs.filter(hasData).slice(0, MOST_REFS) : undefined,
+        inputs: inputs.length > 0 ? inputs.filter(hasData).slice(0, MAX_REFS) : undefined,
       })),
     );
     const dependents = new Set(taints.flat().flatMap(({ ref, inputs }) => (inputs?.length ? ref : [])));
     const counts = (ref: string) => dependents.has(ref) || ['live', 'building', 'tainted'].includes(stateOf(ref));
     // Round by round, or a ref that is wanted now could be built again from an input that has yet to hear.
     for (const round of dryRun ? [] : taints)
-      for (let at = 0; at < round.length; at += MOST_REFS)
-        await putTo(this.marking, INPUTS.taints, round.slice(at, at + MOST_REFS));
+      for (let at = 0; at < round.length; at += MAX_REFS)
+        await putTo(this.marking, INPUTS.taints, round.slice(at, at + MAX_REFS));
     return { refs: [...named].filter(counts), ignored: [...named].filter((ref) => !counts(ref)) };
   }
 
@@ -73,8 +73,8 @@ export class Refs {
       .filter((each) => each.state === (state ?? each.state))
       .sort((a, b) => (a.ref < b.ref ? -1 : 1));
     return {
-      refs: all.slice(0, MOST_REFS).map(({ ref, state, why }) => ({ ref, state, why })),
-      more: Math.max(0, all.length - MOST_REFS),
+      refs: all.slice(0, MAX_REFS).map(({ ref, state, why }) => ({ ref, state, why })),
+      more: Math.max(0, all.length - MAX_REFS),
     };
   }
 
@@ -92,7 +92,7 @@ export class Refs {
       why,
       runs: runs
         .sort((a, b) => a.startedAt - b.startedAt)
-        .slice(-MOST_RUNS)
+        .slice(-MAX_RUNS)
         .map(runViewOf),
     };
   }
@@ -115,7 +115,7 @@ export class Refs {
       return undefined;
     };
     for (let polls = 0, ref = await pending(); ref !== undefined; polls++, ref = await pending()) {
-      if (polls === MOST_POLLS)
+      if (polls === MAX_POLLS)
         throw new PetrimeshError(
           'unavailable',
           `The net has yet to take up '${ref}' from its ${place}. See whether it is paused, and try again.`,

@@ -4,8 +4,8 @@ import type { Build, WantId } from '../colours.js';
 import * as places from '../places.js';
 import { type Marking, valuesIn } from './marking.js';
 
-const MOST_NODES = 2000;
-const MOST_DEPTH = 50;
+const MAX_NODES = 2000;
+const MAX_DEPTH = 50;
 const FEW = 12;
 
 export const STATES = ['missing', 'building', 'waiting', 'live', 'failed', 'tainted'] as const;
@@ -66,15 +66,15 @@ export function describeRetry({ run, reason, at }: NonNullable<Build['retry']>):
 /** A small tree is looked up ref by ref, so that it costs little beside a large build. For a large one the places are read whole. */
 export async function treeOf(marking: Marking, id: string): Promise<Pick<Branch, 'waitsFor' | 'more'>> {
   const shown = new Set<string>();
-  let room = MOST_NODES;
+  let room = MAX_NODES;
   let whole: Awaited<ReturnType<typeof readAll>> | undefined;
   const readAll = async () => [await awaitedBy(marking), await statesOf(marking)] as const;
   const below = async ({ owner, want }: WantId, depth: number): Promise<Pick<Branch, 'waitsFor' | 'more'>> => {
     const all = [...((whole?.[0] ?? (await awaitedBy(marking, owner))).get(want) ?? [])].sort();
-    const refs = shown.has(want) || depth > MOST_DEPTH ? [] : all.slice(0, room);
+    const refs = shown.has(want) || depth > MAX_DEPTH ? [] : all.slice(0, room);
     shown.add(want);
     room -= refs.length;
-    if (MOST_NODES - room > FEW) whole ??= await readAll();
+    if (MAX_NODES - room > FEW) whole ??= await readAll();
     const waitsFor: Branch[] = [];
     for (const ref of refs) {
       // A ref that has a job begins to be built as soon as it is wanted.

@@ -7,7 +7,7 @@ import { type EndedWant, type Failure, Span, type Want } from '../colours.js';
 import { INPUTS, WANT_ID } from '../inputs.js';
 import { endedWants, wants } from '../places.js';
 import { expand } from '../refs.js';
-import { findIn, type Marking, MOST_POLLS, POLL_MS, putTo } from './marking.js';
+import { findIn, MAX_POLLS, type Marking, POLL_MS, putTo } from './marking.js';
 
 const TIME = 'Give a day as 2026-01-31, or a time with its zone as 2026-01-31T06:00:00Z';
 export const WantOrder = z.strictObject({
@@ -127,7 +127,7 @@ export class Wants {
   }
 
   private async until(id: string, holds: (want: Want) => boolean): Promise<Want> {
-    for (let polls = 0; polls < MOST_POLLS; polls++, await sleep(POLL_MS)) {
+    for (let polls = 0; polls < MAX_POLLS; polls++, await sleep(POLL_MS)) {
       const want = await this.find(id);
       if (want && holds(want)) return want;
     }

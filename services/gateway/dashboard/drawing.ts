@@ -3,7 +3,7 @@ import type { Box, Layout } from '../../../libs/draw/layout.js';
 import { button, figure, html, link, show, svg } from './dom.js';
 import type { Watch } from './watch.js';
 
-const MOST_LETTERS = 28;
+const MAX_LETTERS = 28;
 const MARGIN = 24;
 const DRAG_PIXELS = 4;
 
@@ -187,7 +187,7 @@ function node(
     { class: `node ${kind} ${classes.join(' ')}${dim}`, 'data-kind': kind, 'data-name': name },
     svg('title', {}, name),
     svg('rect', { x: x - width / 2, y: y - height / 2, width, height, rx: kind === 'place' ? height / 2 : 2 }),
-    svg('text', { x, y: y - 3 }, name.length > MOST_LETTERS ? `${name.slice(0, MOST_LETTERS - 1)}…` : name),
+    svg('text', { x, y: y - 3 }, name.length > MAX_LETTERS ? `${name.slice(0, MAX_LETTERS - 1)}…` : name),
     svg('text', { x, y: y + 13, class: 'value' }, value),
   );
 }

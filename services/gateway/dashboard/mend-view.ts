@@ -1,12 +1,12 @@
 /** Incidents, pauses and running firings, and what an admin can do about each. */
-import type { FiringView, IncidentView } from '../../../libs/partition/requests.js';
+import type { FiringView, IncidentView } from '../../../libs/partition/requests/requests.js';
 import type { Pause } from '../../../libs/partition/stored/facts.js';
 import { act, query } from './api.js';
 import { button, code, html, link, show, span, table } from './dom.js';
 import type { View, Watch } from './watch.js';
 
-const MOST_INCIDENTS = 50;
-const MOST_FIRINGS = 25;
+const MAX_INCIDENTS = 50;
+const MAX_FIRINGS = 25;
 
 export function mendView(watch: Watch): View {
   const element = html('div', { class: 'page' });
@@ -63,8 +63,8 @@ export function mendView(watch: Watch): View {
 
   async function refresh(): Promise<void> {
     const [{ incidents }, { firings }, pauses] = await Promise.all([
-      watch.call<{ incidents: IncidentView[] }>(`/incidents?limit=${MOST_INCIDENTS}`),
-      watch.call<{ firings: FiringView[] }>(`/firings?limit=${MOST_FIRINGS}`),
+      watch.call<{ incidents: IncidentView[] }>(`/incidents?limit=${MAX_INCIDENTS}`),
+      watch.call<{ firings: FiringView[] }>(`/firings?limit=${MAX_FIRINGS}`),
       // One partition keeps the list, and the rest of this page is needed most when that is down.
       watch.call<{ pauses: Pause[] }>('/pauses').then(
         ({ pauses }) => table(['Transition', 'Key', ''], pauses.map(pauseRow), 'Nothing is paused.'),
@@ -73,7 +73,7 @@ export function mendView(watch: Watch): View {
     ]);
     show(
       element,
-      html('h2', {}, `Incidents: ${incidents.length < MOST_INCIDENTS ? incidents.length : watch.marking.incidents}`),
+      html('h2', {}, `Incidents: ${incidents.length < MAX_INCIDENTS ? incidents.length : watch.marking.incidents}`),
       table(['Transition', 'Partition', 'When', 'Cause and tokens', ''], incidents.map(incidentRow)),
       html('h2', {}, 'Pauses'),
       pauses,
@@ -84,7 +84,7 @@ export function mendView(watch: Watch): View {
           question: 'Let no more firings start?',
         }),
       ),
-      html('h2', {}, `Running firings: ${firings.length < MOST_FIRINGS ? firings.length : watch.marking.running}`),
+      html('h2', {}, `Running firings: ${firings.length < MAX_FIRINGS ? firings.length : watch.marking.running}`),
       table(['Transition', 'Partition', ' For', 'Tokens', ''], firings.map(firingRow)),
     );
   }

@@ -1,5 +1,5 @@
 /** The drawing, and beside it the whole net in figures, or what has been chosen. */
-import type { Measured } from '../../../libs/partition/requests.js';
+import type { Measured } from '../../../libs/partition/requests/requests.js';
 import { act, query } from './api.js';
 import { button, type Child, figure, html, link, show, span, table } from './dom.js';
 import { type Chosen, Drawing } from './drawing.js';

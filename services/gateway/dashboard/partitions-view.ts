@@ -1,5 +1,5 @@
-import type { NetClient } from '../../../libs/partition/client/net-client.js';
-import type { PartitionsView, PartitionView } from '../../../libs/partition/client/partitions.js';
+import type { NetClient } from '../../../libs/admin/client/net-client.js';
+import type { PartitionsView, PartitionView } from '../../../libs/admin/client/partitions.js';
 import { segment } from './api.js';
 import { type Child, code, figure, html, link, show, table } from './dom.js';
 import type { View, Watch } from './watch.js';

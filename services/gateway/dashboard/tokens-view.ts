@@ -1,6 +1,6 @@
 /** The token browser. It reads when it is asked to, so that rows stay where they are. */
-import type { Page } from '../../../libs/partition/client/pages.js';
-import type { TokenView } from '../../../libs/partition/requests.js';
+import type { Page } from '../../../libs/admin/client/pages.js';
+import type { TokenView } from '../../../libs/partition/requests/requests.js';
 import { query, segment } from './api.js';
 import { button, code, html, link, table } from './dom.js';
 import type { View, Watch } from './watch.js';

@@ -1,5 +1,5 @@
 /** One net as the page knows it, and its recent past. */
-import type { MarkingSummary } from '../../../libs/partition/client/marking-view.js';
+import type { MarkingSummary } from '../../../libs/admin/client/marking-view.js';
 import type { Outline } from '../outline.js';
 import { call, segment } from './api.js';
 

@@ -1,4 +1,4 @@
-import type { Why } from '../../../libs/partition/client/why.js';
+import type { Why } from '../../../libs/admin/client/why.js';
 import { query } from './api.js';
 import { code, html, link } from './dom.js';
 import type { Watch } from './watch.js';

@@ -3,10 +3,10 @@
  * A page has about 200 bytes and three links, of which one leads to another host.
  */
 import assert from 'node:assert/strict';
+import { NetClient } from '../../../dist/libs/admin/client/net-client.js';
 import { DEFAULT_LIMITS as limits } from '../../../dist/libs/net/limits.js';
 import { settingOf } from '../../../dist/libs/net/situation.js';
-import { NetClient } from '../../../dist/libs/partition/client/net-client.js';
-import { mockedEffects } from '../../../dist/libs/partition/driver/effects.js';
+import { mockedEffects } from '../../../dist/libs/runtime/effects/effects.js';
 import { SimCluster } from '../../../dist/libs/sim/cluster.js';
 import { Random } from '../../../dist/libs/sim/random.js';
 import { demo } from '../../../dist/services/scraper/scenario.js';

@@ -6,8 +6,8 @@ import { createServer } from 'node:net';
 import { tmpdir } from 'node:os';
 import { delimiter, join } from 'node:path';
 import { createInterface } from 'node:readline';
-import { findNatsServer } from '../../../dist/libs/jetstream/server/find.js';
-import { LocalServer } from '../../../dist/libs/jetstream/server/local-server.js';
+import { findNatsServer } from '../../../dist/libs/backends/jetstream/server/find.js';
+import { LocalServer } from '../../../dist/libs/backends/jetstream/server/local-server.js';
 import { range } from './workload.js';
 
 const DEBIAN_POSTGRES = '/usr/lib/postgresql';

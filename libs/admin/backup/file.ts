@@ -1,0 +1,62 @@
+/** A backup as bytes: a mark, and then each item in a checked record behind its length. Commands gzip it. */
+import { PetrimeshError } from '../../net/errors.js';
+import { decode, encode } from '../../partition/stored/codec.js';
+import { frame, unframe, unknownKind } from '../../partition/stored/records.js';
+import type { Item } from './items.js';
+
+const MARK = Buffer.from('petrimesh backup\n');
+const NO_WRITER = '0'.repeat(16);
+/** A firing with all its tokens is the largest item. */
+const MAX_ITEM_BYTES = 2 ** 30;
+
+const KINDS: Readonly<Record<Item['is'], true>> = {
+  header: true,
+  tokens: true,
+  firing: true,
+  incident: true,
+  receipts: true,
+  archive: true,
+  end: true,
+};
+
+export async function* toBytes(items: AsyncIterable<Item>): AsyncGenerator<Uint8Array> {
+  yield MARK;
+  let mark = 0;
+  for await (const item of items) {
+    const record = frame(NO_WRITER, { last: true, part: 0, mark: mark++, payload: encode(item) });
+    const length = Buffer.alloc(4);
+    length.writeUInt32LE(record.length);
+    yield Buffer.concat([length, record]);
+  }
+}
+
+/** Ends without an error only if the backup is whole. */
+export async function* fromBytes(bytes: AsyncIterable<Uint8Array>, name: string): AsyncGenerator<Item> {
+  const flaw = (what: string) => new PetrimeshError('input', `${name} ${what}. Use another backup.`);
+  let [pieces, size] = [[] as Uint8Array[], 0];
+  let [wanted, stage, count] = [MARK.length, 'mark', 0];
+  for await (const piece of bytes) {
+    pieces.push(piece);
+    size += piece.length;
+    while (size >= wanted) {
+      const all =
+        pieces.length === 1
+          ? Buffer.from((pieces[0] as Buffer).buffer, pieces[0]?.byteOffset, size)
+          : Buffer.concat(pieces);
+      const taken = all.subarray(0, wanted);
+      [pieces, size] = [[all.subarray(wanted)], size - wanted];
+      if (stage === 'mark' && !taken.equals(MARK)) throw flaw('is not a backup of a net');
+      if (stage === 'record') {
+        const { mark, payload } = unframe(taken, `Item ${count + 1} of ${name}`);
+        if (mark !== count++) throw flaw('lacks a part');
+        const item = decode<Item>(payload);
+        if (!Object.hasOwn(KINDS, item.is)) throw unknownKind(name, 'an item', item.is);
+        yield item;
+        if (item.is === 'end') return;
+      }
+      [wanted, stage] = stage === 'length' ? [taken.readUInt32LE(), 'record'] : [4, 'length'];
+      if (wanted > MAX_ITEM_BYTES) throw flaw('is damaged');
+    }
+  }
+  throw flaw(stage === 'mark' ? 'is not a backup of a net' : 'is cut short');
+}

@@ -1,0 +1,207 @@
+/** What a backup holds. It names no partition, so it can be restored on any number of them. This is a stored format. */
+import { keyOfFields } from '../../engine/join-key.js';
+import { nameInId } from '../../net/compile.js';
+import { PetrimeshError } from '../../net/errors.js';
+import type { Value } from '../../net/model.js';
+import { sizeOf } from '../../net/plain.js';
+import { isOfClaim } from '../../partition/requests/claims.js';
+import { decode } from '../../partition/stored/codec.js';
+import type { DurableState } from '../../partition/stored/durable-state.js';
+import type {
+  StoredBinding,
+  StoredIncident,
+  StoredInitial,
+  StoredPauses,
+  StoredReceipt,
+} from '../../partition/stored/facts.js';
+import { damaged, FIRST_FORMAT } from '../../partition/stored/records.js';
+import type { PlaceStructure, Structure } from '../../partition/stored/structure.js';
+import { changeOf } from '../../partition/upgrade/compatibility.js';
+import { payloadsOf } from '../../runtime/storage/archive.js';
+import type { Cut } from './cut.js';
+
+const CHUNK_BYTES = 256 * 1024;
+
+/** A token that a firing or an incident has locked, with the id by which that knows it. */
+export type Held = readonly [place: string, id: number, value: Value, at: number];
+
+export interface Header {
+  readonly is: 'header';
+  readonly format: number;
+  readonly takenAt: number;
+  readonly structure: Structure;
+  readonly fired: readonly (readonly [transition: string, count: number])[];
+  /** How many tokens have been put to each archive. */
+  readonly archived: readonly (readonly [place: string, count: number])[];
+  readonly pauses: StoredPauses;
+  /** Nets deployed apart that it has exchanged tokens with. They are no part of the cut. */
+  readonly linked: readonly string[];
+  readonly initial?: StoredInitial | undefined;
+}
+
+export type Item =
+  | Header
+  | { readonly is: 'tokens'; readonly place: string; readonly tokens: readonly (readonly [Value, at: number])[] }
+  | {
+      readonly is: 'firing';
+      readonly id: string;
+      readonly transition: string;
+      readonly binding: StoredBinding;
+      readonly held: readonly Held[];
+    }
+  | { readonly is: 'incident'; readonly incident: StoredIncident; readonly held: readonly Held[] }
+  | { readonly is: 'receipts'; readonly receipts: readonly StoredReceipt[] }
+  | { readonly is: 'archive'; readonly place: string; readonly values: readonly Value[] }
+  | { readonly is: 'end' };
+
+/** It throws, and so refuses, before anything has been given out. */
+export function headerOf({ images }: Cut, takenAt: number): Header {
+  // Later descriptions win, and a removed partition may have last run long ago.
+  const all = images.map(({ image }) => image).sort((a, b) => Number(b.move.gone) - Number(a.move.gone));
+  const structures = all.flatMap(({ structure }) => structure ?? []);
+  if (!structures[0] || all.some(({ phase, move }) => phase !== 'begun' && !move.gone))
+    throw new PetrimeshError('unavailable', 'The net has not begun. Start all its workers.');
+  const { net } = structures[0];
+  const totals = (of: 'fired' | 'archived') => {
+    const sums = new Map<string, number>();
+    for (const [id, count] of all.flatMap((image) => [...image[of]])) sums.set(id, (sums.get(id) ?? 0) + count);
+    return [...sums];
+  };
+  // During an upgrade the partitions differ. What has running firings or tokens is described as its holders know it.
+  const busy = all.flatMap(({ structure, firings }) => {
+    const running = new Set(Array.from(firings.values(), ({ transition }) => transition));
+    return structure?.transitions.filter(({ id }) => running.has(id)) ?? [];
+  });
+  const transitions = union([...structures.flatMap((each) => each.transitions), ...busy]);
+  const filled = all.flatMap(
+    ({ structure, tokens, archived, move }) =>
+      structure?.places.filter(({ id }) => tokens.get(id)?.size || (archived.get(id) && !move.gone)) ?? [],
+  );
+  const places = union([...structures.flatMap((each) => each.places), ...filled]);
+  if (
+    busy.some(({ id, shape }) => transitions.find((each) => each.id === id)?.shape !== shape) ||
+    filled.some((place) => changeOf(place, places.find(({ id }) => id === place.id) as PlaceStructure))
+  )
+    throw new PetrimeshError('moving', 'The workers run different code. Finish the upgrade first.');
+  return {
+    is: 'header',
+    format: FIRST_FORMAT,
+    takenAt,
+    structure: { net, places, transitions },
+    initial: all.findLast(({ initial }) => initial)?.initial,
+    fired: totals('fired'),
+    archived: totals('archived'),
+    pauses: all.map(({ pauses }) => pauses).reduce((a, b) => (b.version > a.version ? b : a)),
+    linked: [...new Set(all.flatMap(({ links }) => Array.from(links.values(), (link) => link.net)))].filter(
+      (name) => name !== net,
+    ),
+  };
+}
+
+export async function* itemsOf(cut: Cut, header: Header, withArchives: boolean): AsyncGenerator<Item> {
+  const { structure } = header;
+  yield header;
+  const own = structure.places.filter(({ external }) => !external);
+  const locked = new Map(cut.images.map(({ image }) => [image, new Set<number>()]));
+  for (const { source, image } of cut.images) {
+    for (const item of lockersOf(image, source.id, structure)) {
+      // A firing that has another net's token is undone, since that token is not this net's to restore.
+      if (item.is === 'firing' && item.held.some(([place]) => !own.some(({ id }) => id === place))) continue;
+      for (const [, id] of item.held) locked.get(image)?.add(id);
+      yield item;
+    }
+    const receipts = [...image.receipts.values()].filter((each) => each.until > header.takenAt && !isOfClaim(each));
+    for await (const some of chunks(receipts)) yield { is: 'receipts', receipts: some };
+  }
+  for (const [place, value, at] of cut.inTransit) {
+    if (structure.places.some(({ id }) => id === place)) continue;
+    const message = `A token was on its way to '${nameInId(place)}', which the code no longer has. Release it to migrate it.`;
+    const strays = [[place, 0, value, at]] as const;
+    yield { is: 'incident', incident: { id: 0, transition: null, message, at, tokens: [], strays }, held: [] };
+  }
+  for (const place of own) {
+    for await (const tokens of chunks(tokensOf(cut, place, locked))) yield { is: 'tokens', place: place.id, tokens };
+    for (const { source, image } of withArchives ? cut.images : [])
+      for await (const values of chunks(archived(source, image, place.id)))
+        yield { is: 'archive', place: place.id, values };
+  }
+  yield { is: 'end' };
+}
+
+function* lockersOf(
+  image: DurableState,
+  partition: string,
+  { transitions }: Structure,
+): Generator<Extract<Item, { held: unknown }>> {
+  const held = (place: string, id: number): Held[] => {
+    const fact = image.tokens.get(place)?.get(id);
+    return fact ? [[place, id, fact[3], fact[4]]] : [];
+  };
+  for (const [number, { transition, binding, id = `${partition}-${number}` }] of image.firings) {
+    const arcs = transitions.find((each) => each.id === transition)?.arcs ?? [];
+    const taken = arcs.flatMap(([kind, place], slot) =>
+      kind === 'take' ? ([binding[slot]].flat() as number[]).flatMap((id) => held(place, id)) : [],
+    );
+    yield { is: 'firing', id, transition, binding, held: taken };
+  }
+  for (const incident of image.incidents.values())
+    yield { is: 'incident', incident, held: incident.tokens.flatMap(([place, id]) => held(place, id)) };
+}
+
+/** Tokens in transit have landed, and so are absorbed by their like (S6). */
+function* tokensOf(
+  { images, inTransit }: Cut,
+  place: PlaceStructure,
+  locked: ReadonlyMap<DurableState, ReadonlySet<number>>,
+) {
+  const arriving = new Map<unknown, readonly [Value, number]>();
+  for (const [i, [id, value, at]] of inTransit.entries()) {
+    const identity = id === place.id && place.identity ? keyOfFields(value, place.identity) : i;
+    if (id === place.id && !arriving.has(identity)) arriving.set(identity, [value, at]);
+  }
+  for (const { image } of images) {
+    for (const [id, value, at] of image.tokensOf(place.id)) {
+      if (place.identity && arriving.size > 0) arriving.delete(keyOfFields(value, place.identity));
+      if (!locked.get(image)?.has(id)) yield [value, at] as const;
+    }
+  }
+  yield* arriving.values();
+}
+
+/** The stream may be ahead of the cut, or behind it by what the log still holds. */
+async function* archived(
+  { streams }: Cut['images'][number]['source'],
+  image: DurableState,
+  place: string,
+): AsyncGenerator<Value> {
+  const count = image.archived.get(place) ?? 0;
+  const logged = image.archivings.filter((each) => each.place === place);
+  const stored = logged[0]?.first ?? count;
+  let next = 0;
+  for await (const payload of count > 0 ? payloadsOf(streams.archive, place, 1) : []) {
+    const first = payload.count - payload.values.length;
+    // With a time on it, those before it have expired.
+    if (first > next && payload.storedAt === undefined) break;
+    yield* payload.values.slice(0, Math.max(0, count - first));
+    next = payload.count;
+    if (next >= count) return;
+  }
+  if (next < stored) throw damaged(`${streams.archive.name} has lost ${stored - next} token(s)`);
+  for (const { first, values } of logged) yield* decode<Value[]>(values).slice(Math.max(0, next - first));
+}
+
+async function* chunks<T>(items: Iterable<T> | AsyncIterable<T>): AsyncGenerator<T[]> {
+  let [chunk, bytes] = [[] as T[], 0];
+  for await (const item of items) {
+    chunk.push(item);
+    bytes += sizeOf(item);
+    if (bytes < CHUNK_BYTES) continue;
+    yield chunk;
+    [chunk, bytes] = [[], 0];
+  }
+  if (chunk.length > 0) yield chunk;
+}
+
+function union<T extends { readonly id: string }>(all: readonly T[]): T[] {
+  return [...new Map(all.map((each) => [each.id, each])).values()];
+}

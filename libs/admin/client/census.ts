@@ -1,0 +1,86 @@
+/** Asks every partition of a net, and of the nets that it is linked to, and tells whether all have come to rest (S13). */
+
+import type { Report, Status } from '../../partition/requests/requests.js';
+import { holdersOf, type Member, type RoutingTable } from '../../partition/stored/routing-table.js';
+import type { Deployment } from '../../runtime/ports.js';
+import { type Mesh, unlessDown } from './mesh.js';
+
+export interface Counted {
+  readonly table: RoutingTable;
+  readonly member: Member;
+  /** It has been removed. Its archives and its firings still count. */
+  readonly retired: boolean;
+  /** Undefined if the partition did not answer. */
+  readonly report: Report | undefined;
+}
+
+export interface Census {
+  readonly partitions: readonly Counted[];
+  readonly status: Status;
+}
+
+/**
+ * One round is not a consistent cut: a token can pass from a partition not yet asked to one already asked. But if a
+ * second round finds every partition just as it was, then all were at rest together between the two.
+ */
+export async function takeCensus(mesh: Mesh, deployment: Deployment): Promise<Census> {
+  const first = await round(mesh, deployment);
+  if (!isAtRest(first)) return { partitions: first, status: 'running' };
+  const second = first.length > 1 ? await round(mesh, deployment) : first;
+  if (JSON.stringify(first) !== JSON.stringify(second)) return { partitions: second, status: 'running' };
+  const stuck = second.some(({ report }) => report?.status === 'stuck');
+  return { partitions: second, status: stuck ? 'stuck' : 'finished' };
+}
+
+async function round(mesh: Mesh, start: Deployment): Promise<Counted[]> {
+  const counted: Counted[] = [];
+  const nets = new Set([start.table.net]);
+  for (const net of nets) {
+    const table = (net === start.table.net ? start : await mesh.deployment(net))?.table;
+    if (!table) continue;
+    const count = async (member: Member): Promise<Counted> => {
+      const retired = table.retired.includes(member);
+      // Whatever has reached it since it left that report shows in its sender's count.
+      const left = retired ? (await mesh.remains(member.id))?.report : undefined;
+      return { table, member, retired, report: left ?? (await unlessDown(mesh.ask(member, { is: 'report' }))) };
+    };
+    for (const each of await Promise.all([...holdersOf(table), ...table.retired].map(count))) {
+      counted.push(each);
+      for (const link of each.report?.links ?? []) nets.add(link.net);
+    }
+  }
+  return counted;
+}
+
+function isAtRest(partitions: readonly Counted[]): boolean {
+  const epochs = new Map(partitions.map(({ table }) => [table.net, table.epoch]));
+  const idle = partitions.every(({ table, retired, report }) => {
+    if (table.move || !report || report.status === 'running') return false;
+    return retired || report.routes.every(([net, epoch]) => epochs.get(net) === epoch);
+  });
+  return (
+    idle &&
+    linksOf(partitions).every(({ from, to, out, back }) => {
+      if (from.gone || to?.gone) return (back?.received ?? 0) === out.sent;
+      return back?.received === out.sent && back.peerEpoch === from.epoch && back.serialSeen === out.serialSent;
+    })
+  );
+}
+
+/** Tokens that wait in lanes, or have left one partition's log and not entered the next on links whose ends both answered. */
+export function inTransit(partitions: readonly Counted[]): number {
+  return linksOf(partitions).reduce(
+    (sum, { out, back }) => sum + (back ? Math.max(0, out.tokensSent - back.tokensReceived) : 0),
+    partitions.reduce((sum, { report }) => sum + (report?.aside ?? 0), 0),
+  );
+}
+
+function linksOf(partitions: readonly Counted[]) {
+  const reports = new Map(partitions.flatMap(({ report }) => (report ? [[report.id, report]] : [])));
+  return [...reports.values()].flatMap((from) =>
+    from.links.map((out) => {
+      const to = reports.get(out.peer);
+      return { from, to, out, back: to?.links.find(({ peer }) => peer === from.id) };
+    }),
+  );
+}

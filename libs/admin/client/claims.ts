@@ -1,0 +1,59 @@
+/** Claims on an output's tokens. One claim is of one partition, and its id says all that is needed to settle it. */
+import { PetrimeshError } from '../../net/errors.js';
+import type { Value } from '../../net/model.js';
+import type { Scalar } from '../../net/place.js';
+import type { SettleRequest } from '../../partition/requests/requests.js';
+import { holdersOf, Router, type RoutingTable } from '../../partition/stored/routing-table.js';
+import { type Mesh, unlessDown } from './mesh.js';
+import { MAX_PER_PAGE } from './pages.js';
+
+export interface Claim<T = Value> {
+  /** Null if no token was available. */
+  readonly id: string | null;
+  readonly tokens: readonly T[];
+  readonly until: string | null;
+  /** Partitions that were asked and did not answer. */
+  readonly missing: readonly string[];
+}
+
+let turn = 0;
+
+export async function claim(
+  mesh: Mesh,
+  table: RoutingTable,
+  place: string,
+  wish: { key?: Scalar | undefined; count: number; ms: number },
+): Promise<Claim> {
+  const all = wish.key === undefined ? holdersOf(table) : [new Router(table).ownerOf(wish.key)];
+  // In turn, so that no partition's tokens are starved.
+  const from = turn++ % all.length;
+  const missing: string[] = [];
+  for (const member of [...all.slice(from), ...all.slice(0, from)]) {
+    const answer = await unlessDown(mesh.ask(member, { is: 'claim', place, ...wish }));
+    if (!answer) missing.push(member.name);
+    if (!answer?.values.length) continue;
+    const { first, until, values } = answer;
+    return {
+      id: [member.id, first, values.length, until].join('-'),
+      tokens: values,
+      until: new Date(until).toISOString(),
+      missing,
+    };
+  }
+  return { id: null, tokens: [], until: null, missing };
+}
+
+export async function settle(
+  mesh: Mesh,
+  table: RoutingTable,
+  place: string,
+  id: string,
+  how: SettleRequest['how'],
+): Promise<void> {
+  const [, partition, ...numbers] = /^(\w+)-(\d{1,15})-([1-9]\d{0,3})-(\d{1,15})$/.exec(id) ?? [];
+  const [first = 0, count = 0, until = 0] = numbers.map(Number);
+  const member = holdersOf(table).find((each) => each.id === partition);
+  if (!member || count > MAX_PER_PAGE)
+    throw new PetrimeshError('not-found', 'There is no such claim. Use the id that it was given.');
+  await mesh.ask(member, { is: 'settle', place, first, count, until, how });
+}

@@ -1,0 +1,266 @@
+import { createHash } from 'node:crypto';
+import { quoted } from '../../net/checks.js';
+import { isScalar, isTimed } from '../../net/colour.js';
+import { PetrimeshError } from '../../net/errors.js';
+import { DELAY, type Scalar } from '../../net/place.js';
+import type { Where } from '../../partition/messaging/messages.js';
+import {
+  type Answer,
+  ELSEWHERE,
+  type FiringView,
+  type IncidentView,
+  type Measured,
+  type PauseRequest,
+  type PutRequest,
+  type Request,
+  type SettleRequest,
+  type TokenView,
+} from '../../partition/requests/requests.js';
+import { memberNamed } from '../../partition/routing/changes.js';
+import type { Pause } from '../../partition/stored/facts.js';
+import { holdersOf, type Key, Router } from '../../partition/stored/routing-table.js';
+import type { PlaceStructure } from '../../partition/stored/structure.js';
+import type { Deployment } from '../../runtime/ports.js';
+import { takeCensus } from './census.js';
+import { type Claim, claim, settle } from './claims.js';
+import { detail, type MarkingSummary, summarise } from './marking-view.js';
+import { deploymentOf, type Mesh, notFound, unlessDown } from './mesh.js';
+import { ownKeyFor } from './own-key.js';
+import { MAX_PER_PAGE, type Page, readPage } from './pages.js';
+import { checkKey, Partitions } from './partitions.js';
+import { explain, type Why } from './why.js';
+
+const MAX_KEY_LENGTH = 255;
+
+export interface TokenQuery {
+  readonly key?: unknown;
+  /** Fields, and the values that they must have. */
+  readonly where?: Where | undefined;
+  readonly partition?: string | undefined;
+  readonly limit?: number | undefined;
+  readonly cursor?: string | undefined;
+}
+
+export interface Remember {
+  /** The idempotency key. */
+  readonly key: string;
+  readonly keepMs?: number;
+  /** The caller will never use it again, so it may be changed. */
+  readonly madeUp?: boolean;
+}
+
+/** Reads and feeds one running net by names alone. The gateway, the commands and `run` all go through it. */
+export class NetClient {
+  readonly partitions: Partitions;
+
+  /** It reads the routing table afresh for each call, since that may change at any time. */
+  constructor(
+    readonly mesh: Mesh,
+    readonly net: string,
+  ) {
+    this.partitions = new Partitions(mesh, net);
+  }
+
+  async marking(): Promise<MarkingSummary> {
+    const deployment = await this.deployment();
+    return summarise(deployment, await takeCensus(this.mesh, deployment));
+  }
+
+  async partitionMarking(name: string) {
+    const deployment = await this.deployment();
+    const member = memberNamed({ partitions: holdersOf(deployment.table) }, name);
+    const census = await takeCensus(this.mesh, deployment);
+    const report = census.partitions.find((counted) => counted.member.id === member.id)?.report;
+    if (!report) throw new PetrimeshError('unavailable', `Partition '${name}' does not answer. Start its worker.`);
+    const { missing } = summarise(deployment, census);
+    return { partition: name, places: detail(deployment, census, member, report), missing };
+  }
+
+  async page(name: string, { key, where = [], partition, limit = 100, cursor }: TokenQuery = {}): Promise<Page> {
+    const deployment = await this.deployment();
+    const place = placeNamed(deployment, name);
+    checkLimit(limit);
+    checkKeyOf(place, key);
+    const { table } = deployment;
+    // An archived token stays where it was put. Sorted, so that a cursor's place in the list outlasts a change.
+    const all = place.archive
+      ? [...holdersOf(table), ...table.retired].sort((a, b) => (a.id < b.id ? -1 : 1))
+      : holdersOf(table);
+    if (partition !== undefined) memberNamed({ partitions: all }, partition);
+    const anywhere = key === undefined || place.lent || place.archive || table.move || partition !== undefined;
+    const members = anywhere
+      ? all.filter(({ name }) => name === (partition ?? name))
+      : [new Router(table).ownerOf(key)];
+    return readPage(this.mesh, place, members, {
+      where: key === undefined ? where : [[place.key as string, key], ...where],
+      limit,
+      cursor,
+    });
+  }
+
+  /** Every page. It throws rather than leave out a partition. */
+  async *tokens(place: string, key?: unknown, where?: Where): AsyncGenerator<TokenView> {
+    for (let cursor: string | null | undefined; cursor !== null; ) {
+      const page: Page = await this.page(place, { key, where, limit: MAX_PER_PAGE, cursor });
+      if (page.missing.length > 0) {
+        throw new PetrimeshError(
+          'unavailable',
+          `Partitions ${quoted(page.missing)} do not answer. Start their workers.`,
+        );
+      }
+      yield* page.tokens;
+      cursor = page.next;
+    }
+  }
+
+  /** Resolves once all have landed, durably. Returns whether the key had been used for these tokens before. */
+  async put(name: string, puts: readonly unknown[], remember?: Remember): Promise<boolean> {
+    const deployment = await this.deployment();
+    const place = placeNamed(deployment, name);
+    const tokens = puts.map((put) => (isTimed(put) ? put.token : put));
+    const key = remember?.madeUp
+      ? await ownKeyFor(this.mesh, deployment.table, place, tokens[0], remember.key)
+      : remember?.key;
+    if (key !== undefined && (key.length === 0 || key.length > MAX_KEY_LENGTH || !key.isWellFormed())) {
+      throw new PetrimeshError('input', `An idempotency key must have 1 to ${MAX_KEY_LENGTH} whole characters.`);
+    }
+    const delays = puts.some(isTimed) ? puts.map((put) => (isTimed(put) ? put[DELAY] : 0)) : undefined;
+    const idempotency =
+      key === undefined ? key : { key, keepMs: remember?.keepMs, digest: digestOf([place.id, tokens, delays]) };
+    const request: PutRequest = { is: 'put', place: place.id, tokens, delays, idempotency };
+    return (await this.askOwner(key ?? null, request, deployment)).repeated;
+  }
+
+  async pauses(): Promise<readonly Pause[]> {
+    const { table } = await this.deployment();
+    return this.mesh.ask(new Router(table.move?.from ?? table).home, { is: 'pauses' });
+  }
+
+  /** Of the whole net, a transition, a key, or a transition for a key. Resolves once every partition has it, durably. */
+  async setPaused({ transition, key }: { transition?: string; key?: unknown }, paused: boolean): Promise<void> {
+    const request: PauseRequest = { is: 'pause', transition, key: key === undefined ? key : checkKey(key), paused };
+    await this.askOwner(null, request, await this.deployment());
+  }
+
+  async incidents(limit = 100): Promise<{ incidents: IncidentView[]; missing: string[] }> {
+    checkLimit(limit);
+    const { answers, missing } = await this.askAll({ is: 'incidents', limit });
+    const incidents = answers.flatMap(({ answer }) => answer).sort((a, b) => a.at - b.at);
+    return { incidents: incidents.slice(0, limit), missing };
+  }
+
+  /** Discards the tokens with these ids, and releases the incident's others to be tried again (S10). */
+  async release(id: string, discard: readonly string[] = []): Promise<void> {
+    const member = holdersOf((await this.deployment()).table).find((each) => id.startsWith(`${each.id}-`));
+    if (!member) throw new PetrimeshError('not-found', 'There is no such incident. Use an id from the list of them.');
+    const numberIn = (text: string) =>
+      (text.startsWith(`${member.id}-`) && Number(text.slice(member.id.length + 1))) || 0;
+    await this.mesh.ask(member, { is: 'release', incident: numberIn(id), discard: discard.map(numberIn) });
+  }
+
+  async firings(limit = 100, transition?: string): Promise<{ firings: FiringView[]; missing: string[] }> {
+    checkLimit(limit);
+    const { answers, missing } = await this.askAll({ is: 'firings', limit, transition });
+    const firings = answers
+      .flatMap(({ answer }) => answer)
+      .sort((a, b) => (a.startedAt ?? Infinity) - (b.startedAt ?? Infinity));
+    return { firings: firings.slice(0, limit), missing };
+  }
+
+  /** Its outputs get a result of the kind `cancelled` (S9). A firing keeps its id when it moves, so all are asked. */
+  async cancel(firing: string): Promise<void> {
+    const { answers, missing } = await this.askAll({ is: 'cancel', firing });
+    if (answers.some(({ answer }) => answer)) return;
+    if (missing.length > 0)
+      throw new PetrimeshError('unavailable', `Partitions ${quoted(missing)} do not answer. Start their workers.`);
+    throw new PetrimeshError('not-found', 'There is no such running firing. It may have finished.');
+  }
+
+  async why(transition: string, key?: unknown): Promise<Why> {
+    return explain(this.mesh, await this.deployment(), transition, key === undefined ? key : checkKey(key));
+  }
+
+  async claim(name: string, { key, count, ms }: { key?: unknown; count: number; ms: number }): Promise<Claim> {
+    const deployment = await this.deployment();
+    const place = placeNamed(deployment, name);
+    checkKeyOf(place, key);
+    return claim(this.mesh, deployment.table, place.id, { key: key as Scalar | undefined, count, ms });
+  }
+
+  async settle(name: string, id: string, how: SettleRequest['how']): Promise<void> {
+    const deployment = await this.deployment();
+    await settle(this.mesh, deployment.table, placeNamed(deployment, name).id, id, how);
+  }
+
+  async measures(): Promise<{ partitions: (Measured & { name: string })[]; missing: string[] }> {
+    const { answers, missing } = await this.askAll({ is: 'measures' });
+    return { partitions: answers.map(({ name, answer }) => ({ name, ...answer })), missing };
+  }
+
+  private async askAll<R extends Request>(request: R) {
+    const partitions = holdersOf((await this.deployment()).table);
+    const all = await Promise.all(
+      partitions.map(async (each) => ({ name: each.name, answer: await unlessDown(this.mesh.ask(each, request)) })),
+    );
+    return {
+      answers: all.filter((each): each is { name: string; answer: Awaited<Answer<R>> } => each.answer !== undefined),
+      missing: all.flatMap(({ name, answer }) => (answer === undefined ? name : [])),
+    };
+  }
+
+  deployment(): Promise<Deployment> {
+    return deploymentOf(this.mesh, this.net);
+  }
+
+  /** A partition says `elsewhere` only when it has a later table than the one that it was found by. */
+  private async askOwner<R extends PutRequest | PauseRequest>(
+    key: Key,
+    request: R,
+    deployment: Deployment,
+  ): Promise<Exclude<Answer<R>, typeof ELSEWHERE>> {
+    for (let { table } = deployment; ; { table } = await this.deployment()) {
+      const answer = await this.mesh.ask(new Router(table).ownerOf(key), {
+        ...request,
+        net: this.net,
+        epoch: table.epoch,
+      });
+      if (answer !== ELSEWHERE) return answer as Exclude<Answer<R>, typeof ELSEWHERE>;
+    }
+  }
+}
+
+function placeNamed(deployment: Deployment, name: string): PlaceStructure {
+  const places = deployment.places.filter((place) => !place.external);
+  const place = places.find((each) => each.name === name);
+  if (place) return place;
+  throw notFound(
+    'place',
+    name,
+    places.map((each) => each.name),
+  );
+}
+
+function checkKeyOf({ name, key: field }: PlaceStructure, key: unknown): void {
+  if (key === undefined || (field !== null && isScalar(key))) return;
+  const cause = field === null ? `Place '${name}' is a pool, and has no key` : 'A key is a string, number or boolean';
+  throw new PetrimeshError('input', `${cause}. Leave the key out, or correct it.`);
+}
+
+function checkLimit(limit: number): void {
+  if (Number.isInteger(limit) && limit >= 1 && limit <= MAX_PER_PAGE) return;
+  throw new PetrimeshError('input', `limit must be a whole number from 1 to ${MAX_PER_PAGE}. Use the cursor for more.`);
+}
+
+/** The same for equal data, whatever the order of its fields. */
+function digestOf(data: unknown): string {
+  const sorted = (_: string, value: unknown) => {
+    if (value instanceof Uint8Array) return Buffer.from(value).toString('base64');
+    if (typeof value !== 'object' || value === null || Array.isArray(value)) return value;
+    return Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1)));
+  };
+  try {
+    return createHash('sha256').update(JSON.stringify(data, sorted)).digest('base64').slice(0, 22);
+  } catch {
+    throw new PetrimeshError('input', 'A token is cyclic, nested too deeply or not plain data. Use plain data.');
+  }
+}

@@ -1,0 +1,42 @@
+/**
+ * A put that comes without an idempotency key is given one, so that it can be retried. The key's owner accepts the put,
+ * so the key is chosen for a partition that the put needs anyway, or else for one that is up.
+ */
+import { isRecord } from '../../net/checks.js';
+import { isScalar } from '../../net/colour.js';
+import { MAX_PARTITIONS } from '../../partition/routing/changes.js';
+import { Route } from '../../partition/routing/directory.js';
+import type { Member, RoutingTable } from '../../partition/stored/routing-table.js';
+import type { PlaceStructure } from '../../partition/stored/structure.js';
+import { type Mesh, unlessDown } from './mesh.js';
+
+/** `base` is random, and `token` is the put's first. */
+export async function ownKeyFor(
+  mesh: Mesh,
+  table: RoutingTable,
+  place: PlaceStructure,
+  token: unknown,
+  base: string,
+): Promise<string> {
+  const route = new Route({ layout: table, previous: table.move?.from ?? null, closed: [] });
+  const { router } = route;
+  const key = place.key === null ? null : isRecord(token) ? token[place.key] : undefined;
+  const staysWherePut = place.archive || (place.lent && place.key === null);
+  const needed = !staysWherePut && (key === null || isScalar(key)) ? router.ownerOf(key) : undefined;
+  // No key hashes to a dedicated partition.
+  const target = needed && !needed.dedicated ? needed : await firstUp(mesh, router.sharers, router.ownerOf(base));
+  // A put waits while its idempotency key is moving, even if its tokens' keys are not.
+  const stays = (candidate: string) => !route.donorOf(candidate);
+  return variantOf(base, (each) => router.ownerOf(each) === target && stays(each)) ?? variantOf(base, stays) ?? base;
+}
+
+export function variantOf(base: string, fits: (candidate: string) => boolean): string | undefined {
+  for (let n = 0; n < MAX_PARTITIONS * 8; n++) if (fits(`${base}-${n}`)) return `${base}-${n}`;
+  return undefined;
+}
+
+async function firstUp(mesh: Mesh, members: readonly Member[], first: Member): Promise<Member> {
+  if (members.length === 1 || (await unlessDown(mesh.presence(first)))) return first;
+  const others = members.filter((member) => member !== first);
+  return Promise.any(others.map((member) => mesh.presence(member).then(() => member))).catch(() => first);
+}

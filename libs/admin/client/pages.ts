@@ -1,0 +1,101 @@
+/** Lists a place's tokens a page at a time, one partition after another. */
+import { PetrimeshError } from '../../net/errors.js';
+import { sizeOf } from '../../net/plain.js';
+import type { Where } from '../../partition/messaging/messages.js';
+import { fits, MAX_SCANNED, PAGE_BYTES, type TokenView } from '../../partition/requests/requests.js';
+import type { Member } from '../../partition/stored/routing-table.js';
+import type { PlaceStructure } from '../../partition/stored/structure.js';
+import { readArchive } from '../../runtime/storage/archive.js';
+import { type Mesh, unlessDown } from './mesh.js';
+
+export const MAX_PER_PAGE = 1000;
+
+export interface Page {
+  readonly tokens: readonly TokenView[];
+  readonly next: string | null;
+  /** Partitions that did not answer. Their tokens, or for an archive their latest, are not in the list. */
+  readonly missing: readonly string[];
+}
+
+/** The least token id; and for an archive, the record to read from. */
+type Position = readonly [token: number, record: number];
+const START: Position = [0, 1];
+
+interface Part {
+  readonly tokens: readonly TokenView[];
+  readonly next: Position | undefined;
+  readonly answered: boolean;
+}
+
+export async function readPage(
+  mesh: Mesh,
+  place: PlaceStructure,
+  members: readonly Member[],
+  query: { readonly where: Where; readonly limit: number; readonly cursor?: string | undefined },
+): Promise<Page> {
+  const [first, position] = query.cursor === undefined ? [0, START] : parseCursor(query.cursor, members);
+  const tokens: TokenView[] = [];
+  const missing: string[] = [];
+  for (let at = first; at < members.length; at++) {
+    const member = members[at] as Member;
+    const from = at === first ? position : START;
+    const full = tokens.length === query.limit || sizeOf(tokens) > PAGE_BYTES;
+    if (full) return { tokens, next: cursorFor(member, from), missing };
+    const read = place.archive ? readArchived : readPresent;
+    const part = await read(mesh, place, member, from, query.limit - tokens.length, query.where);
+    tokens.push(...part.tokens);
+    if (!part.answered) missing.push(member.name);
+    if (part.next) return { tokens, next: cursorFor(member, part.next), missing };
+  }
+  return { tokens, next: null, missing };
+}
+
+async function readPresent(
+  mesh: Mesh,
+  place: PlaceStructure,
+  member: Member,
+  [from]: Position,
+  limit: number,
+  where: Where,
+): Promise<Part> {
+  const answer = await unlessDown(mesh.ask(member, { is: 'tokens', place: place.id, where, from, limit }));
+  return { tokens: answer?.tokens ?? [], next: answer?.next ? [answer.next, 1] : undefined, answered: Boolean(answer) };
+}
+
+/** Read from the store itself, since an archive outlives its partition. */
+async function readArchived(
+  mesh: Mesh,
+  place: PlaceStructure,
+  member: Member,
+  [least, record]: Position,
+  limit: number,
+  where: Where,
+): Promise<Part> {
+  const flushed = await unlessDown(mesh.ask(member, { is: 'flush' }));
+  const answered = flushed !== undefined || (await mesh.remains(member.id)) !== undefined;
+  const tokens: TokenView[] = [];
+  let [bytes, scanned] = [0, 0];
+  for await (const { index, value, sequence } of readArchive(mesh.streams(member).archive, place.id, record, least)) {
+    if (tokens.length === limit || bytes > PAGE_BYTES || scanned++ === MAX_SCANNED) {
+      return { tokens, next: [index, sequence], answered };
+    }
+    if (!fits(value, where)) continue;
+    bytes += sizeOf(value);
+    tokens.push({ id: `${member.id}-a${index}`, value, state: 'archived', partition: member.name });
+  }
+  return { tokens, next: undefined, answered };
+}
+
+function cursorFor(member: Member, position: Position): string {
+  return [member.id, ...position].join('-');
+}
+
+function parseCursor(cursor: string, members: readonly Member[]): [number, Position] {
+  const [, id, token, record] = /^(\w+)-(\d{1,15})-([1-9]\d{0,14})$/.exec(cursor) ?? [];
+  const at = members.findIndex((member) => member.id === id);
+  if (at >= 0) return [at, [Number(token), Number(record)]];
+  throw new PetrimeshError(
+    'input',
+    'That cursor is not from this list. Pass the `next` of the page before, unchanged.',
+  );
+}

@@ -1,0 +1,110 @@
+/** Lists a net's partitions, and changes them. */
+import { isScalar } from '../../net/colour.js';
+import { PetrimeshError } from '../../net/errors.js';
+import type { Scalar } from '../../net/place.js';
+import type { LoadReport, MoveReport } from '../../partition/requests/requests.js';
+import { withAdded, withoutPin, withPin, withRemoved } from '../../partition/routing/changes.js';
+import { hasMember, holdersOf, type Member, type RoutingTable } from '../../partition/stored/routing-table.js';
+import { deploymentOf, type Mesh, unlessDown } from './mesh.js';
+
+export interface PartitionView {
+  readonly name: string;
+  readonly state: 'active' | 'joining' | 'draining';
+  readonly dedicated: boolean;
+  readonly up: boolean;
+  readonly pid: number | null;
+  readonly host: string | null;
+  /** The partition whose worker runs this one for the length of a move, for want of its own. */
+  readonly caretaker: string | null;
+  /** Why its worker cannot write to the store, if it cannot. */
+  readonly trouble: string | null;
+  readonly load: (LoadReport & { readonly running: number }) | null;
+  /** Its part in the move, with the partitions that it waits for by name. */
+  readonly move: MoveReport | null;
+}
+
+export interface PartitionsView {
+  readonly epoch: number;
+  readonly moving: boolean;
+  readonly partitions: readonly PartitionView[];
+  readonly pins: readonly { readonly key: Scalar; readonly partition: string }[];
+  /** Names that no worker may take until they are added again. */
+  readonly removed: readonly string[];
+}
+
+/** What a change answers: the epoch that it leads to is there once `moving` is false. */
+export interface Changed {
+  readonly epoch: number;
+  readonly moving: boolean;
+}
+
+export class Partitions {
+  constructor(
+    private readonly mesh: Mesh,
+    private readonly net: string,
+  ) {}
+
+  async list(): Promise<PartitionsView> {
+    const { table } = await deploymentOf(this.mesh, this.net);
+    const members = [...holdersOf(table), ...table.joining];
+    const nameOf = (id: string) => members.find((member) => member.id === id)?.name ?? 'another net';
+    const describe = async (member: Member): Promise<PartitionView> => {
+      const [presence, answer] = await Promise.all([
+        unlessDown(this.mesh.presence(member)),
+        unlessDown(this.mesh.ask(member, { is: 'load' })),
+      ]);
+      const { move = null, ...load } = answer ?? {};
+      return {
+        name: member.name,
+        state: hasMember(table, member.id) ? 'active' : table.joining.includes(member) ? 'joining' : 'draining',
+        dedicated: member.dedicated ?? false,
+        up: presence !== undefined,
+        pid: presence?.pid ?? null,
+        host: presence?.host ?? null,
+        caretaker: presence?.caretaker ?? null,
+        trouble: presence?.trouble ?? null,
+        load: answer ? (load as PartitionView['load']) : null,
+        move: table.move && move && { ...move, waitingFor: [...new Set(move.waitingFor.map(nameOf))] },
+      };
+    };
+    return {
+      ...changed(table),
+      partitions: await Promise.all(members.map(describe)),
+      pins: table.pins.map(([key, id]) => ({ key, partition: nameOf(id) })),
+      removed: table.removedNames.filter((name) => !members.some((member) => member.name === name)),
+    };
+  }
+
+  add(name: string, dedicated = false): Promise<Changed> {
+    const member = this.mesh.newMember(name, dedicated);
+    return this.change((table) => withAdded(table, [member]));
+  }
+
+  remove(name: string): Promise<Changed> {
+    return this.change((table) => withRemoved(table, [name]));
+  }
+
+  pin(key: unknown, partition: string): Promise<Changed> {
+    return this.change((table) => withPin(table, checkKey(key), partition));
+  }
+
+  unpin(key: unknown): Promise<Changed> {
+    return this.change((table) => withoutPin(table, checkKey(key)));
+  }
+
+  private async change(edit: (table: RoutingTable) => RoutingTable): Promise<Changed> {
+    await deploymentOf(this.mesh, this.net);
+    return changed(await this.mesh.change(this.net, edit));
+  }
+}
+
+export function checkKey(key: unknown): Scalar {
+  const whole = typeof key === 'number' ? Number.isFinite(key) : typeof key !== 'string' || key.isWellFormed();
+  // Tokens never hold -0, and JSON would not keep it.
+  if (isScalar(key) && whole) return key === 0 ? 0 : key;
+  throw new PetrimeshError('input', 'A key is a string, number or boolean. Correct it.');
+}
+
+function changed({ epoch, move, joining }: RoutingTable): Changed {
+  return { epoch, moving: move !== null || joining.length > 0 };
+}

@@ -1,0 +1,130 @@
+/** Joins what the partitions know into one answer to "why does it not fire?". */
+import { nameInId } from '../../net/compile.js';
+import { PetrimeshError } from '../../net/errors.js';
+import type { Value } from '../../net/model.js';
+import type { Scalar } from '../../net/place.js';
+import type { Answers, Hindrance, Obstacle, WhyRequest } from '../../partition/requests/requests.js';
+import { holdersOf, type Member, Router } from '../../partition/stored/routing-table.js';
+import type { Deployment } from '../../runtime/ports.js';
+import { type Mesh, notFound, unlessDown } from './mesh.js';
+
+export interface Reason {
+  readonly is: Obstacle['is'] | Hindrance['is'] | 'down';
+  readonly text: string;
+  /** The arc's or the guard's. */
+  readonly name?: string;
+  readonly place?: string | undefined;
+  readonly holders?: readonly (Answers['whereabouts']['holders'][number] & { readonly partition: string })[];
+}
+
+export interface Why {
+  readonly transition: string;
+  readonly key: Scalar | null;
+  readonly partition: string;
+  /** Whether nothing stands in its way. */
+  readonly enabled: boolean;
+  readonly reasons: readonly Reason[];
+  /** What the arcs before the obstacle had bound. */
+  readonly binding: Obstacle['binding'];
+  /** When time alone will next change that. */
+  readonly wakesAt: string | null;
+  /** False if it has not tried every token. */
+  readonly complete: boolean;
+}
+
+export async function explain(mesh: Mesh, deployment: Deployment, name: string, key: Scalar | undefined): Promise<Why> {
+  const { table, transitions = [] } = deployment;
+  const transition = transitions.find((each) => each.name === name);
+  if (!transition)
+    throw notFound(
+      'transition',
+      name,
+      transitions.map((each) => each.name),
+    );
+  if (!transition.key && key !== undefined)
+    throw new PetrimeshError('input', `Transition '${name}' has no key. Leave the key out.`);
+  const members = transition.key && key === undefined ? holdersOf(table) : [new Router(table).ownerOf(key ?? null)];
+  const request = { is: 'why', transition: transition.id, key, elsewhere: [] } as const;
+  const answers = await Promise.all(members.map((member) => explainAt(mesh, deployment, member, request)));
+  const { step: _, ...best } = answers.reduce((a, b) => (b.step > a.step ? b : a));
+  const down = answers
+    .filter(({ step, partition }) => step < 0 && partition !== best.partition)
+    .flatMap(({ reasons }) => reasons);
+  return { transition: name, ...best, reasons: [...best.reasons, ...down] };
+}
+
+/** Tokens that it could borrow are shown to the partition, so that it names what would stop it even with those. */
+async function explainAt(mesh: Mesh, deployment: Deployment, member: Member, first: WhyRequest) {
+  const asked = new Set<string>();
+  for (let request = first; ; ) {
+    const answer = await unlessDown(mesh.ask(member, request));
+    const trouble = answer ? undefined : (await unlessDown(mesh.presence(member)))?.trouble;
+    const {
+      obstacle = null,
+      key = first.key ?? null,
+      complete = false,
+      hindrances = [down(member.name, trouble)],
+    } = answer ?? {};
+    const found = obstacle?.place ? await look(mesh, deployment, member, obstacle) : [];
+    const more = found.flatMap(({ member: holder, answer }) =>
+      holder.id === member.id ? [] : (answer?.samples ?? []),
+    );
+    const question = JSON.stringify([obstacle?.place, obstacle?.where]);
+    if (more.length > 0 && !asked.has(question) && asked.size < MAX_ROUNDS) {
+      asked.add(question);
+      const shown = more.map((value) => ({ place: obstacle?.place as string, value, at: 0 }));
+      request = { ...request, elsewhere: [...request.elsewhere, ...shown] };
+      continue;
+    }
+    const missing = found.flatMap(({ member, answer }) => (answer ? [] : down(member.name)));
+    const reasons = [...(obstacle ? [reasonFor(obstacle, found)] : []), ...hindrances, ...missing];
+    const wakesAt = Math.min(obstacle?.wakesAt ?? Infinity, ...found.map(({ answer }) => answer?.wakesAt ?? Infinity));
+    return {
+      step: answer ? (obstacle?.step ?? Infinity) : -1,
+      key: key as Scalar | null,
+      partition: member.name,
+      enabled: reasons.length === 0,
+      reasons,
+      binding: obstacle?.binding ?? {},
+      wakesAt: wakesAt < LAST_DATE ? new Date(Math.ceil(wakesAt)).toISOString() : null,
+      complete,
+    };
+  }
+}
+
+const MAX_ROUNDS = 30;
+const LAST_DATE = 8.64e15;
+
+function down(partition: string, trouble?: string): Reason {
+  const cause = trouble ? `cannot write to its store. ${trouble}` : 'does not answer. Start its worker.';
+  return { is: 'down', text: `Partition '${partition}' ${cause}` };
+}
+
+async function look(mesh: Mesh, { table }: Deployment, at: Member, { place, where, early, remote }: Obstacle) {
+  const [owner = ''] = (place as string).split('\n');
+  const theirs = remote && owner !== table.net ? (await mesh.deployment(owner))?.table : undefined;
+  const members = remote ? [...holdersOf(table), ...(theirs ? holdersOf(theirs) : [])] : [at];
+  const request = { is: 'whereabouts', place: place as string, where, early } as const;
+  return Promise.all(members.map(async (member) => ({ member, answer: await unlessDown(mesh.ask(member, request)) })));
+}
+
+function reasonFor({ is, name, place: id, where, need }: Obstacle, found: Awaited<ReturnType<typeof look>>): Reason {
+  if (id === null) return { is, name, text: `The guard '${name}' does not hold.` };
+  const place = nameInId(id);
+  const values = where.map(([field, value]) => `${field} = ${JSON.stringify(value as Value)}`);
+  const tokens = `in '${place}'${values.length > 0 ? ` with ${values.join(', ')}` : ''}`;
+  const counts = (['available', 'delayed', 'locked'] as const).flatMap((state) => {
+    const count = found.reduce((sum, { answer }) => sum + (answer?.[state] ?? 0), 0);
+    return count > 0 ? `${count} ${state}` : [];
+  });
+  const holders = found.flatMap(
+    ({ member, answer }) => answer?.holders.map((holder) => ({ ...holder, partition: member.name })) ?? [],
+  );
+  const among = found.some(({ answer }) => answer?.partial) ? ', among as many as could be looked at' : '';
+  const there = `${counts.length > 0 ? counts.join(', ') : 'none'}${among}`;
+  const text =
+    is === 'unless'
+      ? `It waits until there is no token ${tokens}. Present: ${there}.`
+      : `The arc '${name}' needs ${need === 1 ? 'a token' : `${need} tokens`} ${tokens}. Present: ${there}.`;
+  return { is, text, ...(is === 'arc' && { name }), place, holders };
+}

@@ -1,0 +1,185 @@
+/** Rebuilding a net's routing table, and deleting nets. Both go by the streams, since the table may be lost. */
+
+import { unlessDown } from '../../admin/client/mesh.js';
+import { quoted } from '../../net/checks.js';
+import { netInId } from '../../net/compile.js';
+import { PetrimeshError } from '../../net/errors.js';
+import {
+  contradictionOf,
+  generationsOf,
+  type LoggedRouting,
+  tableFrom,
+} from '../../partition/routing/table-recovery.js';
+import { decodeAll } from '../../partition/stored/codec.js';
+import { DurableState } from '../../partition/stored/durable-state.js';
+import { type AnyFact, Fact } from '../../partition/stored/facts.js';
+import { damaged } from '../../partition/stored/records.js';
+import { hasMember, holdersOf, type Member, type RoutingTable } from '../../partition/stored/routing-table.js';
+import type { Structure } from '../../partition/stored/structure.js';
+import { replaySnapshot } from '../../runtime/storage/journal.js';
+import { Reader } from '../../runtime/storage/writer.js';
+import type { Nats } from './connection.js';
+import type { NatsMesh } from './nats-mesh.js';
+import { deleteStreams, type FoundStream, findStreams, type StreamSettings } from './provisioning.js';
+import { keys, type StoredDeployment } from './registry.js';
+
+const ROUTING_FACTS = new Set([Fact.Epoch, Fact.Format, Fact.Route, Fact.Move]);
+
+interface Log extends LoggedRouting {
+  readonly structure: Structure;
+  readonly stream: FoundStream;
+}
+
+/** `from` is the id of one partition, to choose among several generations of the net. */
+export async function rebuildTable(
+  nats: Nats,
+  mesh: NatsMesh,
+  net: string,
+  from?: string,
+): Promise<{ table: RoutingTable; changed: boolean }> {
+  const { bucket } = mesh.registry;
+  const streams = await findStreams(nats, net);
+  const logs: Log[] = [];
+  for (const stream of streams) if (stream.kind === 'log') logs.push(...(await readRouting(mesh, net, stream)));
+  const chosen = choose(net, generationsOf(logs), from);
+  const table = tableFrom(chosen);
+  const renewed = await bucket.renewIfCorrupt();
+  const { value: stored, revision } = await bucket.get<StoredDeployment | null>(keys.net(net));
+  const isOwn =
+    stored?.ready && chosen.every(({ member }) => hasMember({ partitions: everyone(stored.table) }, member.id));
+  if (isOwn && !contradictionOf(stored.table, table)) return { table: stored.table, changed: renewed };
+  await checkStopped(mesh, net, streams);
+  const lost = holdersOf(table).filter(({ id }) => streams.filter(({ member }) => member.id === id).length < 4);
+  if (lost.length > 0)
+    throw damaged(`NATS has lost streams of the partitions ${quoted(lost.map(({ name }) => name))} too`);
+  const latest = chosen.find(({ member }) => hasMember(table, member.id)) ?? (chosen[0] as Log);
+  const settings = settingsOf(streams.filter(({ member }) => member.id === latest.member.id));
+  const { places, transitions } = latest.structure;
+  await bucket.create(settings.replicas);
+  const deployment: StoredDeployment = { table, places, transitions, ready: true, settings };
+  if (await bucket.swap(keys.net(net), deployment, revision)) return { table, changed: true };
+  throw new PetrimeshError(
+    'moving',
+    'Another process has just changed the routing table. Nothing was changed. Try again.',
+  );
+}
+
+/** What `deleteNet` would delete. Throws if the nets may not be deleted. */
+export async function planDeletion(
+  nats: Nats,
+  mesh: NatsMesh,
+  nets: readonly string[],
+): Promise<Map<string, FoundStream[]>> {
+  const known = await mesh.nets();
+  const plan = new Map<string, FoundStream[]>();
+  for (const net of nets) {
+    const streams = await findStreams(nats, net);
+    if (streams.length === 0 && !known.includes(net))
+      throw new PetrimeshError(
+        'not-found',
+        `There is no net '${net}'. Nothing was deleted. The nets are: ${quoted(known)}.`,
+      );
+    await checkStopped(mesh, net, streams);
+    plan.set(net, streams);
+  }
+  await checkUnlinked(mesh, known, nets);
+  return plan;
+}
+
+/** The table goes first, and the logs last. If this is cut short, workers refuse what is left, and it can be run again. */
+export async function deleteNet(
+  nats: Nats,
+  mesh: NatsMesh,
+  net: string,
+  streams: readonly FoundStream[],
+): Promise<void> {
+  const { bucket } = mesh.registry;
+  await bucket.renewIfCorrupt();
+  await bucket.remove(keys.net(net));
+  await bucket.remove(keys.scaler(net));
+  for (const member of membersOf(streams)) {
+    await bucket.remove(keys.lease(member.id));
+    await bucket.remove(keys.remains(member.id));
+    await deleteStreams(nats, member);
+  }
+}
+
+export function membersOf(streams: readonly FoundStream[]): Member[] {
+  return [...new Map(streams.map(({ member }) => [member.id, member])).values()];
+}
+
+/** Nothing if the partition has never run, or its restore did not finish. Tokens are passed over, so any size will do. */
+async function readRouting(mesh: NatsMesh, net: string, stream: FoundStream): Promise<Log[]> {
+  const { log, snapshots } = mesh.streams(stream.member);
+  const image = new DurableState();
+  const apply = (batch: Uint8Array, where: string) =>
+    image.apply(
+      decodeAll<AnyFact[]>(batch).flatMap((facts) => facts.filter(([kind]) => ROUTING_FACTS.has(kind))),
+      where,
+    );
+  const { covered } = await replaySnapshot(snapshots, await snapshots.latest('end'), apply);
+  await new Reader(log, covered).readThrough(await log.last(), apply);
+  const { routes, structure, move, format } = image;
+  const route = routes.get(net);
+  return route && structure ? [{ member: stream.member, route, gone: move.gone, format, structure, stream }] : [];
+}
+
+function choose(net: string, generations: readonly Log[][], from: string | undefined): Log[] {
+  const fitting = generations.filter((logs) => from === undefined || logs.some(({ member }) => member.id === from));
+  if (fitting.length === 1) return fitting[0] as Log[];
+  if (generations.length === 0)
+    throw new PetrimeshError(
+      'not-found',
+      `NATS has no log of net '${net}' to rebuild its table from. Check the name, or restore a backup.`,
+    );
+  const described = generations.map((logs) => {
+    const { member, stream } = logs[0] as Log;
+    return `${member.id}, made at ${stream.info.created} with ${logs.length} partition(s)`;
+  });
+  throw new PetrimeshError(
+    'input',
+    `Choose which net named '${net}' to keep with --from, among: ${described.join('; ')}.`,
+  );
+}
+
+function settingsOf(streams: readonly FoundStream[]): StreamSettings {
+  const configOf = (wanted: string) => (streams.find(({ kind }) => kind === wanted) as FoundStream).info.config;
+  const storeBytes =
+    configOf('log').max_bytes > 0 ? streams.reduce((sum, { info }) => sum + info.config.max_bytes, 0) : undefined;
+  return { replicas: configOf('log').num_replicas, inboxBytes: configOf('inbox').max_bytes, storeBytes };
+}
+
+function everyone(table: RoutingTable): Member[] {
+  return [...holdersOf(table), ...table.joining, ...table.retired];
+}
+
+async function checkStopped(mesh: NatsMesh, net: string, streams: readonly FoundStream[]): Promise<void> {
+  const members = membersOf(streams);
+  const presences = await Promise.all(members.map((member) => unlessDown(mesh.presence(member))));
+  const running = members.filter((_, i) => presences[i]).map(({ name }) => name);
+  if (running.length > 0)
+    throw new PetrimeshError(
+      'conflict',
+      `Net '${net}' has workers for ${quoted(running)}. Nothing was changed. Stop them first.`,
+    );
+}
+
+/** A net that stays would wait for ever for the other's partitions, and for the tokens that those have borrowed. */
+async function checkUnlinked(mesh: NatsMesh, known: readonly string[], doomed: readonly string[]): Promise<void> {
+  const entries = await Promise.all(
+    known.map((net) => mesh.registry.bucket.get<StoredDeployment | null>(keys.net(net))),
+  );
+  const deployed = entries.flatMap(({ value }) => (value?.ready ? value : []));
+  for (const { table, places } of deployed) {
+    const owners = places.flatMap(({ id, external }) => (external ? netInId(id) : []));
+    const linked = owners.find(
+      (owner) =>
+        deployed.some((other) => other.table.net === owner) && doomed.includes(owner) !== doomed.includes(table.net),
+    );
+    if (linked !== undefined)
+      throw new PetrimeshError(
+        'conflict',
+        `Net '${table.net}' imports from '${linked}', and the one that stayed would wait for the other for ever. Nothing was deleted. Name both.`,
+      );
+  }
+}

@@ -1,0 +1,66 @@
+import { type Bound, fitsConstants, keyOfFields, keyOfJoins } from '../../engine/join-key.js';
+import type { Marking, Tally } from '../../engine/marking.js';
+import type { Token } from '../../engine/token.js';
+import type { ArcModel, Model } from '../../net/model.js';
+import type { Firing } from '../state/firing.js';
+
+/** One `cancelledBy` arc: the matching tokens that are present, and the firings that run, both by joined values. */
+class CancelArc implements Tally {
+  private readonly present = new Map<unknown, number>();
+  private readonly running = new Map<unknown, Set<Firing>>();
+  private readonly fields: readonly string[];
+
+  constructor(
+    readonly arc: ArcModel,
+    private readonly due: Map<Firing, ArcModel>,
+  ) {
+    this.fields = arc.joins.map((join) => join.field);
+  }
+
+  tally(token: Token, change: 1 | -1): void {
+    if (!fitsConstants(this.arc, token.value)) return;
+    const key = keyOfFields(token.value, this.fields);
+    const count = (this.present.get(key) ?? 0) + change;
+    if (count === 0) this.present.delete(key);
+    else this.present.set(key, count);
+    if (change > 0) for (const firing of this.running.get(key) ?? []) this.due.set(firing, this.arc);
+  }
+
+  follow(firing: Firing): void {
+    const key = this.keyOf(firing);
+    this.running.set(key, (this.running.get(key) ?? new Set()).add(firing));
+    if (this.present.has(key)) this.due.set(firing, this.arc);
+  }
+
+  forget(firing: Firing): void {
+    const key = this.keyOf(firing);
+    const firings = this.running.get(key);
+    if (firings?.delete(firing) && firings.size === 0) this.running.delete(key);
+  }
+
+  private keyOf({ transition, binding }: Firing): unknown {
+    return keyOfJoins(this.arc.joins, transition.arcs.map((arc) => binding[arc.as]) as Bound);
+  }
+}
+
+/** Finds the running firings that a `cancelledBy` token has come for. */
+export class Cancellations {
+  /** Noted while tokens land, and carried out after, so that a landing stays one step. */
+  readonly due = new Map<Firing, ArcModel>();
+  private readonly arcs: readonly (readonly CancelArc[])[];
+
+  constructor(model: Model, marking: Marking) {
+    this.arcs = model.transitions.map(({ cancels }) => cancels.map((arc) => new CancelArc(arc, this.due)));
+    for (const cancel of this.arcs.flat()) marking.addTally(cancel.arc.place, cancel);
+  }
+
+  follow(firing: Firing): void {
+    for (const arc of this.arcs[firing.transition.index] ?? []) arc.follow(firing);
+  }
+
+  forget(firing: Firing): void {
+    if (firing.transition.cancels.length === 0) return;
+    for (const arc of this.arcs[firing.transition.index] ?? []) arc.forget(firing);
+    this.due.delete(firing);
+  }
+}

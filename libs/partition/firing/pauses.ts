@@ -1,0 +1,76 @@
+/**
+ * An operator's pauses. The home key's owner decides, and every partition logs the whole list, so a key that moves finds
+ * its pause there before it. Running firings finish, and tokens still arrive and are still lent.
+ */
+import { PetrimeshError } from '../../net/errors.js';
+import type { TransitionModel } from '../../net/model.js';
+import type { Link } from '../messaging/links.js';
+import type { Parts } from '../parts.js';
+import { type AnyFact, Fact, type Pause, type StoredPauses } from '../stored/facts.js';
+
+/** The cue for tokens of a paused key. */
+export const RESUMED = 'resumed';
+const MAX_PAUSES = 1000;
+
+export class Pauses {
+  /** By transition id, or null for all: the keys that are paused, with undefined for all. */
+  private paused = new Map<string | null, Set<unknown>>();
+
+  constructor(
+    private readonly parts: Parts,
+    private stored: StoredPauses,
+  ) {
+    this.index();
+  }
+
+  get any(): boolean {
+    return this.paused.size > 0;
+  }
+
+  get list(): readonly Pause[] {
+    return this.stored.pauses;
+  }
+
+  /** Without a key: whether it is paused for all of them. */
+  stops(transition: TransitionModel, key?: unknown): boolean {
+    return this.paused.get(null)?.has(key) === true || this.paused.get(transition.id)?.has(key) === true;
+  }
+
+  /** Calls `done` once every partition has it. */
+  set(pause: Pause, paused: boolean, done: () => void): void {
+    const { moves, links, confirmations } = this.parts;
+    const others = this.list.filter(({ transition, key }) => transition !== pause.transition || key !== pause.key);
+    if (paused && others.length >= MAX_PAUSES) {
+      throw new PetrimeshError('input', `A net may have ${MAX_PAUSES} pauses. Resume some, or pause a transition.`);
+    }
+    this.heard({ version: this.stored.version + 1, pauses: paused ? [...others, pause] : others });
+    for (const peer of moves.peers) this.tell(links.to(peer));
+    confirmations.ask(moves.peers, done);
+  }
+
+  tell(link: Link): void {
+    if (this.stored.version > 0) this.parts.links.send(link, { is: 'pauses', ...this.stored });
+  }
+
+  heard({ version, pauses }: StoredPauses): void {
+    if (version <= this.stored.version) return;
+    const resumed = this.list.some(
+      (old) => !pauses.some((now) => now.transition === old.transition && now.key === old.key),
+    );
+    this.stored = { version, pauses };
+    this.parts.ledger.record([Fact.Pauses, this.stored]);
+    this.index();
+    if (resumed) this.parts.wings.call(RESUMED);
+  }
+
+  *snapshot(): Generator<AnyFact> {
+    yield [Fact.Pauses, this.stored];
+  }
+
+  private index(): void {
+    this.paused = new Map();
+    for (const { transition, key } of this.list) {
+      this.paused.set(transition, (this.paused.get(transition) ?? new Set()).add(key ?? undefined));
+    }
+  }
+}

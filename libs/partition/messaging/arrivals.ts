@@ -1,0 +1,124 @@
+import type { Token } from '../../engine/token.js';
+import { Colours } from '../../net/colour.js';
+import { nameInId } from '../../net/compile.js';
+import { messageOf } from '../../net/errors.js';
+import type { Limits } from '../../net/limits.js';
+import type { Model, PlaceModel, Value } from '../../net/model.js';
+import { revive } from '../../net/plain.js';
+import type { Directory } from '../routing/directory.js';
+import type { Incidents } from '../state/incidents.js';
+import type { Ledger } from '../state/ledger.js';
+import { migrated } from '../upgrade/survey.js';
+import { arrivalTime, type Dispatch } from './dispatch.js';
+import type { Link } from './links.js';
+import type { WireToken } from './messages.js';
+
+/** Checks tokens that come over links. One that does not fit becomes an incident, and blocks no link. */
+export class Arrivals {
+  /** Tokens that are here but belong elsewhere. */
+  readonly borrowed = new Set<Token>();
+  private readonly colours: Colours;
+
+  constructor(
+    private readonly model: Model,
+    private readonly ledger: Ledger,
+    private readonly directory: Directory,
+    private readonly incidents: Incidents,
+    private readonly dispatch: Dispatch,
+    limits: Limits,
+  ) {
+    this.colours = new Colours(limits);
+  }
+
+  isOutsider(link: Link): boolean {
+    return link.stored.net !== this.directory.own.layout.net;
+  }
+
+  /** Returns those that fit. `link` is left out for tokens that a partition of this net has checked. */
+  admit(tokens: readonly WireToken[], link?: Link, arePuts = false): WireToken[] {
+    const admitted: WireToken[] = [];
+    for (const wire of this.model.migrations.size > 0 ? tokens.flatMap(this.renew) : tokens) {
+      const [placeId, , at, delayed] = revive(wire);
+      const place = this.directory.place(placeId);
+      if (place && !(link && this.isOutsider(link))) {
+        admitted.push(wire);
+        continue;
+      }
+      const from = link ? `A token from net '${link.stored.net}'` : 'A token';
+      if (place && arePuts && !place.input) {
+        this.incidents.raiseStray(wire, `${from} was put to '${place.name}', which is not an input (S12).`);
+        continue;
+      }
+      const checked = this.check(wire, from);
+      if (checked) admitted.push([placeId, checked, at, delayed]);
+    }
+    return admitted;
+  }
+
+  /** For tokens that land here whatever the routes say. Those that are migrated may get another key, and are routed. */
+  divert(tokens: readonly WireToken[]): readonly WireToken[] {
+    const isOld = ([place]: WireToken) => this.model.migrations.has(place);
+    if (!tokens.some(isOld)) return tokens;
+    this.dispatch.relay({ is: 'return', tokens: tokens.filter(isOld).flatMap(this.renew) }, {});
+    return tokens.filter((wire) => !isOld(wire));
+  }
+
+  /** Lands a token that was lent, or that a firing brings along. `locked` ones are not absorbed by their like. */
+  receive(wire: WireToken, locked = false): Token | undefined {
+    const { ledger } = this;
+    const place = this.directory.place(wire[0]) as PlaceModel;
+    const tenure = this.directory.isOwn(place, wire[1]) ? 'own' : 'borrowed';
+    const at = arrivalTime(wire, ledger.marking.now);
+    const token = locked ? ledger.putLocked(place, wire[1], at, tenure) : ledger.put(place, wire[1], at, tenure);
+    if (token?.tenure === 'borrowed') this.borrowed.add(token);
+    return token;
+  }
+
+  /** An operator has released a token that did not fit. */
+  retry(placeId: string, value: Value, at: number): void {
+    const wire: WireToken = [placeId, value, at, at > this.ledger.marking.now];
+    if (this.model.migrations.has(placeId))
+      return void this.dispatch.relay({ is: 'return', tokens: this.renew(wire) }, {});
+    // Its owner may well accept it, and a loan is never kept from its owner.
+    const checked = this.directory.place(placeId)?.external ? value : this.check(wire, 'A released token');
+    if (checked) this.dispatch.relay({ is: 'return', tokens: [[placeId, checked, at, wire[3]]] }, {});
+  }
+
+  /** Whether another net's token can be shown to this net's code. */
+  fits(place: PlaceModel, value: Value): boolean {
+    try {
+      this.colours.admit(place, value);
+      return true;
+    } catch {
+      return false;
+    }
+  }
+
+  /** Earlier code may have sent it. */
+  private readonly renew = (wire: WireToken): WireToken[] => {
+    try {
+      const now = this.model.migrations.has(wire[0]) ? migrated(this.model, revive(wire)) : wire;
+      return now ? [now] : [];
+    } catch (error) {
+      this.incidents.raiseStray(wire, `The migration from '${nameInId(wire[0])}' failed: ${messageOf(error)}`);
+      return [];
+    }
+  };
+
+  private check(wire: WireToken, what: string): Value | undefined {
+    const [placeId, value] = wire;
+    const place = this.directory.place(placeId);
+    try {
+      if (!place)
+        throw new Error(
+          `There is no place '${nameInId(placeId)}' here. It lands once this worker runs code that has it.`,
+        );
+      const checked = this.colours.admit(place, value);
+      // A borrowed token may go back, so it keeps any fields that this net's colour would strip.
+      return place.external ? value : checked;
+    } catch (error) {
+      this.incidents.raiseStray(wire, `${what} does not fit. ${messageOf(error)}`);
+      return undefined;
+    }
+  }
+}

@@ -1,0 +1,117 @@
+import type { Token } from '../../engine/token.js';
+import type { Placing } from '../../net/colour.js';
+import type { PlaceModel, TransitionModel } from '../../net/model.js';
+import { type Directory, isKeyed, keyOf } from '../routing/directory.js';
+import type { Firing } from '../state/firing.js';
+import type { Ledger } from '../state/ledger.js';
+import type { Lanes } from './lanes.js';
+import type { Link, Links } from './links.js';
+import type { Share, WireToken } from './messages.js';
+import type { Pressure } from './pressure.js';
+
+const NOBODY: readonly string[] = [];
+
+/** Where a share came from, so that back pressure can reach it. */
+export interface Source {
+  readonly link?: Link;
+  readonly feeder?: TransitionModel | undefined;
+}
+
+/** Lands puts here or sends them on, each to the partition that owns its key (S7). */
+export class Dispatch {
+  /** The memory that all the puts which did not land at once take, wherever they go. */
+  sentBytes = 0;
+
+  constructor(
+    private readonly ledger: Ledger,
+    private readonly directory: Directory,
+    private readonly links: Links,
+    private readonly lanes: Lanes,
+    private readonly pressure: Pressure,
+  ) {}
+
+  /** Returns the peers that were sent any. */
+  put(placings: readonly Placing[], firing?: Firing): readonly string[] {
+    const { ledger, directory } = this;
+    const { now } = ledger.marking;
+    const landed: WireToken[] | undefined = ledger.observer && [];
+    let others: WireToken[] | undefined;
+    for (const placing of placings) {
+      const { place, value } = placing;
+      if (directory.changing ? this.landsAtOnce(placing, firing) : directory.isOwn(place, value)) {
+        ledger.put(place, value, now + placing.delayMs);
+        landed?.push(wirePlacing(placing, now));
+      } else {
+        others ??= [];
+        others.push(wirePlacing(placing, now));
+        this.sentBytes += ledger.marking.bytesFor(place, value);
+      }
+    }
+    if (landed?.length) ledger.observe({ is: 'land', tokens: landed });
+    return others ? this.relay({ is: 'put', tokens: others }, { feeder: firing?.transition }) : NOBODY;
+  }
+
+  /** Sends a borrowed token back to the partition that owns its key. */
+  giveBack(token: Token): void {
+    this.ledger.remove(token);
+    this.relay({ is: 'return', tokens: [wireToken(token, this.ledger.marking.now)] }, {});
+  }
+
+  /**
+   * Routes checked tokens. Each peer or lane gets its part in one piece, so what is for one key lands in one step.
+   * `waited` is for a share that comes out of its lane. Returns the peers that were sent any.
+   */
+  relay({ is, tokens }: Share, source: Source, waited = false): string[] {
+    const { directory } = this;
+    const [sent, kept] = [new Map<string, WireToken[]>(), new Map<string, WireToken[]>()];
+    for (const wire of tokens) {
+      const place = directory.place(wire[0]) as PlaceModel;
+      const lane = directory.changing && !waited ? directory.laneOf(place, wire[1]) : undefined;
+      const [parts, name] = lane === undefined ? [sent, directory.destinationOf(place, wire[1])] : [kept, lane];
+      if (!parts.get(name)?.push(wire)) parts.set(name, [wire]);
+    }
+    for (const [lane, part] of kept) {
+      this.lanes.add(lane, { is, tokens: part });
+      this.pressure.setAside(source);
+    }
+    const here = sent.get(directory.self.id);
+    if (here) this.land({ is, tokens: here }, source);
+    sent.delete(directory.self.id);
+    for (const [peer, part] of sent) {
+      const link = this.links.to(peer);
+      if (source.feeder) link.feeders.add(source.feeder);
+      this.links.send(link, { is, tokens: part });
+    }
+    return [...sent.keys()];
+  }
+
+  /** Puts checked tokens in this partition's marking, whatever the routes say. */
+  land({ is, tokens }: Share, { link }: Source): void {
+    const { ledger } = this;
+    if (is === 'put') ledger.observe({ is: 'land', tokens });
+    for (const wire of tokens) {
+      const place = this.directory.place(wire[0]) as PlaceModel;
+      const token = ledger.put(place, wire[1], arrivalTime(wire, ledger.marking.now));
+      if (token && link && is === 'put') this.pressure.landed(link, place);
+    }
+  }
+
+  /** A firing's puts to its own key land at once, also while that key is on its way out or in. */
+  private landsAtOnce({ place, value }: Placing, firing: Firing | undefined): boolean {
+    if (firing && !place.external && isKeyed(place) && keyOf(place, value) === firing.key) return true;
+    return this.directory.isOwn(place, value) && this.directory.laneOf(place, value) === undefined;
+  }
+}
+
+export function wirePlacing({ place, value, delayMs }: Placing, now: number): WireToken {
+  return [place.id, value, now + delayMs, delayMs > 0];
+}
+
+export function wireToken({ place, value, at }: Token, now: number): WireToken {
+  return [place.id, value, at, at > now];
+}
+
+/** A token that was available when it left is available when it arrives, even by a slower clock. */
+export function arrivalTime([, , at, delayed]: WireToken, now: number): number {
+  return delayed ? at : Math.min(at, now);
+}

@@ -1,0 +1,192 @@
+/**
+ * Keeps a partition within the limit `memoryBytes` (S16). As it fills, it warns, then refuses puts, then holds the
+ * transitions whose firings have been making the marking larger.
+ *
+ * Those are held in the order of the net's flow, the earliest first. If all were held at one level, a backlog that has
+ * filled the memory could not pass a later step that makes each token a little larger, and would never drain.
+ */
+import { PetrimeshError } from '../../net/errors.js';
+import type { Model, TransitionModel } from '../../net/model.js';
+import type { Parts } from '../parts.js';
+import type { MemoryUse } from '../requests/requests.js';
+import type { Link } from './links.js';
+
+// Shares of the limit.
+const WARN_AGAIN_BELOW = 0.5;
+const WARN_AT = 0.6;
+const REFUSE_PUTS_AT = 0.8;
+const HOLD_FIRST_AT = 0.85;
+/** Only a peer that heeds no signal, or a long inbox, gets it this far. */
+const REFUSE_MAIL_AT = 1.1;
+/** A partition that starts above its limit may take this much more mail, since draining may need a loan. */
+const MAIL_ALLOWANCE = 0.1;
+const MAX_WITH_ALLOWANCE = 1.6;
+
+/** A Firing with its binding, its promise and a small effect's variables. */
+const FIRING_BYTES = 700;
+const RECEIPT_BYTES = 450;
+/** How many times larger a token is in memory than in the log, roughly. */
+const WIRE_FACTOR = 3;
+/** A transition's growth is averaged over about so many firings. Less than NO_GROWTH bytes counts as none. */
+const AVERAGED_FIRINGS = 16;
+const NO_GROWTH = 8;
+
+const REMEDY = 'Let the net drain, add partitions, or give the process more memory and raise the limit memoryBytes';
+
+export class Memory {
+  private readonly limit: number;
+  /** By transition index: the share of the limit from which it is held, and the bytes that a firing adds. */
+  private readonly ceilings: readonly number[];
+  private readonly growths: (number | undefined)[];
+  /** The shares of peers that have said that theirs is high. */
+  private readonly peers = new Map<Link, number>();
+  private mailCeiling = REFUSE_MAIL_AT;
+  private announcedPercent = 0;
+  private warnedAt = 0;
+
+  constructor(private readonly parts: Parts) {
+    const { model, engine } = parts;
+    this.limit = engine.limits.memoryBytes;
+    const order = inOrderOfFlow(model);
+    const ceilingOf = (each: TransitionModel) =>
+      HOLD_FIRST_AT + ((1 - HOLD_FIRST_AT) * (order.indexOf(each) + 1)) / order.length;
+    this.ceilings = model.transitions.map(ceilingOf);
+    this.growths = model.transitions.map(() => undefined);
+  }
+
+  get use(): MemoryUse {
+    return { bytes: this.bytes, limit: this.limit };
+  }
+
+  get refusesMail(): boolean {
+    return this.share >= this.mailCeiling;
+  }
+
+  get explanation(): string {
+    return `It would add to a partition whose memory is nearly full; this one has ${this.description}. ${REMEDY}.`;
+  }
+
+  recovered(): void {
+    this.mailCeiling = Math.min(MAX_WITH_ALLOWANCE, Math.max(REFUSE_MAIL_AT, this.share + MAIL_ALLOWANCE));
+  }
+
+  /** A firing has added so many bytes to the net, here and in other partitions. Negative if it has freed some. */
+  fired({ index }: TransitionModel, bytes: number): void {
+    const average = this.growths[index] ?? bytes;
+    this.growths[index] = average + (bytes - average) / AVERAGED_FIRINGS;
+  }
+
+  holds(transition: TransitionModel): boolean {
+    const ceiling = this.ceilings[transition.index] as number;
+    const growth = this.growths[transition.index];
+    const running = this.parts.firings.runningOf(transition);
+    const grows = growth !== undefined && growth > NO_GROWTH;
+    // What its running firings are yet to put counts already.
+    const share = (this.bytes + (grows ? running * growth : 0)) / this.limit;
+    // One firing may always run of a transition that does not grow, or is not known to: that is how the net drains.
+    if (share >= ceiling && (grows || (running > 0 && (growth === undefined || share >= 1)))) return true;
+    if (this.peers.size === 0) return false;
+    for (const [link, theirs] of this.peers) {
+      // Tokens may move to a peer that is no fuller, or two full partitions that feed each other could not drain.
+      if (theirs >= ceiling && (grows || theirs > share) && link.feeders.has(transition)) return true;
+    }
+    return false;
+  }
+
+  /** For an outside put that would add so many bytes here. */
+  checkRoom(bytes: number): void {
+    const room = REFUSE_PUTS_AT * this.limit;
+    if (bytes > room) {
+      throw new PetrimeshError(
+        'input',
+        `These tokens alone would fill the limit memoryBytes (${mebibytes(this.limit)}). Nothing was put. Split them, or raise it.`,
+      );
+    }
+    if (this.bytes + bytes <= room) return;
+    this.warnOnce(REFUSE_PUTS_AT, 'Puts are refused, and firings that grow the marking will wait');
+    throw new PetrimeshError(
+      'full',
+      `The partition has ${this.description}. Nothing was put. Try again later. ${REMEDY}.`,
+    );
+  }
+
+  /** For a put whose tokens go elsewhere, and whose idempotency key is kept here. */
+  checkRoomForReceipt(): void {
+    if (this.share >= 1) this.checkRoom(0);
+  }
+
+  checkRoomAt(link: Link): void {
+    if (!this.peers.has(link)) return;
+    throw new PetrimeshError(
+      'full',
+      `A partition that owns some of the tokens is near its limit memoryBytes. Nothing was put. Try again later. ${REMEDY}.`,
+    );
+  }
+
+  /** A peer has opened a session. */
+  greeted(link: Link): void {
+    if (this.announcedPercent > 0) this.parts.links.send(link, { is: 'memory', percent: this.announcedPercent });
+  }
+
+  heard(link: Link, percent: number): void {
+    if (percent > 0) this.peers.set(link, percent / 100);
+    else this.peers.delete(link);
+  }
+
+  /** Ends a step. */
+  step(): void {
+    const { links } = this.parts;
+    const { share } = this;
+    if (share < WARN_AGAIN_BELOW) this.warnedAt = 0;
+    if (this.refusesMail) this.warnOnce(REFUSE_MAIL_AT, 'Messages from other partitions are left in its inbox');
+    if (share >= REFUSE_PUTS_AT)
+      this.warnOnce(REFUSE_PUTS_AT, 'Puts are refused, and firings that grow the marking will wait');
+    if (share >= WARN_AT) this.warnOnce(WARN_AT, `Puts will be refused from ${REFUSE_PUTS_AT * 100}%`);
+    const percent = share >= REFUSE_PUTS_AT ? Math.floor(share * 100) : 0;
+    if (percent === this.announcedPercent) return;
+    this.announcedPercent = percent;
+    for (const link of links.all) links.send(link, { is: 'memory', percent });
+  }
+
+  private get bytes(): number {
+    const { engine, firings, intake, lanes } = this.parts;
+    const others =
+      firings.running.length * FIRING_BYTES + intake.receiptCount * RECEIPT_BYTES + lanes.bytes * WIRE_FACTOR;
+    return engine.marking.bytes + engine.indexBytes + others;
+  }
+
+  private get share(): number {
+    return this.bytes / this.limit;
+  }
+
+  private get description(): string {
+    return `used ${Math.round(this.share * 100)}% of its limit memoryBytes (${mebibytes(this.limit)})`;
+  }
+
+  private warnOnce(level: number, consequence: string): void {
+    if (level <= this.warnedAt) return;
+    this.warnedAt = level;
+    this.parts.ledger.warn(`The partition has ${this.description}. ${consequence}. ${REMEDY}.`);
+  }
+}
+
+/** Each transition comes before those that take what it puts, as far as cycles allow. */
+function inOrderOfFlow({ transitions }: Model): TransitionModel[] {
+  const order: TransitionModel[] = [];
+  const seen = new Set<TransitionModel>();
+  const visit = (transition: TransitionModel) => {
+    if (seen.has(transition)) return;
+    seen.add(transition);
+    for (const next of transitions)
+      if (next.arcs.some(({ kind, place }) => kind === 'take' && transition.fills.includes(place))) visit(next);
+    order.unshift(transition);
+  };
+  // A cycle is entered where its tokens enter the net.
+  for (const transition of transitions) if (transition.arcs.some(({ place }) => place.input)) visit(transition);
+  for (const transition of transitions) visit(transition);
+  return order;
+}
+
+function mebibytes(bytes: number): string {
+  return `${Number((bytes / 2 ** 20).toFixed(1))} MiB`;
+}

@@ -1,0 +1,274 @@
+/** What may be asked of a partition, and its answers. All of it is plain data, to cross NATS as it is. */
+import type { Value } from '../../net/model.js';
+import type { Scalar } from '../../net/place.js';
+import type { LinkReport } from '../messaging/links.js';
+import type { Where } from '../messaging/messages.js';
+import type { Histogram } from '../state/histogram.js';
+import type { Pause } from '../stored/facts.js';
+
+/** A list of tokens ends early once it is this large, or has looked at so many that do not fit. */
+export const PAGE_BYTES = 8 * 2 ** 20;
+export const MAX_SCANNED = 250_000;
+
+export function fits(value: Value, where: Where): boolean {
+  for (const [field, wanted] of where) if (value[field] !== wanted) return false;
+  return true;
+}
+
+export type Status = 'running' | 'finished' | 'stuck';
+
+/** A request for the owner of some key, and the layout by which it was found. */
+export interface Routed {
+  readonly net?: string;
+  readonly epoch?: number;
+}
+
+/** The key has another owner by now. Nothing was done. */
+export const ELSEWHERE = 'elsewhere';
+
+export interface PutRequest extends Routed {
+  readonly is: 'put';
+  readonly place: string;
+  readonly tokens: readonly unknown[];
+  readonly delays?: readonly number[] | undefined;
+  /** `digest` tells a retry from another put under the same key. */
+  readonly idempotency?: { readonly key: string; readonly digest: string; readonly keepMs?: number } | undefined;
+}
+
+/** For the home key's owner. */
+export interface PauseRequest extends Routed {
+  readonly is: 'pause';
+  readonly transition?: string | undefined;
+  readonly key?: Scalar | undefined;
+  readonly paused: boolean;
+}
+
+export interface TokensRequest {
+  readonly is: 'tokens';
+  readonly place: string;
+  readonly where?: Where;
+  /** The least token id to list. */
+  readonly from: number;
+  readonly limit: number;
+}
+
+export interface ClaimRequest {
+  readonly is: 'claim';
+  readonly place: string;
+  readonly key?: Scalar | undefined;
+  readonly count: number;
+  readonly ms: number;
+}
+
+export interface SettleRequest {
+  readonly is: 'settle';
+  readonly place: string;
+  readonly first: number;
+  readonly count: number;
+  readonly until: number;
+  readonly how: 'confirmation' | 'release';
+}
+
+export interface WhyRequest {
+  readonly is: 'why';
+  readonly transition: string;
+  readonly key?: Scalar | undefined;
+  /** Tokens that other partitions could lend. */
+  readonly elsewhere: readonly { readonly place: string; readonly value: Value; readonly at: number }[];
+}
+
+export type Request =
+  | ClaimRequest
+  | SettleRequest
+  | WhyRequest
+  | { readonly is: 'whereabouts'; readonly place: string; readonly where: Where; readonly early: boolean }
+  | { readonly is: 'firings'; readonly transition?: string | undefined; readonly limit: number }
+  | { readonly is: 'cancel'; readonly firing: string }
+  | { readonly is: 'measures' }
+  | PutRequest
+  | TokensRequest
+  | PauseRequest
+  | { readonly is: 'pauses' }
+  | { readonly is: 'report' }
+  | { readonly is: 'load' }
+  /** Answered once all that has happened so far is durable, and only by the partition's owner. */
+  | { readonly is: 'sync' }
+  /** Answered once all that was put to archives so far can be read from them. */
+  | { readonly is: 'flush' }
+  | { readonly is: 'incidents'; readonly limit: number }
+  | { readonly is: 'release'; readonly incident: number; readonly discard: readonly number[] };
+
+export interface Answers {
+  /** The tokens now have the ids from `first` on. */
+  claim: { readonly first: number; readonly until: number; readonly values: readonly Value[] };
+  settle: null;
+  why: {
+    readonly obstacle: Obstacle | null;
+    readonly key: unknown;
+    readonly complete: boolean;
+    readonly hindrances: readonly Hindrance[];
+  };
+  whereabouts: Omit<PlaceCounts, 'archived'> & {
+    readonly wakesAt: number;
+    /** Set if the place has more tokens than were looked at. */
+    readonly partial?: boolean;
+    /** Some that the arc could bind. */
+    readonly samples: readonly Value[];
+    readonly holders: readonly {
+      readonly is: 'firing' | 'incident';
+      readonly id: string;
+      readonly transition: string | null;
+    }[];
+  };
+  firings: readonly FiringView[];
+  cancel: boolean;
+  measures: Measured;
+  put: { readonly repeated: boolean } | typeof ELSEWHERE;
+  pause: null | typeof ELSEWHERE;
+  /** With transitions by name. */
+  pauses: readonly Pause[];
+  load: LoadReport & { readonly running: number; readonly move: MoveReport | null };
+  tokens: { readonly tokens: readonly TokenView[]; readonly next: number | null };
+  report: Report;
+  sync: null;
+  flush: null;
+  incidents: readonly IncidentView[];
+  release: null;
+}
+
+export type Answer<R extends Request> = Answers[R['is']];
+
+export interface TokenView<T = Value> {
+  readonly id: string;
+  readonly value: T;
+  readonly state: 'available' | 'delayed' | 'locked' | 'archived';
+  readonly partition: string;
+}
+
+export interface IncidentView {
+  readonly id: string;
+  readonly partition: string;
+  /** Null for a token that came from elsewhere and did not fit. */
+  readonly transition: string | null;
+  readonly message: string;
+  readonly at: number;
+  readonly tokens: readonly { readonly id: string; readonly place: string; readonly value: Value }[];
+}
+
+export interface FiringView {
+  readonly id: string;
+  readonly partition: string;
+  readonly transition: string;
+  readonly key: unknown;
+  /** Null until its start is durable. */
+  readonly startedAt: number | null;
+  readonly binding: Readonly<Record<string, unknown>>;
+  /** Given if its effect has been told to stop, and it holds its tokens until that has ended: the reason. */
+  readonly stopping?: string;
+}
+
+/** The step of a transition beyond which no binding gets. */
+export interface Obstacle {
+  readonly is: 'arc' | 'unless' | 'guard';
+  readonly step: number;
+  readonly name: string;
+  readonly binding: Readonly<Record<string, unknown>>;
+  readonly place: string | null;
+  readonly where: Where;
+  readonly early: boolean;
+  readonly remote: boolean;
+  readonly need: number;
+  /** When a batch may go although it is not full. */
+  readonly wakesAt: number;
+}
+
+export interface Hindrance {
+  readonly is: 'pause' | 'full' | 'congestion' | 'concurrency' | 'incident' | 'move' | 'start';
+  readonly text: string;
+  readonly place?: string | undefined;
+}
+
+/** Counts are since the partition's owner started. */
+export interface Measured {
+  readonly transitions: readonly {
+    readonly name: string;
+    readonly running: number;
+    readonly outcomes: readonly { readonly name: string; readonly count: number }[];
+    /** By `ok`, or the kind of failure. */
+    readonly effects: readonly (Histogram & { readonly result: string })[];
+  }[];
+  /** For how long each place's oldest token has been available. */
+  readonly oldest: readonly { readonly place: string; readonly ms: number }[];
+  readonly lent: number;
+  readonly outboxBytes: number;
+  /** A worker of 0.1.0 gives none. */
+  readonly memory?: MemoryUse;
+  /** The driver adds these. `overruns` are effects that went on after they were told to stop: in all, and now. */
+  readonly commits?: Histogram;
+  readonly overruns?: readonly { readonly transition: string; readonly count: number; readonly running: number }[];
+}
+
+/** What the marking is estimated to take, and the limit `memoryBytes`. */
+export interface MemoryUse {
+  readonly bytes: number;
+  readonly limit: number;
+}
+
+export interface PlaceCounts {
+  readonly available: number;
+  readonly delayed: number;
+  readonly locked: number;
+  readonly archived: number;
+}
+
+export interface LoadReport {
+  readonly firingsPerSecond: number;
+  readonly tokens: number;
+  /** A worker of 0.1.0 gives none. */
+  readonly memory?: MemoryUse;
+  readonly heaviestKeys: readonly {
+    readonly key: Scalar;
+    readonly firingsPerSecond: number;
+    readonly tokens: number;
+  }[];
+}
+
+export interface MoveReport {
+  readonly stage:
+    | 'waiting for partitions'
+    | 'waiting for running firings'
+    | 'sending'
+    | 'waiting for its puts to land'
+    | 'receiving'
+    | 'done';
+  /** Partitions' ids. */
+  readonly waitingFor: readonly string[];
+  /** Tokens, since the worker started. */
+  readonly sent: number;
+  readonly received: number;
+  readonly aside: number;
+}
+
+export interface Report {
+  readonly id: string;
+  readonly epoch: number;
+  /** The epochs of the layouts that it routes by: its own net's, then those of the nets that it imports from. */
+  readonly routes: readonly (readonly [net: string, epoch: number])[];
+  readonly move: MoveReport | null;
+  /** It has been removed. */
+  readonly gone: boolean;
+  /** Tokens that wait in its lanes. */
+  readonly aside: number;
+  /** As far as this partition alone can tell. */
+  readonly status: Status;
+  readonly places: readonly (readonly [place: string, counts: PlaceCounts])[];
+  readonly borrowed: readonly (readonly [place: string, owner: string, count: number])[];
+  readonly firings: readonly (readonly [transition: string, count: number])[];
+  readonly running: number;
+  readonly incidents: number;
+  readonly links: readonly LinkReport[];
+  /** Grows with every token and firing, so two equal reports show that nothing happened between them. */
+  readonly version: number;
+  /** When this owner's first firing started and its last finished. */
+  readonly firedBetween: readonly [number, number] | null;
+}

@@ -1,0 +1,188 @@
+/** Why a transition does not fire, as far as one partition can tell. It searches plainly, so that it disturbs no index. */
+import { type Bound, valueAt } from '../../engine/join-key.js';
+import { ask, checkedCount } from '../../engine/plan.js';
+import type { Sliced } from '../../engine/slices.js';
+import { oldestOf, type Token } from '../../engine/token.js';
+import { messageOf } from '../../net/errors.js';
+import type { ArcModel, PlaceModel, TransitionModel, Value } from '../../net/model.js';
+import type { Where } from '../messaging/messages.js';
+import type { Parts } from '../parts.js';
+import { type Answers, fits, type Obstacle, type WhyRequest } from './requests.js';
+import { Effort } from './scans.js';
+
+/** Of each arc; and tokens looked at in all. */
+export const MAX_CANDIDATES = 100;
+export const MAX_LOOKS = 3_000_000;
+const MAX_SHOWN = 10;
+/** In looks at a token: what it costs to try a candidate, and to look at a firing or an incident. */
+const LOOKS_PER_TRY = 100;
+const LOOKS_PER_HOLDER = 4;
+
+type Candidate = Pick<Token, 'value' | 'at'>;
+
+export function* why(parts: Parts, transition: TransitionModel, request: WhyRequest): Sliced<Answers['why']> {
+  const search = new Search(parts, transition, request);
+  const obstacle = (yield* search.passes(0)) ? null : (search.furthest as Obstacle);
+  const key = request.key ?? search.key;
+  return {
+    obstacle,
+    key: key ?? null,
+    complete: !search.cutOff && (search.complete || !obstacle),
+    hindrances: parts.startRule.explain(transition, key),
+  };
+}
+
+/** Where this partition's tokens with certain values are. */
+export function* whereabouts(
+  { ledger, firings, incidents, directory }: Parts,
+  place: PlaceModel,
+  where: Where,
+  early: boolean,
+): Sliced<Answers['whereabouts']> {
+  const found = { available: 0, delayed: 0, locked: 0, wakesAt: Infinity, samples: [] as Value[] };
+  const locked = new Set<number>();
+  const effort = new Effort();
+  const stoppedAt = yield* effort.scan(ledger.marking.stock(place), 0, MAX_LOOKS, (token) => {
+    if (!fits(token.value, where)) return;
+    found[token.state === 'locked' || token.state === 'delayed' ? token.state : 'available']++;
+    if (token.state === 'locked') locked.add(token.id);
+    if (token.state === 'delayed') found.wakesAt = Math.min(found.wakesAt, token.at);
+    if (isFree(token, early) && found.samples.length < MAX_CANDIDATES) found.samples.push(token.value);
+  });
+  const running: Answers['whereabouts']['holders'][number][] = [];
+  const faulty: typeof running = [];
+  if (locked.size > 0) {
+    yield* effort.each([...firings.running], LOOKS_PER_HOLDER, (firing) => {
+      if (!firing.finished && firing.taken.some(({ id }) => locked.has(id)))
+        running.push({ is: 'firing', id: firings.idOf(firing), transition: firing.transition.name });
+      return running.length === MAX_SHOWN;
+    });
+    yield* effort.each(incidents.all(), LOOKS_PER_HOLDER, ({ id, tokens }) => {
+      if (tokens.some(([, token]) => locked.has(token)))
+        faulty.push({ is: 'incident', id: `${directory.self.id}-${id}`, transition: null });
+      return faulty.length === MAX_SHOWN;
+    });
+  }
+  return { ...found, holders: [...running, ...faulty], partial: stoppedAt !== undefined };
+}
+
+function isFree({ state }: Token, early: boolean): boolean {
+  return state !== 'locked' && (early || state !== 'delayed');
+}
+
+class Search {
+  furthest: Obstacle | undefined;
+  /** Of the binding that got furthest. */
+  key: unknown;
+  complete = true;
+  /** Whether a place had more tokens than could be looked at. Then even a binding that passed may not. */
+  cutOff = false;
+  private readonly chosen: (readonly Candidate[])[] = [];
+  private readonly values: Bound[number][] = [];
+  private readonly matches = new Map<string, readonly Token[]>();
+  private readonly effort = new Effort();
+
+  constructor(
+    private readonly parts: Parts,
+    private readonly transition: TransitionModel,
+    private readonly request: WhyRequest,
+  ) {}
+
+  *passes(at: number): Sliced<boolean> {
+    const step = this.transition.steps[at];
+    if (!step) this.key = this.keyNow();
+    if (!step) return true;
+    try {
+      if (step.kind !== 'guard') return yield* step.slot < 0 ? this.passUnless(at, step) : this.bind(at, step);
+      return ask(step, this.binding()) ? yield* this.passes(at + 1) : this.stop(at, { is: 'guard', name: step.name });
+    } catch (error) {
+      return this.stop(at, {
+        is: 'guard',
+        name: `${step.kind === 'guard' ? step.name : step.as}, which throws: ${messageOf(error)}`,
+      });
+    }
+  }
+
+  private *passUnless(at: number, arc: ArcModel): Sliced<boolean> {
+    const where = this.whereOf(arc);
+    return (yield* this.find(arc, where, 1)).length === 0
+      ? yield* this.passes(at + 1)
+      : this.stop(at, { is: 'unless', ...aboutArc(arc, where, 0) });
+  }
+
+  private *bind(at: number, arc: ArcModel): Sliced<boolean> {
+    const { engine } = this.parts;
+    const where = this.whereOf(arc);
+    const foreign = arc.remote
+      ? this.request.elsewhere.filter(({ place, value }) => place === arc.place.id && fits(value, where))
+      : [];
+    const bound = new Set(this.chosen.flat());
+    const size = arc.count ? checkedCount(this.transition, arc, this.binding(), engine.limits) : 1;
+    const tried = arc.count ? size : MAX_CANDIDATES;
+    // One more than is tried, to know whether any was left out.
+    const here = yield* this.find(arc, where, bound.size + tried + 1);
+    const free = [...here, ...foreign].filter((each) => !bound.has(each));
+    const wakesAt = arc.count?.kind === 'batch' ? oldestOf(free as Token[]) + arc.count.waitMs : Infinity;
+    if (free.length < size && wakesAt > engine.now)
+      return this.stop(at, { is: 'arc', ...aboutArc(arc, where, size), wakesAt });
+    const choices = arc.count ? [free.slice(0, size)] : free.slice(0, MAX_CANDIDATES).map((one) => [one]);
+    if (free.length > tried) this.complete = false;
+    for (const choice of choices) {
+      this.chosen.push(choice);
+      this.values.push(arc.count ? choice.map(({ value }) => value) : (choice[0] as Candidate).value);
+      if (yield* this.passes(at + 1)) return true;
+      this.chosen.pop();
+      this.values.pop();
+      if (this.effort.spend(LOOKS_PER_TRY + free.length)) yield;
+      if (this.effort.looks < MAX_LOOKS) continue;
+      this.complete = false;
+      break;
+    }
+    return false;
+  }
+
+  private whereOf({ slot, joins, constants }: ArcModel): Where {
+    const { key } = this.transition;
+    return [
+      ...(slot === key?.slot && this.request.key !== undefined ? [[key.field, this.request.key] as const] : []),
+      ...joins.map(({ field, source }) => [field, valueAt(source, this.values)] as const),
+      ...constants.map(({ field, value }) => [field, value] as const),
+    ];
+  }
+
+  /** The first `most` tokens that the arc could bind, or that an `unless` arc would see. */
+  private *find(arc: ArcModel, where: Where, most: number): Sliced<readonly Token[]> {
+    const name = JSON.stringify([this.transition.steps.indexOf(arc), where, most]);
+    const known = this.matches.get(name);
+    if (known) return known;
+    const found: Token[] = [];
+    const stock = this.parts.engine.marking.stock(arc.place);
+    const stoppedAt = yield* this.effort.scan(stock, 0, MAX_LOOKS, (token) => {
+      return fits(token.value, where) && (arc.slot < 0 || isFree(token, arc.early)) && found.push(token) === most;
+    });
+    if (stoppedAt !== undefined && found.length < most) this.cutOff = true;
+    this.matches.set(name, found);
+    return found;
+  }
+
+  private binding() {
+    return Object.freeze(Object.fromEntries(this.values.map((value, slot) => [this.transition.arcs[slot]?.as, value])));
+  }
+
+  private keyNow(): unknown {
+    const { key } = this.transition;
+    return key && key.slot < this.values.length ? valueAt(key, this.values) : undefined;
+  }
+
+  private stop(step: number, obstacle: Partial<Obstacle> & Pick<Obstacle, 'is' | 'name'>): false {
+    if (step <= (this.furthest?.step ?? -1)) return false;
+    const rest = { place: null, where: [], early: false, remote: false, need: 0, wakesAt: Infinity };
+    this.furthest = { ...rest, ...obstacle, step, binding: this.binding() };
+    this.key = this.keyNow();
+    return false;
+  }
+}
+
+function aboutArc({ as, place, early, remote }: ArcModel, where: Where, need: number) {
+  return { name: as, place: place.id, where, early, remote, need };
+}

@@ -1,0 +1,47 @@
+/** A routing table as it is declared to be, and the changes that lead there, one at a time. */
+import type { Scalar } from '../../net/place.js';
+import { holdersOf, type Member, type RoutingTable } from '../stored/routing-table.js';
+import { withAdded, withPins, withRemoved } from './changes.js';
+
+export interface Arrangement {
+  readonly sharers: readonly string[];
+  /** Each one's keys. */
+  readonly dedicated: ReadonlyMap<string, readonly Scalar[]>;
+}
+
+/** The partitions that it has no place for, and that have yet to go. */
+export function surplusOf(table: RoutingTable, { sharers, dedicated }: Arrangement): string[] {
+  return [...holdersOf(table), ...table.joining]
+    .map(({ name }) => name)
+    .filter((name) => !sharers.includes(name) && !dedicated.has(name));
+}
+
+export function withoutSurplus(table: RoutingTable, wanted: Arrangement): RoutingTable {
+  const surplus = surplusOf(table, wanted);
+  if (table.joining.length === 0) return table.move ? table : withRemoved(table, surplus);
+  // One that was added and never got a worker would hold up every other change.
+  const joining = surplus.filter((name) => table.joining.some((member) => member.name === name));
+  return withRemoved(table, joining);
+}
+
+/** The very same table while a change is under way, and once it is as wanted. Pins to sharers are left alone. */
+export function towards(
+  table: RoutingTable,
+  wanted: Arrangement,
+  newMember: (name: string, dedicated: boolean) => Member,
+): RoutingTable {
+  if (table.move || table.joining.length > 0) return withoutSurplus(table, wanted);
+  const { sharers, dedicated } = wanted;
+  const members = [...sharers, ...dedicated.keys()].map((name) => newMember(name, dedicated.has(name)));
+  const grown = withAdded(table, members);
+  if (grown !== table) return grown;
+  if (surplusOf(table, wanted).length > 0) return withoutSurplus(table, wanted);
+  const listed = table.partitions.flatMap(
+    ({ id, name }) => dedicated.get(name)?.map((key) => [key, id] as const) ?? [],
+  );
+  const kept = table.pins.filter(
+    ([key, id]) =>
+      table.partitions.some((member) => member.id === id && !member.dedicated) && !listed.some((pin) => pin[0] === key),
+  );
+  return withPins(table, [...kept, ...listed]);
+}

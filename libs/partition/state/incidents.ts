@@ -1,0 +1,160 @@
+import type { Token } from '../../engine/token.js';
+import { nameInId } from '../../net/compile.js';
+import { PetrimeshError } from '../../net/errors.js';
+import type { TransitionModel } from '../../net/model.js';
+import { revive, sizeOf } from '../../net/plain.js';
+import { arrivalTime, wireToken } from '../messaging/dispatch.js';
+import type { Message, Named, WireToken } from '../messaging/messages.js';
+import { type IncidentView, PAGE_BYTES } from '../requests/requests.js';
+import type { Directory } from '../routing/directory.js';
+import type { DurableState } from '../stored/durable-state.js';
+import { type AnyFact, Fact, type StoredIncident } from '../stored/facts.js';
+import type { Firing } from './firing.js';
+import type { Ledger } from './ledger.js';
+
+/** Failures of user code, each holding its tokens until an operator decides (S10). */
+export class Incidents {
+  private readonly open = new Map<number, StoredIncident>();
+  /** Transitions stopped by an incident that has no token to lock, and would otherwise recur without end. */
+  private readonly halted = new Map<number, string>();
+
+  constructor(
+    private readonly ledger: Ledger,
+    private readonly directory: Directory,
+  ) {}
+
+  get size(): number {
+    return this.open.size;
+  }
+
+  halts(transition: TransitionModel): boolean {
+    return this.halted.size > 0 && [...this.halted.values()].includes(transition.id);
+  }
+
+  raise({ number: id, transition, key, thrown }: Firing, message: string, tokens: readonly Token[]): void {
+    for (const token of tokens) this.ledger.marking.lock(token);
+    const locked = tokens.map((token) => [token.place.id, token.id] as const);
+    this.log(
+      { id, transition: transition.id, key, message, at: this.ledger.marking.now, tokens: locked, strays: [] },
+      thrown,
+    );
+  }
+
+  /** Keeps a token that came from elsewhere and fits no place here, so that its link need not wait. */
+  raiseStray(wire: WireToken, message: string): void {
+    const strays = [[wire[0], this.ledger.nextToken++, wire[1], arrivalTime(wire, this.ledger.marking.now)] as const];
+    this.log({
+      id: this.ledger.nextFiring++,
+      transition: null,
+      message,
+      at: this.ledger.marking.now,
+      tokens: [],
+      strays,
+    });
+  }
+
+  /** Those that are open as the caller comes to them. */
+  all(): Iterable<StoredIncident> {
+    return this.open.values();
+  }
+
+  /** Gives it up, with its tokens, to the partition that the message is sent to. */
+  depart(stored: StoredIncident): Message {
+    const { id, tokens: _, ...incident } = stored;
+    const locked = this.tokensOf(stored);
+    const tokens = locked.map((token) => wireToken(token, this.ledger.marking.now));
+    this.close(id);
+    for (const token of locked) this.ledger.remove(token);
+    return { is: 'incident', incident, tokens };
+  }
+
+  /** Takes one over. `locked` are its tokens, here now. */
+  adopt(incident: Named<Message, 'incident'>['incident'], locked: readonly Token[]): void {
+    const { ledger } = this;
+    const strays = incident.strays.map(
+      ([place, , value, at]) => [place, ledger.nextToken++, revive(value), at] as const,
+    );
+    const tokens = locked.map((token) => [token.place.id, token.id] as const);
+    this.log({ ...incident, id: ledger.nextFiring++, tokens, strays });
+  }
+
+  /** Returns the tokens that must stay locked. */
+  restore(image: DurableState): Token[] {
+    for (const incident of image.incidents.values()) this.add(incident);
+    return [...this.open.values()].flatMap((incident) => this.tokensOf(incident));
+  }
+
+  /** Discards the tokens named and releases the rest. Returns the strays to be tried again. */
+  resolve(id: number, discard: readonly number[]): StoredIncident['strays'] {
+    const incident = this.open.get(id);
+    if (!incident)
+      throw new PetrimeshError(
+        'not-found',
+        'There is no such incident. It may have been released already, or have moved with its key and got a new id.',
+      );
+    const held = new Set([...incident.tokens, ...incident.strays].map(([, token]) => token));
+    const dropped = new Set(discard);
+    if (discard.some((token) => !held.has(token))) {
+      throw new PetrimeshError('input', 'A token to discard is not held by this incident. Use the ids that it lists.');
+    }
+    this.close(id);
+    for (const token of this.tokensOf(incident)) {
+      if (dropped.has(token.id)) this.ledger.remove(token);
+      else this.ledger.marking.unlock(token);
+    }
+    return incident.strays.filter(([, token]) => !dropped.has(token));
+  }
+
+  list(limit: number): IncidentView[] {
+    const { name: partition, id: self } = this.directory.self;
+    const views: IncidentView[] = [];
+    let bytes = 0;
+    for (const incident of this.open.values()) {
+      if (views.length === limit || bytes > PAGE_BYTES) break;
+      const locked = this.tokensOf(incident).map(({ place, id, value }) => [place.id, id, value] as const);
+      bytes += sizeOf([locked, incident.strays]);
+      views.push({
+        id: `${self}-${incident.id}`,
+        partition,
+        transition: incident.transition && nameInId(incident.transition),
+        message: incident.message,
+        at: Math.floor(incident.at),
+        tokens: [...locked, ...incident.strays].map(([place, id, value]) => ({
+          id: `${self}-${id}`,
+          place: this.directory.place(place)?.name ?? nameInId(place),
+          value,
+        })),
+      });
+    }
+    return views;
+  }
+
+  *snapshot(): Generator<AnyFact> {
+    for (const incident of this.open.values()) yield [Fact.Incident, incident];
+  }
+
+  private close(id: number): void {
+    this.open.delete(id);
+    this.halted.delete(id);
+    this.ledger.record([Fact.Resolved, id]);
+  }
+
+  private log(incident: StoredIncident, thrown?: unknown): void {
+    this.add(incident);
+    this.ledger.record([Fact.Incident, incident]);
+    this.ledger.work.incidents.push({ incident, thrown });
+  }
+
+  private add(incident: StoredIncident): void {
+    this.open.set(incident.id, incident);
+    if (incident.transition && incident.tokens.length + incident.strays.length === 0)
+      this.halted.set(incident.id, incident.transition);
+  }
+
+  private tokensOf(incident: StoredIncident): Token[] {
+    return incident.tokens.flatMap(([placeId, id]) => {
+      const place = this.directory.place(placeId);
+      return (place && this.ledger.marking.stock(place).get(id)) ?? [];
+    });
+  }
+}

@@ -1,0 +1,163 @@
+import type { Marking } from '../../engine/marking.js';
+import { isToken } from '../../engine/stock.js';
+import { type Tenure, Token } from '../../engine/token.js';
+import type { Model, PlaceModel, TransitionModel, Value } from '../../net/model.js';
+import type { Produced } from '../../net/outputs.js';
+import type { Result } from '../../net/transition-types.js';
+import type { WireToken } from '../messaging/messages.js';
+import { encode } from '../stored/codec.js';
+import type { DurableState } from '../stored/durable-state.js';
+import { type AnyFact, Fact, FORMAT_OF_FACT } from '../stored/facts.js';
+import { FIRST_FORMAT } from '../stored/records.js';
+import { PlaceDelta } from './place-delta.js';
+import { Work } from './work.js';
+
+/** A step of the net, as the rules in `docs/semantics.md` know it. */
+export type Happening =
+  /** `fault` is a binding at which a guard or count threw. */
+  | {
+      readonly is: 'start' | 'fault';
+      readonly firing: string;
+      readonly transition: TransitionModel;
+      readonly bound: readonly (Token | readonly Token[])[];
+      readonly fault: string | undefined;
+    }
+  | {
+      readonly is: 'finish';
+      readonly firing: string;
+      readonly result: Result<unknown> | undefined;
+      readonly produced: Produced;
+    }
+  /** A firing whose outputs failed, or whose effect is held to end the process. That one has no result. */
+  | {
+      readonly is: 'incident';
+      readonly firing: string;
+      readonly result: Result<unknown> | undefined;
+      readonly fault: string;
+    }
+  | { readonly is: 'seed'; readonly tokens: readonly WireToken[] }
+  | { readonly is: 'accept'; readonly key: string | undefined; readonly tokens: readonly WireToken[] }
+  /** Puts reach their places, at once or after their time in transit. */
+  | { readonly is: 'land'; readonly tokens: readonly WireToken[] };
+
+/** What it returns is logged as a note in the same batch, so a checker can tell what was committed. */
+export type Observer = (happening: Happening, now: number) => unknown;
+
+/** Changes the marking and records the change together, so that the two cannot part. */
+export class Ledger {
+  work: Work;
+  /** The stored format that this partition may use. */
+  format: number;
+  nextToken: number;
+  nextFiring: number;
+  /** By place index: how many tokens this partition has archived. */
+  readonly archived: number[];
+  private readonly archiving: Value[][];
+  /** By place index. */
+  private readonly turnovers: readonly PlaceDelta[];
+  private readonly shelved: readonly AnyFact[];
+
+  constructor(
+    private readonly model: Model,
+    readonly marking: Marking,
+    image: DurableState,
+    private readonly logged: boolean,
+    readonly observer: Observer | undefined,
+  ) {
+    this.work = new Work(logged);
+    this.format = image.format;
+    this.nextToken = image.nextToken;
+    this.nextFiring = image.nextFiring;
+    this.archived = model.places.map((place) => image.archived.get(place.id) ?? 0);
+    this.archiving = model.places.map(() => []);
+    this.turnovers = model.places.map(({ index }) => new PlaceDelta(index));
+    const gone = [...image.archived].filter(([id]) => !model.places.some((place) => place.id === id));
+    this.shelved = gone.map(([id, count]) => [Fact.Shelved, id, count]);
+  }
+
+  record(fact: AnyFact): void {
+    if (!this.mayRecord(fact[0])) throw new Error(`Format ${this.format} has no fact ${Fact[fact[0]]}`);
+    this.work.facts?.push(fact);
+  }
+
+  mayRecord(kind: Fact): boolean {
+    return this.format >= (FORMAT_OF_FACT[kind] ?? FIRST_FORMAT);
+  }
+
+  /** The routing table allows this format. */
+  raiseFormat(format: number): void {
+    this.format = format;
+    this.record([Fact.Format, format]);
+  }
+
+  /** For the operator's log. */
+  warn(message: string): void {
+    this.work.warnings.push(message);
+  }
+
+  observe(happening: Happening): void {
+    const note = this.observer?.(happening, this.marking.now);
+    if (note !== undefined) this.record([Fact.Note, note]);
+  }
+
+  /** Returns nothing if the token went to an archive, or was absorbed by its like (S6). */
+  put(place: PlaceModel, value: Value, at: number, tenure: Tenure = 'own'): Token | undefined {
+    if (place.archive && tenure === 'own') {
+      this.archiving[place.index]?.push(value);
+      return undefined;
+    }
+    if (this.marking.stock(place).absorbs(value)) return undefined;
+    const token = this.putLocked(place, value, at, tenure);
+    this.marking.unlock(token);
+    return token;
+  }
+
+  putLocked(place: PlaceModel, value: Value, at: number, tenure: Tenure): Token {
+    const token = new Token(this.nextToken++, place, value, at, tenure);
+    if (this.logged) this.turnovers[place.index]?.put(token);
+    this.marking.add(token);
+    return token;
+  }
+
+  remove(token: Token): void {
+    if (this.logged) this.turnovers[token.place.index]?.remove(token);
+    this.marking.remove(token);
+  }
+
+  /** Ends a step. */
+  seal(): Work {
+    const { work } = this;
+    for (const turnover of this.turnovers) {
+      const fact = turnover.seal();
+      if (fact) this.record(fact);
+    }
+    for (const place of this.model.places) {
+      const count = this.archiving[place.index]?.length;
+      if (!count) continue;
+      const [first, values] = [this.archived[place.index] as number, encode(this.archiving[place.index])];
+      this.archived[place.index] = first + count;
+      this.archiving[place.index] = [];
+      this.record([Fact.Archive, place.index, first, count, values]);
+      work.archivings.push({ place: place.id, first, count, values });
+    }
+    if (work.facts?.length) this.record([Fact.Counters, this.nextToken, this.nextFiring]);
+    work.format = this.format;
+    this.work = new Work(this.logged);
+    return work;
+  }
+
+  /** The tokens as they are now. They become facts only as the caller asks for them, which may be much later. */
+  snapshot(): Iterable<AnyFact> {
+    const small: AnyFact[] = [[Fact.Counters, this.nextToken, this.nextFiring], ...this.shelved];
+    if (this.mayRecord(Fact.Format)) small.push([Fact.Format, this.format]);
+    for (const [place, count] of this.archived.entries()) if (count > 0) small.push([Fact.Archived, place, count]);
+    const stocks = this.model.places.map((place) => this.marking.stock(place).freeze());
+    return (function* () {
+      yield* small;
+      for (const tokens of stocks) {
+        for (const token of tokens)
+          if (isToken(token)) yield [Fact.Put, token.place.index, token.id, token.value, token.at];
+      }
+    })();
+  }
+}

@@ -1,0 +1,80 @@
+import { describeKey } from '../../net/compile.js';
+import { refuse } from '../../net/errors.js';
+import type { Model, TransitionModel } from '../../net/model.js';
+import type { DurableState } from '../stored/durable-state.js';
+import {
+  type PlaceStructure,
+  type Structure,
+  shapeOf,
+  structureOf,
+  type TransitionStructure,
+} from '../stored/structure.js';
+
+/** What the code would strand or misroute, and what it would if those places and transitions were in use by then. */
+export function strandedBy(image: DurableState, model: Model): { problems: string[]; warnings: string[] } {
+  const problems: string[] = [];
+  const warnings: string[] = [];
+  const { places } = structureOf(model);
+  const aside = [...image.lanes.values()].flat().flatMap((share) => share.tokens);
+  for (const old of image.structure?.places ?? []) {
+    const now = places.find((place) => place.id === old.id);
+    const change = now ? changeOf(old, now) : 'is no longer in the net';
+    if (!change || model.migrations.has(old.id)) continue;
+    const waiting = aside.filter(([place]) => place === old.id).length;
+    const held = (image.tokens.get(old.id)?.size ?? 0) + (image.archived.get(old.id) ?? 0) + waiting;
+    if (held > 0) problems.push(`place '${old.name}' holds ${held} token(s), and ${change}`);
+    else
+      warnings.push(
+        `Place '${old.name}' ${change}. It is empty now, but a worker will refuse to start if it holds a token by then.`,
+      );
+  }
+  const running = new Set(Array.from(image.firings.values(), (firing) => firing.transition));
+  for (const old of image.structure?.transitions ?? []) {
+    const now = model.transitions.find((transition) => transition.id === old.id);
+    if (!old.effect || (now && shapeBeforeMigrations(model, now, old) === old.shape)) continue;
+    const change = now ? `its arcs changed from (${old.shape}) to (${shapeOf(now)})` : 'is no longer in the net';
+    const remedy = 'pause it under the earlier code until they have finished';
+    if (running.has(old.id)) problems.push(`transition '${old.name}' has running firings, and ${change} (${remedy})`);
+    else
+      warnings.push(
+        `Transition '${old.name}' has no running firings now, and ${change}. A worker will refuse to start if it has some by then: ${remedy}.`,
+      );
+  }
+  return { problems, warnings };
+}
+
+/** An arc that follows its place's migration counts as the same arc. */
+function shapeBeforeMigrations({ migrations }: Model, now: TransitionModel, old: TransitionStructure): string {
+  return shapeOf(now, ({ slot, place }) => {
+    const before = old.arcs[slot]?.[1] ?? '';
+    return migrations.get(before)?.to === place ? before : place.id;
+  });
+}
+
+/**
+ * A partition that joins has no store to check, and is about to be sent what the others hold. A migration does not
+ * excuse it: its move would keep the others from migrating.
+ */
+export function checkMayJoin(running: readonly PlaceStructure[], next: Structure): void {
+  const problems = running.flatMap((old) => {
+    const now = next.places.find((place) => place.id === old.id);
+    const change = now ? changeOf(old, now) : 'is not in this code';
+    return change ? `place '${old.name}' ${change}` : [];
+  });
+  if (problems.length === 0) return;
+  refuse(
+    `This worker cannot join net '${next.net}': ${problems.join('; ')}. Nothing was changed. ` +
+      "Start it with the code that the net's other workers run, or upgrade those first.",
+  );
+}
+
+export function changeOf(old: PlaceStructure, now: PlaceStructure): string | undefined {
+  if (old.key !== now.key) return `was stored ${describeKey(old.key)} but is now defined ${describeKey(now.key)}`;
+  if (old.archive !== now.archive) return old.archive ? 'is no longer an archive' : 'is now an archive';
+  // An imported place counts as lent, though its owner may test it.
+  if (old.lent && !old.tested && now.tested) return 'was lent but is now tested';
+  if (now.identity && JSON.stringify(old.identity) !== JSON.stringify(now.identity)) {
+    return `is now unique by (${now.identity.join(', ')}), which its tokens need not be`;
+  }
+  return undefined;
+}

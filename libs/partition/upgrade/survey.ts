@@ -1,0 +1,114 @@
+/** New code on an old store: what it would strand, and the migrations that it declares. */
+
+import { forEach, type Sliced } from '../../engine/slices.js';
+import { Colours } from '../../net/colour.js';
+import { nameInId } from '../../net/compile.js';
+import { messageOf, refuse } from '../../net/errors.js';
+import { DEFAULT_LIMITS } from '../../net/limits.js';
+import type { Model, PlaceModel, Value } from '../../net/model.js';
+import { revive, sameData } from '../../net/plain.js';
+import type { WireToken } from '../messaging/messages.js';
+import type { DurableState } from '../stored/durable-state.js';
+import { strandedBy } from './compatibility.js';
+
+/** A limit that has been lowered is for new tokens. */
+const colours = new Colours({ ...DEFAULT_LIMITS, tokenBytes: Infinity, tokenDepth: Infinity });
+
+export interface Survey {
+  /** Each keeps the code from starting. */
+  readonly problems: readonly string[];
+  /** Each would, if the state were different by then. */
+  readonly warnings: readonly string[];
+  readonly migrations: readonly {
+    readonly from: string;
+    readonly to: string | null;
+    converted: number;
+    dropped: number;
+  }[];
+}
+
+/** Changes nothing. */
+export function* survey(image: DurableState, model: Model): Sliced<Survey> {
+  const { problems, warnings } = strandedBy(image, model);
+  const migrations = [];
+  for (const { id, name, archive } of image.structure?.places ?? []) {
+    const migration = model.migrations.get(id);
+    if (!migration) continue;
+    const tally = { from: name, to: migration.to?.name ?? null, converted: 0, dropped: image.archived.get(id) ?? 0 };
+    migrations.push(tally);
+    const convert = (value: Value) => migrated(model, [id, value, 0, false]);
+    const flaw =
+      (yield* flawIn(id, image.tokensOf(id), (value) => tally[convert(value) ? 'converted' : 'dropped']++)) ??
+      (yield* flawIn(id, readFrom(image, id), convert));
+    if (flaw) problems.push(`the migration from '${name}' fails on ${flaw}`);
+    if (archive && migration.to)
+      problems.push(`'${name}' is an archive, which a migration can only drop. Export it first`);
+    const aside = [...image.lanes.values()].flat().some(({ tokens }) => tokens.some(([place]) => place === id));
+    if (aside || image.routes.get(model.name)?.previous)
+      problems.push(`'${name}' cannot be migrated while keys move (let the earlier code end the move)`);
+  }
+  for (const place of model.places.filter(({ external }) => !external)) {
+    const flaw = yield* flawIn(place.id, image.tokensOf(place.id), (value) => checkFits(place, value));
+    if (flaw) problems.push(`the colour of '${place.name}' has changed, and does not fit ${flaw}`);
+  }
+  return { problems, warnings, migrations };
+}
+
+export function* checkUpgrade(image: DurableState, model: Model): Sliced<void> {
+  const stored = image.structure?.net ?? model.name;
+  if (stored !== model.name)
+    refuse(`This store holds net '${stored}', not '${model.name}'. Give each net a data folder of its own.`);
+  const { problems } = yield* survey(image, model);
+  if (problems.length === 0) return;
+  refuse(
+    `Net '${model.name}' does not fit what is stored: ${problems.join('; ')}. Nothing was changed. ` +
+      'Declare a migration, with a new version for a place that keeps its name; or run the earlier code until those have drained.',
+  );
+}
+
+/** A token of a place that has a migration, as it is from now on. Undefined if it is dropped. */
+export function migrated(model: Model, [id, old, at, delayed]: WireToken): WireToken | undefined {
+  const { to, convert } = model.migrations.get(id) ?? {};
+  const value = to && convert?.(old);
+  return to && value !== null ? [to.id, colours.admit(to, value), at, delayed] : undefined;
+}
+
+/** The tokens of a place that running firings have read. They are stored with the firing, and may be gone from the place. */
+function* readFrom(image: DurableState, place: string): Generator<readonly [id: number, value: Value]> {
+  for (const { transition, binding } of image.firings.values()) {
+    for (const [slot, [kind, from]] of image.arcsOf(transition).entries())
+      if (kind === 'read' && from === place) yield [0, revive(binding[slot] as Value)];
+  }
+}
+
+function* flawIn(
+  place: string,
+  tokens: Iterable<readonly [id: number, value: Value, ...unknown[]]>,
+  check: (value: Value) => unknown,
+): Sliced<string | undefined> {
+  let count = 0;
+  let first = '';
+  yield* forEach(tokens, ([, value]) => {
+    try {
+      check(value);
+    } catch (error) {
+      if (count++ === 0) first = messageOf(error).replace(/\.$/, '');
+    }
+  });
+  return count > 0 ? `${count} stored token(s) of '${nameInId(place)}' (${first})` : undefined;
+}
+
+function checkFits(place: PlaceModel, value: Value): void {
+  const now = colours.admit(place, value);
+  const field = Object.keys(now).find((name) => !isWithin(now[name], value[name]));
+  if (field !== undefined) throw new Error(`The colour would add or change field '${field}'`);
+}
+
+/** Fields that the colour no longer has do no harm, and a rollback must accept those that newer code has added. */
+function isWithin(part: unknown, whole: unknown): boolean {
+  if (sameData(part, whole)) return true;
+  if (!part || !whole || typeof part !== 'object' || typeof whole !== 'object' || part instanceof Uint8Array)
+    return false;
+  if (Array.isArray(part) && part.length !== (whole as unknown[]).length) return false;
+  return Object.entries(part).every(([name, item]) => isWithin(item, (whole as Value)[name]));
+}

@@ -1,0 +1,56 @@
+import { finish } from '../../engine/slices.js';
+import type { Model } from '../../net/model.js';
+import { encode } from '../../partition/stored/codec.js';
+import { DurableState } from '../../partition/stored/durable-state.js';
+import { checkUpgrade } from '../../partition/upgrade/survey.js';
+import type { Clock, Streams } from '../ports.js';
+import { Retrier } from '../retrier.js';
+import { Archiver, payloadsOf } from './archive.js';
+import { applyBatch, replaySnapshot } from './journal.js';
+import { Reader, Writer } from './writer.js';
+
+const BATCH_BYTES = 256 * 1024;
+
+/**
+ * Copies a partition that nobody owns into an empty store, whose records may be of another size. The snapshot becomes
+ * the start of the log. It refuses first if this code could not run the copy.
+ */
+export async function copyStore(from: Streams, to: Streams, model: Model, writerId: string, clock: Clock) {
+  const image = new DurableState();
+  const batches: Uint8Array[] = [];
+  const keep = (batch: Uint8Array, where: string) => {
+    finish(applyBatch(image, batch, where));
+    batches.push(batch);
+  };
+  const { covered } = await replaySnapshot(from.snapshots, await from.snapshots.latest('end'), keep);
+  await new Reader(from.log, covered).readThrough(await from.log.last(), keep);
+  finish(checkUpgrade(image, model));
+
+  const log = new Writer(to.log, writerId, 0, image.format);
+  for (const batch of joined(batches)) {
+    if (!(await log.append('batch', batch))) throw new Error(`${to.log.name} has another writer`);
+  }
+  // Its flushes are awaited below, and fail there.
+  const archiver = new Archiver(to.archive, writerId, new Retrier(clock), (task) => void task.catch(() => {}));
+  for (const place of image.archived.keys()) {
+    let copied = 0;
+    for await (const { count, values, storedAt } of payloadsOf(from.archive, place, 1)) {
+      const first = count - values.length;
+      if (first > copied && storedAt !== undefined) await archiver.skip(place, first);
+      if (values.length > 0) archiver.add({ place, first, count: values.length, values: encode(values) });
+      if (archiver.bytes >= BATCH_BYTES) await archiver.flush();
+      copied = count;
+    }
+    await archiver.flush();
+  }
+}
+
+/** Or each small batch would cost a sync. */
+function* joined(batches: readonly Uint8Array[]): Generator<Uint8Array> {
+  for (let [from, to, bytes] = [0, 0, 0]; to < batches.length; ) {
+    bytes += (batches[to++] as Uint8Array).length;
+    if (bytes < BATCH_BYTES && to < batches.length) continue;
+    yield Buffer.concat(batches.slice(from, to));
+    [from, bytes] = [to, 0];
+  }
+}
