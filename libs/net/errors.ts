@@ -101,3 +101,23 @@ export function stackOf(thrown: unknown): string | undefined {
     stacks.push(error.stack);
   return stacks.join('\nCaused by: ') || undefined;
 }
+
+/** States what must hold at this point of a protocol. If it does not, the partition stops before it stores anything more. */
+export function invariant(holds: unknown, what: string): asserts holds {
+  if (!holds) throw new Error(`Petrimesh has a bug; please report it. This should always hold: ${what}`);
+}
+
+/** For the `default` of a `switch`. It does not compile until every kind has a case. */
+export function unhandled(kind: never): never {
+  throw new Error(`Petrimesh has a bug; please report it. No code handles ${inspect(kind, { depth: 0 })}`);
+}
+
+/** Turns "no answer" into undefined, for readers that must go on and name what is missing. */
+export async function unlessDown<T>(asked: Promise<T>): Promise<T | undefined> {
+  try {
+    return await asked;
+  } catch (error) {
+    if (isPetrimeshError(error, 'unavailable')) return undefined;
+    throw error;
+  }
+}

@@ -1,5 +1,6 @@
-import type { Envelope, Parcel } from '../partition/messaging/messages.js';
+import type { Envelope } from '../partition/messaging/messages.js';
 import { encode } from '../partition/stored/codec.js';
+import type { Parcel } from '../partition/stored/parcel.js';
 import type { Post } from './ports.js';
 import type { Retrier } from './retrier.js';
 

@@ -142,7 +142,7 @@ export class Owner {
     const sender = {
       from: self.id,
       net: table.net,
-      epoch: partition.epoch,
+      epoch: partition.ownerEpoch,
       formatFor: (peer: string) => partition.formatFor(peer),
     };
     this.courier = post && new OutboxSender(sender, post, patience, delivered, background);
@@ -166,7 +166,7 @@ export class Owner {
   }
 
   get epoch(): number {
-    return this.partition.epoch;
+    return this.partition.ownerEpoch;
   }
 
   /** Whether the store is so far behind that no more should be taken on. */
@@ -301,10 +301,13 @@ export class Owner {
     );
   }
 
-  /** To an owner that has been deposed and does not know it yet, what its heir has trimmed looks like damage. */
+  /**
+   * An owner may have been deposed without knowing it yet. Then records that the new owner has trimmed look like damage,
+   * and a move that the new owner has finished looks like a broken invariant.
+   */
   private async causeOf(error: Error | undefined): Promise<Error | undefined> {
     try {
-      if (isPetrimeshError(error, 'damaged')) await this.journal?.checkOwnership();
+      if (error && (!isPetrimeshError(error) || error.code === 'damaged')) await this.journal?.checkOwnership();
       return error;
     } catch (other) {
       // Told to stop before it could find out. Real damage will meet the next owner too.

@@ -2,8 +2,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Logger } from 'pino';
 import type { MarkingSummary } from '../../libs/admin/client/marking-view.js';
-import { unlessDown } from '../../libs/admin/client/mesh.js';
-import { PetrimeshError } from '../../libs/net/errors.js';
+import { PetrimeshError, unlessDown } from '../../libs/net/errors.js';
 import { valuesIn } from '../databuild/client/marking.js';
 import { describeRetry } from '../databuild/client/tree.js';
 import { type requestOf, viewOf, type WantView } from '../databuild/client/wants.js';

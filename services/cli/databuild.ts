@@ -1,8 +1,7 @@
 /** Runs the data build until its own wants have ended; or with none, as a service. */
 import { basename, join, resolve } from 'node:path';
 import type { Logger } from 'pino';
-import { unlessDown } from '../../libs/admin/client/mesh.js';
-import { PetrimeshError } from '../../libs/net/errors.js';
+import { PetrimeshError, unlessDown } from '../../libs/net/errors.js';
 import { modelOf } from '../../libs/net/net.js';
 import { findIn } from '../databuild/client/marking.js';
 import { Refs } from '../databuild/client/refs.js';

@@ -1,9 +1,8 @@
 /** `petrimesh partitions`: lists a running net's partitions, and changes them. */
 import { setTimeout as sleep } from 'node:timers/promises';
-import { unlessDown } from '../../libs/admin/client/mesh.js';
 import type { Changed, PartitionsView } from '../../libs/admin/client/partitions.js';
 import { checkName } from '../../libs/net/checks.js';
-import { PetrimeshError } from '../../libs/net/errors.js';
+import { PetrimeshError, unlessDown } from '../../libs/net/errors.js';
 import { segment } from '../client/http.js';
 import { jsonOrText } from '../client/json.js';
 import { describeMove, describePartitions } from './partitions-view.js';

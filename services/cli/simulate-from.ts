@@ -9,7 +9,7 @@ import type { Mock, MockResult } from '../../libs/net/scenario.js';
 import type { Setting } from '../../libs/net/situation.js';
 import type { Measured } from '../../libs/partition/requests/requests.js';
 import { BOUNDS_MS, type Histogram } from '../../libs/partition/state/histogram.js';
-import { migrated } from '../../libs/partition/upgrade/survey.js';
+import { migrated } from '../../libs/partition/upgrade/migrated.js';
 import { stateOf } from './backup.js';
 import { Remote, warnOfMissing } from './remote.js';
 

@@ -5,7 +5,7 @@ import { variantOf } from '../../libs/admin/client/own-key.js';
 import type { Page } from '../../libs/admin/client/pages.js';
 import type { PartitionsView } from '../../libs/admin/client/partitions.js';
 import { PetrimeshError } from '../../libs/net/errors.js';
-import { Router } from '../../libs/partition/stored/routing-table.js';
+import { Router } from '../../libs/partition/routing/router.js';
 import { queryOf, segment } from '../client/http.js';
 import type { Outline } from '../gateway/outline.js';
 import { readInput } from './files.js';

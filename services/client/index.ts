@@ -10,7 +10,8 @@ import { PetrimeshError } from '../../libs/net/errors.js';
 import { modelOf, type Net } from '../../libs/net/net.js';
 import type { Accepted, Field, Frozen, Place, Scalar } from '../../libs/net/place.js';
 import type { Transition } from '../../libs/net/transition-types.js';
-import type { FiringView, IncidentView, TokenView } from '../../libs/partition/requests/requests.js';
+import type { FiringView, TokenView } from '../../libs/partition/requests/requests.js';
+import type { IncidentView } from '../../libs/partition/state/incidents.js';
 import { Http, type Method, queryOf, segment } from './http.js';
 import { checkSurvivesJson } from './json.js';
 

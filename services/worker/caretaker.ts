@@ -11,13 +11,8 @@ import { streamName } from '../../libs/backends/jetstream/layout.js';
 import { NatsStream } from '../../libs/backends/jetstream/stream.js';
 import { Bell } from '../../libs/backends/jetstream/table-changes.js';
 import { messageOf } from '../../libs/net/errors.js';
-import {
-  hasMember,
-  holdersOf,
-  type Member,
-  Router,
-  type RoutingTable,
-} from '../../libs/partition/stored/routing-table.js';
+import { Router } from '../../libs/partition/routing/router.js';
+import { hasMember, holdersOf, type Member, type RoutingTable } from '../../libs/partition/stored/routing-table.js';
 import { IDLE_POLL_MS } from '../../libs/runtime/routing-watcher.js';
 import { newRetrier } from './hosting.js';
 import { PartitionRunner, type PartitionRunnerOptions } from './partition-runner.js';

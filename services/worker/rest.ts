@@ -1,8 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { MarkingSummary } from '../../libs/admin/client/marking-view.js';
-import { unlessDown } from '../../libs/admin/client/mesh.js';
 import type { NetClient } from '../../libs/admin/client/net-client.js';
-import { PetrimeshError } from '../../libs/net/errors.js';
+import { PetrimeshError, unlessDown } from '../../libs/net/errors.js';
 import type { Started } from './embedded.js';
 
 const FIRST_POLL_MS = 5;

@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest';
-import { firstTable, Router } from '../../libs/partition/stored/routing-table.js';
+import { Router } from '../../libs/partition/routing/router.js';
+import { firstTable } from '../../libs/partition/stored/routing-table.js';
 import { range } from '../support/scratch.js';
 
 const routerOf = (count) =>

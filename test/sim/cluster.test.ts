@@ -110,7 +110,7 @@ describe('the simulator can fail: it finds a cluster', () => {
       Moves,
       'step',
       function () {
-        this.unturned.clear();
+        this.ownership.awaitedMarks.clear();
         step.call(this);
       },
     ],
@@ -119,7 +119,7 @@ describe('the simulator can fail: it finds a cluster', () => {
       ImportRouting,
       'asked',
       function (link, ticket) {
-        this.parts.confirmations.answer(link, ticket);
+        this.confirmations.answer(link, ticket);
       },
     ],
   ])('%s', async (_, { prototype }, method, broken) => {

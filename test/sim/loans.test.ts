@@ -1,7 +1,7 @@
 import { net, place, transition } from 'petrimesh';
 import { expect, test } from 'vitest';
 import { z } from 'zod';
-import { Router } from '../../libs/partition/stored/routing-table.js';
+import { Router } from '../../libs/partition/routing/router.js';
 import { range } from '../support/scratch.js';
 import { Simulated } from '../support/simulated.js';
 

@@ -1,7 +1,7 @@
 /** One seed of the cluster simulator: it picks the nets, the partition counts, the settings, the schedule and the faults. */
 import assert from 'node:assert/strict';
-import { unlessDown } from '../../libs/admin/client/mesh.js';
 import { NetClient } from '../../libs/admin/client/net-client.js';
+import { unlessDown } from '../../libs/net/errors.js';
 import { limitsWith } from '../../libs/net/limits.js';
 import { modelOf } from '../../libs/net/net.js';
 import { SimCluster } from '../../libs/sim/cluster.js';

@@ -3,10 +3,11 @@
  * is replayed until no partition has received a parcel that its sender has yet to send, and every parcel between two is known.
  */
 import { isPetrimeshError, PetrimeshError } from '../../net/errors.js';
-import { isMessage, itemsIn, type Parcel, type WireToken } from '../../partition/messaging/messages.js';
+import { isMessage, itemsIn } from '../../partition/messaging/messages.js';
 import { decodeAll } from '../../partition/stored/codec.js';
 import { DurableState } from '../../partition/stored/durable-state.js';
 import { type AnyFact, Fact } from '../../partition/stored/facts.js';
+import type { Parcel, WireToken } from '../../partition/stored/parcel.js';
 import type { Streams } from '../../runtime/ports.js';
 import { replaySnapshot } from '../../runtime/storage/journal.js';
 import { Reader } from '../../runtime/storage/writer.js';

@@ -2,11 +2,12 @@
 import type { Value } from '../../net/model.js';
 import { sizeOf } from '../../net/plain.js';
 import { Route } from '../../partition/routing/directory.js';
+import { Router } from '../../partition/routing/router.js';
 import { encode } from '../../partition/stored/codec.js';
 import { DurableState } from '../../partition/stored/durable-state.js';
 import { type AnyFact, Fact } from '../../partition/stored/facts.js';
 import { LATEST_FORMAT } from '../../partition/stored/records.js';
-import { firstTable, layoutOf, type Member, Router } from '../../partition/stored/routing-table.js';
+import { firstTable, layoutOf, type Member } from '../../partition/stored/routing-table.js';
 import type { PlaceStructure, TransitionStructure } from '../../partition/stored/structure.js';
 import type { Clock, Streams } from '../../runtime/ports.js';
 import { Retrier } from '../../runtime/retrier.js';
@@ -71,7 +72,7 @@ class Dealer {
       for (const [id, count] of share.archived) share.add([Fact.Archived, this.placeOf(id).index, count]);
       share.add([Fact.Counters, share.nextToken, share.nextFiring]);
       // Last, so that the routing table is never rebuilt from a restore that did not finish.
-      share.add([Fact.Route, Route.settled(layoutOf(this.router.layout)).stored]);
+      share.add([Fact.Route, Route.of(layoutOf(this.router.layout)).stored]);
     }
   }
 

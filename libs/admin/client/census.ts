@@ -1,9 +1,10 @@
 /** Asks every partition of a net, and of the nets that it is linked to, and tells whether all have come to rest (S13). */
 
+import { unlessDown } from '../../net/errors.js';
 import type { Report, Status } from '../../partition/requests/requests.js';
 import { holdersOf, type Member, type RoutingTable } from '../../partition/stored/routing-table.js';
 import type { Deployment } from '../../runtime/ports.js';
-import { type Mesh, unlessDown } from './mesh.js';
+import type { Mesh } from './mesh.js';
 
 export interface Counted {
   readonly table: RoutingTable;

@@ -1,10 +1,11 @@
 /** Claims on an output's tokens. One claim is of one partition, and its id says all that is needed to settle it. */
-import { PetrimeshError } from '../../net/errors.js';
+import { PetrimeshError, unlessDown } from '../../net/errors.js';
 import type { Value } from '../../net/model.js';
 import type { Scalar } from '../../net/place.js';
 import type { SettleRequest } from '../../partition/requests/requests.js';
-import { holdersOf, Router, type RoutingTable } from '../../partition/stored/routing-table.js';
-import { type Mesh, unlessDown } from './mesh.js';
+import { Router } from '../../partition/routing/router.js';
+import { holdersOf, type RoutingTable } from '../../partition/stored/routing-table.js';
+import type { Mesh } from './mesh.js';
 import { MAX_PER_PAGE } from './pages.js';
 
 export interface Claim<T = Value> {

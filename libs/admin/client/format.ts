@@ -1,10 +1,10 @@
 /** A net's stored format, and raising it once every partition's worker can read the new one. */
 import { quoted } from '../../net/checks.js';
-import { PetrimeshError } from '../../net/errors.js';
+import { PetrimeshError, unlessDown } from '../../net/errors.js';
 import { withFormat } from '../../partition/routing/changes.js';
 import { FIRST_FORMAT, LATEST_FORMAT } from '../../partition/stored/records.js';
 import { formatOf, holdersOf, type RoutingTable } from '../../partition/stored/routing-table.js';
-import { deploymentOf, type Mesh, unlessDown } from './mesh.js';
+import { deploymentOf, type Mesh } from './mesh.js';
 
 export interface FormatView {
   readonly format: number;

@@ -1,5 +1,5 @@
 import { quoted } from '../../net/checks.js';
-import { isPetrimeshError, PetrimeshError } from '../../net/errors.js';
+import { PetrimeshError } from '../../net/errors.js';
 import type { Answer, Request } from '../../partition/requests/requests.js';
 import type { Member } from '../../partition/stored/routing-table.js';
 import type { Deployment, Register, Streams } from '../../runtime/ports.js';
@@ -34,14 +34,4 @@ export async function deploymentOf(mesh: Mesh, net: string): Promise<Deployment>
 
 export function notFound(what: string, name: string, known: readonly string[]): PetrimeshError {
   return new PetrimeshError('not-found', `There is no ${what} '${name}'. Use one of: ${quoted(known)}.`);
-}
-
-/** Turns "no answer" into undefined, for readers that must go on and name what is missing. */
-export async function unlessDown<T>(asked: Promise<T>): Promise<T | undefined> {
-  try {
-    return await asked;
-  } catch (error) {
-    if (isPetrimeshError(error, 'unavailable')) return undefined;
-    throw error;
-  }
 }

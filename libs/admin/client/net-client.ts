@@ -1,14 +1,13 @@
 import { createHash } from 'node:crypto';
 import { quoted } from '../../net/checks.js';
 import { isScalar, isTimed } from '../../net/colour.js';
-import { PetrimeshError } from '../../net/errors.js';
+import { PetrimeshError, unlessDown } from '../../net/errors.js';
 import { DELAY, type Scalar } from '../../net/place.js';
 import type { Where } from '../../partition/messaging/messages.js';
 import {
   type Answer,
   ELSEWHERE,
   type FiringView,
-  type IncidentView,
   type Measured,
   type PauseRequest,
   type PutRequest,
@@ -17,14 +16,16 @@ import {
   type TokenView,
 } from '../../partition/requests/requests.js';
 import { memberNamed } from '../../partition/routing/changes.js';
+import { Router } from '../../partition/routing/router.js';
+import type { IncidentView } from '../../partition/state/incidents.js';
 import type { Pause } from '../../partition/stored/facts.js';
-import { holdersOf, type Key, Router } from '../../partition/stored/routing-table.js';
+import { holdersOf, type Key } from '../../partition/stored/routing-table.js';
 import type { PlaceStructure } from '../../partition/stored/structure.js';
 import type { Deployment } from '../../runtime/ports.js';
 import { takeCensus } from './census.js';
 import { type Claim, claim, settle } from './claims.js';
 import { detail, type MarkingSummary, summarise } from './marking-view.js';
-import { deploymentOf, type Mesh, notFound, unlessDown } from './mesh.js';
+import { deploymentOf, type Mesh, notFound } from './mesh.js';
 import { ownKeyFor } from './own-key.js';
 import { MAX_PER_PAGE, type Page, readPage } from './pages.js';
 import { checkKey, Partitions } from './partitions.js';

@@ -4,11 +4,12 @@
  */
 import { isRecord } from '../../net/checks.js';
 import { isScalar } from '../../net/colour.js';
+import { unlessDown } from '../../net/errors.js';
 import { MAX_PARTITIONS } from '../../partition/routing/changes.js';
 import { Route } from '../../partition/routing/directory.js';
 import type { Member, RoutingTable } from '../../partition/stored/routing-table.js';
 import type { PlaceStructure } from '../../partition/stored/structure.js';
-import { type Mesh, unlessDown } from './mesh.js';
+import type { Mesh } from './mesh.js';
 
 /** `base` is random, and `token` is the put's first. */
 export async function ownKeyFor(

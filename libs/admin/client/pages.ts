@@ -1,12 +1,12 @@
 /** Lists a place's tokens a page at a time, one partition after another. */
-import { PetrimeshError } from '../../net/errors.js';
+import { PetrimeshError, unlessDown } from '../../net/errors.js';
 import { sizeOf } from '../../net/plain.js';
 import type { Where } from '../../partition/messaging/messages.js';
 import { fits, MAX_SCANNED, PAGE_BYTES, type TokenView } from '../../partition/requests/requests.js';
 import type { Member } from '../../partition/stored/routing-table.js';
 import type { PlaceStructure } from '../../partition/stored/structure.js';
 import { readArchive } from '../../runtime/storage/archive.js';
-import { type Mesh, unlessDown } from './mesh.js';
+import type { Mesh } from './mesh.js';
 
 export const MAX_PER_PAGE = 1000;
 

@@ -1,11 +1,13 @@
 /** Lists a net's partitions, and changes them. */
+
 import { isScalar } from '../../net/colour.js';
-import { PetrimeshError } from '../../net/errors.js';
+import { PetrimeshError, unlessDown } from '../../net/errors.js';
 import type { Scalar } from '../../net/place.js';
-import type { LoadReport, MoveReport } from '../../partition/requests/requests.js';
+import type { MoveReport } from '../../partition/moves/moves.js';
+import type { PartitionLoad } from '../../partition/requests/requests.js';
 import { withAdded, withoutPin, withPin, withRemoved } from '../../partition/routing/changes.js';
 import { hasMember, holdersOf, type Member, type RoutingTable } from '../../partition/stored/routing-table.js';
-import { deploymentOf, type Mesh, unlessDown } from './mesh.js';
+import { deploymentOf, type Mesh } from './mesh.js';
 
 export interface PartitionView {
   readonly name: string;
@@ -18,7 +20,7 @@ export interface PartitionView {
   readonly caretaker: string | null;
   /** Why its worker cannot write to the store, if it cannot. */
   readonly trouble: string | null;
-  readonly load: (LoadReport & { readonly running: number }) | null;
+  readonly load: PartitionLoad | null;
   /** Its part in the move, with the partitions that it waits for by name. */
   readonly move: MoveReport | null;
 }

@@ -1,12 +1,14 @@
 /** Joins what the partitions know into one answer to "why does it not fire?". */
 import { nameInId } from '../../net/compile.js';
-import { PetrimeshError } from '../../net/errors.js';
+import { PetrimeshError, unlessDown } from '../../net/errors.js';
 import type { Value } from '../../net/model.js';
 import type { Scalar } from '../../net/place.js';
-import type { Answers, Hindrance, Obstacle, WhyRequest } from '../../partition/requests/requests.js';
-import { holdersOf, type Member, Router } from '../../partition/stored/routing-table.js';
+import type { Hindrance } from '../../partition/firing/start-rule.js';
+import type { Answers, Obstacle, WhyRequest } from '../../partition/requests/requests.js';
+import { Router } from '../../partition/routing/router.js';
+import { holdersOf, type Member } from '../../partition/stored/routing-table.js';
 import type { Deployment } from '../../runtime/ports.js';
-import { type Mesh, notFound, unlessDown } from './mesh.js';
+import { type Mesh, notFound } from './mesh.js';
 
 export interface Reason {
   readonly is: Obstacle['is'] | Hindrance['is'] | 'down';

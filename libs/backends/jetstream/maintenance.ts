@@ -1,9 +1,8 @@
 /** Rebuilding a net's routing table, and deleting nets. Both go by the streams, since the table may be lost. */
 
-import { unlessDown } from '../../admin/client/mesh.js';
 import { quoted } from '../../net/checks.js';
 import { netInId } from '../../net/compile.js';
-import { PetrimeshError } from '../../net/errors.js';
+import { PetrimeshError, unlessDown } from '../../net/errors.js';
 import {
   contradictionOf,
   generationsOf,

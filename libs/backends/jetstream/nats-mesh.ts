@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { type Mesh, type Presence, unlessDown } from '../../admin/client/mesh.js';
+import type { Mesh, Presence } from '../../admin/client/mesh.js';
 import { checkEach, refusal } from '../../net/colour.js';
 import { nameInId } from '../../net/compile.js';
-import { isPetrimeshError, PetrimeshError } from '../../net/errors.js';
+import { isPetrimeshError, PetrimeshError, unlessDown } from '../../net/errors.js';
 import type { Limits } from '../../net/limits.js';
 import { Copier, revive } from '../../net/plain.js';
 import {

@@ -45,7 +45,7 @@ class CancelArc implements Tally {
 
 /** Finds the running firings that a `cancelledBy` token has come for. */
 export class Cancellations {
-  /** Noted while tokens land, and carried out after, so that a landing stays one step. */
+  /** Collected while tokens land and cancelled afterwards, so that no output function runs in the middle of a landing. */
   readonly due = new Map<Firing, ArcModel>();
   private readonly arcs: readonly (readonly CancelArc[])[];
 

@@ -1,14 +1,7 @@
-import type { Timer, Timers } from '../../engine/timers.js';
-import type { Firing } from '../state/firing.js';
+import type { Timers } from '../../engine/timers.js';
+import type { Deadline, Firing } from '../state/firing.js';
 
-export interface Deadline {
-  readonly at: number;
-  readonly firings: Firing[];
-  unfinished: number;
-  readonly timer: Timer;
-}
-
-/** Effects' time-outs. Those launched together mostly end at one time, and then share a timer. */
+/** Effects' time-outs. Effects that are launched together mostly time out together, and then share one timer. */
 export class Deadlines {
   private latest: Deadline | undefined;
 

@@ -1,15 +1,20 @@
 /**
- * An operator's pauses. The home key's owner decides, and every partition logs the whole list, so a key that moves finds
- * its pause there before it. Running firings finish, and tokens still arrive and are still lent.
+ * An operator's pauses. The home key's owner decides, and every partition logs the whole list, so a key that
+ * moves stays paused at its new owner. Running firings finish, and tokens still arrive and are still lent.
  */
+
 import { PetrimeshError } from '../../net/errors.js';
 import type { TransitionModel } from '../../net/model.js';
-import type { Link } from '../messaging/links.js';
-import type { Parts } from '../parts.js';
+import type { Confirmations } from '../messaging/confirmations.js';
+import type { Link } from '../messaging/link.js';
+import type { Links } from '../messaging/links.js';
+import type { Directory } from '../routing/directory.js';
+import type { Ledger } from '../state/ledger.js';
+import type { SuspendedTokens } from '../state/suspended-tokens.js';
 import { type AnyFact, Fact, type Pause, type StoredPauses } from '../stored/facts.js';
 
-/** The cue for tokens of a paused key. */
-export const RESUMED = 'resumed';
+/** The reason under which the tokens of a paused key are suspended. */
+export const PAUSED = 'paused';
 const MAX_PAUSES = 1000;
 
 export class Pauses {
@@ -17,7 +22,11 @@ export class Pauses {
   private paused = new Map<string | null, Set<unknown>>();
 
   constructor(
-    private readonly parts: Parts,
+    private readonly ledger: Ledger,
+    private readonly directory: Directory,
+    private readonly suspended: SuspendedTokens,
+    private readonly links: Links,
+    private readonly confirmations: Confirmations,
     private stored: StoredPauses,
   ) {
     this.index();
@@ -38,18 +47,18 @@ export class Pauses {
 
   /** Calls `done` once every partition has it. */
   set(pause: Pause, paused: boolean, done: () => void): void {
-    const { moves, links, confirmations } = this.parts;
+    const { directory, links, confirmations } = this;
     const others = this.list.filter(({ transition, key }) => transition !== pause.transition || key !== pause.key);
     if (paused && others.length >= MAX_PAUSES) {
       throw new PetrimeshError('input', `A net may have ${MAX_PAUSES} pauses. Resume some, or pause a transition.`);
     }
     this.heard({ version: this.stored.version + 1, pauses: paused ? [...others, pause] : others });
-    for (const peer of moves.peers) this.tell(links.to(peer));
-    confirmations.ask(moves.peers, done);
+    for (const peer of directory.peers) this.tell(links.to(peer));
+    confirmations.ask(directory.peers, done);
   }
 
   tell(link: Link): void {
-    if (this.stored.version > 0) this.parts.links.send(link, { is: 'pauses', ...this.stored });
+    if (this.stored.version > 0) this.links.send(link, { is: 'pauses', ...this.stored });
   }
 
   heard({ version, pauses }: StoredPauses): void {
@@ -58,9 +67,9 @@ export class Pauses {
       (old) => !pauses.some((now) => now.transition === old.transition && now.key === old.key),
     );
     this.stored = { version, pauses };
-    this.parts.ledger.record([Fact.Pauses, this.stored]);
+    this.ledger.record([Fact.Pauses, this.stored]);
     this.index();
-    if (resumed) this.parts.wings.call(RESUMED);
+    if (resumed) this.suspended.resume(PAUSED);
   }
 
   *snapshot(): Generator<AnyFact> {

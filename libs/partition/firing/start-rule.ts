@@ -1,7 +1,24 @@
-/** The one rule for whether a transition may start a firing, whatever its tokens. The search and `why` both ask it. */
+/** The one rule for whether a firing may start, given that its tokens are there. The search and `why` both ask it. */
+
+import type { Engine } from '../../engine/engine.js';
+import type { Query } from '../../engine/query.js';
 import type { TransitionModel } from '../../net/model.js';
-import type { Parts } from '../parts.js';
-import type { Hindrance } from '../requests/requests.js';
+import type { Borrower } from '../loans/borrower.js';
+import type { Memory } from '../messaging/memory.js';
+import type { Pressure } from '../messaging/pressure.js';
+import type { Directory } from '../routing/directory.js';
+import type { Ownership } from '../routing/ownership.js';
+import type { Incidents } from '../state/incidents.js';
+import type { Ledger } from '../state/ledger.js';
+import type { RunningFirings } from '../state/running-firings.js';
+import type { Pauses } from './pauses.js';
+import type { Reruns } from './reruns.js';
+
+export interface Hindrance {
+  readonly is: 'pause' | 'full' | 'congestion' | 'concurrency' | 'incident' | 'move' | 'start';
+  readonly text: string;
+  readonly place?: string | undefined;
+}
 
 /** Bits, so that asking before every firing allocates nothing. */
 enum Blocker {
@@ -10,7 +27,7 @@ enum Blocker {
   Memory = 4,
   Concurrency = 8,
   RunningEffects = 16,
-  Probation = 32,
+  Isolating = 32,
   Incident = 64,
   Moving = 128,
   NotBegun = 256,
@@ -21,9 +38,28 @@ enum Blocker {
 const HALTING = Blocker.Incident | Blocker.Moving | Blocker.Unrouted;
 
 export class StartRule {
-  constructor(private readonly parts: Parts) {}
+  constructor(
+    private readonly engine: Engine,
+    private readonly ledger: Ledger,
+    private readonly directory: Directory,
+    private readonly ownership: Ownership,
+    private readonly running: RunningFirings,
+    private readonly incidents: Incidents,
+    private readonly pauses: Pauses,
+    private readonly pressure: Pressure,
+    private readonly memory: Memory,
+    private readonly reruns: Reruns,
+    private readonly loans: Borrower,
+  ) {}
 
+  /** The part of the rule that is the same for every key. It is asked before the search. */
   readonly allows = (transition: TransitionModel): boolean => this.blockersOf(transition) === 0;
+
+  /** The part that depends on the key. It is asked of each binding that is found, so it needs no pass over the others. */
+  allowsKeyOf(query: Query): boolean {
+    const key = this.directory.changing || this.pauses.any ? query.key : undefined;
+    return key === undefined || key === null || this.blockersOfKey(query.transition, key) === 0;
+  }
 
   isHalted(transition: TransitionModel): boolean {
     return (this.blockersOf(transition) & HALTING) !== 0;
@@ -31,13 +67,11 @@ export class StartRule {
 
   /** `key` is the binding's, if it is known. */
   explain(transition: TransitionModel, key: unknown): Hindrance[] {
-    const { pauses, moves, pressure, firings, borrower, memory } = this.parts;
-    let blockers = this.blockersOf(transition);
-    if (key !== undefined && pauses.stops(transition, key)) blockers |= Blocker.Paused;
-    if (key !== undefined && !moves.holds(key)) blockers |= Blocker.Moving;
+    const { pressure, loans, memory } = this;
+    const blockers = this.blockersOf(transition) | (key === undefined ? 0 : this.blockersOfKey(transition, key));
     const place = pressure.fullPlaceOf(transition)?.name;
-    const borrowing = borrower.claimsOf(transition);
-    const running = `${firings.runningOf(transition)} running${borrowing > 0 ? ` and ${borrowing} borrowing` : ''}`;
+    const borrowing = loans.attemptsOf(transition);
+    const running = `${this.running.countOf(transition)} running${borrowing > 0 ? ` and ${borrowing} borrowing` : ''}`;
     const hindrances: Record<Blocker, Hindrance> = {
       [Blocker.Paused]: { is: 'pause', text: 'It is paused. Resume it.' },
       [Blocker.Pressure]: place
@@ -50,7 +84,7 @@ export class StartRule {
       [Blocker.Memory]: { is: 'full', text: memory.explanation },
       [Blocker.Concurrency]: { is: 'concurrency', text: `It has ${running} here, which is its concurrency.` },
       [Blocker.RunningEffects]: { is: 'concurrency', text: 'The limit runningEffects is reached.' },
-      [Blocker.Probation]: {
+      [Blocker.Isolating]: {
         is: 'concurrency',
         text: 'The worker has crashed repeatedly, and first reruns the interrupted firings one at a time to find the cause.',
       },
@@ -62,24 +96,28 @@ export class StartRule {
     return Object.entries(hindrances).flatMap(([bit, hindrance]) => (blockers & Number(bit) ? hindrance : []));
   }
 
+  private blockersOfKey(transition: TransitionModel, key: unknown): number {
+    return (this.pauses.stops(transition, key) ? Blocker.Paused : 0) | (this.ownership.holds(key) ? 0 : Blocker.Moving);
+  }
+
   private blockersOf(transition: TransitionModel): number {
-    const { engine, borrower, firings, pressure, pauses, memory, reruns } = this.parts;
-    const { incidents, doors, directory, moves, founding } = this.parts;
+    const { engine, ledger, directory, ownership, running, incidents, pauses, pressure, memory, reruns, loans } = this;
     const { effect } = transition;
     let blockers = 0;
     if (pauses.any && pauses.stops(transition)) blockers |= Blocker.Paused;
     if (pressure.holds(transition)) blockers |= Blocker.Pressure;
     if (memory.holds(transition)) blockers |= Blocker.Memory;
     if (effect) {
-      const started = firings.runningOf(transition) + borrower.claimsOf(transition);
+      const started = running.countOf(transition) + loans.attemptsOf(transition);
       if (started >= (effect.concurrency ?? Infinity)) blockers |= Blocker.Concurrency;
-      if (firings.running.length >= engine.limits.runningEffects) blockers |= Blocker.RunningEffects;
-      if (reruns.onProbation) blockers |= Blocker.Probation;
+      if (running.all.length >= engine.limits.runningEffects) blockers |= Blocker.RunningEffects;
+      if (reruns.isolating) blockers |= Blocker.Isolating;
     }
     if (incidents.halts(transition)) blockers |= Blocker.Incident;
-    if (!directory.member || (directory.changing && !transition.key && !moves.holds(null))) blockers |= Blocker.Moving;
-    if (founding.phase !== 'begun') blockers |= Blocker.NotBegun;
-    if (doors.unrouted.size > 0 && doors.unrouted.has(transition)) blockers |= Blocker.Unrouted;
+    if (!directory.member || (directory.changing && !transition.key && !ownership.holds(null)))
+      blockers |= Blocker.Moving;
+    if (ledger.phase !== 'begun') blockers |= Blocker.NotBegun;
+    if (directory.unrouted.size > 0 && directory.unrouted.has(transition)) blockers |= Blocker.Unrouted;
     return blockers;
   }
 }

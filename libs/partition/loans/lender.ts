@@ -1,19 +1,22 @@
 /**
- * The holder's side of request/consume.
+ * Lends tokens to partitions that watch for them. A *stay* is the limit `loanStayMs`.
  *
- * A watcher is sent copies of tokens that lie idle here, one offer each time it asks. A token that this partition
- * keeps busy is never idle, so once a stay has passed the next to come free is held back for one watcher, each in
+ * Each time that a watcher asks, it is offered copies of tokens that lie idle here. But a token that this partition keeps
+ * using is never idle. So once in each stay, the next token to come free is held back for one watcher, each watcher in
  * turn. Between turns a busy pool costs no message. A token that is granted moves, and leaves no trace here (S8).
  */
+
 import type { Engine } from '../../engine/engine.js';
 import type { PlaceListener } from '../../engine/marking.js';
 import type { Token } from '../../engine/token.js';
+import { invariant } from '../../net/errors.js';
 import type { PlaceModel } from '../../net/model.js';
-import { wireToken } from '../messaging/dispatch.js';
-import type { Link, Links } from '../messaging/links.js';
+import type { Link } from '../messaging/link.js';
+import type { Links } from '../messaging/links.js';
 import type { Named, Signal } from '../messaging/messages.js';
 import type { Ledger } from '../state/ledger.js';
-import { Row, type Stall } from './watch-index.js';
+import { wireToken } from '../stored/parcel.js';
+import { type WatchGroup, WatchIndex } from './watch-index.js';
 import { Watcher } from './watcher.js';
 
 /** An offer doubles with what the watcher has already refused, so that a long search takes few round trips. */
@@ -24,14 +27,15 @@ const HOLD_STAYS = 10;
 const everyone = () => true;
 
 export class Lender implements PlaceListener {
-  private readonly rows = new Map<PlaceModel, Row[]>();
+  private readonly indexes = new Map<PlaceModel, WatchIndex[]>();
   private readonly watches = new Map<Link, Map<number, Watcher>>();
   private readonly offeredTo = new Map<Token, Set<Watcher>>();
   /** Tokens that a binding here has reserved while it borrows the rest, and for how many bindings. */
   private readonly reserved = new Map<Token, number>();
-  /** Stalls with news for their watchers, and those among them whose turn has come. */
-  private readonly changed = new Set<Stall>();
-  private readonly due = new Set<Stall>();
+  /** Groups that may have something new to offer. */
+  private readonly changed = new Set<WatchGroup>();
+  /** Groups in which a watcher's turn has come. */
+  private readonly due = new Set<WatchGroup>();
 
   constructor(
     private readonly engine: Engine,
@@ -65,16 +69,16 @@ export class Lender implements PlaceListener {
     return this.reserved.has(token);
   }
 
-  /** The partition had none of a pool and has borrowed one: it may keep it for a stay. */
+  /** The partition had no token of a pool and has borrowed one. It may keep that for a stay before the next turn. */
   beginStay(place: PlaceModel): void {
-    for (const stall of this.rows.get(place)?.flatMap((row) => row.watched()) ?? []) this.endTurn(stall);
+    for (const group of this.indexes.get(place)?.flatMap((index) => index.watched()) ?? []) this.endTurn(group);
   }
 
   watch(link: Link, place: PlaceModel, signal: Named<Signal, 'watch'>): void {
     const watch = this.watches.get(link)?.get(signal.watch) ?? this.addWatch(link, place, signal);
     this.release(watch);
-    Object.assign(watch, { hungry: true, need: signal.need, have: signal.have });
-    this.changed.add(watch.stall);
+    Object.assign(watch, { wantsOffer: true, need: signal.need, have: signal.have });
+    this.changed.add(watch.group);
   }
 
   pass(link: Link, id: number): void {
@@ -85,19 +89,19 @@ export class Lender implements PlaceListener {
   unwatch(link: Link, id: number): void {
     const watch = this.watches.get(link)?.get(id);
     if (!watch) return;
-    const { stall } = watch;
+    const { group } = watch;
     this.release(watch);
     for (const token of watch.offered) this.retract(token, (other) => other === watch);
     this.watches.get(link)?.delete(id);
-    stall.watches.splice(stall.watches.indexOf(watch), 1);
-    stall.closeIfUnused();
+    group.watches.splice(group.watches.indexOf(watch), 1);
+    group.closeIfUnused();
   }
 
   forget(link: Link): void {
     for (const id of this.watches.get(link)?.keys() ?? []) this.unwatch(link, id);
   }
 
-  /** Never waits: a borrower that held one token while it waited for another could block a third for ever. */
+  /** Grants all or none, at once. If requests could wait, two borrowers that each held what the other wanted would deadlock. */
   request(link: Link, { request, tokens }: Named<Signal, 'request'>): void {
     const watches = this.watches.get(link);
     const granted = new Set<Token>();
@@ -107,7 +111,7 @@ export class Lender implements PlaceListener {
       const watch = watches?.get(watchId);
       const named = watch && this.engine.marking.stock(watch.place).get(id);
       const there = named && (this.isLendable(named) || this.isHeldFor(link, named)) && !granted.has(named);
-      // A token in constant use is replaced faster than a request can name it, so its successor goes instead.
+      // A token in constant use gets a new id with each firing, faster than a request can arrive. So any that fits will do.
       const token = there ? named : watch?.someUnseen(1, granted)[0];
       if (token) granted.add(token);
       else missing.push(id);
@@ -124,22 +128,25 @@ export class Lender implements PlaceListener {
       request,
       tokens: Array.from(granted, (token) => wireToken(token, this.engine.now)),
     });
-    for (const token of granted) this.ledger.remove(token);
+    for (const token of granted) {
+      invariant(token.tenure === 'own' && token.state !== 'locked', 'a token that is locked or borrowed is never lent');
+      this.ledger.remove(token);
+    }
     for (const [watchId] of tokens) {
       const watch = watches?.get(watchId) as Watcher;
       watch.have++;
-      if (this.surplus(watch) > 0) watch.stall.turnAt = this.engine.steady;
+      if (this.surplus(watch) > 0) watch.group.turnAt = this.engine.steady;
     }
   }
 
   /** Before the next firing can take them, holds back tokens for a watcher whose turn has come. */
   takeTurns(): void {
     if (this.due.size === 0) return;
-    for (const stall of this.due) {
-      const watch = stall.watches.find((each) => each.hungry && each.unseen.size > 0);
-      if (!watch || stall.turnAt > this.engine.steady) continue;
-      stall.watches.push(...stall.watches.splice(stall.watches.indexOf(watch), 1));
-      this.endTurn(stall);
+    for (const group of this.due) {
+      const watch = group.watches.find((each) => each.wantsOffer && each.unseen.size > 0);
+      if (!watch || group.turnAt > this.engine.steady) continue;
+      group.watches.push(...group.watches.splice(group.watches.indexOf(watch), 1));
+      this.endTurn(group);
       this.hold(watch, watch.someUnseen(Math.max(watch.need, this.surplus(watch))));
     }
     this.due.clear();
@@ -147,16 +154,16 @@ export class Lender implements PlaceListener {
 
   /** Ends a step: offers what no firing here took. */
   offerIdle(): void {
-    for (const stall of this.changed) {
-      for (const watch of stall.watches) {
-        const tokens = watch.hungry ? watch.someUnseen(Math.max(MIN_OFFER, watch.need, watch.offered.size)) : [];
+    for (const group of this.changed) {
+      for (const watch of group.watches) {
+        const tokens = watch.wantsOffer ? watch.someUnseen(Math.max(MIN_OFFER, watch.need, watch.offered.size)) : [];
         if (tokens.length > 0) this.offer(watch, tokens, false);
       }
     }
     this.changed.clear();
   }
 
-  /** Tells every watcher which of its copies are stale. A status must not rest on one. */
+  /** Tells every watcher which of its copies are stale. Otherwise a watcher could report a status that depends on one. */
   correctCopies(): void {
     for (const watches of this.watches.values()) {
       for (const watch of watches.values()) if (watch.gone.length > 0) this.offer(watch, [], false);
@@ -164,41 +171,41 @@ export class Lender implements PlaceListener {
   }
 
   private addWatch(link: Link, place: PlaceModel, { watch: id, where, early }: Named<Signal, 'watch'>): Watcher {
-    const rows = this.rows.get(place) ?? [];
-    let row = rows.find((each) => each.serves(where, early));
-    if (!row) {
-      row = new Row(
+    const indexes = this.indexes.get(place) ?? [];
+    let index = indexes.find((each) => each.serves(where, early));
+    if (!index) {
+      index = new WatchIndex(
         where.map(([field]) => field),
         early,
       );
-      for (const token of this.engine.marking.stock(place).from(0)) if (this.isLendable(token)) row.add(token);
-      this.rows.set(place, [...rows, row]);
+      for (const token of this.engine.marking.stock(place).from(0)) if (this.isLendable(token)) index.add(token);
+      this.indexes.set(place, [...indexes, index]);
       this.engine.marking.setListener(place, this);
     }
-    const watch = new Watcher(link, id, place, row.stallFor(where));
-    if (watch.stall.watches.push(watch) === 1) this.endTurn(watch.stall);
+    const watch = new Watcher(link, id, place, index.groupFor(where));
+    if (watch.group.watches.push(watch) === 1) this.endTurn(watch.group);
     this.watches.set(link, (this.watches.get(link) ?? new Map()).set(id, watch));
     return watch;
   }
 
   /**
-   * A token that was only set aside comes back as one that its watchers have seen, and starts no turn. Otherwise
-   * watchers that all refuse it could be shown it in turn for ever.
+   * Makes a token available for offers. One that was only reserved or held is not new, and starts no turn. Otherwise
+   * watchers that all refuse it would be offered it in turn for ever.
    */
   private list(token: Token, isNew: boolean): void {
     if (!this.isLendable(token)) return;
-    for (const row of this.rows.get(token.place) ?? []) {
-      const stall = row.add(token);
-      if (!stall?.watches.length) continue;
-      for (const watch of stall.watches) if (!watch.offered.has(token)) watch.unseen.add(token);
-      this.changed.add(stall);
-      if (isNew && stall.turnAt <= this.engine.steady) this.due.add(stall);
+    for (const index of this.indexes.get(token.place) ?? []) {
+      const group = index.add(token);
+      if (!group?.watches.length) continue;
+      for (const watch of group.watches) if (!watch.offered.has(token)) watch.unseen.add(token);
+      this.changed.add(group);
+      if (isNew && group.turnAt <= this.engine.steady) this.due.add(group);
     }
   }
 
   private unlist(token: Token): void {
-    for (const row of this.rows.get(token.place) ?? []) {
-      for (const watch of row.delete(token)?.watches ?? []) watch.unseen.delete(token);
+    for (const index of this.indexes.get(token.place) ?? []) {
+      for (const watch of index.delete(token)?.watches ?? []) watch.unseen.delete(token);
     }
   }
 
@@ -216,15 +223,15 @@ export class Lender implements PlaceListener {
     return place.key === undefined ? Math.floor((this.engine.marking.stock(place).size - have) / 2) : 0;
   }
 
-  private endTurn(stall: Stall): void {
-    stall.turnAt = this.engine.steady + this.engine.limits.loanStayMs;
+  private endTurn(group: WatchGroup): void {
+    group.turnAt = this.engine.steady + this.engine.limits.loanStayMs;
   }
 
   private offer(watch: Watcher, tokens: readonly Token[], held: boolean): void {
     const copies = tokens.map((token) => [token.id, wireToken(token, this.engine.now)] as const);
     this.links.send(watch.link, { is: 'offer', watch: watch.id, gone: watch.gone, copies, held });
     watch.gone = [];
-    if (tokens.length > 0) watch.hungry = false;
+    if (tokens.length > 0) watch.wantsOffer = false;
     for (const token of tokens) {
       watch.offered.add(token);
       watch.unseen.delete(token);
@@ -232,7 +239,7 @@ export class Lender implements PlaceListener {
     }
   }
 
-  /** Watchers learn of it with their next offer, since until then a stale copy still serves to ask for a successor. */
+  /** Marks the token's copies as stale. A watcher is told only with its next offer, since a stale copy still gets it a token. */
   private retract(token: Token, from: (watch: Watcher) => boolean): void {
     const watches = this.offeredTo.size > 0 ? this.offeredTo.get(token) : undefined;
     for (const watch of watches ?? []) {
@@ -240,9 +247,9 @@ export class Lender implements PlaceListener {
       watches?.delete(watch);
       watch.offered.delete(token);
       watch.gone.push(token.id);
-      if (!watch.stall.tokens.has(token)) continue;
+      if (!watch.group.tokens.has(token)) continue;
       watch.unseen.add(token);
-      this.changed.add(watch.stall);
+      this.changed.add(watch.group);
     }
     if (watches?.size === 0) this.offeredTo.delete(token);
   }

@@ -3,27 +3,27 @@ import type { Token } from '../../engine/token.js';
 import type { Where } from '../messaging/messages.js';
 import type { Watcher } from './watcher.js';
 
-/** The lendable tokens of one place that have certain values, and those who watch for them. */
-export class Stall {
+/** The lendable tokens of one place that have certain values, and the watchers that want those. */
+export class WatchGroup {
   readonly tokens = new Set<Token>();
   /** In the order in which they will be served. */
   readonly watches: Watcher[] = [];
-  /** From when a watcher may have tokens that this partition has work for itself. */
+  /** When a watcher is next given tokens that this partition could use itself. */
   turnAt = 0;
 
   constructor(
-    private readonly row: Map<unknown, Stall>,
+    private readonly index: Map<unknown, WatchGroup>,
     private readonly key: unknown,
   ) {}
 
   closeIfUnused(): void {
-    if (this.tokens.size === 0 && this.watches.length === 0) this.row.delete(this.key);
+    if (this.tokens.size === 0 && this.watches.length === 0) this.index.delete(this.key);
   }
 }
 
 /** An index of one place on the fields that some watch names. It is made from the watch, so it needs no net code. */
-export class Row {
-  private readonly stalls = new Map<unknown, Stall>();
+export class WatchIndex {
+  private readonly groups = new Map<unknown, WatchGroup>();
 
   constructor(
     private readonly fields: readonly string[],
@@ -35,33 +35,33 @@ export class Row {
     return early === this.early && where.length === fields.length && where.every(([field], i) => field === fields[i]);
   }
 
-  stallFor(where: Where): Stall {
-    return this.stallAt(keyOfValues(where.map(([, value]) => value)));
+  groupFor(where: Where): WatchGroup {
+    return this.groupAt(keyOfValues(where.map(([, value]) => value)));
   }
 
-  add(token: Token): Stall | undefined {
+  add(token: Token): WatchGroup | undefined {
     if (token.state === 'delayed' && !this.early) return undefined;
-    const stall = this.stallAt(keyOfFields(token.value, this.fields));
-    stall.tokens.add(token);
-    return stall;
+    const group = this.groupAt(keyOfFields(token.value, this.fields));
+    group.tokens.add(token);
+    return group;
   }
 
-  delete(token: Token): Stall | undefined {
-    const stall = this.stalls.get(keyOfFields(token.value, this.fields));
-    if (stall?.tokens.delete(token)) stall.closeIfUnused();
-    return stall;
+  delete(token: Token): WatchGroup | undefined {
+    const group = this.groups.get(keyOfFields(token.value, this.fields));
+    if (group?.tokens.delete(token)) group.closeIfUnused();
+    return group;
   }
 
-  watched(): Stall[] {
-    return [...this.stalls.values()].filter((stall) => stall.watches.length > 0);
+  watched(): WatchGroup[] {
+    return [...this.groups.values()].filter((group) => group.watches.length > 0);
   }
 
-  private stallAt(key: unknown): Stall {
-    let stall = this.stalls.get(key);
-    if (!stall) {
-      stall = new Stall(this.stalls, key);
-      this.stalls.set(key, stall);
+  private groupAt(key: unknown): WatchGroup {
+    let group = this.groups.get(key);
+    if (!group) {
+      group = new WatchGroup(this.groups, key);
+      this.groups.set(key, group);
     }
-    return stall;
+    return group;
   }
 }

@@ -1,18 +1,19 @@
 import type { Bucket, Searcher } from '../../engine/bucket.js';
 import type { Token } from '../../engine/token.js';
 import type { PlaceModel } from '../../net/model.js';
-import type { Link } from '../messaging/links.js';
+import type { Link } from '../messaging/link.js';
 import type { Where } from '../messaging/messages.js';
 
-/** A standing wish for a place's tokens that have certain values, as the borrower keeps it. */
+/** A subscription to other partitions' tokens of one place that have certain values, as the borrower keeps it. */
 export class Watch {
   readonly buckets = new Set<Bucket>();
   readonly copies = new Set<Copy>();
-  /** Holders that owe an offer, and those that hold tokens back until they are answered. */
+  /** Holders that have been asked for an offer and have yet to make it. */
   readonly asked = new Set<Link>();
+  /** Holders that hold tokens back until they are answered. */
   readonly holding = new Set<Link>();
-  /** Bindings that are borrowing its copies. Holders are answered only after them. */
-  claims = 0;
+  /** How many loan attempts use its copies. Holders are answered only once there is none. */
+  attempts = 0;
   usedAt = 0;
   /** The searches that wanted it, and how many each had made, when tokens were last held for it. */
   awaited: (readonly [Searcher, number])[] = [];
@@ -31,7 +32,7 @@ export class Watch {
 export class Copy {
   readonly watches = new Set<Watch>();
   /** While a binding is borrowing it, no other may find it. */
-  claimed = false;
+  borrowing = false;
 
   constructor(
     public token: Token,

@@ -2,20 +2,20 @@ import type { Timer } from '../../engine/timers.js';
 import type { Token, TokenState } from '../../engine/token.js';
 import type { PlaceModel } from '../../net/model.js';
 import { sizeOf } from '../../net/plain.js';
-import type { Link } from '../messaging/links.js';
-import type { Stall } from './watch-index.js';
+import type { Link } from '../messaging/link.js';
+import type { WatchGroup } from './watch-index.js';
 
 const MAX_OFFER_BYTES = 256 * 1024;
 
 /** Another partition's watch, as the holder keeps it. */
 export class Watcher {
   /** Whether it has asked for an offer and not had one. */
-  hungry = false;
+  wantsOffer = false;
   /** How many tokens its binding needs, and how many of the place's it holds itself. */
   need = 1;
   have = 0;
   readonly offered = new Set<Token>();
-  /** The stall's tokens that it has not been offered. */
+  /** The group's tokens that it has not been offered. */
   readonly unseen: Set<Token>;
   /** The ids of offered tokens that have gone, which it has yet to be told. */
   gone: number[] = [];
@@ -27,9 +27,9 @@ export class Watcher {
     readonly link: Link,
     readonly id: number,
     readonly place: PlaceModel,
-    readonly stall: Stall,
+    readonly group: WatchGroup,
   ) {
-    this.unseen = new Set(stall.tokens);
+    this.unseen = new Set(group.tokens);
   }
 
   /** Up to `most` unseen tokens, as far as one offer can carry them. */

@@ -1,5 +1,5 @@
 /**
- * The borrower's eyes. When a search lacks tokens that other partitions may hold, it watches those partitions, and
+ * Finds out what can be borrowed. When a search lacks tokens that other partitions may hold, it watches those partitions, and
  * enters the copies that they offer in the engine's indexes. The engine then finds whole bindings, guards and all,
  * before anything is borrowed.
  */
@@ -10,10 +10,12 @@ import type { Query } from '../../engine/query.js';
 import { Token } from '../../engine/token.js';
 import type { PlaceModel } from '../../net/model.js';
 import { revive } from '../../net/plain.js';
-import { arrivalTime } from '../messaging/dispatch.js';
-import type { Link, Links } from '../messaging/links.js';
-import type { Named, Signal, Where, WireToken } from '../messaging/messages.js';
+import type { Link } from '../messaging/link.js';
+import type { Links } from '../messaging/links.js';
+import type { Named, Signal, Where } from '../messaging/messages.js';
 import type { Directory } from '../routing/directory.js';
+import type { WireToken } from '../stored/parcel.js';
+import { arrivalTime } from '../stored/parcel.js';
 import { Copy, Watch } from './watch.js';
 
 const MIN_SWEEP = 1024;
@@ -27,7 +29,7 @@ export class Watches {
   private readonly copiesAt = new Map<Link, Map<number, Copy>>();
   private readonly touched = new Set<Watch>();
   private readonly silent = new Set<Link>();
-  private readonly nextGlance = new Map<Query, number>();
+  private readonly nextOverdueCheck = new Map<Query, number>();
   private lastId = 0;
   private sweepAt = MIN_SWEEP;
 
@@ -45,6 +47,7 @@ export class Watches {
     return this.copies.get(token);
   }
 
+  /** A search has found too few tokens in the bucket. */
   lacks(bucket: Bucket): void {
     const watch = this.watchFor(bucket);
     watch?.buckets.add(bucket);
@@ -52,23 +55,23 @@ export class Watches {
   }
 
   /**
-   * A partition that fills its own queue of work never lacks any, and would leave the others' waiting for ever (S14).
-   * So once a stay it looks at theirs all the same. Returns the copies that have waited longer than its own tokens.
+   * A partition that keeps refilling a place never lacks its tokens, so those in other partitions would wait for ever (S14).
+   * So once in each stay it asks for theirs all the same. Returns the copies that have waited longer than its own tokens.
    */
-  glance(query: Query): Copy[] {
+  findOverdue(query: Query): Copy[] {
     const { steady, limits } = this.engine;
-    if (steady < (this.nextGlance.get(query) ?? 0)) return [];
-    this.nextGlance.set(query, steady + limits.loanStayMs);
+    if (steady < (this.nextOverdueCheck.get(query) ?? 0)) return [];
+    this.nextOverdueCheck.set(query, steady + limits.loanStayMs);
     return [...query.drained()].flatMap(({ bucket, since }) => {
       const watch = this.watchFor(bucket);
       if (watch?.copies.size === 0) this.ask(watch);
       return [...(watch?.copies ?? [])].filter(
-        ({ token, claimed }) => !claimed && token.at + limits.loanStayMs < since,
+        ({ token, borrowing }) => !borrowing && token.at + limits.loanStayMs < since,
       );
     });
   }
 
-  /** Lets a copy go before the tokens at hand that rank as it does. */
+  /** Ranks a copy before the local tokens of the same priority, by giving it a negative id. */
   promote(copy: Copy): void {
     const { id, place, value, at, state } = copy.token;
     if (id < 0 || !this.copies.delete(copy.token)) return;
@@ -119,7 +122,7 @@ export class Watches {
 
   /** Lets searches find a copy, unless it has been dropped meanwhile. */
   show(copy: Copy): void {
-    copy.claimed = false;
+    copy.borrowing = false;
     if (this.copies.has(copy.token) && !this.silent.has(copy.holder)) this.engine.marking.reindex(copy.token);
   }
 
@@ -132,7 +135,7 @@ export class Watches {
 
   unmute(holder: Link): void {
     if (!this.silent.delete(holder)) return;
-    for (const copy of this.copiesAt.get(holder)?.values() ?? []) if (!copy.claimed) this.show(copy);
+    for (const copy of this.copiesAt.get(holder)?.values() ?? []) if (!copy.borrowing) this.show(copy);
   }
 
   drop(copy: Copy): void {
@@ -171,10 +174,10 @@ export class Watches {
     this.touched.add(watch);
   }
 
-  /** Ends a step: asks for more where a search is still short, and lets holders go where not. */
-  answer(): void {
+  /** Asks for another offer where a search still lacks tokens. Elsewhere it tells holders to stop holding tokens back. */
+  endStep(): void {
     for (const watch of this.touched) {
-      const idle = watch.claims === 0 && this.byId.has(watch.id);
+      const idle = watch.attempts === 0 && this.byId.has(watch.id);
       const wanted = idle && this.isWanted(watch);
       // A transition at its `concurrency` must get to see what is held for it, or it would never find it free.
       const unseen = watch.awaited.some(([searcher, searches]) => searcher.awake && searcher.searches === searches);
@@ -222,7 +225,7 @@ export class Watches {
   private sweep(): void {
     for (const watch of this.byId.values()) {
       const stale = watch.copies.size === 0 || watch.usedAt + KEEP_COPIES_MS < this.engine.steady;
-      if (stale && watch.claims === 0 && !this.isWanted(watch)) this.close(watch);
+      if (stale && watch.attempts === 0 && !this.isWanted(watch)) this.close(watch);
     }
     this.sweepAt = Math.max(MIN_SWEEP, this.byId.size * 2);
   }
@@ -234,7 +237,7 @@ export class Watches {
     watch.copies.add(copy);
     if (known?.token.state === 'delayed' && !wire[3]) {
       known.token.state = 'available';
-      if (!known.claimed) this.show(known);
+      if (!known.borrowing) this.show(known);
     }
     return known ? undefined : copy;
   }

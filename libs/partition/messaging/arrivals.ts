@@ -8,14 +8,15 @@ import { revive } from '../../net/plain.js';
 import type { Directory } from '../routing/directory.js';
 import type { Incidents } from '../state/incidents.js';
 import type { Ledger } from '../state/ledger.js';
-import { migrated } from '../upgrade/survey.js';
-import { arrivalTime, type Dispatch } from './dispatch.js';
-import type { Link } from './links.js';
-import type { WireToken } from './messages.js';
+import type { WireToken } from '../stored/parcel.js';
+import { arrivalTime } from '../stored/parcel.js';
+import { migrated } from '../upgrade/migrated.js';
+import type { Dispatch } from './dispatch.js';
+import type { Link } from './link.js';
 
 /** Checks tokens that come over links. One that does not fit becomes an incident, and blocks no link. */
 export class Arrivals {
-  /** Tokens that are here but belong elsewhere. */
+  /** Tokens that are here on loan. */
   readonly borrowed = new Set<Token>();
   private readonly colours: Colours;
 
@@ -30,6 +31,7 @@ export class Arrivals {
     this.colours = new Colours(limits);
   }
 
+  /** Whether the link leads to a partition of another net. */
   isOutsider(link: Link): boolean {
     return link.stored.net !== this.directory.own.layout.net;
   }
@@ -37,7 +39,7 @@ export class Arrivals {
   /** Returns those that fit. `link` is left out for tokens that a partition of this net has checked. */
   admit(tokens: readonly WireToken[], link?: Link, arePuts = false): WireToken[] {
     const admitted: WireToken[] = [];
-    for (const wire of this.model.migrations.size > 0 ? tokens.flatMap(this.renew) : tokens) {
+    for (const wire of this.model.migrations.size > 0 ? tokens.flatMap(this.migrate) : tokens) {
       const [placeId, , at, delayed] = revive(wire);
       const place = this.directory.place(placeId);
       if (place && !(link && this.isOutsider(link))) {
@@ -55,15 +57,18 @@ export class Arrivals {
     return admitted;
   }
 
-  /** For tokens that land here whatever the routes say. Those that are migrated may get another key, and are routed. */
-  divert(tokens: readonly WireToken[]): readonly WireToken[] {
+  /**
+   * For tokens that would land here without being routed. A migration may change a token's key, so the tokens that have
+   * one are converted and routed after all. Returns the others.
+   */
+  rerouteMigrated(tokens: readonly WireToken[]): readonly WireToken[] {
     const isOld = ([place]: WireToken) => this.model.migrations.has(place);
     if (!tokens.some(isOld)) return tokens;
-    this.dispatch.relay({ is: 'return', tokens: tokens.filter(isOld).flatMap(this.renew) }, {});
+    this.dispatch.relay({ is: 'return', tokens: tokens.filter(isOld).flatMap(this.migrate) }, {});
     return tokens.filter((wire) => !isOld(wire));
   }
 
-  /** Lands a token that was lent, or that a firing brings along. `locked` ones are not absorbed by their like. */
+  /** Lands a token that was lent, or that a firing brings along. A `unique` place never absorbs a `locked` one. */
   receive(wire: WireToken, locked = false): Token | undefined {
     const { ledger } = this;
     const place = this.directory.place(wire[0]) as PlaceModel;
@@ -74,12 +79,16 @@ export class Arrivals {
     return token;
   }
 
-  /** An operator has released a token that did not fit. */
-  retry(placeId: string, value: Value, at: number): void {
+  /** Closes an incident (S10). Its strays are checked and routed again, but for those whose ids are in `discard`. */
+  release(incident: number, discard: readonly number[]): void {
+    for (const [place, , value, at] of this.incidents.resolve(incident, discard)) this.retry(place, value, at);
+  }
+
+  private retry(placeId: string, value: Value, at: number): void {
     const wire: WireToken = [placeId, value, at, at > this.ledger.marking.now];
     if (this.model.migrations.has(placeId))
-      return void this.dispatch.relay({ is: 'return', tokens: this.renew(wire) }, {});
-    // Its owner may well accept it, and a loan is never kept from its owner.
+      return void this.dispatch.relay({ is: 'return', tokens: this.migrate(wire) }, {});
+    // Another net's token is sent back unchecked: its owner may accept it, and must be able to get its loan back.
     const checked = this.directory.place(placeId)?.external ? value : this.check(wire, 'A released token');
     if (checked) this.dispatch.relay({ is: 'return', tokens: [[placeId, checked, at, wire[3]]] }, {});
   }
@@ -94,8 +103,8 @@ export class Arrivals {
     }
   }
 
-  /** Earlier code may have sent it. */
-  private readonly renew = (wire: WireToken): WireToken[] => {
+  /** Applies the migration of its place, if that has one: the sender may run earlier code. */
+  private readonly migrate = (wire: WireToken): WireToken[] => {
     try {
       const now = this.model.migrations.has(wire[0]) ? migrated(this.model, revive(wire)) : wire;
       return now ? [now] : [];

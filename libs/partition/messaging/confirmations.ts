@@ -1,5 +1,6 @@
-import type { Link, Links } from './links.js';
-import type { Ticket } from './messages.js';
+import type { Ticket } from '../stored/parcel.js';
+import type { Link } from './link.js';
+import type { Links } from './links.js';
 
 /** Asks peers to say when they have all that was sent to them so far. A restart here forgets the wait. */
 export class Confirmations {
@@ -8,7 +9,7 @@ export class Confirmations {
 
   constructor(
     private readonly links: Links,
-    private readonly epoch: number,
+    private readonly ownerEpoch: number,
   ) {}
 
   /** The peers that have yet to answer. */
@@ -23,7 +24,7 @@ export class Confirmations {
     }
     const ticket = ++this.lastTicket;
     this.waits.set(ticket, { peers: new Set(peers), done });
-    for (const peer of peers) this.links.send(this.links.to(peer), { is: 'confirm', epoch: this.epoch, ticket });
+    for (const peer of peers) this.links.send(this.links.to(peer), { is: 'confirm', epoch: this.ownerEpoch, ticket });
   }
 
   answer(link: Link, { epoch, ticket }: Ticket): void {
@@ -31,7 +32,7 @@ export class Confirmations {
   }
 
   answered(link: Link, { epoch, ticket }: Ticket): void {
-    const wait = epoch === this.epoch ? this.waits.get(ticket) : undefined;
+    const wait = epoch === this.ownerEpoch ? this.waits.get(ticket) : undefined;
     if (!wait?.peers.delete(link.peer) || wait.peers.size > 0) return;
     this.waits.delete(ticket);
     wait.done();

@@ -1,25 +1,21 @@
 import type { Token } from '../../engine/token.js';
 import type { Placing } from '../../net/colour.js';
-import type { PlaceModel, TransitionModel } from '../../net/model.js';
+import { invariant } from '../../net/errors.js';
+import type { PlaceModel } from '../../net/model.js';
 import { type Directory, isKeyed, keyOf } from '../routing/directory.js';
 import type { Firing } from '../state/firing.js';
 import type { Ledger } from '../state/ledger.js';
+import type { Share, WireToken } from '../stored/parcel.js';
+import { arrivalTime, wirePlacing, wireToken } from '../stored/parcel.js';
 import type { Lanes } from './lanes.js';
-import type { Link, Links } from './links.js';
-import type { Share, WireToken } from './messages.js';
-import type { Pressure } from './pressure.js';
+import type { Links } from './links.js';
+import type { Pressure, Source } from './pressure.js';
 
 const NOBODY: readonly string[] = [];
 
-/** Where a share came from, so that back pressure can reach it. */
-export interface Source {
-  readonly link?: Link;
-  readonly feeder?: TransitionModel | undefined;
-}
-
 /** Lands puts here or sends them on, each to the partition that owns its key (S7). */
 export class Dispatch {
-  /** The memory that all the puts which did not land at once take, wherever they go. */
+  /** A running total of the memory of the tokens that went to a peer or a lane. It counts towards a firing's growth. */
   sentBytes = 0;
 
   constructor(
@@ -53,6 +49,7 @@ export class Dispatch {
 
   /** Sends a borrowed token back to the partition that owns its key. */
   giveBack(token: Token): void {
+    invariant(token.tenure === 'borrowed' && token.state !== 'locked', 'only an unused loan is given back');
     this.ledger.remove(token);
     this.relay({ is: 'return', tokens: [wireToken(token, this.ledger.marking.now)] }, {});
   }
@@ -63,11 +60,13 @@ export class Dispatch {
    */
   relay({ is, tokens }: Share, source: Source, waited = false): string[] {
     const { directory } = this;
-    const [sent, kept] = [new Map<string, WireToken[]>(), new Map<string, WireToken[]>()];
+    const sent = new Map<string, WireToken[]>();
+    const kept = new Map<string, WireToken[]>();
     for (const wire of tokens) {
       const place = directory.place(wire[0]) as PlaceModel;
       const lane = directory.changing && !waited ? directory.laneOf(place, wire[1]) : undefined;
-      const [parts, name] = lane === undefined ? [sent, directory.destinationOf(place, wire[1])] : [kept, lane];
+      const parts = lane === undefined ? sent : kept;
+      const name = lane ?? directory.destinationOf(place, wire[1]);
       if (!parts.get(name)?.push(wire)) parts.set(name, [wire]);
     }
     for (const [lane, part] of kept) {
@@ -101,17 +100,4 @@ export class Dispatch {
     if (firing && !place.external && isKeyed(place) && keyOf(place, value) === firing.key) return true;
     return this.directory.isOwn(place, value) && this.directory.laneOf(place, value) === undefined;
   }
-}
-
-export function wirePlacing({ place, value, delayMs }: Placing, now: number): WireToken {
-  return [place.id, value, now + delayMs, delayMs > 0];
-}
-
-export function wireToken({ place, value, at }: Token, now: number): WireToken {
-  return [place.id, value, at, at > now];
-}
-
-/** A token that was available when it left is available when it arrives, even by a slower clock. */
-export function arrivalTime([, , at, delayed]: WireToken, now: number): number {
-  return delayed ? at : Math.min(at, now);
 }

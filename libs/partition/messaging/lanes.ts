@@ -2,12 +2,15 @@ import { revive, sizeOf } from '../../net/plain.js';
 import type { Ledger } from '../state/ledger.js';
 import type { DurableState } from '../stored/durable-state.js';
 import { type AnyFact, Fact } from '../stored/facts.js';
-import type { Share } from './messages.js';
+import type { Share } from '../stored/parcel.js';
 
-/** Tokens that leave the lanes in one step, beside as many as have entered since the last. */
+/** One step lets out this many tokens more than have entered since the last step, so a lane always shrinks. */
 const STEP_TOKENS = 4096;
 
-/** Puts that are logged and set aside in order: a lane for each old owner of moving keys, and one for a net's start. */
+/**
+ * A lane is a logged queue of puts that may not land yet, because they would overtake earlier tokens. There is one for
+ * each old owner of keys that are moving, and one for other nets' puts that come before this net has begun.
+ */
 export class Lanes {
   bytes = 0;
   tokens = 0;

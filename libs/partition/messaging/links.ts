@@ -4,15 +4,18 @@
  * A parcel is numbered and logged in the batch that causes it, and kept until the receiver's inbox has it. The receiver
  * applies only the next number, and logs that in its own batch. So a resend, even by a deposed owner, is harmless.
  *
- * Signals ride the same parcels within a *session*: one epoch of each end. Nothing logs what they set up, so a new
- * epoch at either end starts a new session, and both ends set it up again.
+ * Signals travel in the same parcels, but count only within a *session*, which lasts while both ends keep their owners.
+ * What signals set up, such as a watch, is not logged. So when either end gets a new owner, both set it up again.
  */
-import type { TransitionModel } from '../../net/model.js';
+
+import { invariant } from '../../net/errors.js';
 import type { Ledger } from '../state/ledger.js';
 import { encode } from '../stored/codec.js';
 import type { DurableState } from '../stored/durable-state.js';
 import { type AnyFact, Fact, type StoredLink } from '../stored/facts.js';
+import type { Parcel, Ticket } from '../stored/parcel.js';
 import { checkVersion, damaged, FIRST_FORMAT } from '../stored/records.js';
+import { Link, type LinkReport } from './link.js';
 import {
   type Envelope,
   FEATURES,
@@ -21,48 +24,15 @@ import {
   isMessage,
   itemsIn,
   type Message,
-  type Parcel,
   type Signal,
-  type Ticket,
 } from './messages.js';
 
 /** A step's messages are cut into parcels of about this size, so that each usually fits one NATS message. */
 const PARCEL_BYTES = 256 * 1024;
 const PARCEL_OVERHEAD_BYTES = 64;
 
-export interface LinkReport extends StoredLink {
-  readonly peerEpoch: number;
-  readonly serialSent: number;
-  readonly serialSeen: number;
-}
-
-export class Link {
-  /** The peer's epoch, or 0 until it has been heard from. */
-  peerEpoch = 0;
-  serialSent = 0;
-  serialSeen = 0;
-  /** What the peer has announced in this session. */
-  features: readonly string[] = [];
-  /** Sent in this step, and not yet in a parcel. */
-  open: (Message | Signal)[] = [];
-  readonly outbox: Parcel[] = [];
-  outboxBytes = 0;
-  /** Transitions that have put tokens on it, and so must wait while it is congested. */
-  readonly feeders = new Set<TransitionModel>();
-
-  constructor(readonly stored: StoredLink) {}
-
-  get peer(): string {
-    return this.stored.peer;
-  }
-
-  get hasCarriedTokens(): boolean {
-    return this.stored.tokensSent > 0 || this.open.length > 0;
-  }
-}
-
 export interface LinkListener {
-  /** All that signals had set up with this peer is void. */
+  /** Whatever signals had set up with this peer must be forgotten. */
   sessionEnded(link: Link): void;
   /** `current` is false for a message that was sent in an earlier session. */
   message(link: Link, message: Message, current: boolean): void;
@@ -78,16 +48,21 @@ export class Links {
   private readonly sending = new Set<Link>();
   private readonly changed = new Set<Link>();
   private readonly delivered = new Map<string, number>();
-  /** This partition has been removed. It sleeps between messages, so a signal from it or to it would only wake it again. */
+  /** Whether this partition has been removed. It then runs only when it has mail, and signals would start it for nothing. */
   private gone = false;
+  private listener!: LinkListener;
 
   constructor(
     private readonly ledger: Ledger,
     private readonly net: string,
-    private readonly epoch: number,
+    readonly ownerEpoch: number,
     private readonly outboxLimit: number,
-    private readonly listener: LinkListener,
   ) {}
+
+  /** Not given to the constructor, since the parts that handle messages need the links to send their own. */
+  listen(listener: LinkListener): void {
+    this.listener = listener;
+  }
 
   get all(): Link[] {
     return [...this.links.values()];
@@ -117,7 +92,9 @@ export class Links {
   }
 
   to(peer: string): Link {
-    return this.links.get(peer) as Link;
+    const link = this.links.get(peer);
+    invariant(link, 'there is a link to every partition that can be routed to');
+    return link;
   }
 
   /** The format of what is sent to the peer. Another net raises its format in its own time, so it gets the first. */
@@ -128,8 +105,7 @@ export class Links {
   /** A signal is left out if the peer has not announced that it knows its kind. */
   send(link: Link, item: Message | Signal): void {
     if (isMessage(item)) {
-      if (formatFor(item) > this.formatOf(link))
-        throw new Error(`Format ${this.formatOf(link)} has no message '${item.is}'`);
+      invariant(formatFor(item) <= this.formatOf(link), "a message is sent only once the net's format allows its kind");
     } else {
       const feature = featureFor(item);
       if (this.gone || link.stored.gone || (feature !== null && !link.features.includes(feature))) return;
@@ -139,6 +115,7 @@ export class Links {
     this.sending.add(link);
   }
 
+  /** Logs the confirmations that the peer waits for and that cannot be given yet. */
   owe(link: Link, tickets: readonly Ticket[]): void {
     link.stored.owed = tickets;
     this.changed.add(link);
@@ -153,6 +130,7 @@ export class Links {
     }
   }
 
+  /** The peer has been removed. */
   farewell(link: Link): void {
     link.stored.gone = true;
     this.listener.sessionEnded(link);
@@ -166,7 +144,7 @@ export class Links {
       const fresh = parcel.epoch === link.peerEpoch && parcel.serial > link.serialSeen;
       if (fresh) link.serialSeen = parcel.serial;
       if (parcel.number > 0 && !this.isNext(link, parcel)) continue;
-      const current = fresh && parcel.to === this.epoch;
+      const current = fresh && parcel.to === this.ownerEpoch;
       // It holds only signals of a session that has ended, perhaps with a later release in this worker's place.
       if (!current && parcel.number === 0) continue;
       for (const item of itemsIn(parcel, `A parcel from net '${net}'`)) {
@@ -178,6 +156,7 @@ export class Links {
   /** The peer's inbox has the first `count` parcels of the outbox. */
   acknowledge(peer: string, count: number): void {
     const link = this.to(peer);
+    invariant(count <= link.outbox.length, 'only parcels that were sent are acknowledged');
     for (const parcel of link.outbox.splice(0, count)) {
       link.outboxBytes -= parcel.body.length + PARCEL_OVERHEAD_BYTES;
       if (parcel.number > 0) this.delivered.set(peer, parcel.number);
@@ -198,7 +177,8 @@ export class Links {
     for (const fact of logged) this.ledger.record(fact);
     this.sending.clear();
     this.changed.clear();
-    // Not worth a write of its own: without it a restart only resends. But two removed partitions would wake each other so.
+    // Deliveries are logged only in a batch that is written anyway, since without them a restart merely resends. But a
+    // removed partition logs them at once, or two such would start each other with their resends for ever.
     if (this.delivered.size === 0 || !(this.gone || this.ledger.work.facts?.length)) return;
     for (const [peer, through] of this.delivered) this.ledger.record([Fact.Delivered, peer, through]);
     this.delivered.clear();
@@ -241,6 +221,7 @@ export class Links {
     this.listener.sessionEnded(link);
   }
 
+  /** False for a duplicate. Otherwise it counts the parcel as received. */
   private isNext(link: Link, { number }: Parcel): boolean {
     const { stored } = link;
     if (number <= stored.received) return false;
@@ -283,8 +264,16 @@ export class Links {
       const next = open[i + 1];
       if (next && bytes < PARCEL_BYTES && featureFor(item) === null && featureFor(next) === null) continue;
       const number = numbered ? ++stored.sent : 0;
-      yield { number, epoch: this.epoch, serial: ++link.serialSent, to: link.peerEpoch, body: Buffer.concat(encoded) };
-      [encoded, bytes, numbered] = [[], 0, false];
+      yield {
+        number,
+        epoch: this.ownerEpoch,
+        serial: ++link.serialSent,
+        to: link.peerEpoch,
+        body: Buffer.concat(encoded),
+      };
+      encoded = [];
+      bytes = 0;
+      numbered = false;
     }
   }
 

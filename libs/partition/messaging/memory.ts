@@ -5,11 +5,15 @@
  * Those are held in the order of the net's flow, the earliest first. If all were held at one level, a backlog that has
  * filled the memory could not pass a later step that makes each token a little larger, and would never drain.
  */
+import type { Engine } from '../../engine/engine.js';
 import { PetrimeshError } from '../../net/errors.js';
 import type { Model, TransitionModel } from '../../net/model.js';
-import type { Parts } from '../parts.js';
-import type { MemoryUse } from '../requests/requests.js';
-import type { Link } from './links.js';
+import type { Ledger } from '../state/ledger.js';
+import type { Receipts } from '../state/receipts.js';
+import type { RunningFirings } from '../state/running-firings.js';
+import type { Lanes } from './lanes.js';
+import type { Link } from './link.js';
+import type { Links } from './links.js';
 
 // Shares of the limit.
 const WARN_AGAIN_BELOW = 0.5;
@@ -33,6 +37,12 @@ const NO_GROWTH = 8;
 
 const REMEDY = 'Let the net drain, add partitions, or give the process more memory and raise the limit memoryBytes';
 
+/** What the marking is estimated to take, and the limit `memoryBytes`. */
+export interface MemoryUse {
+  readonly bytes: number;
+  readonly limit: number;
+}
+
 export class Memory {
   private readonly limit: number;
   /** By transition index: the share of the limit from which it is held, and the bytes that a firing adds. */
@@ -44,8 +54,15 @@ export class Memory {
   private announcedPercent = 0;
   private warnedAt = 0;
 
-  constructor(private readonly parts: Parts) {
-    const { model, engine } = parts;
+  constructor(
+    model: Model,
+    private readonly engine: Engine,
+    private readonly ledger: Ledger,
+    private readonly links: Links,
+    private readonly lanes: Lanes,
+    private readonly running: RunningFirings,
+    private readonly receipts: Receipts,
+  ) {
     this.limit = engine.limits.memoryBytes;
     const order = inOrderOfFlow(model);
     const ceilingOf = (each: TransitionModel) =>
@@ -79,7 +96,7 @@ export class Memory {
   holds(transition: TransitionModel): boolean {
     const ceiling = this.ceilings[transition.index] as number;
     const growth = this.growths[transition.index];
-    const running = this.parts.firings.runningOf(transition);
+    const running = this.running.countOf(transition);
     const grows = growth !== undefined && growth > NO_GROWTH;
     // What its running firings are yet to put counts already.
     const share = (this.bytes + (grows ? running * growth : 0)) / this.limit;
@@ -125,7 +142,7 @@ export class Memory {
 
   /** A peer has opened a session. */
   greeted(link: Link): void {
-    if (this.announcedPercent > 0) this.parts.links.send(link, { is: 'memory', percent: this.announcedPercent });
+    if (this.announcedPercent > 0) this.links.send(link, { is: 'memory', percent: this.announcedPercent });
   }
 
   heard(link: Link, percent: number): void {
@@ -135,7 +152,7 @@ export class Memory {
 
   /** Ends a step. */
   step(): void {
-    const { links } = this.parts;
+    const { links } = this;
     const { share } = this;
     if (share < WARN_AGAIN_BELOW) this.warnedAt = 0;
     if (this.refusesMail) this.warnOnce(REFUSE_MAIL_AT, 'Messages from other partitions are left in its inbox');
@@ -149,9 +166,8 @@ export class Memory {
   }
 
   private get bytes(): number {
-    const { engine, firings, intake, lanes } = this.parts;
-    const others =
-      firings.running.length * FIRING_BYTES + intake.receiptCount * RECEIPT_BYTES + lanes.bytes * WIRE_FACTOR;
+    const { engine, running, receipts, lanes } = this;
+    const others = running.all.length * FIRING_BYTES + receipts.size * RECEIPT_BYTES + lanes.bytes * WIRE_FACTOR;
     return engine.marking.bytes + engine.indexBytes + others;
   }
 
@@ -166,7 +182,7 @@ export class Memory {
   private warnOnce(level: number, consequence: string): void {
     if (level <= this.warnedAt) return;
     this.warnedAt = level;
-    this.parts.ledger.warn(`The partition has ${this.description}. ${consequence}. ${REMEDY}.`);
+    this.ledger.warn(`The partition has ${this.description}. ${consequence}. ${REMEDY}.`);
   }
 }
 

@@ -1,39 +1,34 @@
-/** What partitions say to each other. Places go by id, since two ends may run different code. */
-import type { Value } from '../../net/model.js';
+/**
+ * What partitions say to each other. Places are named by id, since the two ends may run different code.
+ *
+ * To add a kind: add it to `Message` or `Signal`, and to the table below that says which releases can read it. The
+ * compiler then asks for its case in `message-handler.ts` or `signal-handler.ts`.
+ */
+
 import { decodeAll } from '../stored/codec.js';
-import type { StoredBinding, StoredIncident, StoredPauses, StoredReceipt } from '../stored/facts.js';
+import type { MovingIncident, StoredBinding, StoredPauses, StoredReceipt } from '../stored/facts.js';
+import type { Parcel, Share, Ticket, WireToken } from '../stored/parcel.js';
 import { unknownKind } from '../stored/records.js';
 import type { Key, Layout } from '../stored/routing-table.js';
 
-/** `at` is when the token became or becomes available, by the sender's clock. */
-export type WireToken = readonly [place: string, value: Value, at: number, delayed: boolean];
-
-/** One firing's puts (S7), or a put from outside; or borrowed tokens that were not consumed. */
-export interface Share {
-  readonly is: 'put' | 'return';
-  readonly tokens: readonly WireToken[];
-}
-
-/** Names a wait: the asker's epoch, and a number in it. */
-export interface Ticket {
-  readonly epoch: number;
-  readonly ticket: number;
-}
-
-/** Applied exactly once, whatever crashes. */
+/** Logged by its sender and applied exactly once, whatever crashes. Whatever carries tokens must be a message. */
 export type Message =
   | Share
-  /** Part of `initial`; and word that all of it has landed. */
+  /** Some of the net's `initial` tokens. */
   | { readonly is: 'seed'; readonly tokens: readonly WireToken[] }
+  /** All of `initial` has landed, so the receiver may start firing. */
   | { readonly is: 'begin' }
   /** Tokens lent in answer to a request. */
   | { readonly is: 'grant'; readonly request: number; readonly tokens: readonly WireToken[] }
   /** Asks to be told once all that was sent before it has arrived. */
   | ({ readonly is: 'confirm' | 'confirmed' } & Ticket)
   | ({ readonly is: 'pauses' } & StoredPauses)
-  /** The mark: what follows is routed by this layout. The imports are for firings that will move. */
+  /**
+   * The mark of a move: whatever the sender sends after it is routed by this layout. `imports` are the layouts of the
+   * nets that it imports from, which the receiver needs in order to run the firings that will move to it.
+   */
   | { readonly is: 'turn'; readonly layout: Layout; readonly imports: readonly Layout[] }
-  /** What keys that move bring along: unlocked tokens, interrupted firings, incidents, and what is known of puts. */
+  /** These four carry what belongs to keys that move: unlocked tokens, interrupted firings, incidents and receipts. */
   | { readonly is: 'cargo'; readonly tokens: readonly WireToken[] }
   | {
       readonly is: 'firing';
@@ -48,18 +43,18 @@ export type Message =
     }
   | {
       readonly is: 'incident';
-      readonly incident: Omit<StoredIncident, 'id' | 'tokens'>;
+      readonly incident: MovingIncident;
       readonly tokens: readonly WireToken[];
     }
   | { readonly is: 'receipts'; readonly receipts: readonly StoredReceipt[] }
-  /** That was all. */
+  /** The sender has sent everything that belongs to the keys which it gives up. */
   | { readonly is: 'handed' }
   /** The sender has been removed. It holds nothing, and neither sends nor reads signals any more. */
   | { readonly is: 'farewell' };
 
 export type Where = readonly (readonly [field: string, value: unknown])[];
 
-/** Applied in order with messages, but only while both ends stay up: a restart at either end voids them. */
+/** Not logged. It is applied in order with the messages, but is dropped if either end has restarted since it was sent. */
 export type Signal =
   /**
    * Opens a session. `received` lets the other end notice if its own log has lost its tail. `features` are those that
@@ -165,18 +160,6 @@ export type Named<T extends Message | Signal, Name> = T extends { is: infer Is }
     ? T
     : never
   : never;
-
-/** What one step of a partition sends to one peer. */
-export interface Parcel {
-  /** Its place on the link, from 1; or 0 if it holds only signals, and so is not logged. */
-  readonly number: number;
-  /** The sender's epoch, and the parcel's place among all that this epoch sent on the link. */
-  readonly epoch: number;
-  readonly serial: number;
-  /** The receiver's epoch that its signals are meant for. */
-  readonly to: number;
-  readonly body: Uint8Array;
-}
 
 /** What goes into an inbox: parcels in order. */
 export interface Envelope {

@@ -1,20 +1,27 @@
 import type { Engine } from '../../engine/engine.js';
 import type { Model, PlaceModel, TransitionModel } from '../../net/model.js';
-import type { Source } from './dispatch.js';
 import type { Lanes } from './lanes.js';
-import type { Link, Links } from './links.js';
+import type { Link } from './link.js';
+import type { Links } from './links.js';
+
+/** Where a share came from, so that back pressure can reach it. */
+export interface Source {
+  readonly link?: Link;
+  readonly feeder?: TransitionModel | undefined;
+}
 
 /**
- * Back pressure (S16). It stops the starts that feed a full place or a congested link, and never the link itself:
- * a returning loan must not queue behind blocked data.
+ * Back pressure (S16). It holds the transitions that put to a full place or to a congested link. It never stops the
+ * link itself, or a loan that is being returned would wait behind the blocked puts, perhaps for ever.
  */
 export class Pressure {
   /** By place index: the peers that have said that it is full. */
   private readonly fullAt: readonly Set<Link>[];
   /** The peers that were told that a place is full here. Only those that put to it are told. */
   private readonly told = new Map<PlaceModel, Set<Link>>();
-  /** The peers whose lanes are at their limit; and while ours are, who has been told or must wait. */
+  /** The peers whose lanes are at their limit. */
   private readonly crowdedAt = new Set<Link>();
+  /** While this partition's lanes are at their limit: the peers that were told so, and the transitions that wait. */
   private readonly toldCrowded = new Set<Link>();
   private readonly crowding = new Set<TransitionModel>();
 
@@ -76,7 +83,7 @@ export class Pressure {
     for (const links of [...this.fullAt, ...this.told.values(), this.crowdedAt, this.toldCrowded]) links.delete(link);
   }
 
-  /** Tells those who wait that there is room: before each firing, or a producer here would always have filled it first. */
+  /** Tells waiting peers that there is room. It runs before each firing, or a local producer would always fill the room first. */
   relieve(): void {
     if (this.toldCrowded.size + this.crowding.size > 0 && this.lanes.bytes < this.engine.limits.asideBytes) {
       for (const link of this.toldCrowded) this.links.send(link, { is: 'crowded', crowded: false });

@@ -1,31 +1,46 @@
 /**
- * Routes between nets. A move waits for no other net, so an importer may put by a layout that is long out of date. The
- * partition that it names is then its *door*, which passes the tokens on like puts of its own, in order. A removed
- * partition stays a door for good.
+ * Keeps puts between nets in order while either net's layout changes (S7).
  *
- * An importer that changes a key's door sets its puts aside until the old door has confirmed (S7).
+ * A move waits for no other net, so an importer may put by a layout that is long out of date. The partition that it sends
+ * to is its *entry* into the other net, and forwards the tokens in order. A removed partition goes on doing so for good.
+ * When an importer learns a new layout, it keeps its puts in a lane until the old entry has confirmed the earlier ones.
  */
-import type { TransitionModel } from '../../net/model.js';
-import type { Link } from '../messaging/links.js';
-import type { Ticket } from '../messaging/messages.js';
-import type { Parts } from '../parts.js';
-import { Route } from '../routing/directory.js';
+
+import type { Model } from '../../net/model.js';
+import type { Borrower } from '../loans/borrower.js';
+import type { Confirmations } from '../messaging/confirmations.js';
+import type { Lanes } from '../messaging/lanes.js';
+import type { Link } from '../messaging/link.js';
+import type { Links } from '../messaging/links.js';
+import { type Directory, Route } from '../routing/directory.js';
 import { importedNets } from '../routing/imports.js';
+import type { Ownership } from '../routing/ownership.js';
+import { Router } from '../routing/router.js';
+import type { Ledger } from '../state/ledger.js';
 import { type AnyFact, Fact } from '../stored/facts.js';
-import { type Layout, layoutOf, Router } from '../stored/routing-table.js';
+import type { Ticket } from '../stored/parcel.js';
+import { type Layout, layoutOf } from '../stored/routing-table.js';
 
 export class ImportRouting {
-  /** Transitions that use a net which has not been deployed yet. */
-  unrouted = new Set<TransitionModel>();
+  /** Confirmations that other nets have asked for, and that this partition has yet to work on. */
   private owed: [Link, Ticket][] = [];
 
-  constructor(private readonly parts: Parts) {}
+  constructor(
+    private readonly model: Model,
+    private readonly ledger: Ledger,
+    private readonly directory: Directory,
+    private readonly ownership: Ownership,
+    private readonly links: Links,
+    private readonly confirmations: Confirmations,
+    private readonly lanes: Lanes,
+    private readonly borrower: Borrower,
+  ) {}
 
   /** After a restart. */
   resume(): void {
-    const { directory, links } = this.parts;
+    const { directory, links } = this;
     for (const route of directory.routes) this.follow(route);
-    for (const route of directory.imported.values()) this.awaitOldDoors(route);
+    for (const route of directory.imported.values()) this.awaitOldEntries(route);
     this.owed = links.all.flatMap((link) => link.stored.owed.map((ticket): [Link, Ticket] => [link, ticket]));
   }
 
@@ -33,11 +48,11 @@ export class ImportRouting {
     return this.owed.length === 0;
   }
 
-  /** An imported net's layout. One that comes during a change of doors is passed over, and must be told again. */
+  /** Learns an imported net's layout. It is ignored while an earlier change is under way, so it must be told again later. */
   learn(layout: Layout): void {
-    const { model, directory, links, borrower } = this.parts;
+    const { model, directory, links, borrower } = this;
     const known = directory.imported.get(layout.net);
-    if (!known && importedNets(model).includes(layout.net)) this.follow(Route.settled(layoutOf(layout)));
+    if (!known && importedNets(model).includes(layout.net)) this.follow(Route.of(layoutOf(layout)));
     if (!known || known.previous || layout.epoch <= known.router.layout.epoch || !directory.member) return;
     const closed = known.router.donorsTo(new Router(layout)).filter((id) => links.to(id).hasCarriedTokens);
     const route = new Route({
@@ -46,28 +61,23 @@ export class ImportRouting {
       closed,
     });
     this.follow(route);
-    this.awaitOldDoors(route);
+    this.awaitOldEntries(route);
     borrower.reset();
   }
 
   /** Logs a route, and routes by it. */
   follow(route: Route): void {
-    const { model, directory, links, ledger } = this.parts;
+    const { directory, links, ledger } = this;
     const { net, partitions } = route.router.layout;
     directory.set(route);
     ledger.record([Fact.Route, route.stored]);
     for (const { id } of partitions) if (id !== directory.self.id) links.open(id, net);
-    this.unrouted = new Set(
-      model.transitions.filter(({ arcs, outcomes }) =>
-        [...arcs, ...outcomes.flatMap((outcome) => outcome.arcs)].some(({ place }) => !directory.knows(place)),
-      ),
-    );
   }
 
-  /** A peer wants to know when all that it sent is in order here. One of this layout never needs a door. */
+  /** A peer asks for a confirmation. A partition of this net routes by the current layout, so it gets that at once. */
   asked(link: Link, { epoch, ticket }: Ticket): void {
-    const { moves, confirmations, links } = this.parts;
-    if (moves.peers.includes(link.peer)) {
+    const { directory, confirmations, links } = this;
+    if (directory.peers.includes(link.peer)) {
       confirmations.answer(link, { epoch, ticket });
       return;
     }
@@ -78,12 +88,13 @@ export class ImportRouting {
   }
 
   /**
-   * What was passed on is ahead of anything that another door may pass on, once it has arrived and every partition has
-   * turned. It may still be in a lane: waiting for the move to end would deadlock two nets that import each other.
+   * Confirms to other nets once every mark is in and all that was forwarded has arrived. From then on nothing that comes
+   * through another entry can overtake it. It may still be in a lane: to wait for the end of the move would deadlock two
+   * nets that import from each other.
    */
   step(): void {
-    const { moves, confirmations, links, directory, founding } = this.parts;
-    if (this.owed.length === 0 || moves.unturned.size > 0 || founding.phase !== 'begun') return;
+    const { ownership, confirmations, links, directory, ledger } = this;
+    if (this.owed.length === 0 || ownership.awaitedMarks.size > 0 || ledger.phase !== 'begun') return;
     const owed = this.owed.splice(0);
     const peers = directory.own.layout.partitions
       .map(({ id }) => id)
@@ -100,17 +111,17 @@ export class ImportRouting {
   }
 
   *snapshot(): Generator<AnyFact> {
-    for (const route of this.parts.directory.routes) yield [Fact.Route, route.stored];
+    for (const route of this.directory.routes) yield [Fact.Route, route.stored];
   }
 
-  private awaitOldDoors(route: Route): void {
-    const { confirmations, lanes } = this.parts;
-    for (const door of route.closed) {
+  private awaitOldEntries(route: Route): void {
+    const { confirmations, lanes } = this;
+    for (const entry of route.closed) {
       const emptied = () => {
-        route.closed.delete(door);
-        this.follow(route.closed.size > 0 ? route : Route.settled(route.router.layout));
+        route.closed.delete(entry);
+        this.follow(route.closed.size > 0 ? route : Route.of(route.router.layout));
       };
-      confirmations.ask([door], () => lanes.open(door, emptied));
+      confirmations.ask([entry], () => lanes.open(entry, emptied));
     }
   }
 }

@@ -1,13 +1,23 @@
 /** The old owner's side of a move: it sends the keys that leave, a chunk at a time. After a restart it begins again. */
+
+import type { Engine } from '../../engine/engine.js';
 import { isToken } from '../../engine/stock.js';
 import type { Token } from '../../engine/token.js';
+import type { Model } from '../../net/model.js';
 import { sizeOf } from '../../net/plain.js';
-import { wireToken } from '../messaging/dispatch.js';
-import type { Message, WireToken } from '../messaging/messages.js';
-import type { Parts } from '../parts.js';
-import { isKeyed } from '../routing/directory.js';
+import type { Firings } from '../firing/firings.js';
+import type { Confirmations } from '../messaging/confirmations.js';
+import type { Links } from '../messaging/links.js';
+import type { Message } from '../messaging/messages.js';
+import { type Directory, isKeyed } from '../routing/directory.js';
 import type { Firing } from '../state/firing.js';
+import type { Incidents } from '../state/incidents.js';
+import type { Ledger } from '../state/ledger.js';
+import type { Receipts } from '../state/receipts.js';
+import type { RunningFirings } from '../state/running-firings.js';
 import type { StoredReceipt } from '../stored/facts.js';
+import type { WireToken } from '../stored/parcel.js';
+import { wireToken } from '../stored/parcel.js';
 import type { Key } from '../stored/routing-table.js';
 import { shapeOf } from '../stored/structure.js';
 
@@ -45,20 +55,39 @@ class Chunk {
 }
 
 export class KeySender {
-  /** Tokens sent since this owner started. */
+  /** Tokens that this owner has sent in this move. */
   sent = 0;
-  /** No firing starts for a key that leaves, so this list only shrinks. */
-  private readonly firings: Firing[];
-  private readonly deadline: number;
+  /** The running firings of the keys that leave. No more of those start, so this list only shrinks. */
+  private leaving: Firing[] = [];
+  /** When the firings that still run are interrupted, by the steady clock. */
+  private deadline = Infinity;
   private packing: Generator<void> | undefined;
   private chunk = new Chunk();
   private unconfirmed = 0;
   private packed = false;
   private flushed: 'no' | 'asked' | 'yes' = 'no';
 
-  constructor(private readonly parts: Parts) {
-    const { engine, firings } = parts;
-    this.firings = firings.running.filter((firing) => this.leaves(firing.key));
+  constructor(
+    private readonly model: Model,
+    private readonly engine: Engine,
+    private readonly ledger: Ledger,
+    private readonly directory: Directory,
+    private readonly running: RunningFirings,
+    private readonly firings: Firings,
+    private readonly incidents: Incidents,
+    private readonly receipts: Receipts,
+    private readonly links: Links,
+    private readonly confirmations: Confirmations,
+    private readonly borrowed: Set<Token>,
+  ) {}
+
+  /** For each move in which this partition gives keys up, and again after a restart during one. */
+  begin(): void {
+    const { engine, running } = this;
+    this.packing = undefined;
+    this.packed = false;
+    this.flushed = 'no';
+    this.leaving = running.all.filter((firing) => this.leaves(firing.key));
     this.deadline = engine.steady + engine.limits.moveGraceMs;
   }
 
@@ -66,7 +95,7 @@ export class KeySender {
     return this.packed ? 'waiting for its puts to land' : this.packing ? 'sending' : 'waiting for running firings';
   }
 
-  /** Everything has been sent, and all that the keys put from here is ahead of what they will put from elsewhere. */
+  /** Whether everything has been sent, and every put that the keys made from here has arrived. */
   get finished(): boolean {
     return this.packed && this.flushed === 'yes';
   }
@@ -76,28 +105,38 @@ export class KeySender {
     return this.packing !== undefined && !this.packed && this.unconfirmed < WINDOW;
   }
 
+  get awaitedPeers(): string[] {
+    return this.confirmations.awaited;
+  }
+
   get nextWake(): number {
     return this.packing ? Infinity : this.deadline;
   }
 
-  /** Only once every partition has turned, so that nothing more arrives for the keys. */
+  /** Call it only once every partition's mark is in, so that nothing more can arrive for the keys. */
   step(): void {
-    while (this.firings.at(-1)?.finished) this.firings.pop();
-    if (!this.packing && (this.firings.length === 0 || this.mayInterrupt)) this.packing = this.pack();
+    while (this.leaving.at(-1)?.finished) this.leaving.pop();
+    if (!this.packing && (this.leaving.length === 0 || this.mayInterrupt)) this.packing = this.pack();
     if (this.busy) this.sendChunk();
     if (this.packed && this.flushed === 'no') this.flush();
+  }
+
+  /** For a partition that has been removed. Late arrivals that fit no place have become incidents, which it must not keep. */
+  forwardIncidents(): void {
+    const { directory, incidents, links } = this;
+    for (const incident of incidents.all()) links.send(links.to(directory.own.home.id), incidents.depart(incident));
   }
 
   /** An effect that holds its tokens until it has ended is waited for, or its rerun would start beside it. */
   private get mayInterrupt(): boolean {
     return (
-      this.parts.engine.steady >= this.deadline &&
-      !this.firings.some(({ transition, finished }) => !finished && transition.effect?.holdUntilEnded)
+      this.engine.steady >= this.deadline &&
+      !this.leaving.some(({ transition, finished }) => !finished && transition.effect?.holdUntilEnded)
     );
   }
 
   private sendChunk(): void {
-    const { links, confirmations } = this.parts;
+    const { links, confirmations } = this;
     this.packed = this.packing?.next().done === true;
     const { messages } = this.chunk;
     this.chunk = new Chunk();
@@ -108,9 +147,9 @@ export class KeySender {
 
   /** Yields when the chunk is full. Firings go first: one that is interrupted puts tokens, or becomes an incident. */
   private *pack(): Generator<void> {
-    const { model, engine, ledger, incidents, intake } = this.parts;
+    const { model, engine, ledger, incidents, receipts } = this;
     const full = () => this.chunk.bytes >= engine.limits.moveChunkBytes;
-    for (const firing of this.firings) {
+    for (const firing of this.leaving) {
       if (!firing.finished) this.packFiring(firing);
       if (full()) yield;
     }
@@ -120,27 +159,28 @@ export class KeySender {
     }
     let looked = 0;
     for (const place of model.places) {
-      if (place.external || (!isKeyed(place) && this.parts.directory.member)) continue;
+      if (place.external || (!isKeyed(place) && this.directory.member)) continue;
       // The list is fixed now, which is safe since the keys that leave gain no more tokens.
       for (const token of ledger.marking.stock(place).freeze()) {
         if (isToken(token) && token.state !== 'gone') this.packToken(token);
         if (full() || ++looked % STEP_TOKENS === 0) yield;
       }
     }
-    for (const receipt of intake.all()) {
-      // All that it put has landed by the time that the new owner answers for it.
-      if (this.leaves(receipt.key)) this.chunk.addReceipt(this.ownerOf(receipt.key), intake.depart(receipt));
+    for (const receipt of receipts.all()) {
+      // The put's tokens have landed by the time that the new owner answers a retry, because of `flush`.
+      if (this.leaves(receipt.key)) this.chunk.addReceipt(this.ownerOf(receipt.key), receipts.depart(receipt));
       if (full() || ++looked % STEP_TOKENS === 0) yield;
     }
   }
 
   private packFiring(firing: Firing): void {
-    const { firings, ledger } = this.parts;
+    const { running, firings, ledger } = this;
     const { transition, taken, key = null } = firing;
-    const id = firings.idOf(firing);
+    const id = running.idOf(firing);
     if (!firings.depart(firing)) return;
     const tokens = taken.map((token) => wireToken(token, ledger.marking.now));
-    const [shape, ids] = [shapeOf(transition), taken.map((token) => token.id)];
+    const shape = shapeOf(transition);
+    const ids = taken.map((token) => token.id);
     const binding = firing.stored;
     this.chunk.add(this.ownerOf(key), {
       is: 'firing',
@@ -157,12 +197,12 @@ export class KeySender {
   }
 
   private packToken(token: Token): void {
-    const { directory, ledger, arrivals } = this.parts;
+    const { directory, ledger, borrowed } = this;
     if (token.tenure !== 'own' || directory.isOwn(token.place, token.value)) return;
     if (token.state === 'locked') {
-      // A key that stays has it, and from now on has it on loan.
+      // A firing or an incident of a key that stays has locked it. It counts as borrowed from now on, and is sent when freed.
       token.tenure = 'borrowed';
-      arrivals.borrowed.add(token);
+      borrowed.add(token);
       return;
     }
     this.chunk.addToken(directory.destinationOf(token.place, token.value), wireToken(token, ledger.marking.now));
@@ -170,9 +210,9 @@ export class KeySender {
     this.sent++;
   }
 
-  /** Or a key's first put from its new owner could overtake its last from here (S7). */
+  /** Waits until all earlier puts have arrived. Otherwise a key's first put from its new owner could overtake its last from here (S7). */
   private flush(): void {
-    const { directory, links, confirmations, model } = this.parts;
+    const { directory, links, confirmations, model } = this;
     const imported = [...directory.imported.values()];
     if (imported.some((route) => route.previous)) return;
     const putTo = new Set(
@@ -187,13 +227,13 @@ export class KeySender {
     });
   }
 
-  /** What has no key stays for as long as the partition does. */
+  /** An incident that has no key leaves only when the whole partition is removed. */
   private leaves(key: Key | undefined): boolean {
-    const { directory } = this.parts;
+    const { directory } = this;
     return key === undefined ? !directory.member : this.ownerOf(key) !== directory.self.id;
   }
 
   private ownerOf(key: Key | undefined): string {
-    return this.parts.directory.own.ownerOf(key ?? null).id;
+    return this.directory.own.ownerOf(key ?? null).id;
   }
 }

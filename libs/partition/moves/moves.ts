@@ -1,196 +1,188 @@
 /**
- * One partition's part in a change of its net's layout. `docs/guarantees.md` has the protocol and its reasons.
+ * One partition's part in a change of its net's layout. `docs/architecture.md` has the protocol and its reasons.
  *
- * It *turns* when it learns of the change: it sends a mark to every other partition, and from then on routes by the
- * new layout. What came before a peer's mark was routed by the old one, and lands here. So once all marks are in,
- * nothing more can come for the keys that leave, and they are handed over. What is put to them meanwhile waits in a
- * lane at their new owner.
+ * When it learns of the change it *turns*: it sends a mark to every other partition, and from then on routes by the new
+ * layout. Whatever a peer sent before its mark was routed by the old layout, and lands here. So once all marks are in,
+ * nothing more can come for the keys that leave, and they are sent to their new owners. What is put to them meanwhile
+ * waits in a lane at the new owner.
  */
 
-import type { Link } from '../messaging/links.js';
+import type { Engine } from '../../engine/engine.js';
+import { invariant } from '../../net/errors.js';
+import type { Pauses } from '../firing/pauses.js';
+import type { Borrower } from '../loans/borrower.js';
+import type { Lanes } from '../messaging/lanes.js';
+import type { Link } from '../messaging/link.js';
+import type { Links } from '../messaging/links.js';
 import type { Message, Named } from '../messaging/messages.js';
-import type { Parts } from '../parts.js';
-import type { MoveReport } from '../requests/requests.js';
-import { Route } from '../routing/directory.js';
-import { type AnyFact, Fact, type StoredMove } from '../stored/facts.js';
+import { type Directory, Route } from '../routing/directory.js';
+import type { Ownership } from '../routing/ownership.js';
+import { Router } from '../routing/router.js';
+import type { Ledger } from '../state/ledger.js';
+import { type AnyFact, Fact } from '../stored/facts.js';
 import { damaged } from '../stored/records.js';
-import { type Layout, layoutOf, Router, type RoutingTable, unionOf } from '../stored/routing-table.js';
-import { KeyReceiver } from './key-receiver.js';
-import { KeySender } from './key-sender.js';
+import { type Layout, layoutOf, type RoutingTable } from '../stored/routing-table.js';
+import type { ImportRouting } from './import-routing.js';
+import type { KeyReceiver } from './key-receiver.js';
+import type { KeySender } from './key-sender.js';
+
+export interface MoveReport {
+  readonly stage:
+    | 'waiting for partitions'
+    | 'waiting for running firings'
+    | 'sending'
+    | 'waiting for its puts to land'
+    | 'receiving'
+    | 'done';
+  /** Partitions' ids. */
+  readonly waitingFor: readonly string[];
+  /** Tokens, since the worker started. */
+  readonly sent: number;
+  readonly received: number;
+  readonly aside: number;
+}
 
 export class Moves {
-  readonly takeover: KeyReceiver;
-  /** Peers whose marks have not come. */
-  readonly unturned: Set<string>;
-  /** Whether it has yet to hand its own keys over. */
-  giving: boolean;
-  /** It has been removed, has handed everything over, and only passes on what still reaches it. */
-  gone: boolean;
-  /** Old owners that have not sent all of their keys. */
-  private readonly unhanded: Set<string>;
-  private handover: KeySender | undefined;
-  private waiting = new Set<() => void>();
-
   constructor(
-    private readonly parts: Parts,
-    stored: StoredMove,
-  ) {
-    this.takeover = new KeyReceiver(parts);
-    [this.unturned, this.unhanded] = [new Set(stored.unturned), new Set(stored.unhanded)];
-    [this.giving, this.gone] = [stored.giving, stored.gone];
-  }
+    private readonly engine: Engine,
+    private readonly ledger: Ledger,
+    private readonly directory: Directory,
+    private readonly ownership: Ownership,
+    private readonly links: Links,
+    private readonly lanes: Lanes,
+    private readonly pauses: Pauses,
+    private readonly borrower: Borrower,
+    private readonly routes: ImportRouting,
+    private readonly sender: KeySender,
+    private readonly receiver: KeyReceiver,
+  ) {}
 
   /** After a restart, once the marking and the firings are back. */
   resume(): void {
-    if (this.giving) this.handover = new KeySender(this.parts);
-    for (const donor of this.parts.directory.route.closed) if (!this.unhanded.has(donor)) this.openLane(donor);
+    const { directory, ownership, sender } = this;
+    if (ownership.giving) sender.begin();
+    for (const donor of directory.route.closed) if (!ownership.awaitedDonors.has(donor)) this.openLane(donor);
   }
 
   get underWay(): boolean {
-    return this.parts.directory.route.previous !== undefined;
+    return this.directory.route.previous !== undefined;
   }
 
   get busy(): boolean {
-    return this.giving && this.unturned.size === 0 && (this.handover as KeySender).busy;
+    return this.maySend && this.sender.busy;
   }
 
   get nextWake(): number {
-    return this.giving && this.unturned.size === 0 ? (this.handover as KeySender).nextWake : Infinity;
-  }
-
-  /** The other partitions of the layout and, during a move, of the one before. */
-  get peers(): string[] {
-    const { route, self } = this.parts.directory;
-    return unionOf(route.router.layout, route.previous?.layout).flatMap(({ id }) => (id === self.id ? [] : id));
-  }
-
-  /** For a key that is coming here: the old owner, while it has yet to send all of it. */
-  awaitedFor(key: unknown): string | undefined {
-    const { route, self } = this.parts.directory;
-    const donor = this.unhanded.size > 0 && route.router.ownerOf(key).id === self.id ? route.donorOf(key) : undefined;
-    return donor !== undefined && this.unhanded.has(donor) ? donor : undefined;
-  }
-
-  /** Whether the key is this partition's, and all of it is here. */
-  holds(key: unknown): boolean {
-    const { own, self } = this.parts.directory;
-    return own.ownerOf(key).id === self.id && this.awaitedFor(key) === undefined;
-  }
-
-  /** Calls back when the partition next turns, or learns that a move has ended. Returns how to cancel. */
-  whenChanged(then: () => void): () => void {
-    this.waiting.add(then);
-    return () => this.waiting.delete(then);
+    return this.maySend ? this.sender.nextWake : Infinity;
   }
 
   learn(table: RoutingTable): void {
-    const { directory, founding } = this.parts;
-    const { epoch } = directory.own.layout;
-    if (this.underWay && (table.epoch > epoch || (table.epoch === epoch && !table.move))) this.settle();
-    if (table.epoch <= epoch || this.gone) return;
-    if (table.move?.from.epoch !== epoch) {
-      throw damaged(`The routing table has reached epoch ${table.epoch}, and this partition's log only ${epoch}`);
+    const { directory, ownership, ledger } = this;
+    const layoutEpoch = directory.own.layout.epoch;
+    if (this.underWay && (table.epoch > layoutEpoch || (table.epoch === layoutEpoch && !table.move))) this.endMove();
+    if (table.epoch <= layoutEpoch || ownership.gone) return;
+    if (table.move?.from.epoch !== layoutEpoch) {
+      throw damaged(`The routing table has reached epoch ${table.epoch}, and this partition's log only ${layoutEpoch}`);
     }
-    // A partition that is being added waits for a mark instead, which shows that `initial` has landed.
-    if (founding.phase === 'begun') this.turn(layoutOf(table));
+    // A partition that is being added waits for a peer's mark instead, which shows that `initial` has landed.
+    if (ledger.phase === 'begun') this.turn(layoutOf(table));
   }
 
-  marked(link: Link, { layout, imports }: Named<Message, 'turn'>): void {
-    const { directory, founding, doors } = this.parts;
-    for (const imported of imports) doors.learn(imported);
-    if (layout.epoch > directory.own.layout.epoch) {
-      if (founding.phase !== 'begun') founding.begin();
+  /** A peer's mark has come. `beforeTurning` is called if it is the first news of the move. */
+  marked(link: Link, { layout, imports }: Named<Message, 'turn'>, beforeTurning: () => void): void {
+    for (const imported of imports) this.routes.learn(imported);
+    if (layout.epoch > this.directory.own.layout.epoch) {
+      beforeTurning();
       this.turn(layout);
     }
-    this.unturned.delete(link.peer);
+    this.ownership.awaitedMarks.delete(link.peer);
     this.log();
   }
 
   handed(donor: Link): void {
-    const { wings, firings, borrower, model } = this.parts;
-    this.unhanded.delete(donor.peer);
+    const { engine, ownership, receiver, borrower } = this;
+    invariant(!ownership.awaitedMarks.has(donor.peer), "an old owner's `turn` comes before its `handed`");
+    ownership.awaitedDonors.delete(donor.peer);
     this.log();
-    firings.wake();
-    wings.call(donor.peer, () => this.openLane(donor.peer));
-    // Copies of another net's tokens were left out of the indexes while their keys were not here.
-    if (model.transitions.some(({ key, arcs }) => key && arcs[key.slot]?.place.external)) borrower.reset();
+    receiver.complete(donor, () => this.openLane(donor.peer));
+    // A transition whose key comes from an imported place has ignored the copies whose keys were not here yet.
+    if (engine.queries.some(({ transition: { key, arcs } }) => key && arcs[key.slot]?.place.external)) borrower.reset();
   }
 
   step(): void {
-    const { directory, links, incidents, pauses } = this.parts;
-    if (this.giving && this.unturned.size === 0) this.handover?.step();
-    if (this.giving && this.handover?.finished) {
+    const { directory, ownership, links, pauses, sender } = this;
+    if (this.maySend) sender.step();
+    if (ownership.giving && sender.finished) {
       for (const { id } of directory.own.layout.partitions) {
         if (id === directory.self.id) continue;
         pauses.tell(links.to(id));
         links.send(links.to(id), { is: 'handed' });
       }
-      [this.giving, this.gone] = [false, !directory.member];
+      ownership.giving = false;
+      ownership.gone = !directory.member;
       this.log();
-      if (this.gone) links.leave();
+      if (ownership.gone) links.leave();
     }
-    if (!this.gone) return;
-    // Late arrivals that fit no place.
-    for (const incident of incidents.all()) links.send(links.to(directory.own.home.id), incidents.depart(incident));
+    if (ownership.gone) sender.forwardIncidents();
   }
 
   report(): MoveReport | null {
-    const { directory, confirmations, lanes } = this.parts;
+    const { directory, ownership, lanes, sender, receiver } = this;
     if (!this.underWay) return null;
-    const counts = { sent: this.handover?.sent ?? 0, received: this.takeover.received, aside: lanes.tokens };
-    if (this.unturned.size > 0) return { ...counts, stage: 'waiting for partitions', waitingFor: [...this.unturned] };
-    if (this.giving) return { ...counts, stage: (this.handover as KeySender).stage, waitingFor: confirmations.awaited };
-    return { ...counts, stage: directory.route.closed.size > 0 ? 'receiving' : 'done', waitingFor: [...this.unhanded] };
+    const counts = { sent: sender.sent, received: receiver.received, aside: lanes.tokens };
+    if (ownership.awaitedMarks.size > 0)
+      return { ...counts, stage: 'waiting for partitions', waitingFor: [...ownership.awaitedMarks] };
+    if (ownership.giving) return { ...counts, stage: sender.stage, waitingFor: sender.awaitedPeers };
+    const stage = directory.route.closed.size > 0 ? 'receiving' : 'done';
+    return { ...counts, stage, waitingFor: [...ownership.awaitedDonors] };
   }
 
-  *snapshot(): Generator<AnyFact> {
-    const { unturned, unhanded, giving, gone } = this;
-    yield [Fact.Move, { unturned: [...unturned], unhanded: [...unhanded], giving, gone }];
+  snapshot(): AnyFact[] {
+    return [[Fact.Move, this.ownership.stored]];
+  }
+
+  private get maySend(): boolean {
+    return this.ownership.giving && this.ownership.awaitedMarks.size === 0;
   }
 
   private turn(layout: Layout): void {
-    const { directory, links, engine, borrower, doors } = this.parts;
+    const { directory, ownership, links, engine, borrower, routes, sender, receiver } = this;
     const { own: before, self } = directory;
+    invariant(!ownership.giving && ownership.awaitedDonors.size === 0, 'a move begins only once the last has ended');
     const after = new Router(layout);
     const donors = before.donorsTo(after);
     const closed = layout.partitions.some(({ id }) => id === self.id) ? donors.filter((id) => id !== self.id) : [];
-    doors.follow(new Route({ layout, previous: before.layout, closed }));
+    routes.follow(new Route({ layout, previous: before.layout, closed }));
     const imports = Array.from(directory.imported.values(), (route) => route.router.layout);
-    for (const peer of this.peers) {
-      this.unturned.add(peer);
+    for (const peer of directory.peers) {
+      ownership.awaitedMarks.add(peer);
       links.send(links.open(peer, layout.net), { is: 'turn', layout, imports });
     }
-    for (const donor of closed) this.unhanded.add(donor);
-    this.giving = donors.includes(self.id);
-    this.handover = this.giving ? new KeySender(this.parts) : undefined;
-    this.takeover.received = 0;
+    for (const donor of closed) ownership.awaitedDonors.add(donor);
+    ownership.giving = donors.includes(self.id);
+    if (ownership.giving) sender.begin();
+    sender.sent = 0;
+    receiver.received = 0;
     this.log();
     if (after.home.id === self.id) engine.becomeHome();
     borrower.reset();
-    this.changed();
+    ownership.announceChange();
   }
 
-  private settle(): void {
-    const { directory, doors } = this.parts;
-    doors.follow(Route.settled(directory.own.layout));
-    this.changed();
+  private endMove(): void {
+    this.routes.follow(Route.of(this.directory.own.layout));
+    this.ownership.announceChange();
   }
 
   private openLane(donor: string): void {
-    const { directory, lanes, doors } = this.parts;
+    const { directory, lanes, routes } = this;
     lanes.open(donor, () => {
       directory.route.closed.delete(donor);
-      doors.follow(directory.route);
+      routes.follow(directory.route);
     });
   }
 
-  private changed(): void {
-    const { waiting } = this;
-    this.waiting = new Set();
-    for (const then of waiting) then();
-  }
-
   private log(): void {
-    for (const fact of this.snapshot()) this.parts.ledger.record(fact);
+    this.ledger.record([Fact.Move, this.ownership.stored]);
   }
 }

@@ -6,15 +6,17 @@
 import type { Sliced } from '../../engine/slices.js';
 import type { Token } from '../../engine/token.js';
 import { PetrimeshError } from '../../net/errors.js';
-import type { PlaceModel } from '../../net/model.js';
+import type { Model, PlaceModel } from '../../net/model.js';
 import { sizeOf } from '../../net/plain.js';
-import type { Parts } from '../parts.js';
-import { keyOf } from '../routing/directory.js';
+import type { Dispatch } from '../messaging/dispatch.js';
+import { type Directory, keyOf } from '../routing/directory.js';
+import type { Ownership } from '../routing/ownership.js';
+import type { Ledger } from '../state/ledger.js';
 import { type AnyFact, Fact, type StoredReceipt } from '../stored/facts.js';
 import { type Answers, type ClaimRequest, PAGE_BYTES, type SettleRequest } from './requests.js';
 import { Effort } from './scans.js';
 
-/** For so long a confirmation or a release may be sent again, unless so many others have followed it. */
+/** A confirmation or a release may be repeated for this long, unless that many others have been made since. */
 const REMEMBER_MS = 600_000;
 const MAX_REMEMBERED = 100_000;
 
@@ -32,10 +34,16 @@ export class Claims {
   private order: StoredReceipt[] = [];
   private oldest = 0;
 
-  constructor(private readonly parts: Parts) {}
+  constructor(
+    private readonly model: Model,
+    private readonly ledger: Ledger,
+    private readonly directory: Directory,
+    private readonly ownership: Ownership,
+    private readonly dispatch: Dispatch,
+  ) {}
 
   *claim(place: PlaceModel, { key, count, ms }: ClaimRequest): Sliced<Answers['claim']> {
-    const { model, ledger, moves, directory } = this.parts;
+    const { model, ledger, ownership, directory } = this;
     checkOutput(place);
     const rival = model.transitions.find(({ arcs }) =>
       arcs.some((arc) => arc.place === place && arc.kind === 'take' && arc.early),
@@ -48,8 +56,8 @@ export class Claims {
     const isClaimable = (token: Token) => {
       if (token.state !== 'available' || token.tenure !== 'own') return false;
       const its = keyOf(place, token.value);
-      // A hand-over has listed the tokens that leave, and would miss one under a new id.
-      return (key === undefined || its === key) && (its === null ? directory.member : moves.holds(its));
+      // Not while its key moves: the move has listed the tokens to send, and would miss one that got a new id.
+      return (key === undefined || its === key) && (its === null ? directory.member : ownership.holds(its));
     };
     const effort = new Effort();
     // Tokens that arrive meanwhile are left to the next claim, so that this one ends.
@@ -66,7 +74,8 @@ export class Claims {
       // Others may have taken some between the slices.
       chosen = chosen.filter(isClaimable);
     }
-    const [first, until] = [ledger.nextToken, Math.ceil(ledger.marking.now + ms)];
+    const first = ledger.nextToken;
+    const until = Math.ceil(ledger.marking.now + ms);
     for (const token of chosen) {
       ledger.remove(token);
       ledger.put(place, token.value, until);
@@ -76,7 +85,7 @@ export class Claims {
 
   /** It still counts after the claim's time, for as long as nobody else has taken one of its tokens. */
   settle(place: PlaceModel, { first, count, until, how }: SettleRequest): null {
-    const { ledger, dispatch } = this.parts;
+    const { ledger, dispatch } = this;
     checkOutput(place);
     const { now } = ledger.marking;
     const key = `${RECEIPT_PREFIX}${first}\n${count}\n${until}`;
@@ -114,7 +123,7 @@ export class Claims {
   }
 
   private forgetOld(): void {
-    const { now } = this.parts.engine;
+    const { now } = this.ledger.marking;
     for (let receipt = this.order[this.oldest]; receipt; receipt = this.order[++this.oldest]) {
       if (receipt.until > now && this.settled.size <= MAX_REMEMBERED) break;
       this.settled.delete(receipt.key);

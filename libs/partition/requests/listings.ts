@@ -1,11 +1,15 @@
 /** Lists of a partition's tokens and running firings. */
 
+import type { Engine } from '../../engine/engine.js';
+import type { Marking } from '../../engine/marking.js';
 import type { Sliced } from '../../engine/slices.js';
 import type { Token } from '../../engine/token.js';
 import type { PlaceModel } from '../../net/model.js';
 import { sizeOf } from '../../net/plain.js';
-import type { Parts } from '../parts.js';
+import type { Firings } from '../firing/firings.js';
 import type { Firing } from '../state/firing.js';
+import type { RunningFirings } from '../state/running-firings.js';
+import type { Member } from '../stored/routing-table.js';
 import {
   type Answers,
   type FiringView,
@@ -17,19 +21,20 @@ import {
 } from './requests.js';
 import { Effort } from './scans.js';
 
-/** In looks at a token: what it costs to put an item in an answer, and to look at a firing. */
+/** Costs are counted in looks at a token. These are the costs of adding an item to an answer, and of looking at a firing. */
 export const LOOKS_PER_ITEM = 16;
 export const LOOKS_PER_FIRING = 4;
 
 export function* listTokens(
-  { directory: { self }, engine }: Parts,
+  marking: Marking,
+  self: Member,
   place: PlaceModel,
   { where = [], from, limit }: TokensRequest,
 ): Sliced<Answers['tokens']> {
   const tokens: TokenView[] = [];
   const effort = new Effort();
   let bytes = 0;
-  const next = yield* effort.scan(engine.marking.stock(place), from, MAX_SCANNED, (token) => {
+  const next = yield* effort.scan(marking.stock(place), from, MAX_SCANNED, (token) => {
     if (!fits(token.value, where)) return false;
     if (tokens.length === limit || bytes > PAGE_BYTES) return true;
     bytes += sizeOf(token.value);
@@ -42,13 +47,15 @@ export function* listTokens(
 
 /** The oldest first. */
 export function* listFirings(
-  { firings, directory, engine }: Parts,
+  running: RunningFirings,
+  engine: Engine,
+  self: Member,
   name: string | undefined,
   limit: number,
 ): Sliced<FiringView[]> {
   const oldest = (some: Firing[]) => some.sort((a, b) => a.number - b.number).slice(0, limit);
   let chosen: Firing[] = [];
-  yield* new Effort().each([...firings.running], LOOKS_PER_FIRING, (firing) => {
+  yield* new Effort().each([...running.all], LOOKS_PER_FIRING, (firing) => {
     if (firing.transition.name === (name ?? firing.transition.name) && chosen.push(firing) > 2 * limit)
       chosen = oldest(chosen);
   });
@@ -57,8 +64,8 @@ export function* listFirings(
   for (const firing of oldest(chosen).filter(({ finished }) => !finished)) {
     const { transition, key, launchedAt, binding, cutShort } = firing;
     views.push({
-      id: firings.idOf(firing),
-      partition: directory.self.name,
+      id: running.idOf(firing),
+      partition: self.name,
       transition: transition.name,
       key,
       startedAt: launchedAt === undefined ? null : Math.floor(engine.wallTimeOf(launchedAt)),
@@ -72,10 +79,10 @@ export function* listFirings(
 }
 
 /** Returns whether it was running here. */
-export function* cancelFiring({ firings }: Parts, id: string): Sliced<boolean> {
+export function* cancelFiring(running: RunningFirings, firings: Firings, id: string): Sliced<boolean> {
   let found = false;
-  yield* new Effort().each([...firings.running], LOOKS_PER_FIRING, (firing) => {
-    found = !firing.finished && firings.idOf(firing) === id;
+  yield* new Effort().each([...running.all], LOOKS_PER_FIRING, (firing) => {
+    found = !firing.finished && running.idOf(firing) === id;
     if (found) firings.cancel(firing);
     return found;
   });

@@ -1,57 +1,45 @@
-import { forEach, type Sliced } from '../../engine/slices.js';
-import { Timers } from '../../engine/timers.js';
+import type { Engine } from '../../engine/engine.js';
 import { Colours, type Placing } from '../../net/colour.js';
 import { PetrimeshError } from '../../net/errors.js';
 import type { PlaceModel } from '../../net/model.js';
 import { after } from '../../net/place.js';
-import { wirePlacing } from '../messaging/dispatch.js';
-import type { Parts } from '../parts.js';
-import { isKeyed, keyOf } from '../routing/directory.js';
-import type { DurableState } from '../stored/durable-state.js';
-import { type AnyFact, Fact, type StoredReceipt } from '../stored/facts.js';
-import { isOfClaim } from './claims.js';
+import type { Confirmations } from '../messaging/confirmations.js';
+import type { Dispatch } from '../messaging/dispatch.js';
+import type { Links } from '../messaging/links.js';
+import type { Memory } from '../messaging/memory.js';
+import type { Pressure } from '../messaging/pressure.js';
+import { type Directory, isKeyed, keyOf } from '../routing/directory.js';
+import type { Ledger } from '../state/ledger.js';
+import type { Receipts } from '../state/receipts.js';
+import { wirePlacing } from '../stored/parcel.js';
 import type { PutRequest } from './requests.js';
 
 /** Puts from outside the net: all are checked before any is put, and a retry puts nothing twice. */
 export class Puts {
-  private readonly receipts = new Map<string, StoredReceipt>();
-  /** Apart from the engine's timers: forgetting a key can wait for the next step, and wakes nothing. */
-  private readonly expiries = new Timers();
   private readonly colours: Colours;
 
-  constructor(private readonly parts: Parts) {
-    this.colours = new Colours(parts.engine.limits);
-  }
-
-  get receiptCount(): number {
-    return this.receipts.size;
-  }
-
-  *restore({ receipts }: DurableState): Sliced<void> {
-    const { moves, directory, engine, claims } = this.parts;
-    yield* forEach(receipts.values(), (receipt) => {
-      receipts.delete(receipt.key);
-      if (isOfClaim(receipt)) claims.remember(receipt);
-      // No fact says that one has been handed over.
-      else if (
-        receipt.until > engine.now &&
-        (moves.giving || directory.own.ownerOf(receipt.key).id === directory.self.id)
-      )
-        this.keep(receipt);
-    });
-  }
-
-  /** Forgets the idempotency keys whose time is up. */
-  expire(): void {
-    this.expiries.advance(this.parts.engine.now);
+  constructor(
+    private readonly engine: Engine,
+    private readonly ledger: Ledger,
+    private readonly directory: Directory,
+    private readonly receipts: Receipts,
+    private readonly links: Links,
+    private readonly confirmations: Confirmations,
+    private readonly pressure: Pressure,
+    private readonly memory: Memory,
+    private readonly dispatch: Dispatch,
+  ) {
+    this.colours = new Colours(engine.limits);
   }
 
   /** Whether it may be a retry of one that was accepted, and so must never be told that nothing was put. */
-  mayHaveAccepted({ idempotency, epoch = 0 }: PutRequest): boolean {
-    const { route } = this.parts.directory;
+  mayHaveAccepted({ idempotency, epoch: layoutEpoch = 0 }: PutRequest): boolean {
+    const { route } = this.directory;
     if (idempotency === undefined) return false;
     return (
-      this.receipts.has(idempotency.key) || epoch !== route.router.layout.epoch || !!route.donorOf(idempotency.key)
+      this.receipts.get(idempotency.key) !== undefined ||
+      layoutEpoch !== route.router.layout.epoch ||
+      !!route.donorOf(idempotency.key)
     );
   }
 
@@ -60,10 +48,10 @@ export class Puts {
    * does nothing, if some are for keys that are moving.
    */
   put(place: PlaceModel, request: PutRequest, done: (repeated: boolean) => void): boolean {
-    const { engine, ledger, directory, links, dispatch, confirmations } = this.parts;
+    const { engine, ledger, directory, links, dispatch, confirmations } = this;
     const { now } = engine;
     const { idempotency } = request;
-    this.expire();
+    this.receipts.expire();
     const receipt = idempotency && this.receipts.get(idempotency.key);
     if (receipt) {
       if (receipt.digest !== idempotency.digest) {
@@ -72,7 +60,7 @@ export class Puts {
           'This idempotency key was used for other tokens. Use a new key for each put.',
         );
       }
-      // A partition that is gone had landed them before it handed its keys over.
+      // A removed partition is not asked: it had landed the tokens before it sent its keys away.
       const peers = receipt.peers.filter((peer) => !links.to(peer).stored.gone);
       confirmations.ask(peers, () => done(true));
       return true;
@@ -85,39 +73,14 @@ export class Puts {
     const peers = dispatch.put(placings);
     if (idempotency) {
       const { key, digest, keepMs = engine.limits.idempotencyMs } = idempotency;
-      this.adopt([{ key, digest, until: now + keepMs, peers }]);
+      this.receipts.add([{ key, digest, until: now + keepMs, peers }]);
     }
     confirmations.ask(peers, () => done(false));
     return true;
   }
 
-  /** Those that are kept as the caller comes to them. */
-  all(): Iterable<StoredReceipt> {
-    this.expire();
-    return this.receipts.values();
-  }
-
-  depart(receipt: StoredReceipt): StoredReceipt {
-    this.receipts.delete(receipt.key);
-    return { ...receipt, peers: [] };
-  }
-
-  adopt(receipts: readonly StoredReceipt[]): void {
-    for (const receipt of receipts) {
-      this.keep(receipt);
-      this.parts.ledger.record([Fact.Receipt, receipt]);
-    }
-  }
-
-  snapshot(): Iterable<AnyFact> {
-    const receipts = [...this.receipts.values()];
-    return (function* () {
-      for (const receipt of receipts) yield [Fact.Receipt, receipt];
-    })();
-  }
-
   private check(place: PlaceModel, { tokens, delays, idempotency }: PutRequest): Placing[] {
-    const { engine, directory, links, pressure, memory } = this.parts;
+    const { engine, directory, links, pressure, memory } = this;
     const { tokensPerPut, idempotencyKeys } = engine.limits;
     if (!place.input) {
       throw new PetrimeshError(
@@ -132,7 +95,7 @@ export class Puts {
       );
     }
     const atCapacity = () => full(`Place '${place.name}' is at its capacity of ${place.capacity}`);
-    // Callers try again and again, so where it is certain they are refused before their tokens are looked at.
+    // Refused callers retry often. With one partition the refusal does not depend on the keys, so checking the tokens is saved.
     if (tokens.length > 0 && !directory.changing && directory.own.layout.partitions.length === 1) {
       if (pressure.isFull(place)) throw atCapacity();
       if (!place.archive) memory.checkRoom(0);
@@ -156,12 +119,6 @@ export class Puts {
     }
     if (idempotency) memory.checkRoomForReceipt();
     return placings;
-  }
-
-  private keep(receipt: StoredReceipt): void {
-    this.receipts.set(receipt.key, receipt);
-    const { key, until } = receipt;
-    this.expiries.at(until, () => this.receipts.get(key)?.until === until && this.receipts.delete(key));
   }
 }
 

@@ -1,9 +1,17 @@
 /** What may be asked of a partition, and its answers. All of it is plain data, to cross NATS as it is. */
+
+import { isPetrimeshError, type PetrimeshError } from '../../net/errors.js';
 import type { Value } from '../../net/model.js';
 import type { Scalar } from '../../net/place.js';
-import type { LinkReport } from '../messaging/links.js';
+import type { Hindrance } from '../firing/start-rule.js';
+import type { LinkReport } from '../messaging/link.js';
+import type { MemoryUse } from '../messaging/memory.js';
 import type { Where } from '../messaging/messages.js';
+import type { MoveReport } from '../moves/moves.js';
 import type { Histogram } from '../state/histogram.js';
+import type { IncidentView } from '../state/incidents.js';
+import type { LoadReport } from '../state/load.js';
+import type { TransitionMeasures } from '../state/measures.js';
 import type { Pause } from '../stored/facts.js';
 
 /** A list of tokens ends early once it is this large, or has looked at so many that do not fit. */
@@ -17,7 +25,7 @@ export function fits(value: Value, where: Where): boolean {
 
 export type Status = 'running' | 'finished' | 'stuck';
 
-/** A request for the owner of some key, and the layout by which it was found. */
+/** A request for the owner of some key. `epoch` is that of the layout in which the caller looked the owner up. */
 export interface Routed {
   readonly net?: string;
   readonly epoch?: number;
@@ -127,7 +135,7 @@ export interface Answers {
   pause: null | typeof ELSEWHERE;
   /** With transitions by name. */
   pauses: readonly Pause[];
-  load: LoadReport & { readonly running: number; readonly move: MoveReport | null };
+  load: PartitionLoad & { readonly move: MoveReport | null };
   tokens: { readonly tokens: readonly TokenView[]; readonly next: number | null };
   report: Report;
   sync: null;
@@ -138,21 +146,23 @@ export interface Answers {
 
 export type Answer<R extends Request> = Answers[R['is']];
 
+export type Reply = (answer: Answers[keyof Answers] | PetrimeshError) => void;
+
+/** A PetrimeshError is the request's answer. Any other error is a bug, and stops the partition. */
+export function replyingToErrors(reply: Reply, handle: () => unknown): void {
+  try {
+    handle();
+  } catch (error) {
+    if (!isPetrimeshError(error)) throw error;
+    reply(error);
+  }
+}
+
 export interface TokenView<T = Value> {
   readonly id: string;
   readonly value: T;
   readonly state: 'available' | 'delayed' | 'locked' | 'archived';
   readonly partition: string;
-}
-
-export interface IncidentView {
-  readonly id: string;
-  readonly partition: string;
-  /** Null for a token that came from elsewhere and did not fit. */
-  readonly transition: string | null;
-  readonly message: string;
-  readonly at: number;
-  readonly tokens: readonly { readonly id: string; readonly place: string; readonly value: Value }[];
 }
 
 export interface FiringView {
@@ -182,36 +192,21 @@ export interface Obstacle {
   readonly wakesAt: number;
 }
 
-export interface Hindrance {
-  readonly is: 'pause' | 'full' | 'congestion' | 'concurrency' | 'incident' | 'move' | 'start';
-  readonly text: string;
-  readonly place?: string | undefined;
-}
-
 /** Counts are since the partition's owner started. */
-export interface Measured {
-  readonly transitions: readonly {
-    readonly name: string;
-    readonly running: number;
-    readonly outcomes: readonly { readonly name: string; readonly count: number }[];
-    /** By `ok`, or the kind of failure. */
-    readonly effects: readonly (Histogram & { readonly result: string })[];
-  }[];
-  /** For how long each place's oldest token has been available. */
-  readonly oldest: readonly { readonly place: string; readonly ms: number }[];
+export interface Measured extends TransitionMeasures {
   readonly lent: number;
   readonly outboxBytes: number;
   /** A worker of 0.1.0 gives none. */
   readonly memory?: MemoryUse;
-  /** The driver adds these. `overruns` are effects that went on after they were told to stop: in all, and now. */
+  /** The runtime adds these. `overruns` are effects that went on after they were told to stop: in all, and now. */
   readonly commits?: Histogram;
   readonly overruns?: readonly { readonly transition: string; readonly count: number; readonly running: number }[];
 }
 
-/** What the marking is estimated to take, and the limit `memoryBytes`. */
-export interface MemoryUse {
-  readonly bytes: number;
-  readonly limit: number;
+export interface PartitionLoad extends LoadReport {
+  readonly running: number;
+  /** A worker of 0.1.0 gives none. */
+  readonly memory?: MemoryUse;
 }
 
 export interface PlaceCounts {
@@ -221,36 +216,9 @@ export interface PlaceCounts {
   readonly archived: number;
 }
 
-export interface LoadReport {
-  readonly firingsPerSecond: number;
-  readonly tokens: number;
-  /** A worker of 0.1.0 gives none. */
-  readonly memory?: MemoryUse;
-  readonly heaviestKeys: readonly {
-    readonly key: Scalar;
-    readonly firingsPerSecond: number;
-    readonly tokens: number;
-  }[];
-}
-
-export interface MoveReport {
-  readonly stage:
-    | 'waiting for partitions'
-    | 'waiting for running firings'
-    | 'sending'
-    | 'waiting for its puts to land'
-    | 'receiving'
-    | 'done';
-  /** Partitions' ids. */
-  readonly waitingFor: readonly string[];
-  /** Tokens, since the worker started. */
-  readonly sent: number;
-  readonly received: number;
-  readonly aside: number;
-}
-
 export interface Report {
   readonly id: string;
+  /** The owner epoch. */
   readonly epoch: number;
   /** The epochs of the layouts that it routes by: its own net's, then those of the nets that it imports from. */
   readonly routes: readonly (readonly [net: string, epoch: number])[];

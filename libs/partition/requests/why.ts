@@ -1,17 +1,23 @@
-/** Why a transition does not fire, as far as one partition can tell. It searches plainly, so that it disturbs no index. */
+/** Why a transition does not fire, as far as one partition can tell. It scans the places, since the engine's search would change the indexes. */
+import type { Engine } from '../../engine/engine.js';
 import { type Bound, valueAt } from '../../engine/join-key.js';
+import type { Marking } from '../../engine/marking.js';
 import { ask, checkedCount } from '../../engine/plan.js';
 import type { Sliced } from '../../engine/slices.js';
 import { oldestOf, type Token } from '../../engine/token.js';
 import { messageOf } from '../../net/errors.js';
 import type { ArcModel, PlaceModel, TransitionModel, Value } from '../../net/model.js';
+import type { StartRule } from '../firing/start-rule.js';
 import type { Where } from '../messaging/messages.js';
-import type { Parts } from '../parts.js';
+import type { Incidents } from '../state/incidents.js';
+import type { RunningFirings } from '../state/running-firings.js';
+import type { Member } from '../stored/routing-table.js';
 import { type Answers, fits, type Obstacle, type WhyRequest } from './requests.js';
 import { Effort } from './scans.js';
 
-/** Of each arc; and tokens looked at in all. */
+/** Tokens tried for each arc. */
 export const MAX_CANDIDATES = 100;
+/** Tokens looked at in all. */
 export const MAX_LOOKS = 3_000_000;
 const MAX_SHOWN = 10;
 /** In looks at a token: what it costs to try a candidate, and to look at a firing or an incident. */
@@ -20,29 +26,36 @@ const LOOKS_PER_HOLDER = 4;
 
 type Candidate = Pick<Token, 'value' | 'at'>;
 
-export function* why(parts: Parts, transition: TransitionModel, request: WhyRequest): Sliced<Answers['why']> {
-  const search = new Search(parts, transition, request);
+export function* why(
+  engine: Engine,
+  startRule: StartRule,
+  transition: TransitionModel,
+  request: WhyRequest,
+): Sliced<Answers['why']> {
+  const search = new Search(engine, transition, request);
   const obstacle = (yield* search.passes(0)) ? null : (search.furthest as Obstacle);
   const key = request.key ?? search.key;
   return {
     obstacle,
     key: key ?? null,
     complete: !search.cutOff && (search.complete || !obstacle),
-    hindrances: parts.startRule.explain(transition, key),
+    hindrances: startRule.explain(transition, key),
   };
 }
 
 /** Where this partition's tokens with certain values are. */
 export function* whereabouts(
-  { ledger, firings, incidents, directory }: Parts,
+  marking: Marking,
+  self: Member,
+  firings: RunningFirings,
+  incidents: Incidents,
   place: PlaceModel,
-  where: Where,
-  early: boolean,
+  { where, early }: { readonly where: Where; readonly early: boolean },
 ): Sliced<Answers['whereabouts']> {
   const found = { available: 0, delayed: 0, locked: 0, wakesAt: Infinity, samples: [] as Value[] };
   const locked = new Set<number>();
   const effort = new Effort();
-  const stoppedAt = yield* effort.scan(ledger.marking.stock(place), 0, MAX_LOOKS, (token) => {
+  const stoppedAt = yield* effort.scan(marking.stock(place), 0, MAX_LOOKS, (token) => {
     if (!fits(token.value, where)) return;
     found[token.state === 'locked' || token.state === 'delayed' ? token.state : 'available']++;
     if (token.state === 'locked') locked.add(token.id);
@@ -52,14 +65,14 @@ export function* whereabouts(
   const running: Answers['whereabouts']['holders'][number][] = [];
   const faulty: typeof running = [];
   if (locked.size > 0) {
-    yield* effort.each([...firings.running], LOOKS_PER_HOLDER, (firing) => {
+    yield* effort.each([...firings.all], LOOKS_PER_HOLDER, (firing) => {
       if (!firing.finished && firing.taken.some(({ id }) => locked.has(id)))
         running.push({ is: 'firing', id: firings.idOf(firing), transition: firing.transition.name });
       return running.length === MAX_SHOWN;
     });
     yield* effort.each(incidents.all(), LOOKS_PER_HOLDER, ({ id, tokens }) => {
       if (tokens.some(([, token]) => locked.has(token)))
-        faulty.push({ is: 'incident', id: `${directory.self.id}-${id}`, transition: null });
+        faulty.push({ is: 'incident', id: `${self.id}-${id}`, transition: null });
       return faulty.length === MAX_SHOWN;
     });
   }
@@ -83,7 +96,7 @@ class Search {
   private readonly effort = new Effort();
 
   constructor(
-    private readonly parts: Parts,
+    private readonly engine: Engine,
     private readonly transition: TransitionModel,
     private readonly request: WhyRequest,
   ) {}
@@ -111,7 +124,7 @@ class Search {
   }
 
   private *bind(at: number, arc: ArcModel): Sliced<boolean> {
-    const { engine } = this.parts;
+    const { engine } = this;
     const where = this.whereOf(arc);
     const foreign = arc.remote
       ? this.request.elsewhere.filter(({ place, value }) => place === arc.place.id && fits(value, where))
@@ -156,7 +169,7 @@ class Search {
     const known = this.matches.get(name);
     if (known) return known;
     const found: Token[] = [];
-    const stock = this.parts.engine.marking.stock(arc.place);
+    const stock = this.engine.marking.stock(arc.place);
     const stoppedAt = yield* this.effort.scan(stock, 0, MAX_LOOKS, (token) => {
       return fits(token.value, where) && (arc.slot < 0 || isFree(token, arc.early)) && found.push(token) === most;
     });

@@ -5,11 +5,11 @@ import { withAdded, withPins, withRemoved } from './changes.js';
 
 export interface Arrangement {
   readonly sharers: readonly string[];
-  /** Each one's keys. */
+  /** By dedicated partition: the keys to pin to it. */
   readonly dedicated: ReadonlyMap<string, readonly Scalar[]>;
 }
 
-/** The partitions that it has no place for, and that have yet to go. */
+/** The table's partitions that the arrangement does not list. */
 export function surplusOf(table: RoutingTable, { sharers, dedicated }: Arrangement): string[] {
   return [...holdersOf(table), ...table.joining]
     .map(({ name }) => name)
@@ -24,7 +24,10 @@ export function withoutSurplus(table: RoutingTable, wanted: Arrangement): Routin
   return withRemoved(table, joining);
 }
 
-/** The very same table while a change is under way, and once it is as wanted. Pins to sharers are left alone. */
+/**
+ * Makes the next change towards the arrangement. It returns the very same table while a change is under way, and once
+ * none is needed. Pins to partitions that are not dedicated are left alone.
+ */
 export function towards(
   table: RoutingTable,
   wanted: Arrangement,

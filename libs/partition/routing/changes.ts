@@ -13,7 +13,7 @@ import {
 } from '../stored/routing-table.js';
 
 export const MAX_PARTITIONS = 256;
-/** Together they keep a table, which holds two layouts during a move, within one NATS message. */
+/** These two limits keep a table, which holds two layouts during a move, within one NATS message. */
 const MAX_PINS = 1000;
 const MAX_PIN_BYTES = 300;
 
@@ -110,9 +110,9 @@ export function numberedNames(count: number): string[] {
   return Array.from({ length: count }, (_, i) => `p${i + 1}`);
 }
 
-/** A partition has played its part in the move to `epoch`. The last to do so ends the move. */
-export function withDone(table: RoutingTable, epoch: number, partition: string): RoutingTable {
-  if (!table.move || table.epoch !== epoch || table.move.done.includes(partition)) return table;
+/** A partition has sent and received all its keys in the move to that layout. The last to do so ends the move. */
+export function withDone(table: RoutingTable, layoutEpoch: number, partition: string): RoutingTable {
+  if (!table.move || table.epoch !== layoutEpoch || table.move.done.includes(partition)) return table;
   const done = [...table.move.done, partition];
   const holders = holdersOf(table);
   if (done.length < holders.length) return { ...table, move: { ...table.move, done } };

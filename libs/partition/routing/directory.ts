@@ -1,12 +1,13 @@
-import type { Model, PlaceModel, Value } from '../../net/model.js';
+import type { Model, PlaceModel, TransitionModel, Value } from '../../net/model.js';
 import type { StoredRoute } from '../stored/facts.js';
-import { hasMember, type Key, type Layout, type Member, Router } from '../stored/routing-table.js';
+import { hasMember, type Key, type Layout, type Member, unionOf } from '../stored/routing-table.js';
+import { Router } from './router.js';
 
-/** How one partition routes to one net: by a layout, and during a change with an eye on the one before. */
+/** How one partition routes to one net: by its current layout, and during a change also by the one before. */
 export class Route {
   readonly router: Router;
   readonly previous: Router | undefined;
-  /** Old owners. A put to a key that has left one of them waits in that one's lane, behind what went the old way. */
+  /** Old owners of keys. A put to a key that is leaving one of them waits in a lane, so that it overtakes no earlier put. */
   readonly closed: Set<string>;
 
   constructor({ layout, previous, closed }: StoredRoute) {
@@ -15,7 +16,8 @@ export class Route {
     this.closed = new Set(closed);
   }
 
-  static settled(layout: Layout): Route {
+  /** With no change under way. */
+  static of(layout: Layout): Route {
     return new Route({ layout, previous: null, closed: [] });
   }
 
@@ -36,9 +38,11 @@ export class Directory {
   changing = false;
   /** Whether this partition is in its net's layout. */
   member = false;
-  /** Its own net's. */
+  /** The route within its own net. */
   route!: Route;
   readonly imported = new Map<string, Route>();
+  /** Transitions that use a net which has not been deployed yet. */
+  unrouted: ReadonlySet<TransitionModel> = new Set();
   private readonly places: ReadonlyMap<string, PlaceModel>;
   private dealt = 0;
 
@@ -59,10 +63,24 @@ export class Directory {
     return [this.route, ...this.imported.values()];
   }
 
+  /** The ids of the net's other partitions. During a move they include those of the layout before. */
+  get peers(): string[] {
+    const { route, self } = this;
+    return unionOf(route.router.layout, route.previous?.layout).flatMap(({ id }) => (id === self.id ? [] : id));
+  }
+
   set(route: Route): void {
     const { layout } = route.router;
     if (layout.net !== this.model.name) this.imported.set(layout.net, route);
-    else [this.route, this.member] = [route, hasMember(layout, this.self.id)];
+    else {
+      this.route = route;
+      this.member = hasMember(layout, this.self.id);
+    }
+    this.unrouted = new Set(
+      this.model.transitions.filter(({ arcs, outcomes }) =>
+        [...arcs, ...outcomes.flatMap((outcome) => outcome.arcs)].some(({ place }) => !this.knows(place)),
+      ),
+    );
     this.changing = this.routes.some((each) => each?.previous);
   }
 
@@ -70,6 +88,7 @@ export class Directory {
     return this.places.get(id);
   }
 
+  /** False for a place of an imported net that has not been deployed yet. */
   knows(place: PlaceModel): boolean {
     return !place.external || this.imported.has(place.net);
   }
@@ -93,7 +112,7 @@ export class Directory {
     return isKeyed(place) ? this.own.ownerOf(keyOf(place, value)).id === this.self.id : this.member || place.archive;
   }
 
-  /** The lane in which a put must wait here, if any. In a net's own change that is at the key's new owner. */
+  /** The lane in which a put must wait in this partition, if any. Within one net, puts wait at the key's new owner. */
   laneOf(place: PlaceModel, value: Value): string | undefined {
     const route = this.routeOf(place);
     if (route.closed.size === 0 || !isKeyed(place) || !(place.external || this.isOwn(place, value))) return undefined;

@@ -1,21 +1,30 @@
-/** Carries out a net's migrations. All of it goes into the batch that begins the epoch, so a crash leaves the old state or the new. */
+/** Carries out a net's migrations. All of it goes into the new owner's first batch, so a crash leaves the old state or the new. */
 
 import { forEach, type Sliced } from '../../engine/slices.js';
-import type { Value } from '../../net/model.js';
+import type { Model, Value } from '../../net/model.js';
 import { revive } from '../../net/plain.js';
-import type { WireToken } from '../messaging/messages.js';
-import type { Parts } from '../parts.js';
+import type { Arrivals } from '../messaging/arrivals.js';
+import type { Dispatch } from '../messaging/dispatch.js';
+import type { Directory } from '../routing/directory.js';
+import type { Incidents } from '../state/incidents.js';
+import type { Ledger } from '../state/ledger.js';
 import type { DurableState, StoredFiring } from '../stored/durable-state.js';
 import { Fact, type StoredBinding, type StoredIncident } from '../stored/facts.js';
-import { migrated } from '../upgrade/survey.js';
+import type { WireToken } from '../stored/parcel.js';
+import { migrated } from '../upgrade/migrated.js';
 
 export class Migrator {
   constructor(
-    private readonly parts: Parts,
+    private readonly model: Model,
+    private readonly ledger: Ledger,
+    private readonly directory: Directory,
+    private readonly incidents: Incidents,
+    private readonly dispatch: Dispatch,
+    private readonly arrivals: Arrivals,
     private readonly image: DurableState,
   ) {}
 
-  /** Converts the tokens that firings and incidents hold, which stay locked, and rewrites their holders in the image. */
+  /** Converts the tokens that firings and incidents hold, which stay locked, and rewrites their holders in the stored state. */
   *migrateHeld(): Sliced<void> {
     if (this.oldPlaces().length === 0) return;
     yield* forEach(this.image.firings, ([number, firing]) => this.migrateFiring(number, firing));
@@ -23,7 +32,7 @@ export class Migrator {
   }
 
   *migrateRest(): Sliced<void> {
-    const { model, ledger, dispatch, incidents, arrivals } = this.parts;
+    const { model, ledger, dispatch, incidents, arrivals } = this;
     for (const place of this.oldPlaces()) {
       ledger.record([Fact.Migrated, place]);
       yield* forEach(this.image.takeTokensOf(place), ([, value, at]) => {
@@ -36,13 +45,13 @@ export class Migrator {
     const isNew = (id: string) => !before.has(id) && model.places.some((place) => place.id === id);
     yield* forEach([...incidents.all()], ({ id, strays }) => {
       if (strays.length === 0 || !strays.every(([place]) => isNew(place))) return;
-      for (const [place, , value, at] of incidents.resolve(id, [])) arrivals.retry(place, value, at);
+      arrivals.release(id, []);
     });
   }
 
   /** It goes on as an interrupted firing, under the same id. If a token of it is dropped, it is undone and frees the others. */
   private migrateFiring(number: number, firing: StoredFiring): void {
-    const { model, ledger } = this.parts;
+    const { model, ledger } = this;
     const arcs = this.image.arcsOf(firing.transition).slice(0, firing.binding.length);
     const converted = arcs.map(([kind, place], slot) => {
       if (!model.migrations.has(place)) return undefined;
@@ -71,7 +80,7 @@ export class Migrator {
 
   /** A token that is dropped or archived can be held no longer, and an incident that is left with none is closed. */
   private migrateIncident(incident: StoredIncident): void {
-    const { model, ledger, directory } = this.parts;
+    const { model, ledger, directory } = this;
     if (!incident.tokens.some(([place]) => model.migrations.has(place))) return;
     const tokens = incident.tokens.flatMap(([place, id]): StoredIncident['tokens'] => {
       if (!model.migrations.has(place)) return [[place, id]];
@@ -90,7 +99,7 @@ export class Migrator {
   /** Puts the converted token, locked, in place of the stored one. Returns its id. */
   private replace(place: string, id: number, wire: WireToken): number {
     this.image.tokens.get(place)?.delete(id);
-    return this.parts.arrivals.receive(wire, true)?.id as number;
+    return this.arrivals.receive(wire, true)?.id as number;
   }
 
   private convertStored(place: string, id: number): WireToken | undefined {
@@ -99,10 +108,10 @@ export class Migrator {
   }
 
   private convert(place: string, value: Value, at: number): WireToken | undefined {
-    return migrated(this.parts.model, [place, value, at, at > this.parts.engine.now]);
+    return migrated(this.model, [place, value, at, at > this.ledger.marking.now]);
   }
 
   private oldPlaces(): string[] {
-    return (this.image.structure?.places ?? []).map(({ id }) => id).filter((id) => this.parts.model.migrations.has(id));
+    return (this.image.structure?.places ?? []).map(({ id }) => id).filter((id) => this.model.migrations.has(id));
   }
 }

@@ -1,5 +1,6 @@
 import { type Bound, valueAt } from '../../engine/join-key.js';
 import type { Query } from '../../engine/query.js';
+import type { Timer } from '../../engine/timers.js';
 import type { Token } from '../../engine/token.js';
 import { milliseconds } from '../../net/duration.js';
 import { messageOf } from '../../net/errors.js';
@@ -7,7 +8,6 @@ import type { ArcModel, PlaceModel, TransitionModel } from '../../net/model.js';
 import { revive } from '../../net/plain.js';
 import type { Binding } from '../../net/transition.js';
 import type { EffectError } from '../../net/transition-types.js';
-import type { Deadline } from '../firing/deadlines.js';
 import type { StoredBinding } from '../stored/facts.js';
 import type { Key } from '../stored/routing-table.js';
 
@@ -32,16 +32,24 @@ export function timeoutOf({ effect }: TransitionModel, binding: Binding): number
   }
 }
 
+/** A time-out that several firings share. */
+export interface Deadline {
+  readonly at: number;
+  readonly firings: Firing[];
+  unfinished: number;
+  readonly timer: Timer;
+}
+
 /** A firing, from its start to its finish (S5). */
 export class Firing {
   finished = false;
-  /** Where the list of running firings has it. */
+  /** Its index in the list of running firings. */
   position = 0;
   timeoutMs = Infinity;
-  /** As in its Start fact. Until its effect is launched again, they are what the last owner had logged. */
+  /** These two are as in its Start fact. After a restart they keep the last owner's values until the effect runs again. */
   crashes = 1;
   alone = false;
-  /** When its effect began, by the steady clock, if it has under this owner. */
+  /** When this owner launched its effect, by the steady clock. */
   launchedAt: number | undefined = undefined;
   deadline: Deadline | undefined = undefined;
   /** Whether its effect has returned or thrown, which may be long after the firing has finished. */
@@ -50,7 +58,7 @@ export class Firing {
   cutShort: EffectError | undefined = undefined;
   /** What its guard, effect or output function last threw, for the stack in the log. */
   thrown: unknown = undefined;
-  /** Made only if the effect asks for its signal: one costs more than a whole firing. */
+  /** Made only if the effect asks for its signal, since making one takes longer than a whole firing. */
   controller: AbortController | undefined = undefined;
   /** The copy of the binding that the effect and the output function share. They may change it. */
   readonly exposed: Binding;

@@ -20,7 +20,7 @@ export function observe(histogram: Histogram, ms: number): void {
   histogram.sumMs += ms;
 }
 
-/** An answer is frozen, and given only after the commit. */
+/** An answer needs a copy, since it is frozen and is sent only after the commit, while the original goes on counting. */
 export function copyOf({ counts, sumMs }: Histogram): Histogram {
   return { counts: [...counts], sumMs };
 }

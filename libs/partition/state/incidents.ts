@@ -1,21 +1,30 @@
 import type { Token } from '../../engine/token.js';
 import { nameInId } from '../../net/compile.js';
 import { PetrimeshError } from '../../net/errors.js';
-import type { TransitionModel } from '../../net/model.js';
+import type { TransitionModel, Value } from '../../net/model.js';
 import { revive, sizeOf } from '../../net/plain.js';
-import { arrivalTime, wireToken } from '../messaging/dispatch.js';
-import type { Message, Named, WireToken } from '../messaging/messages.js';
-import { type IncidentView, PAGE_BYTES } from '../requests/requests.js';
 import type { Directory } from '../routing/directory.js';
 import type { DurableState } from '../stored/durable-state.js';
-import { type AnyFact, Fact, type StoredIncident } from '../stored/facts.js';
+import { type AnyFact, Fact, type MovingIncident, type StoredIncident } from '../stored/facts.js';
+import type { WireToken } from '../stored/parcel.js';
+import { arrivalTime, wireToken } from '../stored/parcel.js';
 import type { Firing } from './firing.js';
 import type { Ledger } from './ledger.js';
+
+export interface IncidentView {
+  readonly id: string;
+  readonly partition: string;
+  /** Null for a token that came from elsewhere and did not fit. */
+  readonly transition: string | null;
+  readonly message: string;
+  readonly at: number;
+  readonly tokens: readonly { readonly id: string; readonly place: string; readonly value: Value }[];
+}
 
 /** Failures of user code, each holding its tokens until an operator decides (S10). */
 export class Incidents {
   private readonly open = new Map<number, StoredIncident>();
-  /** Transitions stopped by an incident that has no token to lock, and would otherwise recur without end. */
+  /** By incident: the transition that it stops. An incident with no token to lock would otherwise recur without end. */
   private readonly halted = new Map<number, string>();
 
   constructor(
@@ -40,7 +49,7 @@ export class Incidents {
     );
   }
 
-  /** Keeps a token that came from elsewhere and fits no place here, so that its link need not wait. */
+  /** Holds a stray, which is a token that came from elsewhere and fits no place here. So it blocks no link. */
   raiseStray(wire: WireToken, message: string): void {
     const strays = [[wire[0], this.ledger.nextToken++, wire[1], arrivalTime(wire, this.ledger.marking.now)] as const];
     this.log({
@@ -53,13 +62,13 @@ export class Incidents {
     });
   }
 
-  /** Those that are open as the caller comes to them. */
+  /** A live view: it leaves out incidents that are closed before the caller comes to them. */
   all(): Iterable<StoredIncident> {
     return this.open.values();
   }
 
-  /** Gives it up, with its tokens, to the partition that the message is sent to. */
-  depart(stored: StoredIncident): Message {
+  /** Removes it and its tokens, and returns the message that carries them to another partition. */
+  depart(stored: StoredIncident): { is: 'incident'; incident: MovingIncident; tokens: WireToken[] } {
     const { id, tokens: _, ...incident } = stored;
     const locked = this.tokensOf(stored);
     const tokens = locked.map((token) => wireToken(token, this.ledger.marking.now));
@@ -68,8 +77,8 @@ export class Incidents {
     return { is: 'incident', incident, tokens };
   }
 
-  /** Takes one over. `locked` are its tokens, here now. */
-  adopt(incident: Named<Message, 'incident'>['incident'], locked: readonly Token[]): void {
+  /** Adds one that has come from another partition. `locked` are its tokens, which have landed here. */
+  adopt(incident: MovingIncident, locked: readonly Token[]): void {
     const { ledger } = this;
     const strays = incident.strays.map(
       ([place, , value, at]) => [place, ledger.nextToken++, revive(value), at] as const,
@@ -105,12 +114,12 @@ export class Incidents {
     return incident.strays.filter(([, token]) => !dropped.has(token));
   }
 
-  list(limit: number): IncidentView[] {
+  list(limit: number, maxBytes: number): IncidentView[] {
     const { name: partition, id: self } = this.directory.self;
     const views: IncidentView[] = [];
     let bytes = 0;
     for (const incident of this.open.values()) {
-      if (views.length === limit || bytes > PAGE_BYTES) break;
+      if (views.length === limit || bytes > maxBytes) break;
       const locked = this.tokensOf(incident).map(({ place, id, value }) => [place.id, id, value] as const);
       bytes += sizeOf([locked, incident.strays]);
       views.push({

@@ -1,13 +1,14 @@
 import type { Marking } from '../../engine/marking.js';
 import { isToken } from '../../engine/stock.js';
 import { type Tenure, Token } from '../../engine/token.js';
+import { invariant } from '../../net/errors.js';
 import type { Model, PlaceModel, TransitionModel, Value } from '../../net/model.js';
 import type { Produced } from '../../net/outputs.js';
 import type { Result } from '../../net/transition-types.js';
-import type { WireToken } from '../messaging/messages.js';
 import { encode } from '../stored/codec.js';
 import type { DurableState } from '../stored/durable-state.js';
-import { type AnyFact, Fact, FORMAT_OF_FACT } from '../stored/facts.js';
+import { type AnyFact, Fact, FORMAT_OF_FACT, type Phase } from '../stored/facts.js';
+import type { WireToken } from '../stored/parcel.js';
 import { FIRST_FORMAT } from '../stored/records.js';
 import { PlaceDelta } from './place-delta.js';
 import { Work } from './work.js';
@@ -43,19 +44,22 @@ export type Happening =
 /** What it returns is logged as a note in the same batch, so a checker can tell what was committed. */
 export type Observer = (happening: Happening, now: number) => unknown;
 
-/** Changes the marking and records the change together, so that the two cannot part. */
+/** Every lasting change to the marking goes through here, which also records it as facts. So the log always agrees with the marking. */
 export class Ledger {
   work: Work;
   /** The stored format that this partition may use. */
   format: number;
+  phase: Phase;
   nextToken: number;
   nextFiring: number;
   /** By place index: how many tokens this partition has archived. */
   readonly archived: number[];
+  /** By place index: what this step has put to archives. */
   private readonly archiving: Value[][];
   /** By place index. */
-  private readonly turnovers: readonly PlaceDelta[];
-  private readonly shelved: readonly AnyFact[];
+  private readonly deltas: readonly PlaceDelta[];
+  /** The counts of archives that the code no longer has. */
+  private readonly removedArchives: readonly AnyFact[];
 
   constructor(
     private readonly model: Model,
@@ -66,17 +70,18 @@ export class Ledger {
   ) {
     this.work = new Work(logged);
     this.format = image.format;
+    this.phase = image.phase;
     this.nextToken = image.nextToken;
     this.nextFiring = image.nextFiring;
     this.archived = model.places.map((place) => image.archived.get(place.id) ?? 0);
     this.archiving = model.places.map(() => []);
-    this.turnovers = model.places.map(({ index }) => new PlaceDelta(index));
+    this.deltas = model.places.map(({ index }) => new PlaceDelta(index));
     const gone = [...image.archived].filter(([id]) => !model.places.some((place) => place.id === id));
-    this.shelved = gone.map(([id, count]) => [Fact.Shelved, id, count]);
+    this.removedArchives = gone.map(([id, count]) => [Fact.RemovedArchive, id, count]);
   }
 
   record(fact: AnyFact): void {
-    if (!this.mayRecord(fact[0])) throw new Error(`Format ${this.format} has no fact ${Fact[fact[0]]}`);
+    invariant(this.mayRecord(fact[0]), "a fact is logged only once the net's format allows its kind");
     this.work.facts?.push(fact);
   }
 
@@ -84,7 +89,12 @@ export class Ledger {
     return this.format >= (FORMAT_OF_FACT[kind] ?? FIRST_FORMAT);
   }
 
-  /** The routing table allows this format. */
+  enter(phase: Phase): void {
+    this.phase = phase;
+    this.record([Fact.Phase, phase]);
+  }
+
+  /** For when the routing table allows this format. */
   raiseFormat(format: number): void {
     this.format = format;
     this.record([Fact.Format, format]);
@@ -100,7 +110,7 @@ export class Ledger {
     if (note !== undefined) this.record([Fact.Note, note]);
   }
 
-  /** Returns nothing if the token went to an archive, or was absorbed by its like (S6). */
+  /** Returns nothing if the token went to an archive, or was absorbed by an equal one in a `unique` place (S6). */
   put(place: PlaceModel, value: Value, at: number, tenure: Tenure = 'own'): Token | undefined {
     if (place.archive && tenure === 'own') {
       this.archiving[place.index]?.push(value);
@@ -114,27 +124,29 @@ export class Ledger {
 
   putLocked(place: PlaceModel, value: Value, at: number, tenure: Tenure): Token {
     const token = new Token(this.nextToken++, place, value, at, tenure);
-    if (this.logged) this.turnovers[place.index]?.put(token);
+    if (this.logged) this.deltas[place.index]?.put(token);
     this.marking.add(token);
     return token;
   }
 
   remove(token: Token): void {
-    if (this.logged) this.turnovers[token.place.index]?.remove(token);
+    invariant(token.state !== 'gone' && token.tenure !== 'copy', 'only a token that is present is removed');
+    if (this.logged) this.deltas[token.place.index]?.remove(token);
     this.marking.remove(token);
   }
 
-  /** Ends a step. */
+  /** Ends a step, and returns all that it has done. */
   seal(): Work {
     const { work } = this;
-    for (const turnover of this.turnovers) {
-      const fact = turnover.seal();
+    for (const delta of this.deltas) {
+      const fact = delta.seal();
       if (fact) this.record(fact);
     }
     for (const place of this.model.places) {
       const count = this.archiving[place.index]?.length;
       if (!count) continue;
-      const [first, values] = [this.archived[place.index] as number, encode(this.archiving[place.index])];
+      const first = this.archived[place.index] as number;
+      const values = encode(this.archiving[place.index]);
       this.archived[place.index] = first + count;
       this.archiving[place.index] = [];
       this.record([Fact.Archive, place.index, first, count, values]);
@@ -148,7 +160,7 @@ export class Ledger {
 
   /** The tokens as they are now. They become facts only as the caller asks for them, which may be much later. */
   snapshot(): Iterable<AnyFact> {
-    const small: AnyFact[] = [[Fact.Counters, this.nextToken, this.nextFiring], ...this.shelved];
+    const small: AnyFact[] = [[Fact.Counters, this.nextToken, this.nextFiring], ...this.removedArchives];
     if (this.mayRecord(Fact.Format)) small.push([Fact.Format, this.format]);
     for (const [place, count] of this.archived.entries()) if (count > 0) small.push([Fact.Archived, place, count]);
     const stocks = this.model.places.map((place) => this.marking.stock(place).freeze());

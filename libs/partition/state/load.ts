@@ -1,17 +1,26 @@
 import type { Marking } from '../../engine/marking.js';
 import type { Model } from '../../net/model.js';
 import type { Scalar } from '../../net/place.js';
-import type { LoadReport } from '../requests/requests.js';
 import type { Firing } from './firing.js';
 
-/** Rates are over the last one to two of these. */
+/** Rates are averaged over the current window and the one before. */
 const WINDOW_MS = 10_000;
 const FIRING_SAMPLES = 2048;
-/** Of each place. Each is a cache miss, and the partition fires nothing meanwhile. */
+/** Of each place. It is kept small, since each sample is a cache miss and the partition fires nothing meanwhile. */
 const TOKEN_SAMPLES = 1000;
 const HEAVIEST = 5;
 
-/** Every `stride`th firing's key. The stride doubles as the window fills, so the cost of a firing is a count. */
+export interface LoadReport {
+  readonly firingsPerSecond: number;
+  readonly tokens: number;
+  readonly heaviestKeys: readonly {
+    readonly key: Scalar;
+    readonly firingsPerSecond: number;
+    readonly tokens: number;
+  }[];
+}
+
+/** Samples the key of every `stride`th firing. The stride doubles as the window fills, so most firings are only counted. */
 class Window {
   count = 0;
   stride = 1;

@@ -1,10 +1,21 @@
 import type { Marking } from '../../engine/marking.js';
 import type { Model, OutcomeModel, PlaceModel, TransitionModel } from '../../net/model.js';
-import type { Measured } from '../requests/requests.js';
 import { copyOf, type Histogram, newHistogram, observe } from './histogram.js';
 
 /** Tokens are looked at in order of arrival, so the oldest is among the first unless all of those are delayed. */
 const MAX_LOOKED_AT = 256;
+
+export interface TransitionMeasures {
+  readonly transitions: readonly {
+    readonly name: string;
+    readonly running: number;
+    readonly outcomes: readonly { readonly name: string; readonly count: number }[];
+    /** By `ok`, or the kind of failure. */
+    readonly effects: readonly (Histogram & { readonly result: string })[];
+  }[];
+  /** For how long each place's oldest token has been available. */
+  readonly oldest: readonly { readonly place: string; readonly ms: number }[];
+}
 
 /** What has happened since this owner started. None of it is stored. */
 export class Measures {
@@ -30,7 +41,7 @@ export class Measures {
     observe(byResult.get(result) as Histogram, ms);
   }
 
-  report(runningOf: (transition: TransitionModel) => number): Pick<Measured, 'transitions' | 'oldest'> {
+  report(runningOf: (transition: TransitionModel) => number): TransitionMeasures {
     return {
       transitions: this.model.transitions.map((transition) => {
         const { name, index, outcomes, definition } = transition;
@@ -50,7 +61,8 @@ export class Measures {
 
   private ageIn(place: PlaceModel): number {
     const { now } = this.marking;
-    let [oldest, looked] = [now, 0];
+    let oldest = now;
+    let looked = 0;
     for (const { at } of this.marking.stock(place).from(0)) {
       oldest = Math.min(oldest, at);
       if (++looked === MAX_LOOKED_AT) break;

@@ -15,11 +15,12 @@ export class PlaceDelta {
 
   put(token: Token): void {
     this.arrived.push(token);
-    // Most firings put some resource back as they took it.
+    // Most firings put some resource back unchanged. Its value is in the log already, so the old token's id will do.
     this.values.push(this.lastRemoved?.value === token.value ? this.lastRemoved.id : token.value);
   }
 
   remove(token: Token): void {
+    // A token that arrived in this very step is just left out of the fact.
     if (token.id >= (this.arrived[0]?.id ?? Infinity)) return;
     this.removed.push(token.id);
     this.lastRemoved = token;
@@ -31,7 +32,10 @@ export class PlaceDelta {
     if (arrived.length + removed.length === 0) return undefined;
     const values = this.values.filter((_, i) => arrived[i]?.state !== 'gone');
     const staying = values.length === arrived.length ? arrived : arrived.filter(({ state }) => state !== 'gone');
-    [this.arrived, this.values, this.removed, this.lastRemoved] = [[], [], [], undefined];
+    this.arrived = [];
+    this.values = [];
+    this.removed = [];
+    this.lastRemoved = undefined;
     if (staying.length + removed.length === 0) return undefined;
     return [Fact.PlaceDelta, this.place, staying.map(({ id }) => id), values, staying.map(({ at }) => at), removed];
   }

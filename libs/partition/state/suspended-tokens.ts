@@ -4,66 +4,70 @@ import type { Query } from '../../engine/query.js';
 import { Entry, type Token } from '../../engine/token.js';
 import type { PlaceModel } from '../../net/model.js';
 
-/** Of each place, in one step. More than a step's firings can take, so that they still see the best first (S15). */
+/** Of each place, in one step. That is more than a step's firings can take, so they still get the best tokens first (S15). */
 const STEP_TOKENS = 4096;
 
-type Lines = Map<PlaceModel, Heap>;
+type Heaps = Map<PlaceModel, Heap>;
 
-/** Tokens that are present but out of the search's sight, because their key may not fire: it is moving, or paused. */
+/**
+ * Tokens that are present but hidden from the engine's search, because their key may not fire: it is moving, or paused.
+ * They are grouped by a reason, which is `PAUSED` or the id of the old owner whose keys are awaited.
+ */
 export class SuspendedTokens {
-  private readonly waiting = new Map<string, Lines>();
-  private readonly called: { readonly lines: Lines; done(): void }[] = [];
+  private readonly byReason = new Map<string, Heaps>();
+  private readonly resumed: { readonly heaps: Heaps; done(): void }[] = [];
 
   constructor(private readonly marking: Marking) {}
 
-  get calling(): boolean {
-    return this.called.length > 0;
+  get resuming(): boolean {
+    return this.resumed.length > 0;
   }
 
-  keeps(cue: string): boolean {
-    return [...(this.waiting.get(cue)?.values() ?? [])].some((line) => line.size > 0);
+  has(reason: string): boolean {
+    return [...(this.byReason.get(reason)?.values() ?? [])].some((heap) => heap.size > 0);
   }
 
-  /** For a token that no index has yet. */
-  keep(token: Token, cue: string): void {
-    const lines: Lines = this.waiting.get(cue) ?? new Map();
-    const line = lines.get(token.place) ?? new Heap(token.place.order?.descending);
-    this.waiting.set(cue, lines.set(token.place, line));
-    line.add(new Entry(token), token.rank, token.id);
+  /** For a token that is in no index yet. */
+  add(token: Token, reason: string): void {
+    const heaps: Heaps = this.byReason.get(reason) ?? new Map();
+    const heap = heaps.get(token.place) ?? new Heap(token.place.order?.descending);
+    this.byReason.set(reason, heaps.set(token.place, heap));
+    heap.add(new Entry(token), token.rank, token.id);
   }
 
   /**
-   * Takes the binding that the query has found out of its sight. All the tokens of the binding's own key go, since
-   * without one, such as a domain's, the rest of the key's backlog is parked at once. Without a cue they never return.
+   * Hides the binding that the query has found. Every token of the binding's own key is hidden, not just one: once a
+   * token that all the key's bindings need is missing, the engine skips the rest of that key's backlog at no cost.
+   * With no reason the tokens are never resumed, which is right for a key that is leaving.
    */
-  dismiss({ transition, indexes, bound }: Query, cue: string | undefined): void {
+  suspendBinding({ transition, indexes, bound }: Query, reason: string | undefined): void {
     for (const index of indexes) {
       const { slot, place, remote } = index.arc;
       const ofOwnKey = slot === transition.key?.slot || (place.key !== undefined && !remote);
       for (const token of ofOwnKey ? [bound[slot] ?? []].flat() : []) {
         index.hide(token);
-        if (cue !== undefined) this.keep(token, cue);
+        if (reason !== undefined) this.add(token, reason);
       }
     }
   }
 
-  /** Brings back the tokens that wait for the cue, over the next steps. */
-  call(cue: string, done: () => void = () => {}): void {
-    this.called.push({ lines: this.waiting.get(cue) ?? new Map(), done });
-    this.waiting.delete(cue);
+  /** Shows the tokens to the search again, over the next steps. */
+  resume(reason: string, done: () => void = () => {}): void {
+    this.resumed.push({ heaps: this.byReason.get(reason) ?? new Map(), done });
+    this.byReason.delete(reason);
   }
 
   step(): void {
-    const [next] = this.called;
+    const [next] = this.resumed;
     if (!next) return;
-    for (const [place, line] of next.lines) {
-      for (let count = 0; count < STEP_TOKENS && line.size > 0; count++) {
-        const entry = line.head as Entry;
-        line.remove(entry);
+    for (const [place, heap] of next.heaps) {
+      for (let count = 0; count < STEP_TOKENS && heap.size > 0; count++) {
+        const entry = heap.head as Entry;
+        heap.remove(entry);
         this.marking.reindex(entry.token);
       }
-      if (line.size === 0) next.lines.delete(place);
+      if (heap.size === 0) next.heaps.delete(place);
     }
-    if (next.lines.size === 0) this.called.shift()?.done();
+    if (next.heaps.size === 0) this.resumed.shift()?.done();
   }
 }

@@ -1,6 +1,6 @@
 import type { EffectError } from '../../net/transition-types.js';
-import type { Parcel } from '../messaging/messages.js';
 import type { AnyFact, Archiving, StoredIncident } from '../stored/facts.js';
+import type { Parcel } from '../stored/parcel.js';
 import { FIRST_FORMAT } from '../stored/records.js';
 import type { Firing } from './firing.js';
 

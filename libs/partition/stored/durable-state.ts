@@ -1,6 +1,5 @@
 import type { Value } from '../../net/model.js';
 import { revive } from '../../net/plain.js';
-import type { Parcel, Share } from '../messaging/messages.js';
 import {
   type AnyFact,
   type Archiving,
@@ -15,6 +14,7 @@ import {
   type StoredReceipt,
   type StoredRoute,
 } from './facts.js';
+import type { Parcel, Share } from './parcel.js';
 import { damaged, FIRST_FORMAT, unknownKind } from './records.js';
 import type { Structure, TransitionStructure } from './structure.js';
 
@@ -30,7 +30,8 @@ export interface StoredFiring {
 
 /** A partition's durable state as plain data: the sum of its facts. Building it needs no net code. */
 export class DurableState {
-  epoch = 0;
+  /** How many owners the partition has had. */
+  ownerEpoch = 0;
   format = FIRST_FORMAT;
   initial: StoredInitial | undefined;
   structure: Structure | undefined;
@@ -59,14 +60,17 @@ export class DurableState {
       if (!this.applyOne(fact, where)) throw damaged(`${where} contradicts the records before it`);
   }
 
+  /** Returns something falsy if the fact refers to what is not there. */
   private applyOne(fact: AnyFact, where: string): unknown {
     switch (fact[0]) {
       case Fact.Epoch:
-        [, this.epoch, this.structure] = fact;
+        this.ownerEpoch = fact[1];
+        this.structure = fact[2];
         for (const { id } of this.structure.places) if (!this.tokens.has(id)) this.tokens.set(id, new Map());
         return true;
       case Fact.Counters:
-        [, this.nextToken, this.nextFiring] = fact;
+        this.nextToken = fact[1];
+        this.nextFiring = fact[2];
         return true;
       case Fact.Phase:
         this.phase = fact[1];
@@ -116,7 +120,7 @@ export class DurableState {
         return true;
       case Fact.Migrated:
         return this.tokens.delete(fact[1]);
-      case Fact.Shelved:
+      case Fact.RemovedArchive:
         return this.archived.set(fact[1], fact[2]);
       case Fact.Format:
         this.format = fact[1];
@@ -140,7 +144,7 @@ export class DurableState {
     return this.structure?.transitions.find(({ id }) => id === transition)?.arcs ?? [];
   }
 
-  /** As `tokensOf`, but forgets each, so that the image and the marking that is built from it do not both fill the heap. */
+  /** As `tokensOf`, but forgets each, so that this state and the marking that is built from it do not both fill the heap. */
   *takeTokensOf(place: string): Generator<[id: number, value: Value, at: number]> {
     for (const token of this.tokensOf(place)) {
       this.tokens.get(place)?.delete(token[0]);

@@ -4,7 +4,7 @@
  */
 import type { Value } from '../../net/model.js';
 import type { Scalar } from '../../net/place.js';
-import type { Parcel, Share, Ticket } from '../messaging/messages.js';
+import type { Parcel, Share, Ticket } from './parcel.js';
 import type { Key, Layout } from './routing-table.js';
 import type { Structure } from './structure.js';
 
@@ -32,7 +32,7 @@ export enum Fact {
   Passed = 20,
   Pauses = 21,
   Migrated = 22,
-  Shelved = 23,
+  RemovedArchive = 23,
   Format = 24,
   Initial = 25,
 }
@@ -43,7 +43,7 @@ export const FORMAT_OF_FACT: { readonly [Kind in Fact]?: number } = { [Fact.Form
 /** By place name: a hash of the tokens that `initial` gave it. */
 export type StoredInitial = readonly (readonly [place: string, hash: number])[];
 
-/** `initial` is put when the founding partition is `seeded`; nothing fires until a partition has `begun` (S13). */
+/** The first partition is `seeded` once it has put `initial`. No partition fires until it has `begun` (S13). */
 export type Phase = 'new' | 'seeded' | 'begun';
 
 /** By slot: the id or ids that an arc took, or the value that it read. */
@@ -62,6 +62,9 @@ export interface StoredIncident {
   readonly strays: readonly (readonly [string, number, Value, number])[];
 }
 
+/** An incident on its way to another partition, which gives it and its tokens new ids. */
+export type MovingIncident = Omit<StoredIncident, 'id' | 'tokens'>;
+
 export interface StoredLink {
   readonly peer: string;
   readonly net: string;
@@ -79,13 +82,18 @@ export interface StoredLink {
 export interface StoredRoute {
   readonly layout: Layout;
   readonly previous: Layout | null;
+  /** The old owners whose lanes have yet to be emptied. */
   readonly closed: readonly string[];
 }
 
 export interface StoredMove {
+  /** Peers whose mark (`turn`) has not come. */
   readonly unturned: readonly string[];
+  /** Old owners that have not said `handed`. */
   readonly unhanded: readonly string[];
+  /** Whether this partition has yet to send the keys that it gives up. */
   readonly giving: boolean;
+  /** Whether it has been removed and has sent everything. */
   readonly gone: boolean;
 }
 
@@ -100,7 +108,7 @@ export interface StoredPauses {
   readonly pauses: readonly Pause[];
 }
 
-/** What is remembered of a put from outside, to know its retry. */
+/** What is remembered of a put from outside, so that a retry of it is recognised. `peers` were sent some of its tokens. */
 export interface StoredReceipt {
   readonly key: string;
   readonly digest: string;
@@ -109,7 +117,8 @@ export interface StoredReceipt {
 }
 
 export type AnyFact =
-  | readonly [Fact.Epoch, epoch: number, structure: Structure]
+  /** A new owner has taken the partition. */
+  | readonly [Fact.Epoch, ownerEpoch: number, structure: Structure]
   | readonly [Fact.Counters, nextToken: number, nextFiring: number]
   | readonly [Fact.Phase, phase: Phase]
   | readonly [Fact.Put, place: number, token: number, value: Value, at: number]
@@ -152,8 +161,8 @@ export type AnyFact =
   | readonly [Fact.Pauses, pauses: StoredPauses]
   /** The tokens of a place that the structure no longer has are gone. */
   | readonly [Fact.Migrated, place: string]
-  /** An archive that the structure no longer has keeps its count, so that it would go on from there. */
-  | readonly [Fact.Shelved, place: string, count: number]
+  /** The count of an archive that the code no longer has. If the archive comes back, its numbering goes on from there. */
+  | readonly [Fact.RemovedArchive, place: string, count: number]
   | readonly [Fact.Format, format: number]
   | readonly [Fact.Initial, initial: StoredInitial]
   /** An observer's note. Recovery passes over it. */

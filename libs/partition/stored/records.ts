@@ -1,8 +1,8 @@
 /**
  * The frame around everything that is stored. Little-endian:
  *
- *     0  u32  CRC-32 of all that follows     10  8 B  the writer, so that it can know its own record
- *     4  u8   format version                 18  f64  a mark, whose meaning is the stream's
+ *     0  u32  CRC-32 of all that follows     10  8 B  the writer, so that it can recognise its own record
+ *     4  u8   format version                 18  f64  a mark, whose meaning depends on the stream
  *     5  u8   1 in a payload's last record   26  ...  payload
  *     6  u32  part number
  *

@@ -10,7 +10,7 @@ import {
   type TransitionStructure,
 } from '../stored/structure.js';
 
-/** What the code would strand or misroute, and what it would if those places and transitions were in use by then. */
+/** Problems are stored tokens and firings that the code could not run. Warnings are the same changes where nothing is stored now. */
 export function strandedBy(image: DurableState, model: Model): { problems: string[]; warnings: string[] } {
   const problems: string[] = [];
   const warnings: string[] = [];
@@ -52,8 +52,8 @@ function shapeBeforeMigrations({ migrations }: Model, now: TransitionModel, old:
 }
 
 /**
- * A partition that joins has no store to check, and is about to be sent what the others hold. A migration does not
- * excuse it: its move would keep the others from migrating.
+ * A partition that joins has no store to check, so its code is compared with the code that the others run. Declaring a
+ * migration does not help: joining starts a move, and the others cannot migrate until that has ended.
  */
 export function checkMayJoin(running: readonly PlaceStructure[], next: Structure): void {
   const problems = running.flatMap((old) => {

@@ -42,7 +42,8 @@ export function* hashInitial({ initial }: Model): Sliced<StoredInitial> {
 
 /** A warning for each place whose initial tokens differ. None if the store does not know its own. */
 export function changesOfInitial(stored: StoredInitial | undefined, current: StoredInitial): string[] {
-  const [before, now] = [new Map(stored ?? current), new Map(current)];
+  const before = new Map(stored ?? current);
+  const now = new Map(current);
   return [...new Set([...before.keys(), ...now.keys()])]
     .filter((place) => before.get(place) !== now.get(place))
     .map(

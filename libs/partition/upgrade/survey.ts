@@ -1,23 +1,18 @@
-/** New code on an old store: what it would strand, and the migrations that it declares. */
+/** Checks new code against a stored state: which tokens and firings it could not run, and what its migrations would do. */
 
 import { forEach, type Sliced } from '../../engine/slices.js';
-import { Colours } from '../../net/colour.js';
 import { nameInId } from '../../net/compile.js';
 import { messageOf, refuse } from '../../net/errors.js';
-import { DEFAULT_LIMITS } from '../../net/limits.js';
 import type { Model, PlaceModel, Value } from '../../net/model.js';
 import { revive, sameData } from '../../net/plain.js';
-import type { WireToken } from '../messaging/messages.js';
 import type { DurableState } from '../stored/durable-state.js';
 import { strandedBy } from './compatibility.js';
-
-/** A limit that has been lowered is for new tokens. */
-const colours = new Colours({ ...DEFAULT_LIMITS, tokenBytes: Infinity, tokenDepth: Infinity });
+import { migrated, storedColours } from './migrated.js';
 
 export interface Survey {
-  /** Each keeps the code from starting. */
+  /** With any of these a worker refuses to start. */
   readonly problems: readonly string[];
-  /** Each would, if the state were different by then. */
+  /** These would be problems if certain places or transitions were in use by the time of the upgrade. */
   readonly warnings: readonly string[];
   readonly migrations: readonly {
     readonly from: string;
@@ -66,13 +61,6 @@ export function* checkUpgrade(image: DurableState, model: Model): Sliced<void> {
   );
 }
 
-/** A token of a place that has a migration, as it is from now on. Undefined if it is dropped. */
-export function migrated(model: Model, [id, old, at, delayed]: WireToken): WireToken | undefined {
-  const { to, convert } = model.migrations.get(id) ?? {};
-  const value = to && convert?.(old);
-  return to && value !== null ? [to.id, colours.admit(to, value), at, delayed] : undefined;
-}
-
 /** The tokens of a place that running firings have read. They are stored with the firing, and may be gone from the place. */
 function* readFrom(image: DurableState, place: string): Generator<readonly [id: number, value: Value]> {
   for (const { transition, binding } of image.firings.values()) {
@@ -99,7 +87,7 @@ function* flawIn(
 }
 
 function checkFits(place: PlaceModel, value: Value): void {
-  const now = colours.admit(place, value);
+  const now = storedColours.admit(place, value);
   const field = Object.keys(now).find((name) => !isWithin(now[name], value[name]));
   if (field !== undefined) throw new Error(`The colour would add or change field '${field}'`);
 }

@@ -1,5 +1,6 @@
 /** Incidents, pauses and running firings, and what an admin can do about each. */
-import type { FiringView, IncidentView } from '../../../libs/partition/requests/requests.js';
+import type { FiringView } from '../../../libs/partition/requests/requests.js';
+import type { IncidentView } from '../../../libs/partition/state/incidents.js';
 import type { Pause } from '../../../libs/partition/stored/facts.js';
 import { act, query } from './api.js';
 import { button, code, html, link, show, span, table } from './dom.js';

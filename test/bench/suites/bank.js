@@ -1,6 +1,6 @@
 /** Transfers among 1,000 accounts. With several partitions, each transfer's two accounts are in different ones. */
 import assert from 'node:assert/strict';
-import { Router } from '../../../dist/libs/partition/stored/routing-table.js';
+import { Router } from '../../../dist/libs/partition/routing/router.js';
 import { Random } from '../../../dist/libs/sim/random.js';
 import { hostInWorkers } from '../support/hosts.js';
 import { range } from '../support/workload.js';

@@ -1,0 +1,39 @@
+import type { Links } from '../messaging/links.js';
+import type { Memory } from '../messaging/memory.js';
+import type { Moves } from '../moves/moves.js';
+import type { Ownership } from '../routing/ownership.js';
+import type { Load } from '../state/load.js';
+import type { Measures } from '../state/measures.js';
+import type { RunningFirings } from '../state/running-firings.js';
+import type { Answers } from './requests.js';
+
+/** Gathers the figures behind `/metrics` and `petrimesh partitions list`. */
+export class Metrics {
+  constructor(
+    private readonly ownership: Ownership,
+    private readonly running: RunningFirings,
+    private readonly load: Load,
+    private readonly measures: Measures,
+    private readonly links: Links,
+    private readonly memory: Memory,
+    private readonly moves: Moves,
+  ) {}
+
+  reportLoad(): Answers['load'] {
+    return {
+      ...this.load.report((key) => this.ownership.holds(key)),
+      running: this.running.all.length,
+      memory: this.memory.use,
+      move: this.moves.report(),
+    };
+  }
+
+  reportMeasures(): Answers['measures'] {
+    return {
+      ...this.measures.report((transition) => this.running.countOf(transition)),
+      lent: this.links.lent,
+      outboxBytes: this.links.all.reduce((sum, link) => sum + link.outboxBytes, 0),
+      memory: this.memory.use,
+    };
+  }
+}

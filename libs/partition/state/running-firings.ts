@@ -1,0 +1,73 @@
+import { invariant } from '../../net/errors.js';
+import type { Model, TransitionModel } from '../../net/model.js';
+import { type AnyFact, Fact } from '../stored/facts.js';
+import type { Firing } from './firing.js';
+import type { Ledger } from './ledger.js';
+
+/** The firings that have started and not finished, and the facts that say so. */
+export class RunningFirings {
+  /** In no order. It is not a Set, because V8 keeps the deleted members of a busy Set alive until a full collection. */
+  readonly all: Firing[] = [];
+  /** By transition index. */
+  private readonly counts: number[];
+  /** The numbers of those that have stopped running in this step. */
+  private stopped: number[] = [];
+  /** By number: the ids of firings that started in another partition. A firing keeps its id, which is its idempotency key. */
+  private readonly foreignIds = new Map<number, string>();
+
+  constructor(
+    model: Model,
+    private readonly ledger: Ledger,
+    private readonly partitionId: string,
+  ) {
+    this.counts = model.transitions.map(() => 0);
+  }
+
+  countOf({ index }: TransitionModel): number {
+    return this.counts[index] as number;
+  }
+
+  add(firing: Firing): void {
+    firing.position = this.all.push(firing) - 1;
+    (this.counts[firing.transition.index] as number)++;
+  }
+
+  remove(firing: Firing): void {
+    invariant(this.all[firing.position] === firing, 'a firing finishes once');
+    firing.finished = true;
+    const last = this.all.pop() as Firing;
+    last.position = firing.position;
+    if (last !== firing) this.all[last.position] = last;
+    (this.counts[firing.transition.index] as number)--;
+    this.stopped.push(firing.number);
+  }
+
+  idOf({ number }: Pick<Firing, 'number'>): string {
+    return this.foreignIds.get(number) ?? `${this.partitionId}-${number}`;
+  }
+
+  keepId(number: number, id: string): void {
+    this.foreignIds.set(number, id);
+  }
+
+  forgetId({ number }: Firing): void {
+    if (this.foreignIds.size > 0) this.foreignIds.delete(number);
+  }
+
+  /** Logs what the next owner is to know of the firing if this one dies. */
+  setCrashes(firing: Firing, crashes: number, alone: boolean): void {
+    firing.crashes = crashes;
+    firing.alone = alone;
+    this.ledger.record(this.startOf(firing));
+  }
+
+  startOf({ number, transition, stored, crashes, alone }: Firing): AnyFact {
+    return [Fact.Start, number, transition.index, stored, this.foreignIds.get(number), crashes, alone];
+  }
+
+  /** Ends a step. */
+  seal(): void {
+    if (this.stopped.length > 0) this.ledger.record([Fact.Finish, this.stopped]);
+    this.stopped = [];
+  }
+}
