@@ -17,6 +17,17 @@ const FRACTION_BYTES = 16;
 const BYTE_ARRAY_BYTES = 200;
 /** Shorter strings count as one byte a character. Finding out would cost more time than the error matters. */
 const LONG_STRING = 64;
+/** V8 may keep an object with more fields than this as a hash table. */
+const MAX_FAST_FIELDS = 16;
+const HASHED_FIELD_BYTES = 72;
+/** A field whose name few other objects have needs a hidden class of its own. */
+const OWN_NAME_BYTES = 160;
+const MAX_SHARED_NAMES = 512;
+/** V8 keeps fields with whole numbers for names in an array with room to grow, unless the gaps would be very large. */
+const INDEX = /^\d{1,9}$/;
+const ELEMENTS_BYTES = 200;
+const ELEMENT_BYTES = 12;
+const MAX_GAP = 2048;
 
 /** What a token of the place takes beside its value. */
 export function overheadOf({ transitions }: Model, place: PlaceModel): number {
@@ -28,18 +39,51 @@ export function overheadOf({ transitions }: Model, place: PlaceModel): number {
   return TOKEN_BYTES + ENTRY_BYTES * (scans + Number(scans < arcs.length || place.identity !== undefined));
 }
 
-export function footprintOf(value: unknown): number {
-  if (typeof value === 'string') {
-    const isWide = value.length >= LONG_STRING && Buffer.byteLength(value) > value.length;
-    return HEADER_BYTES + (isWide ? 2 * value.length : value.length);
+/** Estimates the values of one place. It learns their usual field names, which all of them share in memory. */
+export class Footprints {
+  /** Whether any value so far has held a Uint8Array. */
+  sawBytes = false;
+  private readonly sharedNames = new Set<string>();
+  /** By position: a shared name that a field there has had. Comparing with it is quicker than a look-up. */
+  private readonly recentNames: string[] = [];
+
+  of(value: unknown): number {
+    if (typeof value === 'string') return ofText(value);
+    if (typeof value === 'number') return (value | 0) === value ? 0 : FRACTION_BYTES;
+    if (typeof value !== 'object' || value === null) return 0;
+    if (value instanceof Uint8Array) {
+      this.sawBytes = true;
+      return BYTE_ARRAY_BYTES + value.length;
+    }
+    if (!Array.isArray(value)) return this.ofRecord(value as Record<string, unknown>);
+    let bytes = 2 * HEADER_BYTES;
+    for (const item of value) bytes += FIELD_BYTES + this.of(item);
+    return bytes;
   }
-  if (typeof value === 'number') return (value | 0) === value ? 0 : FRACTION_BYTES;
-  if (typeof value !== 'object' || value === null) return 0;
-  if (value instanceof Uint8Array) return BYTE_ARRAY_BYTES + value.length;
-  let bytes = HEADER_BYTES;
-  if (Array.isArray(value)) {
-    bytes += HEADER_BYTES;
-    for (const item of value) bytes += FIELD_BYTES + footprintOf(item);
-  } else for (const field in value) bytes += FIELD_BYTES + footprintOf((value as Record<string, unknown>)[field]);
-  return bytes;
+
+  private ofRecord(record: Record<string, unknown>): number {
+    let bytes = HEADER_BYTES;
+    let fields = 0;
+    let maxIndex = -1;
+    for (const name in record) {
+      bytes += FIELD_BYTES + this.of(record[name]);
+      if (this.recentNames[fields++] === name) continue;
+      if (INDEX.test(name)) maxIndex = Math.max(maxIndex, Number(name));
+      else if (!this.isShared(name)) bytes += OWN_NAME_BYTES + ofText(name);
+      else if (fields <= MAX_FAST_FIELDS) this.recentNames[fields - 1] = name;
+    }
+    if (fields > MAX_FAST_FIELDS || maxIndex >= 0) bytes += fields * HASHED_FIELD_BYTES;
+    return maxIndex < 0 ? bytes : bytes + ELEMENTS_BYTES + Math.min(maxIndex, MAX_GAP) * ELEMENT_BYTES;
+  }
+
+  /** The first names that a place sees are taken for its colour's. Later ones are data, such as URLs that are used as keys. */
+  private isShared(name: string): boolean {
+    if (this.sharedNames.size < MAX_SHARED_NAMES) this.sharedNames.add(name);
+    return this.sharedNames.has(name);
+  }
+}
+
+function ofText(text: string): number {
+  const isWide = text.length >= LONG_STRING && Buffer.byteLength(text) > text.length;
+  return HEADER_BYTES + (isWide ? 2 * text.length : text.length);
 }

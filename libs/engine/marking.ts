@@ -1,6 +1,6 @@
 import type { Model, PlaceModel, Value } from '../net/model.js';
 import type { ArcIndex } from './arc-index.js';
-import { footprintOf, overheadOf } from './footprint.js';
+import { Footprints, overheadOf } from './footprint.js';
 import { Heap } from './heap.js';
 import { Stock } from './stock.js';
 import { Entry, type Token } from './token.js';
@@ -20,6 +20,7 @@ class Followed extends Stock {
   readonly indexes: ArcIndex[] = [];
   readonly tallies: Tally[] = [];
   onlooker: PlaceListener | undefined = undefined;
+  readonly footprints = new Footprints();
   overhead = 0;
   /** Most firings put some resource back as they took it, and then its size need not be estimated again. */
   lastRemoved: Token | undefined = undefined;
@@ -39,8 +40,13 @@ export class Marking {
   }
 
   bytesFor(place: PlaceModel, value: Value): number {
-    const { overhead, lastRemoved } = this.stocks[place.index]!;
-    return lastRemoved?.value === value ? lastRemoved.bytes : overhead + footprintOf(value);
+    const { overhead, lastRemoved, footprints } = this.stocks[place.index]!;
+    return lastRemoved?.value === value ? lastRemoved.bytes : overhead + footprints.of(value);
+  }
+
+  /** Whether a token of the place has ever held bytes, which cannot be frozen. */
+  hasHadBytes(place: PlaceModel): boolean {
+    return this.stocks[place.index]!.footprints.sawBytes;
   }
 
   stock(place: PlaceModel): Stock {

@@ -1,5 +1,6 @@
 import type { ArcModel, TransitionModel, Value } from '../net/model.js';
 import type { Binding } from '../net/transition.js';
+import type { Heap } from './heap.js';
 import type { Token } from './token.js';
 
 /** The tokens that a search has bound so far. */
@@ -44,6 +45,14 @@ export class PartialBinding {
     });
   }
 
+  /** A watched list is a Proxy, which some functions refuse, such as `structuredClone`. Returns whether any was watched. */
+  stopWatching(): boolean {
+    const { watched } = this;
+    this.opened |= watched;
+    this.watched = 0;
+    return watched !== 0;
+  }
+
   bind(slot: number, token: Token): void {
     this.tokens[slot] = token;
     this.values[slot] = token.value;
@@ -61,6 +70,19 @@ export class PartialBinding {
       if (count ? (bound as readonly Token[]).includes(token) : bound === token) return 1 << slot;
     }
     return 0;
+  }
+
+  /** How many of the group's tokens these arcs have bound already, and the bits of the arcs that have. */
+  boundIn(group: Heap, arcs: readonly ArcModel[]): { count: number; slots: number } {
+    const found = { count: 0, slots: 0 };
+    for (const { slot } of arcs) {
+      for (const token of [this.tokens[slot]!].flat()) {
+        if (!token.isIn(group)) continue;
+        found.count++;
+        found.slots |= 1 << slot;
+      }
+    }
+    return found;
   }
 
   countOf(arcs: readonly ArcModel[]): number {

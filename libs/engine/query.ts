@@ -120,6 +120,7 @@ export class Query implements Searcher {
     try {
       if (!ask(step.guard!, step.view)) return this.fail(this.partial.reads, this.partial.reads);
     } catch (error) {
+      if (this.partial.stopWatching()) return this.passGuard(at, step);
       this.thrown = error;
       return this.raise(step.depth, `Guard '${step.guard!.name}' threw: ${messageOf(error)}`);
     }
@@ -141,6 +142,7 @@ export class Query implements Searcher {
     try {
       size = checkedCount(this.transition, arc, step.view, this.context.limits);
     } catch (error) {
+      if (this.partial.stopWatching()) return this.bindCounted(at, step);
       return this.raise(step.depth, messageOf(error));
     }
     const { reads } = this.partial;
@@ -223,25 +225,21 @@ export class Query implements Searcher {
     }
     const trailStart = this.trail.length;
     const firstCause = this.causes.length;
-    const total = group.size;
+    const rivals = this.partial.boundIn(group, step.rivals);
+    const total = group.size - rivals.count;
     const drawn: Token[] = [];
-    let rests = bit | sized;
+    let rests = bit | sized | rivals.slots;
     let exact = rests;
     let tries = 0;
     const { subsetsPerSearch } = this.context.limits;
-    const choices = waitMs === undefined ? combinations(total, size) : this.batchesOf(step, group, size, waitMs);
+    const choices = waitMs === undefined ? combinations(total, size) : this.batchesOf(step, group, total, size, waitMs);
     for (const positions of choices) {
-      while (drawn.length <= positions.at(-1)! && group.size > 0) {
+      while (drawn.length <= positions.at(-1)!) {
         const entry = group.head as Entry;
         this.trail.skipToken(entry);
-        const rival = this.partial.holderOf(entry.token, step.rivals);
-        if (rival === 0) drawn.push(entry.token);
-        rests |= rival;
-        exact |= rival;
+        if (this.partial.holderOf(entry.token, step.rivals) === 0) drawn.push(entry.token);
       }
-      if (waitMs === undefined && drawn.length < size) break;
       const tokens = positions.map((position) => drawn[position]!);
-      if (tokens.at(-1) === undefined) continue;
       const early = waitMs !== undefined && tokens.length < size && !this.hasWaited(oldestOf(tokens), waitMs);
       this.partial.bindList(slot, tokens);
       const ownCauses = this.causes.length;
@@ -266,13 +264,14 @@ export class Query implements Searcher {
     return this.fail(rests, exact);
   }
 
-  private *batchesOf(step: Step, group: Group, max: number, waitMs: number): Iterable<readonly number[]> {
+  private *batchesOf(step: Step, group: Group, size: number, max: number, waitMs: number): Iterable<readonly number[]> {
     const { partial, transition } = this;
     const { slot, place } = step.index!.arc;
     const bit = 1 << slot;
-    const { size, oldest } = group;
+    const { oldest } = group;
     const { now, limits } = this.context;
-    const hasRivals = transition.arcs.some((arc) => arc.place === place && arc.slot !== slot);
+    // Which tokens it takes decides which are left for a later arc on the same place.
+    const hasRivals = transition.arcs.some((arc) => arc.place === place && arc.slot > slot);
     partial.watched |= bit;
     partial.opened &= ~bit;
     const sizes = { min: oldest + waitMs <= now ? 1 : max, max };

@@ -182,3 +182,8 @@ function placeFinder(net: string, scopes: readonly Scope[]): Model['placeOf'] {
     );
   };
 }
+
+/** The same for every version of a place. */
+export function withoutVersion(id: string): string {
+  return id.split('\n', 2).join('\n');
+}

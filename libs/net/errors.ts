@@ -86,6 +86,9 @@ export function messageOf(thrown: unknown): string {
 }
 
 function textOf(thrown: unknown): string {
+  // Node gives such an error no message when it has failed to connect to each of a host's addresses.
+  if (thrown instanceof AggregateError && !thrown.message && thrown.errors.length > 0)
+    return thrown.errors.map((each) => each?.message ?? each).join('; ');
   if (thrown instanceof Error) return String(thrown.message || thrown.name);
   if (typeof thrown !== 'object' || thrown === null) return String(thrown);
   if ('message' in thrown && typeof thrown.message === 'string') return thrown.message;

@@ -1,11 +1,12 @@
 /** Runs a transition's output function, and checks that it gave the tokens of exactly one declared outcome (S5). */
+
 import { isRecord, quoted } from './checks.js';
 import { Colours, isTimed, type Placing, readmit } from './colour.js';
 import { messageOf } from './errors.js';
 import type { Limits } from './limits.js';
 import type { OutcomeModel, OutputModel, PlaceModel, TransitionModel, Value } from './model.js';
 import { DELAY } from './place.js';
-import { sizeOf } from './plain.js';
+import { sameData, sizeOf } from './plain.js';
 import type { Binding } from './transition.js';
 import type { FiringContext, Result } from './transition-types.js';
 
@@ -58,6 +59,7 @@ export class OutputFunction {
   private readonly to: Choices;
   private readonly colours: Colours;
   private bytes = 0;
+  private sawCopies = false;
 
   constructor(
     private readonly transition: TransitionModel,
@@ -72,9 +74,17 @@ export class OutputFunction {
 
   /**
    * Throws whatever should become an incident (S10). The function gets `exposed`, a copy of the binding: a token of the
-   * binding is not checked again, so no user code may be able to put another in its place.
+   * binding is not checked again, so no user code may be able to put another in its place. `sawCopies` says that
+   * it may hold copies of the tokens, and not the tokens themselves.
    */
-  call(binding: Binding, firing: number, result: Result<unknown> | undefined, exposed = { ...binding }): Produced {
+  call(
+    binding: Binding,
+    firing: number,
+    result: Result<unknown> | undefined,
+    exposed = { ...binding },
+    sawCopies = false,
+  ): Produced {
+    this.sawCopies = sawCopies;
     const { definition, outcomes } = this.transition;
     let tokens = definition.produce(exposed, new Context(this.surroundings, firing, result, this.to));
     let outcome = outcomes[0] as OutcomeModel;
@@ -141,14 +151,16 @@ export class OutputFunction {
 
   /** A token that goes on as it came has passed this colour, and is frozen. */
   private unchanged(place: PlaceModel, token: unknown, binding: Binding): Value | undefined {
-    let passed = false;
+    let passed: Value | undefined;
     for (const arc of this.transition.arcs) {
-      if (arc.place.colour !== place.colour || arc.count || binding[arc.as] !== token) continue;
-      if (arc.place === place) return token as Value;
+      if (arc.place.colour !== place.colour || arc.count) continue;
+      const bound = binding[arc.as] as Value;
+      if (bound !== token && !(this.sawCopies && sameData(bound, token))) continue;
+      if (arc.place === place) return bound;
       // An imported token is as its owner's colour left it, which may not be as this net's would.
-      passed ||= !arc.place.external;
+      if (!arc.place.external) passed = bound;
     }
-    return passed ? readmit(place, token as Value) : undefined;
+    return passed && readmit(place, passed);
   }
 }
 

@@ -147,6 +147,20 @@ export function revive<T>(value: T): T {
   return Object.freeze(value);
 }
 
+/** The same frozen data, but with copies of its bytes. Parts that hold none are not copied. */
+export function withOwnBytes<T>(value: T): T {
+  if (typeof value !== 'object' || value === null) return value;
+  if (value instanceof Uint8Array) return new Uint8Array(value) as T;
+  let copy: T | undefined;
+  for (const field in value) {
+    const item = withOwnBytes(value[field]);
+    if (item === value[field]) continue;
+    copy ??= (Array.isArray(value) ? [...value] : { ...value }) as T;
+    (copy as typeof value)[field] = item;
+  }
+  return copy ? Object.freeze(copy) : value;
+}
+
 /** Roughly what plain data takes in the log. */
 export function sizeOf(value: unknown): number {
   if (typeof value === 'string') return BYTES_PER_VALUE + value.length;

@@ -9,6 +9,11 @@ export interface FieldShape {
   /** Given where it may be several, and all of them are known. */
   readonly types?: readonly string[];
   readonly required: boolean;
+  /** Given where its type depends on the variant of a union: the fixed values that mark each variant, and its types there. */
+  readonly variants?: readonly {
+    readonly marks: Readonly<Record<string, unknown>>;
+    readonly types: readonly string[];
+  }[];
 }
 
 export interface ColourShape {
@@ -67,6 +72,12 @@ export function unstorableIn(place: string, colour: StandardSchemaV1): string[] 
   );
 }
 
+/** For a schema of this type, which may ask for an instance of a class, or for one of some literal values. */
+function unstorableOf(type: string, instanceOf: unknown, literals: readonly unknown[]): string | undefined {
+  if (literals.some((literal) => typeof literal === 'bigint')) return 'bigint';
+  return UNSTORABLE[type] ?? [Date, Map, Set].find((each) => each === instanceOf)?.name;
+}
+
 function* findUnstorable(node: unknown, path: readonly string[]): Generator<string> {
   if (typeof node !== 'object' || node === null) return;
   const { unstorable, properties = {}, default: _, ...rest } = node as JsonSchema;
@@ -78,13 +89,27 @@ function* findUnstorable(node: unknown, path: readonly string[]): Generator<stri
 function fieldIn(variants: readonly JsonSchema[], name: string): FieldShape {
   const found = variants.flatMap(({ properties = {} }) => (Object.hasOwn(properties, name) && properties[name]) || []);
   const types = [...new Set(found.flatMap(variantsOf).flatMap(typesOf))];
+  const byVariant = variants.flatMap(({ properties = {} }) => {
+    const its = Object.hasOwn(properties, name) ? variantsOf(properties[name] as JsonSchema).flatMap(typesOf) : [null];
+    return its.every((type) => type !== null) ? { marks: marksOf(properties), types: its } : [];
+  });
   return {
+    ...(byVariant.some((each) => new Set(each.types).size < types.length) && { variants: byVariant }),
     name,
     type: types.length === 1 ? (types[0] ?? null) : null,
     ...(types.length > 1 && types.every((type) => type !== null) && { types }),
     required:
       variants.every(({ required }) => required?.includes(name)) && found.every((each) => each.default === undefined),
   };
+}
+
+function marksOf(properties: Readonly<Record<string, JsonSchema>>): Record<string, unknown> {
+  return Object.fromEntries(
+    Object.entries(properties).flatMap(([name, field]) => {
+      const values = field.enum ?? ('const' in field ? [field.const] : []);
+      return values.length === 1 ? [[name, values[0]]] : [];
+    }),
+  );
 }
 
 function variantsOf(schema: JsonSchema): JsonSchema[] {
@@ -119,7 +144,8 @@ function convert(colour: StandardSchemaV1): JsonSchema {
   const libraryOptions = {
     unrepresentable: 'any',
     override({ zodSchema, jsonSchema }: { zodSchema: $ZodType; jsonSchema: object }) {
-      (jsonSchema as JsonSchema).unstorable ??= UNSTORABLE[zodSchema._zod.def.type];
+      const { def, bag, values = [] } = zodSchema._zod;
+      (jsonSchema as JsonSchema).unstorable ??= unstorableOf(def.type, bag.Class, [...values]);
     },
   } as const;
   if (standard.jsonSchema) return standard.jsonSchema.output({ target: 'draft-07', libraryOptions });
@@ -133,6 +159,7 @@ interface ValibotSchema {
   readonly item?: ValibotSchema;
   readonly options?: readonly unknown[];
   readonly literal?: unknown;
+  readonly class?: unknown;
   readonly pipe?: readonly ValibotSchema[];
 }
 
@@ -153,7 +180,9 @@ function fromValibot(schema: ValibotSchema): JsonSchema {
   if (wrapped) return /^null/.test(type) ? { anyOf: [fromValibot(wrapped), { type: 'null' }] } : fromValibot(wrapped);
   if (item) return { type: 'array', items: fromValibot(item) };
   if (type === 'union' || type === 'variant') return { anyOf: (options as ValibotSchema[]).map(fromValibot) };
+  const unstorable = unstorableOf(type, schema.class, [literal, ...options]);
+  if (unstorable) return { unstorable };
   if (type === 'literal' || type === 'picklist' || type === 'enum')
     return { enum: type === 'literal' ? [literal] : options };
-  return ['string', 'number', 'boolean', 'null'].includes(type) ? { type } : { unstorable: UNSTORABLE[type] };
+  return ['string', 'number', 'boolean', 'null'].includes(type) ? { type } : {};
 }

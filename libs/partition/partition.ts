@@ -147,7 +147,7 @@ export class Partition {
     borrower.endStep(!unfinished);
     lender.offerIdle();
     engine.sweep();
-    memory.step();
+    memory.step(this.busy);
     firings.seal();
     links.seal();
     const work = ledger.seal();
@@ -172,15 +172,16 @@ export class Partition {
 
   /** Returns whether the budget ran out. */
   private fire(budget: number): boolean {
-    const { engine, firings, lender, borrower, watches, pressure, bootstrap, startRule } = this.parts;
+    const { engine, firings, lender, borrower, watches, pressure, memory, bootstrap, startRule } = this.parts;
     const begun = bootstrap.hasBegun;
+    const search = () => engine.next(startRule.allows);
     for (let started = 0; ; started++) {
       firings.cancelDue();
       lender.takeTurns();
       pressure.relieve();
       if (begun && started === budget) return true;
       const resumed = borrower.resumeDeferred();
-      const query = begun ? engine.next(startRule.allows) : undefined;
+      const query = begun ? (search() ?? memory.onOverdraft(search)) : undefined;
       if (!query && resumed) continue;
       if (!query) return false;
       if (!startRule.allowsKeyOf(query)) this.suspend(query);

@@ -91,7 +91,7 @@ export function buildParts(options: PartitionOptions, image: DurableState, now: 
   const confirmations = new Confirmations(links, ownerEpoch);
   const lanes = new Lanes(ledger, image);
   const pressure = new Pressure(model, engine, links, lanes);
-  const memory = new Memory(model, engine, ledger, links, lanes, running, receipts);
+  const memory = new Memory(model, engine, ledger, links, lanes, running, receipts, incidents);
   const dispatch = new Dispatch(ledger, directory, links, lanes, pressure);
   const arrivals = new Arrivals(model, ledger, directory, incidents, dispatch, limits);
   const { borrowed } = arrivals;

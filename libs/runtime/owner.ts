@@ -34,6 +34,7 @@ const STEP_BUDGET = 2048;
 const MIN_BUDGET = 64;
 /** A step should take no longer, or a backlog of quick firings would starve the effects' sockets. */
 const STEP_MS = 10;
+const MEASURE_EVERY_MS = 2000;
 const STOP_POLL_MS = 10;
 /** How long a stopping owner waits for its last writes. What they hold has not been acknowledged to anyone. */
 const LAST_WRITES_MS = 3000;
@@ -74,6 +75,7 @@ export class Owner {
   private readonly served = new Map<(error: Error) => void, Request>();
   private state: 'running' | 'draining' | 'ended' = 'running';
   private scheduled = false;
+  private measureAt = 0;
   private budget = STEP_BUDGET;
   private proof = Proof.None;
   private resolveEnded: (error: Error | undefined) => void = () => {};
@@ -237,6 +239,13 @@ export class Owner {
     if (request.is === 'put' && this.saturated && !this.partition.mayHaveAccepted(request)) {
       throw new PetrimeshError('full', 'The store is behind with its writes. Nothing was put. Try again later.');
     }
+    if (request.is === 'put' && this.journal?.isOutgrown && !this.partition.mayHaveAccepted(request)) {
+      this.measureState();
+      throw new PetrimeshError(
+        'full',
+        `The partition's tokens may soon not fit ${this.options.store.snapshots?.name} twice. Nothing was put. Try again later, or raise that stream's max_bytes.`,
+      );
+    }
     const answer = await new Promise((resolve, reject) => {
       const reply = (answer: unknown) => {
         this.callers.delete(reject);
@@ -282,6 +291,17 @@ export class Owner {
       this.options.patience.end();
       this.resolveEnded(cause);
     });
+  }
+
+  /** Only a snapshot tells how much the state has shrunk. */
+  private measureState(): void {
+    if (this.committer?.compacting || steadyTime(this.clock) < this.measureAt) return;
+    this.compact().then(
+      () => {
+        this.measureAt = steadyTime(this.clock) + MEASURE_EVERY_MS;
+      },
+      () => {},
+    );
   }
 
   private refuseWaiting(): void {

@@ -69,7 +69,8 @@ export class RoutingWatcher {
     const { model, self, register, patience } = this.options;
     // An answer shows only what is durable.
     const { routes, move } = await owner.ask({ is: 'report' });
-    if (routes[0]?.[1] !== epoch || move?.stage !== 'done') return;
+    // With no move at this layout it has seen the move end, and damage has since brought back an earlier revision of the table.
+    if (routes[0]?.[1] !== epoch || (move && move.stage !== 'done')) return;
     await patience.persist(() => register.change(model.name, (table) => withDone(table, epoch, self.id)));
   }
 

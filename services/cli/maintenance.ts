@@ -1,4 +1,5 @@
 /** `repair` and `delete`. They work on NATS itself, while the net's workers are stopped. */
+
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline/promises';
@@ -12,6 +13,7 @@ import { quoted } from '../../libs/net/checks.js';
 import { PetrimeshError } from '../../libs/net/errors.js';
 import { DEFAULT_LIMITS } from '../../libs/net/limits.js';
 import { holdersOf } from '../../libs/partition/stored/routing-table.js';
+import { Interrupted } from './exit.js';
 import type { NatsFlags } from './flags.js';
 import { printable } from './logger.js';
 import { print } from './remote.js';
@@ -55,8 +57,12 @@ async function confirm(warning: string, expected: string): Promise<void> {
   if (!process.stdin.isTTY) throw new PetrimeshError('input', `${warning} Nothing was deleted. Confirm it with --yes.`);
   const terminal = createInterface({ input: process.stdin, output: process.stderr });
   // Ctrl-C and Ctrl-D reject.
-  const typed = await terminal.question(`${warning}\nType ${printable(expected)} to confirm: `).catch(() => '');
+  const typed = await terminal.question(`${warning}\nType ${printable(expected)} to confirm: `).catch(() => undefined);
   terminal.close();
+  if (typed === undefined) {
+    console.error('\nNothing was deleted.');
+    throw new Interrupted('SIGINT');
+  }
   if (typed.trim() !== expected) throw new PetrimeshError('input', 'That is not the name. Nothing was deleted.');
 }
 
@@ -73,7 +79,7 @@ async function withNats<T>(flags: Flags, use: (nats: Nats, mesh: NatsMesh) => Pr
   if (!existsSync(folder))
     throw new PetrimeshError(
       'input',
-      `${data} holds no partitions over NATS. A net on SQLite has no routing table, and is deleted with its folder.`,
+      `${data} holds no partitions over NATS. A net on SQLite needs no repair, and to delete it you delete its folder.`,
     );
   const unlock = lockFolder(data);
   try {

@@ -29,7 +29,10 @@ export class Remote {
     if (net !== undefined) return new Remote(http, net);
     const { nets } = await http.call<{ nets: string[] }>('GET', '/v1/nets');
     if (nets.length === 1) return new Remote(http, nets[0] as string);
-    const remedy = nets.length > 0 ? `Choose one with --net: ${quoted(nets)}` : 'Start a worker for one';
+    const remedy =
+      nets.length > 0
+        ? `Choose one with --net: ${quoted(nets)}`
+        : 'Start a worker for one. If it had nets before, see `petrimesh repair`';
     throw new PetrimeshError('input', `The gateway serves ${nets.length} nets. ${remedy}.`);
   }
 

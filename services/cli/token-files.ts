@@ -77,9 +77,10 @@ function readCsv(text: string, fields: readonly FieldShape[] | null): Read {
   const tokens = rows.map(({ record, info }) => {
     if (record.some((cell, i) => cell.trim() && !columns[i]) || record.length <= columns.findLastIndex(Boolean))
       throw new Error(`the cells of line ${info.lines} do not match the headings`);
+    const cellOf = (name: string) => record[columns.findIndex((column) => column?.name === name)];
     return Object.fromEntries(
       columns.flatMap((column, i) =>
-        column ? [[column.name, cellFor(column, record[i] as string, info.lines, delimiter)]] : [],
+        column ? [[column.name, cellFor(inVariant(column, cellOf), record[i] as string, info.lines, delimiter)]] : [],
       ),
     );
   });
@@ -95,6 +96,14 @@ function fieldFor(heading: string, fields: readonly FieldShape[] | null): FieldS
   throw new Error(
     `its first row must name fields of the colour, and has '${heading.slice(0, 40)}'. They are: ${quoted(fields.map(({ name }) => name))}`,
   );
+}
+
+/** In a union of objects, the row's other cells may say which variant it is, and so which type the field has. */
+function inVariant(field: FieldShape, cellOf: (name: string) => string | undefined): FieldShape {
+  const fitting = field.variants?.filter(({ marks }) =>
+    Object.entries(marks).every(([name, value]) => cellOf(name)?.trim().toLowerCase() === String(value).toLowerCase()),
+  );
+  return fitting?.length ? { ...field, types: fitting.flatMap(({ types }) => types) } : field;
 }
 
 /**

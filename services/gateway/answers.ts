@@ -45,7 +45,13 @@ export const ANSWERS = {
         output: flag,
         external: flag,
       },
-      fields: list({ name: text, type: text.nullable(), types: texts.optional(), required: flag }).nullable(),
+      fields: list({
+        name: text,
+        type: text.nullable(),
+        types: texts.optional(),
+        required: flag,
+        variants: list({ marks: z.record(text, z.unknown()), types: texts }).optional(),
+      }).nullable(),
     }),
     transitions: list({
       name: text,

@@ -19,9 +19,7 @@ export class StreamSlots {
   /** Waits for the first piece, so that what is wrong from the start still gets a problem document. */
   async open(start: () => AsyncGenerator<unknown>, response: ServerResponse): Promise<Readable> {
     await this.take();
-    const closed = new Promise((resolve) =>
-      response.destroyed ? resolve(undefined) : response.once('close', resolve),
-    );
+    const closed = whenClosed(response);
     const pieces = start();
     const first = pieces.next();
     // The work of a caller who has gone holds its memory until the first piece is ready.
@@ -70,4 +68,18 @@ export class StreamSlots {
     if (next && this.waiting.delete(next)) next();
     else this.taken--;
   }
+}
+
+/** A response that is queued behind another on its connection is not told when that closes. */
+function whenClosed(response: ServerResponse): Promise<void> {
+  const { socket } = response.req;
+  return new Promise((resolve) => {
+    const closed = () => {
+      socket.off('close', closed);
+      resolve();
+    };
+    if (response.destroyed || socket.destroyed) return resolve();
+    response.once('close', closed);
+    socket.once('close', closed);
+  });
 }

@@ -14,12 +14,14 @@ const RENEWALS_PER_LEASE = 5;
 /** Loading the NATS client takes time that a short lease does not have once the main thread is stuck. */
 const PRELOAD_AFTER_MS = 1500;
 const STACK_TIMEOUT_MS = 500;
+const SUSPENDED_MS = 1000;
 const PINO_ERROR = 50;
 
 const { cells, signals, graceMs, logFields, nats } = workerData as WatchdogData;
 const leases = new Map<string, LeaseNews & { renewedAt: number }>();
 let turns = 0;
 let turnedAt = performance.now();
+let tickedAt = turnedAt;
 let reported = false;
 let signalled: { readonly name: string; readonly at: number } | undefined;
 let renewer: Promise<(lease: LeaseNews) => Promise<void>> | undefined;
@@ -32,6 +34,9 @@ parentPort?.on('message', (news: LeaseNews) => {
 
 setInterval(() => {
   const now = performance.now();
+  // If this thread has stood still too, the whole process was suspended, and no code is to blame.
+  if (now - tickedAt > SUSPENDED_MS) turnedAt += now - tickedAt;
+  tickedAt = now;
   if (Atomics.load(cells, Cell.Turns) !== turns) {
     turns = Atomics.load(cells, Cell.Turns);
     turnedAt = now;

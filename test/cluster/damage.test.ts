@@ -1,12 +1,14 @@
 /** Damaged files, full disks, and code that ends or stalls the process. */
-import { execFileSync } from 'node:child_process';
+import { execFileSync, spawnSync } from 'node:child_process';
 import { readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { petrimesh, readLines } from '../support/command.js';
+import hoard from '../nets/hoard.js';
+import { petrimesh, ROOT, readLines } from '../support/command.js';
 import { fill, HOARD, itemsFrom, kill, openGate, runHoard } from '../support/hoard.js';
 import { ownNats, withManager } from '../support/nats.js';
 import { eventually, scratch, scratchFile } from '../support/scratch.js';
+import { Simulated } from '../support/simulated.js';
 import { startGateway, startWorker, startWorkers } from '../support/workers.js';
 
 function flip(file, at) {
@@ -71,6 +73,66 @@ describe('a routing table', () => {
     expect((await api.rest()).places).toEqual({ items: 0, gates: 3, done: 200 });
     expect(await api.values('done')).toHaveLength(200);
   });
+});
+
+test('a restore that was cut short is not taken for a net that has lost its table', async () => {
+  const data = scratch();
+  const api = await runHoard(['--data', data]);
+  await fill(api, 100);
+  await api.command.interrupt();
+  const [file, { url }] = [join(scratch(), 'backup'), await ownNats()];
+  await petrimesh(['backup', file, '--data', data]);
+  expect((await petrimesh(['restore', file, '--nats', url, '--partitions', 3])).status).toBe(0);
+  // As if it had been killed before it wrote the last log and the table.
+  await withManager(url, async ({ streams }) => {
+    const { config } = await streams.info((await streams.names('petrimesh.log.>').next())[0]);
+    for (const name of ['KV_petrimesh', config.name]) await streams.delete(name);
+    await streams.add(config);
+  });
+  expect(await petrimesh(['repair', 'hoard', '--nats', url])).toMatchObject({
+    status: 1,
+    stderr: /empty or unfinished, as after a restore .* `petrimesh delete`/,
+  });
+});
+
+test('a move ends again if damage brings back the revision of the table before its end', async () => {
+  const simulated = new Simulated(hoard, 2);
+  const { cluster } = simulated;
+  await simulated.run(async (client) => {
+    await simulated.rest();
+    await client.partitions.remove('hoard2');
+    const moving = cluster.tables[0];
+    await simulated.rest();
+    await cluster.time.sleep(5000);
+    await cluster.change('hoard', () => ({ ...moving, move: { ...moving.move, done: [cluster.members[1].id] } }));
+    expect(await simulated.rest()).toMatchObject({ moving: false });
+  });
+});
+
+test('a net is not deleted under a worker that is alive and does not answer', async () => {
+  const { url } = await ownNats();
+  await startWorkers(HOARD, url, ['a']);
+  const api = (await startGateway(url))('hoard');
+  api.put('items', [{ id: 1, kind: 'loops' }]).catch(() => {});
+  await eventually('it hung', async () => (await api.get('/marking')).missing.length > 0);
+  expect(await petrimesh(['delete', 'hoard', '--nats', url, '--yes'])).toMatchObject({
+    status: 2,
+    stderr: /has workers for 'a'/,
+  });
+});
+
+test('a SQLite store opens after a kill in the middle of a change of its journal mode', async () => {
+  const data = scratch();
+  const api = await runHoard(['--data', data]);
+  await fill(api, 10);
+  await api.command.interrupt();
+  // A transaction that is too large for its cache writes to the file before it commits, and so leaves a hot journal.
+  const killed = `const db = new (require('@photostructure/sqlite').DatabaseSync)(process.argv[1]);
+    db.exec('PRAGMA cache_size = 1; BEGIN; CREATE TABLE t AS SELECT zeroblob(1000000)');
+    process.kill(process.pid, 'SIGKILL');`;
+  spawnSync(process.execPath, ['-e', killed, join(data, 'petrimesh.db')], { cwd: ROOT });
+  expect(readdirSync(data)).toContain('petrimesh.db-journal');
+  expect((await (await runHoard(['--data', data])).get('/marking')).places.items).toBe(10);
 });
 
 test('a log on NATS that has lost its end is refused', async () => {

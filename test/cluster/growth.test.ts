@@ -127,3 +127,14 @@ test('readers of backups that stall are served one at a time, and make way for o
   expect((await stall()).status).toBe(200);
   expect((await Promise.race(range(20).map(stall))).status).toBe(429);
 });
+
+test('requests for backups that are pipelined on a connection which closes leave no slot taken', async () => {
+  const api = await runHoard(['--data', scratch()]);
+  await fill(api, 300, { text: 'x'.repeat(100_000) }, 100);
+  const { port, pathname } = new URL(`${api.base}/backup`);
+  const socket = connect(port, '127.0.0.1');
+  socket.write(`GET ${pathname} HTTP/1.1\r\nHost: localhost\r\n\r\n`.repeat(2));
+  await once(socket, 'readable');
+  socket.destroy();
+  expect((await fetch(`${api.base}/backup`)).status).toBe(200);
+});

@@ -65,8 +65,21 @@ describe('an account', () => {
     const url = await account({ max_file: 4e9, max_bytes_required: true, disk_max_stream_bytes: 4e6 });
     const api = await runHoard(['--nats', url]);
     await openGate(api);
-    for (let i = 0; i < 60; i++) await fill(api, 1, { text: 'x'.repeat(200_000) });
+    const put = () => api.put('items', [{ id: 1, text: 'x'.repeat(200_000) }]);
+    for (let i = 0; i < 60; i++) await eventually('it was taken', async () => (await put()).status === 200);
     expect((await api.rest()).places.done).toBe(60);
+  });
+
+  test('with small streams refuses puts before a snapshot would not fit, and takes them again as tokens leave', async () => {
+    const url = await account({ max_file: 4e9, max_bytes_required: true, disk_max_stream_bytes: 4e6 });
+    const api = await runHoard(['--nats', url]);
+    await api.send('PUT', '/pauses');
+    await openGate(api);
+    const put = () => api.put('items', [{ id: 1, text: 'x'.repeat(200_000) }]);
+    for (let count = 0; count < 100 && (await put()).status === 200; ) count++;
+    expect(await put()).toMatchObject({ status: 429, body: { detail: /may soon not fit .*snapshots twice/ } });
+    await api.send('DELETE', '/pauses');
+    await eventually('a put was taken again', async () => (await put()).status === 200);
   });
 });
 

@@ -88,4 +88,5 @@ test('while a version is raised one worker at a time, the place has the tokens o
   const { places, partitions, missing } = await api.rest();
   expect([places, missing]).toEqual([{ payments: 0, ledger: 40 }, []]);
   expect((await api.get('/partitions/b/marking')).places.ledger.available).toBe(partitions.b.places.ledger);
+  expect(await api.values('ledger')).toHaveLength(40);
 });

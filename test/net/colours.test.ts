@@ -98,3 +98,20 @@ test('a request whose headers are too large gets a problem document', async () =
   expect(response.headers.get('content-type')).toBe('application/problem+json');
   expect(await response.json()).toMatchObject({ status: 431, detail: /Shorten them/ });
 });
+
+test.each(LIBRARIES)(
+  '%s: in CSV, the variant of a row decides the type of a field',
+  (_, { object, string, number, union, literal }) => {
+    const Either = union([object({ t: literal('n'), x: number() }), object({ t: literal('s'), x: string() })]);
+    expect(readTokens('x.csv', Buffer.from('t,x\nn,5\ns,5\n'), shapeOfColour(Either).fields).tokens).toEqual([
+      { t: 'n', x: 5 },
+      { t: 's', x: '5' },
+    ]);
+  },
+);
+
+test.each(LIBRARIES)('%s: an instance of Date and a literal bigint get the warning too', (_, library) => {
+  const warn = vi.spyOn(process, 'emitWarning').mockImplementation(() => {});
+  place('events', library.object({ at: (library.instanceof ?? library.instance)(Date), n: library.literal(1n) }));
+  expect(warn.mock.calls.map(([message]) => message)).toEqual([/'at' may be a Date/, /'n' may be a bigint/]);
+});

@@ -162,12 +162,38 @@ describe('a migration', () => {
       expect(driven.values(done)).toEqual([{ ...converted, kind: 'interrupted' }]);
     });
 
-    test('undoes a firing one of whose tokens is dropped, and frees the others', () => {
-      const { jobs, net: second } = code(2, { convert: (old) => (old.id === 1 ? null : { ...old, v: 2 }) });
-      const { driven } = running();
-      driven.restart(second).step();
-      expect(driven.restart().tokens(jobs)).toMatchObject([{ state: 'available', value: job(2, { v: 2 }) }]);
-      expect(driven.launched).toEqual([]);
+    test.each([
+      ['took', 1, [2]],
+      ['read', 0, [1, 2]],
+    ])(
+      'makes a firing an incident if it drops a token that it %s, so that its effect is not run afresh',
+      (_, dropped, left) => {
+        const { jobs, net: second } = code(2, { convert: (old) => (old.id === dropped ? null : { ...old, v: 2 }) });
+        const { driven } = running();
+        driven.restart(second).step();
+        const held = left.map((id) => ({ value: job(id, { v: 2 }) }));
+        expect(driven.restart().incidents).toMatchObject([{ message: /dropped a token of this firing/, tokens: held }]);
+        expect(driven.tokens(jobs).map(({ state }) => state)).toEqual(left.map(() => 'locked'));
+        expect(driven.launched).toEqual([]);
+      },
+    );
+
+    test.each([
+      ['changes the keys of', (old) => ({ ...old, tenant: 'b' })],
+      ['makes duplicates of', (old) => ({ ...old, id: 0 })],
+    ])('is refused if it %s held tokens of a unique place', (what, convert) => {
+      const version = (number, migrations = () => []) => {
+        const jobs = place('jobs', Job, { key: 'tenant', unique: ['id'], version: number });
+        const work = transition('work')
+          .take('job', jobs)
+          .effect(async () => {})
+          .put({}, () => ({}));
+        return { jobs, net: net('n', { transitions: [work], inputs: [jobs], migrations: migrations(jobs) }) };
+      };
+      const first = version(1);
+      const driven = new Driven(first.net);
+      driven.put(first.jobs, job(1), job(2));
+      expect(() => driven.restart(version(2, (jobs) => [migration('jobs', jobs, convert)]).net)).toThrow(what);
     });
   });
 

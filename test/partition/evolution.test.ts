@@ -20,7 +20,7 @@ const netWith = (...texts) =>
     ],
   });
 
-function receive(driven, item, { number = 0, to = driven.partition.epoch, epoch = 1 } = {}) {
+function receive(driven, item, { number = 0, to = driven.partition.ownerEpoch, epoch = 1 } = {}) {
   const parcel = { number, epoch, serial: ++driven.now, to, body: encode(item) };
   driven.partition.receive({ format: 1, from: 'bb', net: 'other', parcels: [parcel] }, driven.now);
 }

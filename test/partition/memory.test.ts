@@ -126,3 +126,38 @@ test('settled claims use up no idempotency keys, and can still be settled again 
     { repeated: false },
   );
 });
+
+test('a backlog that is above every ceiling still passes a step that enlarges it, if the next step frees it', () => {
+  const driven = new Driven(net('n', { transitions: [enrich, file], inputs: [raw, gates] }));
+  driven.put(raw, ...range(400).map(item));
+  driven.options.limits = { memoryBytes: Math.floor(usedBy(driven) / 1.05) };
+  driven.ask({ is: 'put', place: 'n\ngates', tokens: [{}] }, 0);
+  driven.restart().step();
+  expect([driven.status, driven.archived.length]).toEqual(['finished', 400]);
+});
+
+test('incidents count, so a transition that fails for every token does not fill the heap with them', () => {
+  const fail = transition('fail')
+    .take('item', raw)
+    .read('gate', gates)
+    .put({}, () => {
+      throw new Error('x'.repeat(1000));
+    });
+  const driven = new Driven(net('n', { transitions: [fail], inputs: [raw, gates] }), { limits });
+  driven.put(raw, ...range(200).map(item));
+  driven.put(gates, {});
+  expect(driven.ask({ is: 'report' }).incidents).toBeLessThan(100);
+  expect(usedBy(driven) / LIMIT).toBeCloseTo(1, 1);
+});
+
+test('a token that running firings have read counts for each of them, since each has a copy after a restart', () => {
+  const work = transition('work')
+    .take('counter', counters)
+    .read('rule', rich, { on: { key: 'counter.key' } })
+    .effect(async () => {})
+    .put({}, () => ({}));
+  const driven = new Driven(net('n', { transitions: [work], inputs: [counters, rich] }), { limits });
+  driven.put(rich, { key: 0, text: 'x'.repeat(20_000) });
+  driven.put(counters, ...range(50).map((left) => ({ key: 0, left })));
+  expect(driven.launched.length).toBeLessThan(10);
+});

@@ -183,6 +183,25 @@ describe.each(Object.keys(stores))('%s', (kind) => {
     expect(await (await open(store)).contents()).toEqual(both(notes(100)));
   });
 
+  test('where the snapshots have a size, the pieces of those that were never finished are dropped', async () => {
+    const store = await stores[kind]();
+    const sized = (stream, append = (...args) => stream.append(...args)) => ({
+      ...withAppend(stream, append),
+      maxBytes: 1e6,
+    });
+    const crashing = sized(store.snapshots, async (topic, ...rest) => {
+      if (topic === 'end') throw new Error('crashed');
+      return store.snapshots.append(topic, ...rest);
+    });
+    const first = await open({ ...store, snapshots: sized(store.snapshots) });
+    const large = { id: 0, body: new Uint8Array(100_000) };
+    await first.put(large);
+    await first.compact();
+    for (const _ of range(5)) await expect((await open({ ...store, snapshots: crashing })).compact()).rejects.toThrow();
+    expect((await readAll(store.snapshots)).filter(([, record]) => record.length > 50_000)).toHaveLength(2);
+    expect((await (await open(store)).contents()).kept).toHaveLength(1);
+  });
+
   test('a batch larger than a record is split, and counts only when whole', async () => {
     const store = await stores[kind]();
     const large = { id: 0, body: new Uint8Array(randomBytes(5e6)) };

@@ -175,6 +175,54 @@ describe('an effect that ignores its signal', () => {
   });
 });
 
+test('a cancellation of an effect that holds its tokens outlasts a restart', () => {
+  const ended = place('ended', z.object({ kind: z.string() }));
+  const work = transition('work')
+    .take('job', jobs)
+    .effect(async () => {}, { holdUntilEnded: true })
+    .put({ ended }, (_, { result }) => ({ ended: { kind: result.error?.kind ?? 'ok' } }));
+  const driven = new Driven(netOf(work));
+  driven.put(jobs, { id: 1 });
+  expect(driven.ask({ is: 'cancel', firing: driven.partition.idOf(driven.launched[0]) })).toBe(true);
+  expect([driven.restart().values(ended), driven.launched]).toEqual([[{ kind: 'cancelled' }], []]);
+});
+
+test('code that changes the bytes of a token changes only its own copy, which is checked like any new token', () => {
+  const Small = z.object({ data: z.instanceof(Uint8Array).refine((bytes) => bytes[0] < 10) });
+  const [from, to] = [place('from', Small), place('to', Small)];
+  const triple = transition('triple')
+    .take('token', from)
+    .put({ token: to }, ({ token }) => {
+      token.data[0] *= 3;
+      return { token };
+    });
+  const driven = new Driven(net('n', { transitions: [triple], inputs: [from] }));
+  driven.put(from, ...[0, 2, 5].map((byte) => ({ data: Uint8Array.of(byte) })));
+  driven.compact();
+  const bytesIn = (held) =>
+    driven
+      .restart()
+      .values(held)
+      .map(({ data }) => data[0]);
+  expect([bytesIn(from), bytesIn(to), driven.incidents.length]).toEqual([[5], [0, 6], 1]);
+});
+
+describe('a batch of a place that another arc takes from', () => {
+  const batch = (draft, max) => draft.take('rest', jobs, { count: { max, wait: 0 } });
+  test.each([
+    ['is not searched when nothing is left', batch(transition('t').take('first', jobs, { count: 40 }), 50), 40],
+    [
+      'waits for a guard on its length',
+      batch(transition('t').take('lead', jobs), 100).guard('g', ({ rest }) => rest.length >= 50),
+      25,
+    ],
+  ])('%s', (_, draft, count) => {
+    const driven = new Driven(netOf(draft.put({}, () => ({}))));
+    driven.put(jobs, ...range(count).map((id) => ({ id })));
+    expect([driven.status, driven.values(jobs).length]).toEqual(['finished', count]);
+  });
+});
+
 describe('a guard on a batch', () => {
   function batched(count, holds, limits = {}) {
     const work = transition('work')
@@ -186,6 +234,10 @@ describe('a guard on a batch', () => {
     driven.wait(10);
     return driven;
   }
+  test('may clone it', () => {
+    expect(batched(20, ({ batch }) => structuredClone(batch).length === 20).values(jobs)).toEqual([]);
+  });
+
   const only =
     (...ids) =>
     ({ batch }) =>

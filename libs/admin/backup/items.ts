@@ -1,9 +1,11 @@
 /** What a backup holds. It names no partition, so it can be restored on any number of them. This is a stored format. */
+
 import { keyOfFields } from '../../engine/join-key.js';
 import { nameInId } from '../../net/compile.js';
 import { PetrimeshError } from '../../net/errors.js';
 import type { Value } from '../../net/model.js';
 import { sizeOf } from '../../net/plain.js';
+import type { EffectError } from '../../net/transition-types.js';
 import { isOfClaim } from '../../partition/requests/claims.js';
 import { decode } from '../../partition/stored/codec.js';
 import type { DurableState } from '../../partition/stored/durable-state.js';
@@ -48,6 +50,7 @@ export type Item =
       readonly transition: string;
       readonly binding: StoredBinding;
       readonly held: readonly Held[];
+      readonly stopping?: EffectError;
     }
   | { readonly is: 'incident'; readonly incident: StoredIncident; readonly held: readonly Held[] }
   | { readonly is: 'receipts'; readonly receipts: readonly StoredReceipt[] }
@@ -137,12 +140,12 @@ function* lockersOf(
     const fact = image.tokens.get(place)?.get(id);
     return fact ? [[place, id, fact[3], fact[4]]] : [];
   };
-  for (const [number, { transition, binding, id = `${partition}-${number}` }] of image.firings) {
+  for (const [number, { transition, binding, stopping, id = `${partition}-${number}` }] of image.firings) {
     const arcs = transitions.find((each) => each.id === transition)?.arcs ?? [];
     const taken = arcs.flatMap(([kind, place], slot) =>
       kind === 'take' ? ([binding[slot]].flat() as number[]).flatMap((id) => held(place, id)) : [],
     );
-    yield { is: 'firing', id, transition, binding, held: taken };
+    yield { is: 'firing', id, transition, binding, held: taken, ...(stopping && { stopping }) };
   }
   for (const incident of image.incidents.values())
     yield { is: 'incident', incident, held: incident.tokens.flatMap(([place, id]) => held(place, id)) };

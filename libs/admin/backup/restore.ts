@@ -84,7 +84,7 @@ class Dealer {
       : this.ownerOf(key && value[key]);
   }
 
-  private dealFiring({ id, transition, binding, held }: Extract<Item, { is: 'firing' }>): void {
+  private dealFiring({ id, transition, binding, held, stopping }: Extract<Item, { is: 'firing' }>): void {
     const { key, arcs } = this.header.structure.transitions[this.indexOf(transition)] as TransitionStructure;
     const first = key && [binding[key.slot]].flat()[0];
     const value = typeof first === 'number' ? held.find(([, id]) => id === first)?.[2] : first;
@@ -93,7 +93,16 @@ class Dealer {
     const renumbered = (bound: unknown) =>
       Array.isArray(bound) ? bound.map((id) => ids.get(id)) : ids.get(bound as number);
     const now = binding.map((bound, slot) => (arcs[slot]?.[0] === 'take' ? renumbered(bound) : bound));
-    share.add([Fact.Start, share.nextFiring++, this.indexOf(transition), now as typeof binding, id]);
+    share.add([
+      Fact.Start,
+      share.nextFiring++,
+      this.indexOf(transition),
+      now as typeof binding,
+      id,
+      1,
+      false,
+      stopping,
+    ]);
   }
 
   private dealIncident({ incident, held }: Extract<Item, { is: 'incident' }>): void {

@@ -1,5 +1,5 @@
 /** A census as users see it. `Object.fromEntries` makes every name, `__proto__` too, an ordinary field. */
-import { nameInId, netInId } from '../../net/compile.js';
+import { nameInId, netInId, withoutVersion } from '../../net/compile.js';
 import type { PlaceCounts, Report, Status } from '../../partition/requests/requests.js';
 import type { Member } from '../../partition/stored/routing-table.js';
 import type { Deployment } from '../../runtime/ports.js';
@@ -35,7 +35,6 @@ export interface ShownPlace {
 
 /** The deployment's places, and those that only some workers' code has and that hold tokens. */
 export function placesShown({ table, places }: Deployment, { partitions }: Census): ShownPlace[] {
-  const withoutVersion = (id: string) => id.split('\n', 2).join('\n');
   const shown = new Map(
     places.map(({ id, name, archive, external }) => [withoutVersion(id), { name, ids: [id], archive, external }]),
   );

@@ -28,8 +28,13 @@ export interface Mesh extends Omit<Register, 'leave'> {
 
 export async function deploymentOf(mesh: Mesh, net: string): Promise<Deployment> {
   const deployment = await mesh.deployment(net);
-  if (!deployment) throw notFound('net', net, await mesh.nets());
-  return deployment;
+  if (deployment) return deployment;
+  const nets = await mesh.nets();
+  if (!nets.includes(net)) throw notFound('net', net, nets);
+  throw new PetrimeshError(
+    'not-found',
+    `Net '${net}' has no routing table. Start a worker for it; or if it has run before, rebuild the table with \`petrimesh repair\`.`,
+  );
 }
 
 export function notFound(what: string, name: string, known: readonly string[]): PetrimeshError {

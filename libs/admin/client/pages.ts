@@ -1,4 +1,5 @@
 /** Lists a place's tokens a page at a time, one partition after another. */
+import { withoutVersion } from '../../net/compile.js';
 import { PetrimeshError, unlessDown } from '../../net/errors.js';
 import { sizeOf } from '../../net/plain.js';
 import type { Where } from '../../partition/messaging/messages.js';
@@ -58,7 +59,14 @@ async function readPresent(
   limit: number,
   where: Where,
 ): Promise<Part> {
-  const answer = await unlessDown(mesh.ask(member, { is: 'tokens', place: place.id, where, from, limit }));
+  const list = (id: string) => unlessDown(mesh.ask(member, { is: 'tokens', place: id, where, from, limit }));
+  let answer = await list(place.id);
+  if (!answer) {
+    // During a rolling migration a worker may have another version of the place, or none.
+    const report = await unlessDown(mesh.ask(member, { is: 'report' }));
+    const [id] = report?.places.find(([each]) => withoutVersion(each) === withoutVersion(place.id)) ?? [];
+    answer = report && (id === undefined ? { tokens: [], next: null } : await list(id));
+  }
   return { tokens: answer?.tokens ?? [], next: answer?.next ? [answer.next, 1] : undefined, answered: Boolean(answer) };
 }
 

@@ -82,7 +82,8 @@ export class Partitions {
     return this.change((table) => withAdded(table, [member]));
   }
 
-  remove(name: string): Promise<Changed> {
+  async remove(name: string): Promise<Changed> {
+    await this.checkRoomWithout(name);
     return this.change((table) => withRemoved(table, [name]));
   }
 
@@ -92,6 +93,22 @@ export class Partitions {
 
   unpin(key: unknown): Promise<Changed> {
     return this.change((table) => withoutPin(table, checkKey(key)));
+  }
+
+  /** A move into a partition that has no memory left never ends, and holds up every other change. */
+  private async checkRoomWithout(name: string): Promise<void> {
+    const { table } = await deploymentOf(this.mesh, this.net);
+    const leaving = table.partitions.find((member) => member.name === name);
+    const staying = table.partitions.filter((member) => member !== leaving && !member.dedicated);
+    if (!leaving || table.move) return;
+    const memoryOf = async (member: Member) => (await unlessDown(this.mesh.ask(member, { is: 'load' })))?.memory;
+    const [moving, ...others] = await Promise.all([leaving, ...staying].map(memoryOf));
+    const full = others.findIndex((use) => moving && use && use.bytes + moving.bytes / staying.length > use.limit);
+    if (full < 0) return;
+    throw new PetrimeshError(
+      'full',
+      `The tokens of '${name}' would take partition '${staying[full]?.name}' over its limit memoryBytes. Nothing was changed. Let the net drain, or add a partition first.`,
+    );
   }
 
   private async change(edit: (table: RoutingTable) => RoutingTable): Promise<Changed> {

@@ -65,40 +65,44 @@ export class Bucket {
 
   /** What follows the prefix in each key that has it. */
   async keys(prefix: string): Promise<string[]> {
-    const start = `$KV.${BUCKET}.${prefix}`;
-    const info = await this.unlessMissing(() =>
-      this.nats.manager.streams.info(`KV_${BUCKET}`, { subjects_filter: `${start}*` }),
-    );
-    return Object.keys(info?.state.subjects ?? {}).map((subject) => subject.slice(start.length));
+    return Array.from((await this.revisionCounts(`${prefix}*`)).keys(), (key) => key.slice(prefix.length));
   }
 
-  /**
-   * NATS lists a record that fails its own checksum, but neither reads nor replaces it: the next write to that key
-   * stops the whole stream. So such a bucket is made again from what can still be read. Returns whether it was.
-   */
-  async renewIfCorrupt(): Promise<boolean> {
-    const { streams } = this.nats.manager;
-    const start = `$KV.${BUCKET}.`;
-    const info = await this.unlessMissing(() => streams.info(`KV_${BUCKET}`, { subjects_filter: `${start}>` }));
-    const counts = Object.entries(info?.state.subjects ?? {});
-    const values = new Map<string, unknown>();
-    let corrupt = false;
-    for (const [subject, count] of counts) {
-      const { value, revision } = await this.get(subject.slice(start.length));
+  /** NATS lists a record that fails its own checksum, but neither reads nor replaces it: the next write to that key stops the whole stream. */
+  async isCorrupt(): Promise<boolean> {
+    for (const [key, count] of await this.revisionCounts()) {
       // A key keeps one revision, so a second is one that could not be removed.
-      corrupt ||= revision === 0 || count > 1;
-      if (value !== undefined) values.set(subject.slice(start.length), value);
+      if (count > 1) return true;
+      // It is listed again, since another process may just have removed the key.
+      if ((await this.get(key)).revision === 0 && (await this.revisionCounts()).has(key)) return true;
     }
-    if (!info || !corrupt) return false;
+    return false;
+  }
+
+  /** Makes the bucket again, from what can still be read. */
+  async renew(): Promise<void> {
+    const { streams } = this.nats.manager;
+    const values = new Map<string, unknown>();
+    for (const key of (await this.revisionCounts()).keys()) values.set(key, (await this.get(key)).value);
+    const info = await this.unlessMissing(() => streams.info(`KV_${BUCKET}`));
     await this.unlessMissing(() => streams.delete(`KV_${BUCKET}`));
-    await this.create(info.config.num_replicas);
-    for (const [key, value] of values) await this.swap(key, value, 0);
-    return true;
+    await this.create(info?.config.num_replicas ?? 1);
+    for (const [key, value] of values) if (value !== undefined) await this.swap(key, value, 0);
   }
 
   /** Leaves no marker, which 0.1.0 would take for a value. */
   async remove(key: string): Promise<void> {
     await this.unlessMissing(() => this.nats.manager.streams.purge(`KV_${BUCKET}`, { filter: `$KV.${BUCKET}.${key}` }));
+  }
+
+  private async revisionCounts(filter = '>'): Promise<Map<string, number>> {
+    const start = `$KV.${BUCKET}.`;
+    const info = await this.unlessMissing(() =>
+      this.nats.manager.streams.info(`KV_${BUCKET}`, { subjects_filter: start + filter }),
+    );
+    return new Map(
+      Object.entries(info?.state.subjects ?? {}).map(([subject, count]) => [subject.slice(start.length), count]),
+    );
   }
 
   private open(): Promise<KV> {

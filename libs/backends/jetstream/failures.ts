@@ -52,7 +52,8 @@ export function explain(
   const failed = `NATS at ${address} cannot ${what} (${message})`;
   if (inner instanceof PermissionViolationError) return denial(address, inner);
   if (code === STORE_FAILED) {
-    const atCap = "Start any worker that is down, or raise the stream's max_bytes with `nats stream edit`";
+    const raise = "the stream's max_bytes with `nats stream edit`";
+    const atCap = /inbox/.test(what) ? `Start any worker that is down, or raise ${raise}` : `Raise ${raise}`;
     return new PetrimeshError('full', `${failed}. ${/maximum/.test(message) ? atCap : AFTER_FULL_DISK}.`);
   }
   // The same code is given while nodes are starting, which passes.
@@ -68,5 +69,11 @@ export function explain(
     return new PetrimeshError('damaged', `${failed}. The stream has been deleted or lost. Restore it from a backup.`, {
       cause: error,
     });
-  return new PetrimeshError('unavailable', `${failed}. Check that it is up. ${AFTER_FULL_DISK}.`, { cause: error });
+  // A stream that has failed to write, for lack of room or at a damaged record, just stops answering writes.
+  const hints = [
+    'Check that it is up',
+    ...(/^(append|add|write|create|trim)/.test(what) && !/closed|payload/i.test(message) ? [AFTER_FULL_DISK] : []),
+    ...(/bucket/.test(what) && hasServed ? ['If the bucket is lost or damaged, use `petrimesh repair`'] : []),
+  ];
+  return new PetrimeshError('unavailable', `${failed}. ${hints.join('. ')}.`, { cause: error });
 }

@@ -23,7 +23,7 @@ export interface LeaseOptions {
   onStandby(holder: Holder): void;
 }
 
-interface Stored {
+export interface StoredLease {
   readonly holder: Holder | null;
   readonly leaseMs: number;
   /** A record that the partition's log has had. 0.1.0 leaves it out. */
@@ -56,7 +56,7 @@ export class Lease {
     const reluctantUntil = performance.now() + (reluctant ? leaseMs : 0);
     for (;;) {
       const { value, revision } = await patience.persist(() =>
-        this.bucket.get<Stored>(this.key).catch((error) => {
+        this.bucket.get<StoredLease>(this.key).catch((error) => {
           // While NATS is away the holder cannot renew, so that time does not count against it.
           seen = undefined;
           throw error;
@@ -95,7 +95,7 @@ export class Lease {
   private async rewrite(holder: Holder | null): Promise<boolean> {
     while (!(await this.write(holder, this.revision))) {
       // An earlier write of ours may have landed without its answer, or the watchdog has renewed it.
-      const { value, revision } = await this.bucket.get<Stored>(this.key);
+      const { value, revision } = await this.bucket.get<StoredLease>(this.key);
       if (value?.holder?.id !== this.options.self.id) return false;
       this.revision = revision;
     }
@@ -103,7 +103,7 @@ export class Lease {
   }
 
   private async write(holder: Holder | null, expected: number): Promise<boolean> {
-    const stored: Stored = { holder, leaseMs: this.options.leaseMs, reached: this.reached };
+    const stored: StoredLease = { holder, leaseMs: this.options.leaseMs, reached: this.reached };
     const revision = await this.bucket.swap(this.key, stored, expected);
     this.revision = revision ?? this.revision;
     return revision !== undefined;
@@ -112,6 +112,6 @@ export class Lease {
 
 /** Renews a lease on its holder's behalf, if it is still that one's. */
 export async function renewFor(bucket: Bucket, partition: string, holder: string): Promise<void> {
-  const { value, revision } = await bucket.get<Stored>(keys.lease(partition));
+  const { value, revision } = await bucket.get<StoredLease>(keys.lease(partition));
   if (value?.holder?.id === holder) await bucket.swap(keys.lease(partition), value, revision);
 }

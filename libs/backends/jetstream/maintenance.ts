@@ -1,5 +1,6 @@
 /** Rebuilding a net's routing table, and deleting nets. Both go by the streams, since the table may be lost. */
 
+import { setTimeout as sleep } from 'node:timers/promises';
 import { quoted } from '../../net/checks.js';
 import { netInId } from '../../net/compile.js';
 import { PetrimeshError, unlessDown } from '../../net/errors.js';
@@ -18,15 +19,17 @@ import type { Structure } from '../../partition/stored/structure.js';
 import { replaySnapshot } from '../../runtime/storage/journal.js';
 import { Reader } from '../../runtime/storage/writer.js';
 import type { Nats } from './connection.js';
+import type { StoredLease } from './lease.js';
 import type { NatsMesh } from './nats-mesh.js';
 import { deleteStreams, type FoundStream, findStreams, type StreamSettings } from './provisioning.js';
 import { keys, type StoredDeployment } from './registry.js';
 
-const ROUTING_FACTS = new Set([Fact.Epoch, Fact.Format, Fact.Route, Fact.Move]);
+const ROUTING_FACTS = new Set([Fact.Epoch, Fact.Format, Fact.Phase, Fact.Route, Fact.Move]);
 
 interface Log extends LoggedRouting {
   readonly structure: Structure;
   readonly stream: FoundStream;
+  readonly hasBegun: boolean;
 }
 
 /** `from` is the id of one partition, to choose among several generations of the net. */
@@ -42,15 +45,13 @@ export async function rebuildTable(
   for (const stream of streams) if (stream.kind === 'log') logs.push(...(await readRouting(mesh, net, stream)));
   const chosen = choose(net, generationsOf(logs), from);
   const table = tableFrom(chosen);
-  const renewed = await bucket.renewIfCorrupt();
+  checkComplete(table, chosen, streams);
+  const renewed = await renewBucketIfCorrupt(nats, mesh);
   const { value: stored, revision } = await bucket.get<StoredDeployment | null>(keys.net(net));
   const isOwn =
     stored?.ready && chosen.every(({ member }) => hasMember({ partitions: everyone(stored.table) }, member.id));
   if (isOwn && !contradictionOf(stored.table, table)) return { table: stored.table, changed: renewed };
   await checkStopped(mesh, net, streams);
-  const lost = holdersOf(table).filter(({ id }) => streams.filter(({ member }) => member.id === id).length < 4);
-  if (lost.length > 0)
-    throw damaged(`NATS has lost streams of the partitions ${quoted(lost.map(({ name }) => name))} too`);
   const latest = chosen.find(({ member }) => hasMember(table, member.id)) ?? (chosen[0] as Log);
   const settings = settingsOf(streams.filter(({ member }) => member.id === latest.member.id));
   const { places, transitions } = latest.structure;
@@ -93,7 +94,7 @@ export async function deleteNet(
   streams: readonly FoundStream[],
 ): Promise<void> {
   const { bucket } = mesh.registry;
-  await bucket.renewIfCorrupt();
+  await renewBucketIfCorrupt(nats, mesh);
   await bucket.remove(keys.net(net));
   await bucket.remove(keys.scaler(net));
   for (const member of membersOf(streams)) {
@@ -118,9 +119,11 @@ async function readRouting(mesh: NatsMesh, net: string, stream: FoundStream): Pr
     );
   const { covered } = await replaySnapshot(snapshots, await snapshots.latest('end'), apply);
   await new Reader(log, covered).readThrough(await log.last(), apply);
-  const { routes, structure, move, format } = image;
+  const { routes, structure, move, format, phase } = image;
   const route = routes.get(net);
-  return route && structure ? [{ member: stream.member, route, gone: move.gone, format, structure, stream }] : [];
+  return route && structure
+    ? [{ member: stream.member, route, gone: move.gone, format, structure, stream, hasBegun: phase === 'begun' }]
+    : [];
 }
 
 function choose(net: string, generations: readonly Log[][], from: string | undefined): Log[] {
@@ -141,6 +144,34 @@ function choose(net: string, generations: readonly Log[][], from: string | undef
   );
 }
 
+/** A table is never rebuilt over partitions that have lost their tokens, or never got them. */
+function checkComplete(table: RoutingTable, logs: readonly Log[], streams: readonly FoundStream[]): void {
+  const namesOf = (members: readonly Member[]) => quoted(members.map(({ name }) => name));
+  const lost = holdersOf(table).filter(({ id }) => streams.filter(({ member }) => member.id === id).length < 4);
+  if (lost.length > 0) throw damaged(`NATS has lost streams of the partitions ${namesOf(lost)} too`);
+  // A net begins only once each of its partitions has logged its routes. A restore logs them last.
+  const expected = logs.some(({ hasBegun }) => hasBegun) ? (table.move?.from ?? table).partitions : [];
+  const unfinished = expected.filter(({ id }) => !logs.some(({ member }) => member.id === id));
+  if (unfinished.length === 0) return;
+  throw new PetrimeshError(
+    'damaged',
+    `The logs of the partitions ${namesOf(unfinished)} are empty or unfinished, as after a restore that was cut short. Nothing was changed. ` +
+      'Remove the net with `petrimesh delete`, and restore it from a backup.',
+  );
+}
+
+/** All nets share the bucket, and what a worker wrote while it was being made again would be lost. */
+async function renewBucketIfCorrupt(nats: Nats, mesh: NatsMesh): Promise<boolean> {
+  const { bucket } = mesh.registry;
+  if (!(await bucket.isCorrupt())) return false;
+  for (const net of await mesh.nets()) {
+    const why = "NATS's bucket petrimesh has a damaged record, and can be made again only while every net is stopped. ";
+    await checkStopped(mesh, net, await findStreams(nats, net), why);
+  }
+  await bucket.renew();
+  return true;
+}
+
 function settingsOf(streams: readonly FoundStream[]): StreamSettings {
   const configOf = (wanted: string) => (streams.find(({ kind }) => kind === wanted) as FoundStream).info.config;
   const storeBytes =
@@ -152,15 +183,25 @@ function everyone(table: RoutingTable): Member[] {
   return [...holdersOf(table), ...table.joining, ...table.retired];
 }
 
-async function checkStopped(mesh: NatsMesh, net: string, streams: readonly FoundStream[]): Promise<void> {
+async function checkStopped(mesh: NatsMesh, net: string, streams: readonly FoundStream[], why = ''): Promise<void> {
   const members = membersOf(streams);
-  const presences = await Promise.all(members.map((member) => unlessDown(mesh.presence(member))));
+  const presences = await Promise.all(members.map((member) => hasWorker(mesh, member)));
   const running = members.filter((_, i) => presences[i]).map(({ name }) => name);
   if (running.length > 0)
     throw new PetrimeshError(
       'conflict',
-      `Net '${net}' has workers for ${quoted(running)}. Nothing was changed. Stop them first.`,
+      `${why}Net '${net}' has workers for ${quoted(running)}. Nothing was changed. Stop them first.`,
     );
+}
+
+/** A worker that is recovering, or in a long step, answers no request. But it is connected, and its lease is renewed. */
+async function hasWorker(mesh: NatsMesh, member: Member): Promise<boolean> {
+  if (await unlessDown(mesh.presence(member))) return true;
+  const read = () => mesh.registry.bucket.get<StoredLease>(keys.lease(member.id));
+  const { value, revision } = await read();
+  if (!value?.holder || !(await mesh.mayBeConnected(value.holder.id))) return false;
+  await sleep(value.leaseMs);
+  return (await read()).revision !== revision;
 }
 
 /** A net that stays would wait for ever for the other's partitions, and for the tokens that those have borrowed. */

@@ -75,6 +75,14 @@ export class NatsMesh implements Mesh {
     return (await unlessDown(this.caller.call(subjects.worker(worker), {}, READ_TIMEOUT_MS, 'A worker'))) !== undefined;
   }
 
+  /** False only if NATS says that it is not. */
+  mayBeConnected(worker: string): Promise<boolean> {
+    return this.caller.call(subjects.worker(worker), {}, READ_TIMEOUT_MS, 'A worker').then(
+      () => true,
+      (error) => !(error instanceof NoAnswer) || error.timedOut,
+    );
+  }
+
   streams(partition: Member): Streams {
     return natsStore(this.nats, partition.id);
   }

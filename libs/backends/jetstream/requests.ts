@@ -29,7 +29,10 @@ enum Mark {
 type Response = { readonly answer: unknown } | { readonly code: ErrorCode; readonly message: string };
 type Part = ReturnType<typeof unframe>;
 
-export class NoAnswer extends PetrimeshError {}
+export class NoAnswer extends PetrimeshError {
+  /** False if NATS has said that nobody subscribes to the subject. */
+  timedOut = false;
+}
 
 function framesOf(nats: Nats, value: unknown, mark: Mark): { sender: string; frames: Uint8Array[] } {
   const sender = randomBytes(8).toString('hex');
@@ -156,14 +159,19 @@ export class Caller {
   call<T>(subject: string, request: unknown, timeoutMs: number, who: string): Promise<T> {
     const reply = `${this.inbox}.${++this.made}`;
     return new Promise((resolve, reject) => {
-      const settle = (response: Response | undefined) => {
+      const settle = (response: Response | undefined, timedOut = false) => {
         clearTimeout(timer);
         this.calls.delete(reply);
-        if (!response) reject(new NoAnswer('unavailable', `${who} does not answer. Check that its worker is up.`));
+        if (!response)
+          reject(
+            Object.assign(new NoAnswer('unavailable', `${who} does not answer. Check that its worker is up.`), {
+              timedOut,
+            }),
+          );
         else if ('answer' in response) resolve(response.answer as T);
         else reject(new PetrimeshError(response.code, response.message));
       };
-      const timer = setTimeout(settle, timeoutMs, undefined);
+      const timer = setTimeout(settle, timeoutMs, undefined, true);
       this.calls.set(reply, { subject, settle });
       if (this.nats.connection.isClosed()) return settle(undefined);
       const { frames } = framesOf(this.nats, request, Mark.Pulled);

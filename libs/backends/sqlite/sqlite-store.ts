@@ -41,6 +41,8 @@ export function openSqliteStore(folder: string): SqliteStore {
   const witnessFile = `${file}.made`;
   if (existsSync(witnessFile) && !statSync(file, { throwIfNoEntry: false })?.size)
     throw damaged(`${file} is empty or gone`);
+  // A kill during a change of the journal mode leaves this file, and only a writer can roll it back.
+  if (existsSync(`${file}-journal`)) openExclusively(folder, file).close();
   checkNotBehind(folder, file, witnessFile);
   const db = openExclusively(folder, file);
   try {
@@ -245,13 +247,15 @@ function explain(error: unknown, path: string, otherwise: 'input' | 'damaged' | 
       `The data folder ${path} is in use by another run. Stop that one, or use another folder.`,
     );
   }
-  if (code === FULL) return new PetrimeshError('full', `The disk of ${path} is full. Make room on it.`);
+  const { syscall, code: errno } = error as NodeJS.ErrnoException;
+  if (code === FULL || errno === 'ENOSPC' || errno === 'EDQUOT')
+    return new PetrimeshError('full', `The disk of ${path} is full. Make room on it.`);
   if (code === IOERR)
     return new PetrimeshError(
       'unavailable',
       `Cannot read or write ${path} (${cause}). Check that its disk works and has room.`,
     );
-  const unusable = code === READONLY || code === CANTOPEN;
+  const unusable = code === READONLY || code === CANTOPEN || syscall !== undefined;
   if (code === CORRUPT || code === NOTADB || (otherwise === 'damaged' && !unusable)) {
     return damaged(`The SQLite store at ${path} is damaged (${cause})`);
   }

@@ -1,5 +1,6 @@
 import type { Engine } from '../../engine/engine.js';
 import type { Query } from '../../engine/query.js';
+import type { Token } from '../../engine/token.js';
 import { messageOf } from '../../net/errors.js';
 import type { Model, TransitionModel } from '../../net/model.js';
 import { OutputFunction, outputFault, type Produced, WrongOutput } from '../../net/outputs.js';
@@ -66,6 +67,8 @@ export class Firings {
     const firing = Firing.from(this.ledger.nextFiring++, query);
     const { transition, number, taken } = firing;
     firing.thrown = query.thrown;
+    for (const { place } of transition.arcs)
+      if (!firing.exposesCopies && this.engine.marking.hasHadBytes(place)) firing.protectBytes();
     if (this.firstAt === Infinity) this.firstAt = this.engine.now;
     this.load.started(firing);
     let fault = query.fault ?? (transition.effect && this.computeTimeout(firing));
@@ -90,7 +93,7 @@ export class Firings {
       if (!fault) return;
     }
     // If it takes nothing, the incident locks what it read. Otherwise the same binding would fail again at once.
-    this.incidents.raise(firing, fault, taken.length > 0 ? taken : query.bound.flat());
+    this.raise(firing, fault, taken.length > 0 ? taken : query.bound.flat());
   }
 
   /** The effect is about to run. Its time-out counts from here, so a slow commit does not use it up. */
@@ -122,7 +125,7 @@ export class Firings {
       });
     }
     const fault = this.complete(firing, result);
-    if (fault) this.incidents.raise(firing, fault, firing.taken);
+    if (fault) this.raise(firing, fault, firing.taken);
     this.running.forgetId(firing);
   }
 
@@ -143,7 +146,7 @@ export class Firings {
   abandon(firing: Firing, fault: string): void {
     this.stopRunning(firing);
     this.ledger.observe({ is: 'incident', firing: this.running.idOf(firing), result: undefined, fault });
-    this.incidents.raise(firing, fault, firing.taken);
+    this.raise(firing, fault, firing.taken);
     this.running.forgetId(firing);
   }
 
@@ -155,14 +158,14 @@ export class Firings {
 
   /** For an interrupted firing. Returns whether its effect may run again; if not, the firing is ended here. */
   prepareRerun(firing: Firing): boolean {
-    if (firing.transition.effect?.onInterrupt === 'fail') {
-      this.cutShort(firing, INTERRUPTED);
+    if (firing.cutShort || firing.transition.effect?.onInterrupt === 'fail') {
+      this.cutShort(firing, firing.cutShort ?? INTERRUPTED);
       return false;
     }
     const fault = this.computeTimeout(firing);
     if (fault) {
       this.stopRunning(firing);
-      this.incidents.raise(firing, fault, firing.taken);
+      this.raise(firing, fault, firing.taken);
     }
     return !fault;
   }
@@ -219,6 +222,8 @@ export class Firings {
     firing.cutShort = error;
     this.ledger.work.aborts.push(firing);
     if (firing.holdsForEffect) {
+      // Logged, so that the next owner does not run an effect again that has been cancelled or has timed out.
+      this.ledger.record(this.running.startOf(firing));
       this.deadlines.clear(firing);
       this.cancellations.forget(firing);
     } else this.finish(firing, { ok: false, error });
@@ -229,7 +234,7 @@ export class Firings {
     const tally = this.tallyOf(firing.transition);
     let produced: Produced;
     try {
-      produced = tally.outputs.call(firing.binding, firing.number, result, firing.exposed);
+      produced = tally.outputs.call(firing.binding, firing.number, result, firing.exposed, firing.exposesCopies);
     } catch (error) {
       const fault = outputFault(error, result);
       if (!(error instanceof WrongOutput)) firing.thrown = error;
@@ -246,6 +251,14 @@ export class Firings {
     tally.fired++;
     this.measures.fired(firing.transition, produced.outcome);
     return undefined;
+  }
+
+  /** An incident takes memory too, so a transition that makes many of them is held like any other that grows. */
+  private raise(firing: Firing, fault: string, tokens: readonly Token[]): void {
+    const { incidents, memory } = this;
+    const before = incidents.bytes;
+    incidents.raise(firing, fault, tokens);
+    memory.fired(firing.transition, incidents.bytes - before);
   }
 
   private computeTimeout(firing: Firing): string | undefined {

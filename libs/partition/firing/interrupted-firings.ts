@@ -35,6 +35,7 @@ export class InterruptedFirings {
       const firing = Firing.rebuilt(number, transition, stored.binding, tokenOf);
       firing.crashes = stored.crashes;
       firing.alone = stored.alone;
+      firing.cutShort = stored.stopping;
       this.waiting.push(firing);
     });
     return this.waiting;

@@ -81,7 +81,7 @@ export class StartRule {
             place,
           }
         : { is: 'congestion', text: 'A partition that it puts to is down or far behind.' },
-      [Blocker.Memory]: { is: 'full', text: memory.explanation },
+      [Blocker.Memory]: { is: 'full', text: memory.explain(transition) },
       [Blocker.Concurrency]: { is: 'concurrency', text: `It has ${running} here, which is its concurrency.` },
       [Blocker.RunningEffects]: { is: 'concurrency', text: 'The limit runningEffects is reached.' },
       [Blocker.Isolating]: {
@@ -105,7 +105,8 @@ export class StartRule {
     const { effect } = transition;
     let blockers = 0;
     if (pauses.any && pauses.stops(transition)) blockers |= Blocker.Paused;
-    if (pressure.holds(transition)) blockers |= Blocker.Pressure;
+    if (pressure.holds(transition) && !(memory.refusesMail && pressure.holdsByPeersAlone(transition)))
+      blockers |= Blocker.Pressure;
     if (memory.holds(transition)) blockers |= Blocker.Memory;
     if (effect) {
       const started = running.countOf(transition) + loans.attemptsOf(transition);

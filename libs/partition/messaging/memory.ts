@@ -5,9 +5,11 @@
  * Those are held in the order of the net's flow, the earliest first. If all were held at one level, a backlog that has
  * filled the memory could not pass a later step that makes each token a little larger, and would never drain.
  */
+
 import type { Engine } from '../../engine/engine.js';
 import { PetrimeshError } from '../../net/errors.js';
 import type { Model, TransitionModel } from '../../net/model.js';
+import type { Incidents } from '../state/incidents.js';
 import type { Ledger } from '../state/ledger.js';
 import type { Receipts } from '../state/receipts.js';
 import type { RunningFirings } from '../state/running-firings.js';
@@ -20,14 +22,16 @@ const WARN_AGAIN_BELOW = 0.5;
 const WARN_AT = 0.6;
 const REFUSE_PUTS_AT = 0.8;
 const HOLD_FIRST_AT = 0.85;
-/** Only a peer that heeds no signal, or a long inbox, gets it this far. */
-const REFUSE_MAIL_AT = 1.1;
-/** A partition that starts above its limit may take this much more mail, since draining may need a loan. */
+/** From here a partition works off what it has before it reads more mail. Only a long inbox or a move gets it this far. */
+const PAUSE_MAIL_AT = 1.1;
+/** One that has nothing to work on goes on reading up to here, since the mail may hold the loan or the signal that it waits for. */
+const REFUSE_MAIL_AT = 1.4;
+/** One that starts above that may take this much more, for the same reason. */
 const MAIL_ALLOWANCE = 0.1;
 const MAX_WITH_ALLOWANCE = 1.6;
+/** When nothing else can happen, held transitions may add this much, to see whether later steps then free it again. */
+const OVERDRAFT = 0.02;
 
-/** A Firing with its binding, its promise and a small effect's variables. */
-const FIRING_BYTES = 700;
 const RECEIPT_BYTES = 450;
 /** How many times larger a token is in memory than in the log, roughly. */
 const WIRE_FACTOR = 3;
@@ -36,6 +40,7 @@ const AVERAGED_FIRINGS = 16;
 const NO_GROWTH = 8;
 
 const REMEDY = 'Let the net drain, add partitions, or give the process more memory and raise the limit memoryBytes';
+const RESTART_REMEDY = 'Restart its worker with more memory and a higher limit memoryBytes';
 
 /** What the marking is estimated to take, and the limit `memoryBytes`. */
 export interface MemoryUse {
@@ -51,6 +56,12 @@ export class Memory {
   /** The shares of peers that have said that theirs is high. */
   private readonly peers = new Map<Link, number>();
   private mailCeiling = REFUSE_MAIL_AT;
+  /** Whether the last step left firings running or ready. */
+  private working = false;
+  /** Set while the search is asked again with the overdraft allowed. */
+  private overdrawing = false;
+  /** The bytes that have been added since a firing was started on the overdraft, and not freed again. */
+  private debt: number | undefined;
   private announcedPercent = 0;
   private warnedAt = 0;
 
@@ -62,6 +73,7 @@ export class Memory {
     private readonly lanes: Lanes,
     private readonly running: RunningFirings,
     private readonly receipts: Receipts,
+    private readonly incidents: Incidents,
   ) {
     this.limit = engine.limits.memoryBytes;
     const order = inOrderOfFlow(model);
@@ -76,10 +88,13 @@ export class Memory {
   }
 
   get refusesMail(): boolean {
-    return this.share >= this.mailCeiling;
+    return this.share >= (this.working ? PAUSE_MAIL_AT : this.mailCeiling);
   }
 
-  get explanation(): string {
+  explain(transition: TransitionModel): string {
+    const running = this.running.countOf(transition);
+    if (running > 0 && this.share < HOLD_FIRST_AT && this.peers.size === 0)
+      return `What its ${running} running firing(s) are expected to put would fill the limit memoryBytes (${mebibytes(this.limit)}). It goes on as they finish.`;
     return `It would add to a partition whose memory is nearly full; this one has ${this.description}. ${REMEDY}.`;
   }
 
@@ -91,6 +106,20 @@ export class Memory {
   fired({ index }: TransitionModel, bytes: number): void {
     const average = this.growths[index] ?? bytes;
     this.growths[index] = average + (bytes - average) / AVERAGED_FIRINGS;
+    if (this.debt !== undefined) this.debt = this.debt + bytes > 0 ? this.debt + bytes : undefined;
+  }
+
+  /**
+   * For when nothing else can fire. A backlog that is already above a transition's ceiling, as after a restart with a lower
+   * limit, could otherwise never pass that transition, even if the very next step would free each token.
+   */
+  onOverdraft<T>(search: () => T | undefined): T | undefined {
+    if (this.running.all.length > 0 || this.share < HOLD_FIRST_AT) return undefined;
+    this.overdrawing = true;
+    const found = search();
+    this.overdrawing = false;
+    if (found) this.debt ??= 0;
+    return found;
   }
 
   holds(transition: TransitionModel): boolean {
@@ -101,8 +130,10 @@ export class Memory {
     // What its running firings are yet to put counts already.
     const share = (this.bytes + (grows ? running * growth : 0)) / this.limit;
     // One firing may always run of a transition that does not grow, or is not known to: that is how the net drains.
-    if (share >= ceiling && (grows || (running > 0 && (growth === undefined || share >= 1)))) return true;
-    if (this.peers.size === 0) return false;
+    const isHeld = share >= ceiling && (grows || (running > 0 && (growth === undefined || share >= 1)));
+    if (isHeld && !this.mayOverdraw(ceiling)) return true;
+    // While mail is not read, what peers have said may be out of date.
+    if (this.peers.size === 0 || this.refusesMail) return false;
     for (const [link, theirs] of this.peers) {
       // Tokens may move to a peer that is no fuller, or two full partitions that feed each other could not drain.
       if (theirs >= ceiling && (grows || theirs > share) && link.feeders.has(transition)) return true;
@@ -121,9 +152,14 @@ export class Memory {
     }
     if (this.bytes + bytes <= room) return;
     this.warnOnce(REFUSE_PUTS_AT, 'Puts are refused, and firings that grow the marking will wait');
+    const keys = this.receipts.size;
+    const remedy =
+      keys * RECEIPT_BYTES > this.bytes / 2
+        ? `Most of that is ${keys} idempotency keys. Lower the limit idempotencyMs, or raise memoryBytes`
+        : REMEDY;
     throw new PetrimeshError(
       'full',
-      `The partition has ${this.description}. Nothing was put. Try again later. ${REMEDY}.`,
+      `The partition has ${this.description}. Nothing was put. Try again later. ${remedy}.`,
     );
   }
 
@@ -151,11 +187,17 @@ export class Memory {
   }
 
   /** Ends a step. */
-  step(): void {
+  step(hasWorkLeft: boolean): void {
+    this.working = hasWorkLeft || this.running.all.length > 0;
     const { links } = this;
     const { share } = this;
     if (share < WARN_AGAIN_BELOW) this.warnedAt = 0;
-    if (this.refusesMail) this.warnOnce(REFUSE_MAIL_AT, 'Messages from other partitions are left in its inbox');
+    if (share >= this.mailCeiling)
+      this.warnOnce(
+        REFUSE_MAIL_AT,
+        'Messages from other partitions are left in its inbox, so no move can end',
+        RESTART_REMEDY,
+      );
     if (share >= REFUSE_PUTS_AT)
       this.warnOnce(REFUSE_PUTS_AT, 'Puts are refused, and firings that grow the marking will wait');
     if (share >= WARN_AT) this.warnOnce(WARN_AT, `Puts will be refused from ${REFUSE_PUTS_AT * 100}%`);
@@ -165,9 +207,15 @@ export class Memory {
     for (const link of links.all) links.send(link, { is: 'memory', percent });
   }
 
+  /** Later transitions in the flow get more of the overdraft, for the same reason that their ceilings are higher. */
+  private mayOverdraw(ceiling: number): boolean {
+    const part = (ceiling - HOLD_FIRST_AT) / (1 - HOLD_FIRST_AT);
+    return this.overdrawing && (this.debt ?? 0) < OVERDRAFT * part * this.limit;
+  }
+
   private get bytes(): number {
-    const { engine, running, receipts, lanes } = this;
-    const others = running.all.length * FIRING_BYTES + receipts.size * RECEIPT_BYTES + lanes.bytes * WIRE_FACTOR;
+    const { engine, running, receipts, incidents, lanes } = this;
+    const others = running.bytes + incidents.bytes + receipts.size * RECEIPT_BYTES + lanes.bytes * WIRE_FACTOR;
     return engine.marking.bytes + engine.indexBytes + others;
   }
 
@@ -179,10 +227,10 @@ export class Memory {
     return `used ${Math.round(this.share * 100)}% of its limit memoryBytes (${mebibytes(this.limit)})`;
   }
 
-  private warnOnce(level: number, consequence: string): void {
+  private warnOnce(level: number, consequence: string, remedy = REMEDY): void {
     if (level <= this.warnedAt) return;
     this.warnedAt = level;
-    this.ledger.warn(`The partition has ${this.description}. ${consequence}. ${REMEDY}.`);
+    this.ledger.warn(`The partition has ${this.description}. ${consequence}. ${remedy}.`);
   }
 }
 

@@ -41,6 +41,15 @@ export class Pressure {
     return this.crowding.has(transition);
   }
 
+  /**
+   * Whether only what peers have said holds it. A partition that reads no mail must not go by that: the signal that there
+   * is room again may be in its inbox.
+   */
+  holdsByPeersAlone(transition: TransitionModel): boolean {
+    if (transition.fills.some((place) => this.isFull(place)) || this.crowding.has(transition)) return false;
+    return ![...this.links.congested].some((link) => link.feeders.has(transition));
+  }
+
   fullPlaceOf({ fills }: TransitionModel): PlaceModel | undefined {
     return fills.find((place) => this.isFull(place) || this.fullAt[place.index]?.size);
   }

@@ -1,7 +1,8 @@
 /** Carries out a net's migrations. All of it goes into the new owner's first batch, so a crash leaves the old state or the new. */
 
 import { forEach, type Sliced } from '../../engine/slices.js';
-import type { Model, Value } from '../../net/model.js';
+import { nameInId } from '../../net/compile.js';
+import type { Model, TransitionModel, Value } from '../../net/model.js';
 import { revive } from '../../net/plain.js';
 import type { Arrivals } from '../messaging/arrivals.js';
 import type { Dispatch } from '../messaging/dispatch.js';
@@ -11,6 +12,8 @@ import type { Ledger } from '../state/ledger.js';
 import type { DurableState, StoredFiring } from '../stored/durable-state.js';
 import { Fact, type StoredBinding, type StoredIncident } from '../stored/facts.js';
 import type { WireToken } from '../stored/parcel.js';
+import type { Key } from '../stored/routing-table.js';
+import type { TransitionStructure } from '../stored/structure.js';
 import { migrated } from '../upgrade/migrated.js';
 
 export class Migrator {
@@ -49,7 +52,7 @@ export class Migrator {
     });
   }
 
-  /** It goes on as an interrupted firing, under the same id. If a token of it is dropped, it is undone and frees the others. */
+  /** It goes on as an interrupted firing, under the same id. If a token of it is dropped, it cannot go on. */
   private migrateFiring(number: number, firing: StoredFiring): void {
     const { model, ledger } = this;
     const arcs = this.image.arcsOf(firing.transition).slice(0, firing.binding.length);
@@ -63,6 +66,7 @@ export class Migrator {
     if (converted.some((tokens) => tokens?.includes(undefined))) {
       this.image.firings.delete(number);
       ledger.record([Fact.Finish, [number]]);
+      this.holdRest(number, firing, arcs);
       return;
     }
     const binding: StoredBinding = arcs.map(([kind, place], slot) => {
@@ -75,17 +79,49 @@ export class Migrator {
     });
     this.image.firings.set(number, { ...firing, binding });
     const transition = model.transitions.findIndex(({ id }) => id === firing.transition);
-    ledger.record([Fact.Start, number, transition, binding, firing.id, firing.crashes, firing.alone]);
+    ledger.record([Fact.Start, number, transition, binding, firing.id, firing.crashes, firing.alone, firing.stopping]);
   }
 
-  /** A token that is dropped or archived can be held no longer, and an incident that is left with none is closed. */
+  /** Its effect may have run. If its other tokens were freed, they would run it again under a new idempotency key (S9). */
+  private holdRest(number: number, { transition, binding }: StoredFiring, arcs: TransitionStructure['arcs']): void {
+    const tokens = arcs.flatMap(([kind, place], slot) =>
+      kind === 'take' ? ([binding[slot]].flat() as number[]).map((id) => [place, id] as const) : [],
+    );
+    const { key } = this.model.transitions.find(({ id }) => id === transition) as TransitionModel;
+    const keyPlace = arcs[key?.slot ?? 0]?.[1] ?? '';
+    const keyToken = [binding[key?.slot ?? 0]].flat()[0];
+    const keyValue =
+      typeof keyToken === 'number' ? this.image.tokens.get(keyPlace)?.get(keyToken)?.[3] : (keyToken as Value);
+    const message =
+      'A migration has dropped a token of this firing while its effect ran, so it could not finish. Check whether the ' +
+      'effect took place. Then discard its other tokens, or release them to fire again.';
+    const incident = {
+      id: number,
+      transition,
+      key: key ? (keyValue?.[key.field] as Key) : null,
+      message,
+      at: this.ledger.marking.now,
+      tokens,
+      strays: [],
+    };
+    // `migrateIncident` then converts its tokens, like those of any other.
+    this.image.incidents.set(number, incident);
+    this.ledger.record([Fact.Incident, incident]);
+    this.ledger.warn(
+      `A running firing of '${nameInId(transition)}' has lost a token to a migration. An incident holds any others.`,
+    );
+  }
+
+  /** A token that is dropped, archived or absorbed (S6) can be held no longer, and an incident that is left with none is closed. */
   private migrateIncident(incident: StoredIncident): void {
     const { model, ledger, directory } = this;
     if (!incident.tokens.some(([place]) => model.migrations.has(place))) return;
     const tokens = incident.tokens.flatMap(([place, id]): StoredIncident['tokens'] => {
       if (!model.migrations.has(place)) return [[place, id]];
       const wire = this.convertStored(place, id);
-      return wire && !directory.place(wire[0])?.archive ? [[wire[0], this.replace(place, id, wire)]] : [];
+      const to = wire && directory.place(wire[0]);
+      const stays = to && !to.archive && !ledger.marking.stock(to).absorbs(wire[1]);
+      return stays ? [[to.id, this.replace(place, id, wire)]] : [];
     });
     if (tokens.length + incident.strays.length > 0) {
       this.image.incidents.set(incident.id, { ...incident, tokens });

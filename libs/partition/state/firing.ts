@@ -5,7 +5,7 @@ import type { Token } from '../../engine/token.js';
 import { milliseconds } from '../../net/duration.js';
 import { messageOf } from '../../net/errors.js';
 import type { ArcModel, PlaceModel, TransitionModel } from '../../net/model.js';
-import { revive } from '../../net/plain.js';
+import { revive, withOwnBytes } from '../../net/plain.js';
 import type { Binding } from '../../net/transition.js';
 import type { EffectError } from '../../net/transition-types.js';
 import type { StoredBinding } from '../stored/facts.js';
@@ -61,7 +61,11 @@ export class Firing {
   /** Made only if the effect asks for its signal, since making one takes longer than a whole firing. */
   controller: AbortController | undefined = undefined;
   /** The copy of the binding that the effect and the output function share. They may change it. */
-  readonly exposed: Binding;
+  exposed: Binding;
+  /** Whether the tokens in `exposed` may be copies too. */
+  exposesCopies = false;
+  /** The memory that it is estimated to take while it runs. */
+  bytes = 0;
 
   constructor(
     /** Unique in the partition. */
@@ -105,7 +109,15 @@ export class Firing {
       if (kind === 'read') return [as, revive(stored[slot])];
       return [as, count ? Object.freeze((stored[slot] as number[]).map(take)) : take(stored[slot] as number)];
     });
-    return new Firing(number, transition, Object.fromEntries(entries), taken);
+    const firing = new Firing(number, transition, Object.fromEntries(entries), taken);
+    firing.protectBytes();
+    return firing;
+  }
+
+  /** Bytes cannot be frozen. User code that changed them would change the token, unchecked and unlogged, so it gets copies. */
+  protectBytes(): void {
+    this.exposed = { ...withOwnBytes(this.binding) };
+    this.exposesCopies = true;
   }
 
   /** Whether it must keep its tokens for as long as its effect runs, even if that has been told to stop. */

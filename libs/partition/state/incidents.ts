@@ -1,3 +1,4 @@
+import { Footprints } from '../../engine/footprint.js';
 import type { Token } from '../../engine/token.js';
 import { nameInId } from '../../net/compile.js';
 import { PetrimeshError } from '../../net/errors.js';
@@ -21,8 +22,13 @@ export interface IncidentView {
   readonly tokens: readonly { readonly id: string; readonly place: string; readonly value: Value }[];
 }
 
+const INCIDENT_BYTES = 600;
+const HELD_TOKEN_BYTES = 100;
+
 /** Failures of user code, each holding its tokens until an operator decides (S10). */
 export class Incidents {
+  /** The memory that they are estimated to take, beside the tokens that they lock. */
+  bytes = 0;
   private readonly open = new Map<number, StoredIncident>();
   /** By incident: the transition that it stops. An incident with no token to lock would otherwise recur without end. */
   private readonly halted = new Map<number, string>();
@@ -143,6 +149,7 @@ export class Incidents {
   }
 
   private close(id: number): void {
+    this.bytes -= bytesOf(this.open.get(id) as StoredIncident);
     this.open.delete(id);
     this.halted.delete(id);
     this.ledger.record([Fact.Resolved, id]);
@@ -156,6 +163,7 @@ export class Incidents {
 
   private add(incident: StoredIncident): void {
     this.open.set(incident.id, incident);
+    this.bytes += bytesOf(incident);
     if (incident.transition && incident.tokens.length + incident.strays.length === 0)
       this.halted.set(incident.id, incident.transition);
   }
@@ -166,4 +174,9 @@ export class Incidents {
       return (place && this.ledger.marking.stock(place).get(id)) ?? [];
     });
   }
+}
+
+function bytesOf({ message, tokens, strays }: StoredIncident): number {
+  const strayBytes = strays.length > 0 ? new Footprints().of(strays) : 0;
+  return INCIDENT_BYTES + 2 * message.length + tokens.length * HELD_TOKEN_BYTES + strayBytes;
 }

@@ -1,13 +1,18 @@
 import { invariant } from '../../net/errors.js';
-import type { Model, TransitionModel } from '../../net/model.js';
+import type { Model, TransitionModel, Value } from '../../net/model.js';
 import { type AnyFact, Fact } from '../stored/facts.js';
 import type { Firing } from './firing.js';
 import type { Ledger } from './ledger.js';
+
+/** A Firing with its binding, its promise and a small effect's variables. */
+const FIRING_BYTES = 700;
 
 /** The firings that have started and not finished, and the facts that say so. */
 export class RunningFirings {
   /** In no order. It is not a Set, because V8 keeps the deleted members of a busy Set alive until a full collection. */
   readonly all: Firing[] = [];
+  /** The memory that they are estimated to take. */
+  bytes = 0;
   /** By transition index. */
   private readonly counts: number[];
   /** The numbers of those that have stopped running in this step. */
@@ -29,12 +34,18 @@ export class RunningFirings {
 
   add(firing: Firing): void {
     firing.position = this.all.push(firing) - 1;
+    firing.bytes = FIRING_BYTES;
+    // What it has read is logged by value, so after a restart each firing has a copy of its own.
+    for (const { kind, place, as } of firing.transition.arcs)
+      if (kind === 'read') firing.bytes += this.ledger.marking.bytesFor(place, firing.binding[as] as Value);
+    this.bytes += firing.bytes;
     (this.counts[firing.transition.index] as number)++;
   }
 
   remove(firing: Firing): void {
     invariant(this.all[firing.position] === firing, 'a firing finishes once');
     firing.finished = true;
+    this.bytes -= firing.bytes;
     const last = this.all.pop() as Firing;
     last.position = firing.position;
     if (last !== firing) this.all[last.position] = last;
@@ -61,8 +72,8 @@ export class RunningFirings {
     this.ledger.record(this.startOf(firing));
   }
 
-  startOf({ number, transition, stored, crashes, alone }: Firing): AnyFact {
-    return [Fact.Start, number, transition.index, stored, this.foreignIds.get(number), crashes, alone];
+  startOf({ number, transition, stored, crashes, alone, cutShort }: Firing): AnyFact {
+    return [Fact.Start, number, transition.index, stored, this.foreignIds.get(number), crashes, alone, cutShort];
   }
 
   /** Ends a step. */

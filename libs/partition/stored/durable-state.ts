@@ -1,5 +1,6 @@
 import type { Value } from '../../net/model.js';
 import { revive } from '../../net/plain.js';
+import type { EffectError } from '../../net/transition-types.js';
 import {
   type AnyFact,
   type Archiving,
@@ -26,6 +27,7 @@ export interface StoredFiring {
   readonly id: string | undefined;
   readonly crashes: number;
   readonly alone: boolean;
+  readonly stopping: EffectError | undefined;
 }
 
 /** A partition's durable state as plain data: the sum of its facts. Building it needs no net code. */
@@ -85,8 +87,15 @@ export class DurableState {
       case Fact.Archived:
         return this.archived.set(this.placeId(fact[1]), fact[2]);
       case Fact.Start: {
-        const [, number, transition, binding, id, crashes = 1, alone = false] = fact;
-        return this.firings.set(number, { transition: this.transitionId(transition), binding, id, crashes, alone });
+        const [, number, transition, binding, id, crashes = 1, alone = false, stopping] = fact;
+        return this.firings.set(number, {
+          transition: this.transitionId(transition),
+          binding,
+          id,
+          crashes,
+          alone,
+          stopping,
+        });
       }
       case Fact.Finish:
         return fact[1].every((number) => this.firings.delete(number));

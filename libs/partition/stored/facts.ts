@@ -2,8 +2,10 @@
  * What the log holds: facts, never calls, so that recovery runs no user code. A snapshot is facts too.
  * Places and transitions are numbered as in the latest `Epoch`'s structure. These tuples are a stored format.
  */
+
 import type { Value } from '../../net/model.js';
 import type { Scalar } from '../../net/place.js';
+import type { EffectError } from '../../net/transition-types.js';
 import type { Parcel, Share, Ticket } from './parcel.js';
 import type { Key, Layout } from './routing-table.js';
 import type { Structure } from './structure.js';
@@ -135,7 +137,8 @@ export type AnyFact =
   | readonly [Fact.Archived, place: number, count: number]
   /**
    * `id` is given for a firing that started in another partition. `crashes` is how many it will have been through if this
-   * owner dies too, by default 1, and `alone` whether no other effect runs. A later Start replaces an earlier one.
+   * owner dies too, by default 1, and `alone` whether no other effect runs. `stopping` is given once its effect has been
+   * told to stop. A later Start replaces an earlier one.
    */
   | readonly [
       Fact.Start,
@@ -145,6 +148,7 @@ export type AnyFact =
       id?: string,
       crashes?: number,
       alone?: boolean,
+      stopping?: EffectError,
     ]
   | readonly [Fact.Finish, firings: readonly number[]]
   | readonly [Fact.Fired, transition: number, total: number]

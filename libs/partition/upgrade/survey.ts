@@ -4,9 +4,10 @@ import { forEach, type Sliced } from '../../engine/slices.js';
 import { nameInId } from '../../net/compile.js';
 import { messageOf, refuse } from '../../net/errors.js';
 import type { Model, PlaceModel, Value } from '../../net/model.js';
-import { revive, sameData } from '../../net/plain.js';
+import { sameData } from '../../net/plain.js';
 import type { DurableState } from '../stored/durable-state.js';
 import { strandedBy } from './compatibility.js';
+import { problemsWithHeld, readFrom, warningsOfHeld } from './held-tokens.js';
 import { migrated, storedColours } from './migrated.js';
 
 export interface Survey {
@@ -36,6 +37,10 @@ export function* survey(image: DurableState, model: Model): Sliced<Survey> {
       (yield* flawIn(id, image.tokensOf(id), (value) => tally[convert(value) ? 'converted' : 'dropped']++)) ??
       (yield* flawIn(id, readFrom(image, id), convert));
     if (flaw) problems.push(`the migration from '${name}' fails on ${flaw}`);
+    else {
+      problems.push(...problemsWithHeld(image, model, id));
+      warnings.push(...warningsOfHeld(image, model, id));
+    }
     if (archive && migration.to)
       problems.push(`'${name}' is an archive, which a migration can only drop. Export it first`);
     const aside = [...image.lanes.values()].flat().some(({ tokens }) => tokens.some(([place]) => place === id));
@@ -59,14 +64,6 @@ export function* checkUpgrade(image: DurableState, model: Model): Sliced<void> {
     `Net '${model.name}' does not fit what is stored: ${problems.join('; ')}. Nothing was changed. ` +
       'Declare a migration, with a new version for a place that keeps its name; or run the earlier code until those have drained.',
   );
-}
-
-/** The tokens of a place that running firings have read. They are stored with the firing, and may be gone from the place. */
-function* readFrom(image: DurableState, place: string): Generator<readonly [id: number, value: Value]> {
-  for (const { transition, binding } of image.firings.values()) {
-    for (const [slot, [kind, from]] of image.arcsOf(transition).entries())
-      if (kind === 'read' && from === place) yield [0, revive(binding[slot] as Value)];
-  }
 }
 
 function* flawIn(

@@ -16,17 +16,30 @@ const RECORD_COST_BYTES = 1024;
 /** A snapshot is encoded in pieces of about this size, with other work between them. */
 const PIECE_BYTES = 256 * 1024;
 
+/** A stream with a size must hold two snapshots for a moment. Puts are refused when one would take more than the first share. */
+const MAX_STATE_SHARE = 0.45;
+/** From here snapshots are taken more often, so that the state's size is known well before puts are refused. */
+const MEASURE_FROM_SHARE = 0.25;
+const MAX_STREAM_SHARE = 0.95;
+
 /** The last record of a snapshot. Until it is stored the snapshot does not exist. */
 type SnapshotEnd = readonly [firstRecord: number, logSequence: number];
 
 export class Journal {
+  /** The size of the state at the last attempt at a snapshot, as far as that got. */
+  private stateBytes: number;
+
   private constructor(
     private readonly log: Writer,
     private readonly snapshots: Stream,
     private readonly writerId: string,
     private cost: number,
     private snapshotBytes: number,
-  ) {}
+    /** What has been logged since `stateBytes` was measured. */
+    private bytesSince: number,
+  ) {
+    this.stateBytes = snapshotBytes;
+  }
 
   /**
    * Replays what is stored, and appends after it. That append is what makes the caller the owner: every earlier one
@@ -39,6 +52,8 @@ export class Journal {
     slicer: Slicer,
     check: (image: DurableState, last: number) => Sliced<void>,
   ): Promise<{ journal: Journal; image: DurableState }> {
+    // This also tells the stream's size.
+    await snapshots.last();
     for (;;) {
       const end = await snapshots.latest('end');
       try {
@@ -52,7 +67,7 @@ export class Journal {
           const writer = new Writer(log, writerId, tail.last);
           if (!(await writer.append('batch', new Uint8Array()))) continue;
           const cost = tail.bytes + (tail.last - covered) * RECORD_COST_BYTES;
-          return { journal: new Journal(writer, snapshots, writerId, cost, bytes), image };
+          return { journal: new Journal(writer, snapshots, writerId, cost, bytes, tail.bytes), image };
         }
       } catch (error) {
         // What seems to be missing may have been trimmed just now, by an owner that still runs.
@@ -68,11 +83,17 @@ export class Journal {
     return this.log.last;
   }
 
+  /** Whether the state may soon be too large for the snapshots' stream. It is at most the last snapshot and the log since. */
+  get isOutgrown(): boolean {
+    return this.stateBytes + this.bytesSince > MAX_STATE_SHARE * (this.snapshots.maxBytes ?? Infinity);
+  }
+
   /** `batch` is lists of facts, each encoded, joined. */
   async append(batch: Uint8Array, format: number): Promise<void> {
     this.log.format = format;
     if (!(await this.log.append('batch', batch))) throw fenced();
     this.cost += batch.length + RECORD_COST_BYTES;
+    this.bytesSince += batch.length;
   }
 
   /** An idle owner writes nothing, so it must ask to learn that it has been deposed. */
@@ -85,6 +106,8 @@ export class Journal {
    * fill up first, since a snapshot begins with an append to it.
    */
   wantsSnapshot(leastBytes: number): boolean {
+    const { maxBytes = Infinity } = this.snapshots;
+    if (this.stateBytes + this.bytesSince > MEASURE_FROM_SHARE * maxBytes) return this.bytesSince > maxBytes / 16;
     return this.cost >= Math.min(Math.max(leastBytes, this.snapshotBytes), (this.log.stream.maxBytes ?? Infinity) / 3);
   }
 
@@ -104,20 +127,39 @@ export class Journal {
     ready: () => Promise<void>,
   ): Promise<void> {
     const end: SnapshotEnd = [writer.last + 1, this.log.last];
-    const { cost } = this;
+    const { cost, bytesSince } = this;
+    const room = MAX_STREAM_SHARE * (this.snapshots.maxBytes ?? Infinity) - this.snapshotBytes;
     writer.format = this.log.format;
+    const topic = room < Infinity ? await this.dropUnfinished(writer) : 'facts';
+    if (topic === undefined) return;
     let bytes = 0;
     for (const piece of piecesOf(facts)) {
-      if (!(await writer.append('facts', piece))) return;
       bytes += piece.length;
+      // It is given up, since waiting for room would keep a later and smaller snapshot from being taken.
+      if (bytes > room) break;
+      if (!(await writer.append(topic, piece))) return;
       await pause();
     }
+    this.stateBytes = bytes;
+    this.bytesSince -= bytesSince;
+    if (bytes > room) return;
     await ready();
     if (!(await writer.append('end', encode(end)))) return;
     this.cost -= cost;
     this.snapshotBytes = bytes;
     await this.snapshots.trim(end[0]);
     await this.log.stream.trim(end[1] + 1);
+  }
+
+  /**
+   * Frees the room that unfinished snapshots take, and returns the topic for the next one's pieces. All attempts after one
+   * finished snapshot share a topic. The first append keeps an earlier owner from finishing the attempt that is dropped.
+   */
+  private async dropUnfinished(writer: Writer): Promise<string | undefined> {
+    if (!(await writer.append('facts', encode([])))) return undefined;
+    const topic = `facts after ${(await this.snapshots.latest('end'))?.sequence ?? 0}`;
+    await this.snapshots.trim(writer.last, topic);
+    return topic;
   }
 }
 

@@ -1,0 +1,65 @@
+/** Tokens that running firings hold are migrated where they are, and stay locked. Not every migration allows that. */
+
+import { keyOfFields } from '../../engine/join-key.js';
+import { nameInId } from '../../net/compile.js';
+import type { Model, Value } from '../../net/model.js';
+import { revive } from '../../net/plain.js';
+import type { DurableState } from '../stored/durable-state.js';
+import { migrated } from './migrated.js';
+
+export function problemsWithHeld(image: DurableState, model: Model, place: string): string[] {
+  const to = model.migrations.get(place)?.to;
+  if (!to || !(to.tested || to.identity)) return [];
+  const oldKey = image.structure?.places.find(({ id }) => id === place)?.key;
+  const kept = valuesOf(image, place, takenFrom(image, place)).flatMap((old) => {
+    const now = convert(model, place, old);
+    return now ? { old, now } : [];
+  });
+  const rekeyed = kept.some(({ old, now }) => (oldKey ? old[oldKey] : null) !== (to.key ? now[to.key] : null));
+  const { identity } = to;
+  const merged = identity && new Set(kept.map(({ now }) => keyOfFields(now, identity))).size < kept.length;
+  if (!rekeyed && !merged) return [];
+  return [
+    `the migration from '${nameInId(place)}' ${rekeyed ? 'changes the keys of' : 'makes duplicates of'} tokens that running firings hold, ` +
+      `which '${to.name}' does not allow (under the earlier code, pause the net until they have finished)`,
+  ];
+}
+
+export function warningsOfHeld(image: DurableState, model: Model, place: string): string[] {
+  const bound = [
+    ...valuesOf(image, place, takenFrom(image, place)),
+    ...Array.from(readFrom(image, place), ([, value]) => value),
+  ];
+  if (bound.every((value) => convert(model, place, value))) return [];
+  return [
+    `The migration from '${nameInId(place)}' drops tokens of running firings. Those will end, and incidents will hold their other tokens.`,
+  ];
+}
+
+/** The tokens of a place that running firings have read. They are stored with the firing, and may be gone from the place. */
+export function* readFrom(image: DurableState, place: string): Generator<readonly [id: number, value: Value]> {
+  for (const { transition, binding } of image.firings.values()) {
+    for (const [slot, [kind, from]] of image.arcsOf(transition).entries())
+      if (kind === 'read' && from === place) yield [0, revive(binding[slot] as Value)];
+  }
+}
+
+/** The ids of the place's tokens that running firings have taken. */
+function takenFrom(image: DurableState, place: string): number[] {
+  return [...image.firings.values()].flatMap(({ transition, binding }) =>
+    image
+      .arcsOf(transition)
+      .flatMap(([kind, from], slot) => (kind === 'take' && from === place ? (binding[slot] as number | number[]) : [])),
+  );
+}
+
+function valuesOf(image: DurableState, place: string, ids: readonly number[]): Value[] {
+  return ids
+    .map((id) => image.tokens.get(place)?.get(id)?.[3])
+    .filter((value) => value !== undefined)
+    .map(revive);
+}
+
+function convert(model: Model, place: string, value: Value): Value | undefined {
+  return migrated(model, [place, value, 0, false])?.[1];
+}
