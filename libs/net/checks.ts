@@ -1,5 +1,5 @@
 /** Checks on the arguments of the definition API, for callers whom no compiler has checked. */
-import { refuse } from './errors.js';
+import { PetrimeshError, refuse } from './errors.js';
 
 const MAX_NAME_LENGTH = 128;
 
@@ -40,4 +40,8 @@ export function isKind(value: unknown, kind: string): boolean {
 
 export function quoted(names: Iterable<string>): string {
   return Array.from(names, (name) => `'${name}'`).join(', ') || 'none';
+}
+
+export function notFound(what: string, name: string, known: readonly string[]): PetrimeshError {
+  return new PetrimeshError('not-found', `There is no ${what} '${name}'. Use one of: ${quoted(known)}.`);
 }

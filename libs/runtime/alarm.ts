@@ -1,4 +1,4 @@
-import { type Clock, steadyTime } from './ports.js';
+import { type Clock, steadyTime } from './clock.js';
 
 /** One real timer serves every delay and time-out. It is left alone if it would only ring early. */
 export class Alarm {

@@ -1,33 +1,31 @@
 import type { Envelope } from '../partition/messaging/messages.js';
+import type { Partition } from '../partition/partition.js';
 import { encode } from '../partition/stored/codec.js';
 import type { Parcel } from '../partition/stored/parcel.js';
-import type { Post } from './ports.js';
+import type { Backend, Inbox } from './backend.js';
 import type { Retrier } from './retrier.js';
 
 const ENVELOPE_BYTES = 512 * 1024;
 
-/** Carries committed parcels to inboxes: in order, one envelope in flight to each peer, until it is acknowledged. */
+/** Sends committed parcels to their peers' inboxes, in order: one envelope to each peer at a time, retried until it is stored. */
 export class OutboxSender {
   private readonly queues = new Map<string, Parcel[]>();
+  private readonly inboxes = new Map<string, Inbox>();
 
   constructor(
-    private readonly sender: {
-      readonly from: string;
-      readonly net: string;
-      readonly epoch: number;
-      formatFor(peer: string): number;
-    },
-    private readonly post: Post,
-    private readonly patience: Retrier,
-    private readonly delivered: (peer: string, count: number) => void,
+    private readonly backend: Backend,
+    private readonly partition: Partition,
+    private readonly from: string,
+    private readonly retrier: Retrier,
     private readonly background: (task: Promise<void>) => void,
+    private readonly onDelivered: () => void,
   ) {}
 
   get idle(): boolean {
     return this.queues.size === 0;
   }
 
-  carry(parcels: readonly (readonly [peer: string, parcel: Parcel])[]): void {
+  send(parcels: readonly (readonly [peer: string, parcel: Parcel])[]): void {
     const started: [string, Parcel[]][] = [];
     for (const [peer, parcel] of parcels) {
       const queue = this.queues.get(peer) ?? [];
@@ -38,7 +36,9 @@ export class OutboxSender {
   }
 
   private async drain(peer: string, queue: Parcel[]): Promise<void> {
-    const { from, net, epoch } = this.sender;
+    const { from, partition } = this;
+    const inbox = this.inboxes.get(peer) ?? this.backend.inbox(peer);
+    this.inboxes.set(peer, inbox);
     while (queue.length > 0) {
       let bytes = 0;
       const end = queue.findIndex((parcel, i) => {
@@ -46,11 +46,17 @@ export class OutboxSender {
         return i > 0 && bytes > ENVELOPE_BYTES;
       });
       const parcels = queue.slice(0, end < 0 ? undefined : end);
-      const envelope = encode({ format: this.sender.formatFor(peer), from, net, parcels } satisfies Envelope);
-      await this.patience.persist(() => this.post.send(peer, envelope, epoch));
+      const envelope = encode({
+        format: partition.formatFor(peer),
+        from,
+        net: partition.layout.net,
+        parcels,
+      } satisfies Envelope);
+      await this.retrier.retry(() => inbox.send(envelope, from, partition.ownerEpoch));
       queue.splice(0, parcels.length);
       if (queue.length === 0) this.queues.delete(peer);
-      this.delivered(peer, parcels.length);
+      partition.delivered(peer, parcels.length);
+      this.onDelivered();
     }
   }
 }

@@ -1,37 +1,43 @@
 import { isPetrimeshError, PetrimeshError } from '../net/errors.js';
-import type { Clock } from './ports.js';
+import { type Clock, steadyTime } from './clock.js';
+import type { Log } from './environment.js';
 
 const FIRST_WAIT_MS = 20;
 const MAX_WAIT_MS = 1000;
+const REPEAT_WARNING_MS = 10_000;
 
-/** Tries again, without end, whatever fails only for now. Meanwhile the partition feels it as back pressure. */
+/**
+ * Retries whatever fails only for now, without end, and says so in the log now and then. Meanwhile the partition feels
+ * the delay as back pressure. Stopping it ends all its waits, which is how an owner's background work is ended.
+ */
 export class Retrier {
-  over = false;
+  stopped = false;
+  private warnedAt = -Infinity;
   private readonly sleepers = new Set<() => void>();
 
   constructor(
     readonly clock: Clock,
-    /** Told of each failure. */
-    private readonly onWait: (cause: PetrimeshError) => void = () => {},
+    private readonly log?: Log,
   ) {}
 
-  async persist<T>(operation: () => Promise<T>, onFailure?: (cause: PetrimeshError) => void): Promise<T> {
+  /** Throws `unavailable` once it has been stopped. */
+  async retry<T>(operation: () => Promise<T>, onFailure?: (cause: PetrimeshError) => void): Promise<T> {
     for (let wait = FIRST_WAIT_MS; ; wait = Math.min(wait * 2, MAX_WAIT_MS)) {
-      if (this.over) throw new PetrimeshError('unavailable', 'The partition has stopped.');
+      if (this.stopped) throw new PetrimeshError('unavailable', 'The partition has stopped.');
       try {
         return await operation();
       } catch (error) {
         if (!isPetrimeshError(error, 'unavailable') && !isPetrimeshError(error, 'full')) throw error;
-        if (!this.over) this.onWait(error);
+        if (!this.stopped) this.warn(error);
         onFailure?.(error);
         await this.sleep(wait);
       }
     }
   }
 
-  /** Ends early if patience does, or `listen` calls back. That returns how to stop listening. */
+  /** Ends early if it is stopped, or if `listen` calls back. That returns how to stop listening. */
   sleep(ms: number, listen?: (wake: () => void) => () => void): Promise<void> {
-    if (this.over) return Promise.resolve();
+    if (this.stopped) return Promise.resolve();
     return new Promise((resolve) => {
       const wake = () => {
         cancel();
@@ -45,8 +51,14 @@ export class Retrier {
     });
   }
 
-  end(): void {
-    this.over = true;
+  stop(): void {
+    this.stopped = true;
     for (const wake of this.sleepers) wake();
+  }
+
+  private warn(cause: Error): void {
+    if (steadyTime(this.clock) - this.warnedAt < REPEAT_WARNING_MS) return;
+    this.warnedAt = steadyTime(this.clock);
+    this.log?.warn({}, `${cause.message} Trying again until it works.`);
   }
 }

@@ -1,5 +1,5 @@
 import type { Sliced } from '../engine/slices.js';
-import { steadyTime } from './ports.js';
+import { steadyTime } from './clock.js';
 import type { Retrier } from './retrier.js';
 
 const SLICE_MS = 10;
@@ -9,10 +9,10 @@ export class Slicer {
   private began: number;
 
   constructor(
-    private readonly patience: Retrier,
+    private readonly retrier: Retrier,
     private readonly setBusy: (busy: boolean) => void,
   ) {
-    this.began = steadyTime(patience.clock);
+    this.began = steadyTime(retrier.clock);
   }
 
   async run<T>(work: Sliced<T>): Promise<T> {
@@ -29,13 +29,13 @@ export class Slicer {
   }
 
   private get isDue(): boolean {
-    return steadyTime(this.patience.clock) - this.began >= SLICE_MS;
+    return steadyTime(this.retrier.clock) - this.began >= SLICE_MS;
   }
 
   private async pause(): Promise<void> {
-    const { patience } = this;
-    // Through `persist`, which throws once the worker has been told to stop.
-    await patience.persist(() => new Promise<void>((resolve) => patience.clock.soon(resolve)));
-    this.began = steadyTime(patience.clock);
+    const { retrier } = this;
+    // Through `retry`, which throws once the worker has been told to stop.
+    await retrier.retry(() => new Promise<void>((resolve) => retrier.clock.soon(resolve)));
+    this.began = steadyTime(retrier.clock);
   }
 }

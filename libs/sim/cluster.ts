@@ -1,34 +1,38 @@
-/** Whole clusters in one process and in virtual time: the production partition code on a simulated store. */
+/** Whole clusters in one process and in virtual time: the production workers on a simulated store and network. */
 
-import type { Mesh, Presence } from '../admin/client/mesh.js';
-import { PetrimeshError } from '../net/errors.js';
 import type { Limits } from '../net/limits.js';
 import type { Model } from '../net/model.js';
-import type { Answer, Request } from '../partition/requests/requests.js';
-import { withAdded, withJoined } from '../partition/routing/changes.js';
+import { withAdded } from '../partition/routing/changes.js';
 import type { Happening } from '../partition/state/ledger.js';
-import { LATEST_FORMAT } from '../partition/stored/records.js';
-import { firstTable, type Member, type RoutingTable } from '../partition/stored/routing-table.js';
+import { holdersOf, type Member, type RoutingTable } from '../partition/stored/routing-table.js';
 import { structureOf } from '../partition/stored/structure.js';
+import type { Clock } from '../runtime/clock.js';
 import type { Effects } from '../runtime/effects/effects.js';
-import type { Clock, Deployment, Remains, Streams } from '../runtime/ports.js';
+import { DEFAULT_TIMING, type Timing } from '../runtime/environment.js';
 import { Network } from './network.js';
 import type { Random } from './random.js';
+import { remoteBackend } from './remote-backend.js';
 import { SimProcess } from './sim-process.js';
+import { SimRequests } from './sim-requests.js';
 import { SimStore, type StoreOptions } from './sim-store.js';
-import { SimWorker } from './sim-worker.js';
+import { SimWorker, type SimWorkerOptions } from './sim-worker.js';
 import { VirtualTime } from './virtual-time.js';
 
-const ASK_TIMEOUT_MS = 3000;
-const LOST_ANNOUNCEMENTS = 0.1;
+/** A second worker for a partition is stopped again after this long at most, so that a long run does not collect standbys. */
+const MAX_SPARE_MS = 8000;
+const MAX_WORKERS = 3;
 
 export interface ClusterOptions extends StoreOptions {
   readonly random: Random;
   readonly limits: Limits;
+  readonly timing?: Partial<Timing>;
   readonly latencyMs: number;
   /** Each process's clock is off by up to this, either way. */
   readonly skewMs: number;
+  /** A worker that has ended is started again within this time. */
   readonly restartMs: number;
+  /** Whether the workers share a machine. If they do, one can tell that another has died, and need not wait out its lease. */
+  readonly oneMachine?: boolean;
   readonly stepBudget: number;
   effects(model: Model, clock: Clock): Effects;
   /** What it returns is logged with the happening, and given to `committed` if that batch is ever stored. */
@@ -36,41 +40,47 @@ export interface ClusterOptions extends StoreOptions {
   committed(note: unknown): void;
 }
 
-interface Site {
-  readonly member: Member;
-  readonly model: Model;
-  readonly store: SimStore;
-  /** Deposed ones too, until they notice. */
+/** The workers that are started under one partition's name. */
+interface Slot {
+  readonly name: string;
+  model: Model;
   readonly workers: Set<SimWorker>;
+  /** No worker is restarted before this time. */
+  downUntil: number;
 }
 
-export class SimCluster implements Mesh {
+export class SimCluster {
   readonly time = new VirtualTime();
   readonly network: Network;
+  /** The store as an operator's client reaches it: without faults, but for partitions that do not answer. */
+  readonly backend: SimStore;
   /** How often each path was taken. */
   readonly counters = new Map<string, number>();
   readonly history: { readonly at: number; readonly text: string }[] = [];
-  /** The first error that a worker ended with, other than being fenced. */
+  /** Every partition that there has been, removed ones too. */
+  readonly members: Member[] = [];
+  /** The first error that a worker ended with. */
   failure: Error | undefined;
   /** The chance that a worker dies just as it has logged a step of a move. */
   moveCrashes = 0;
-  private readonly deployments = new Map<string, Deployment>();
-  private readonly sites = new Map<string, Site>();
-  private readonly left = new Map<string, Remains>();
-  private readonly listeners = new Set<() => void>();
+  private readonly slots = new Map<string, Slot>();
+  /** By process id. */
+  private readonly processes: SimProcess[] = [];
   private ids = 0;
 
   constructor(private readonly options: ClusterOptions) {
-    this.network = new Network(this.time, options.random, options.latencyMs, this.count);
-  }
-
-  /** Removed ones too. */
-  get members(): Member[] {
-    return Array.from(this.sites.values(), (site) => site.member);
+    const { random, latencyMs, committed } = options;
+    this.network = new Network(this.time, random, latencyMs, this.count);
+    const observer = {
+      count: this.count,
+      committed,
+      moved: (member: Member, step: string) => this.maybeCrash(member, step),
+    };
+    this.backend = new SimStore(options, observer, this.newId, new SimRequests(this.time, this.network));
   }
 
   get tables(): RoutingTable[] {
-    return Array.from(this.deployments.values(), ({ table }) => table);
+    return this.backend.registry.tables;
   }
 
   readonly count = (what: string): void => {
@@ -81,160 +91,108 @@ export class SimCluster implements Mesh {
     this.history.push({ at: this.time.now, text });
   }
 
+  /** The partitions are named after the net: `bank1`, `bank2` and so on. */
   deploy(model: Model, count: number): RoutingTable {
-    const partitions = Array.from({ length: count }, (_, i) => ({ name: `${model.name}${i + 1}`, id: this.newId() }));
-    const table = firstTable(model.name, partitions);
-    for (const member of partitions) this.build(model, member);
-    this.publish({ table, places: structureOf(model).places });
-    return table;
+    const { registry } = this.backend;
+    const members = Array.from({ length: count }, (_, i) => registry.newMember(`${model.name}${i + 1}`, false));
+    void registry.create(model.name, members, structureOf(model).places);
+    for (const member of members) this.provide(model, member);
+    return this.tables.at(-1) as RoutingTable;
   }
 
-  /** As a worker does that starts under a new name. */
+  /** Adds a partition, and starts a worker for it. */
   async add(net: string, name: string, dedicated: boolean): Promise<void> {
-    const member = this.newMember(name, dedicated);
-    const { partitions, joining } = await this.change(net, (table) => withAdded(table, [member]));
-    if (!joining.includes(member)) return;
-    this.build(this.site((partitions[0] as Member).id).model, member);
-    await this.change(net, (table) => withJoined(table, joining));
+    const { registry } = this.backend;
+    const member = registry.newMember(name, dedicated);
+    const { partitions, joining } = await registry.change(net, (table) => withAdded(table, [member]));
+    if (joining.includes(member)) this.provide(this.slotOf(partitions[0] as Member).model, member);
   }
 
-  /** Starts a worker, which takes the partition over from any that still runs. */
-  start(member: Member): void {
-    const { model, workers } = this.site(member.id);
-    const { table } = this.deployments.get(model.name) as Deployment;
-    const { random, limits, skewMs, stepBudget, effects, observe } = this.options;
-    const process = new SimProcess(this.time, (random.next() * 2 - 1) * skewMs);
-    const options = { model, table, self: member, limits, stepBudget, random: random.next, writerId: this.newId() };
-    const observer = (happening: Happening, now: number) => observe(member, happening, now);
-    this.tell(`${member.name}: a worker starts`);
-    const worker: SimWorker = new SimWorker(
-      process,
-      { ...options, observer, effects: effects(model, process) },
-      {
-        network: this.network,
-        storeOf: (id) => this.site(id).store,
-        register: this,
-        listen: (callback) => {
-          this.listeners.add(callback);
-          return () => this.listeners.delete(callback);
-        },
-        ended: (how, failure) => {
-          this.tell(`${member.name}: a worker ${how}`);
-          this.failure ??= failure;
-          workers.delete(worker);
-          this.restartLater(member);
-        },
-      },
-    );
-    workers.add(worker);
+  /** Starts a second worker for a while. It stands by, unless it is `mistaken`: then it deposes the owner at once. */
+  startSpare(member: Member, mistaken: boolean): void {
+    const slot = this.slotOf(member);
+    if (slot.workers.size >= MAX_WORKERS) return;
+    const worker = this.start(slot, mistaken);
+    this.time.after(this.options.random.next() * MAX_SPARE_MS, () => slot.workers.size > 1 && worker.stop(0));
   }
 
-  crash(member: Member): void {
-    for (const worker of this.site(member.id).workers) worker.end('crashes');
+  /** Kills its workers, and lets none start for `downMs`. */
+  crash(member: Member, downMs = 0): void {
+    const slot = this.slotOf(member);
+    slot.downUntil = Math.max(slot.downUntil, this.time.now + downMs);
+    for (const { process } of slot.workers) process.end('crashes');
+  }
+
+  /** Replaces its workers by ones that run other code. */
+  upgrade(member: Member, model: Model): void {
+    this.slotOf(member).model = model;
+    this.crash(member);
   }
 
   freeze(member: Member, ms: number): void {
     this.tell(`${member.name}: frozen for ${ms} ms`);
-    for (const worker of this.site(member.id).workers) worker.process.freeze(ms);
+    for (const { process } of this.slotOf(member).workers) process.freeze(ms);
   }
 
-  /** As SIGTERM does. */
   stop(member: Member, graceMs: number): void {
-    for (const { process, owner } of this.site(member.id).workers) process.wake(() => void owner?.stop(graceMs));
+    for (const worker of this.slotOf(member).workers) worker.stop(graceMs);
   }
 
-  async nets(): Promise<string[]> {
-    return [...this.deployments.keys()];
+  private provide(model: Model, member: Member): void {
+    const slot = this.slots.get(member.name) ?? { name: member.name, model, workers: new Set(), downUntil: 0 };
+    this.slots.set(member.name, slot);
+    this.members.push(member);
+    this.restartLater(slot);
   }
 
-  async deployment(net: string): Promise<Deployment | undefined> {
-    return this.deployments.get(net);
-  }
-
-  async change(net: string, edit: (table: RoutingTable) => RoutingTable): Promise<RoutingTable> {
-    const deployment = this.deployments.get(net) as Deployment;
-    const table = edit(deployment.table);
-    if (table !== deployment.table) this.publish({ ...deployment, table });
-    if (deployment.table.move && !table.move) this.tell(`${net}: the move to epoch ${table.epoch} ends`);
-    return table;
-  }
-
-  async remains(partition: string): Promise<Remains | undefined> {
-    return this.left.get(partition);
-  }
-
-  async leave(partition: string, remains: Remains): Promise<void> {
-    if (this.left.has(partition)) this.count('removed partition woken');
-    this.left.set(partition, remains);
-    this.restartLater(this.site(partition).member);
-  }
-
-  /** Every worker of the partition hears it, as on NATS, and the first answer counts. */
-  ask<R extends Request>(member: Member, request: R): Promise<Answer<R>> {
-    return new Promise((resolve, reject) => {
-      const down = () => reject(new PetrimeshError('unavailable', `Partition '${member.name}' does not answer.`));
-      const workers = [...this.site(member.id).workers].filter((worker) => worker.owner);
-      const timeout = this.time.after(workers.length > 0 ? ASK_TIMEOUT_MS : this.network.latency(), down);
-      const relay =
-        <T>(settle: (value: T) => void) =>
-        (value: T) =>
-          this.time.after(this.network.latency(), () => {
-            timeout.cancel();
-            settle(value);
-          });
-      for (const { process, owner } of workers) {
-        process.after(this.network.latency(), () => owner?.ask(request).then(relay(resolve), relay(reject)));
-      }
+  private start(slot: Slot, mistaken: boolean): SimWorker {
+    const { random, limits, timing, skewMs, oneMachine = true, stepBudget, effects, observe } = this.options;
+    const { name, model, workers } = slot;
+    const tell = (text: string) => this.tell(`${name}: ${text}`);
+    const process = new SimProcess(this.time, (random.next() * 2 - 1) * skewMs, (how) => {
+      tell(`a worker ${how}`);
+      workers.delete(worker);
+      this.restartLater(slot);
     });
-  }
-
-  async presence(member: Member): Promise<Presence> {
-    await this.ask(member, { is: 'sync' });
-    return { pid: 0, host: 'simulated', reads: LATEST_FORMAT };
-  }
-
-  streams(member: Member): Streams {
-    return this.site(member.id).store;
-  }
-
-  newMember(name: string, dedicated: boolean): Member {
-    return { name, id: this.newId(), dedicated };
-  }
-
-  private build(model: Model, member: Member): void {
-    const { random, committed } = this.options;
-    const moved = (step: string) => {
-      if (!random.chance(this.moveCrashes)) return;
-      this.count(`crash as ${step}`);
-      this.crash(member);
+    const fail = (error: Error) => {
+      this.failure ??= error;
     };
-    const store = new SimStore(member.name, this.options, { count: this.count, committed, moved });
-    this.sites.set(member.id, { member, model, store, workers: new Set() });
-    store.readers.add(() => this.left.has(member.id) && this.restartLater(member));
-    this.restartLater(member);
+    tell('a worker starts');
+    const options: SimWorkerOptions = {
+      ...{ partition: name, mistaken, model, limits, stepBudget, random: random.next, newId: this.newId },
+      pid: this.processes.push(process) - 1,
+      backend: remoteBackend(this.backend, this.network, process, random),
+      timing: { ...DEFAULT_TIMING, ...timing },
+      effects: effects(model, process),
+      hasEnded: ({ pid }) => oneMachine && !this.processes[pid]?.alive,
+      observerFor: (member) => (happening, now) => observe(member, happening, now),
+    };
+    const worker: SimWorker = new SimWorker(process, options, { count: this.count, tell, fail });
+    workers.add(worker);
+    return worker;
   }
 
-  private publish(deployment: Deployment): void {
-    this.deployments.set(deployment.table.net, deployment);
-    for (const listener of this.listeners) {
-      if (!this.options.random.chance(LOST_ANNOUNCEMENTS)) this.time.after(this.network.latency(), listener);
-    }
-  }
-
-  /** A deposed worker stands by, and starts again only if the partition has no other. A removed one needs mail too. */
-  private restartLater(member: Member): void {
-    this.time.after(this.options.random.next() * this.options.restartMs, () => {
-      const { workers, store } = this.site(member.id);
-      if (workers.size === 0 && store.posted > (this.left.get(member.id)?.through ?? -1)) this.start(member);
+  /** A removed partition gets no worker, so only a caretaker can pass its mail on. */
+  private restartLater(slot: Slot): void {
+    const waitMs = Math.max(0, slot.downUntil - this.time.now) + this.options.random.next() * this.options.restartMs;
+    this.time.after(waitMs, () => {
+      const table = this.tables.find(({ net }) => net === slot.model.name) as RoutingTable;
+      const isNeeded = [...holdersOf(table), ...table.joining].some(({ name }) => name === slot.name);
+      if (isNeeded && slot.workers.size === 0) this.start(slot, false);
     });
   }
 
-  private site(id: string): Site {
-    return this.sites.get(id) as Site;
+  private maybeCrash(member: Member, step: string): void {
+    if (!this.options.random.chance(this.moveCrashes)) return;
+    this.count(`crash as ${step}`);
+    for (const process of this.backend.requests.ownersOf(member)) process.end('crashes');
   }
 
-  private newId(): string {
-    // Scrambled, since the order of ids is the order in which loans are requested.
-    return (this.options.random.integer(0, 0xffff) * 2 ** 32 + ++this.ids).toString(16).padStart(16, '0');
+  private slotOf({ name }: Member): Slot {
+    return this.slots.get(name) as Slot;
   }
+
+  /** Scrambled, since the order of ids is the order in which loans are requested. */
+  private readonly newId = (): string =>
+    (this.options.random.integer(0, 0xffff) * 2 ** 32 + ++this.ids).toString(16).padStart(16, '0');
 }

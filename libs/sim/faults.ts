@@ -19,12 +19,13 @@ export async function injectFaults(cluster: SimCluster, random: Random, ms: numb
   const kinds = [
     () => cluster.crash(anyone()),
     () => cluster.stop(anyone(), random.integer(0, 100)),
-    () => cluster.start(anyone()),
+    () => cluster.crash(anyone(), random.integer(500, 5000)),
+    () => cluster.startSpare(anyone(), random.chance(0.5)),
     () => cluster.freeze(anyone(), random.integer(10, 3000)),
     () => {
       const member = anyone();
-      cluster.freeze(member, random.integer(50, 1000));
-      cluster.start(member);
+      cluster.freeze(member, random.integer(50, 3000));
+      cluster.startSpare(member, random.chance(0.5));
     },
     () => {
       for (const member of cluster.members) cluster.crash(member);

@@ -48,7 +48,7 @@ export class Network {
     return lag;
   }
 
-  call<T>(caller: SimProcess, crash: () => void, operation: () => Promise<T>): Promise<T> {
+  call<T>(caller: SimProcess, operation: () => Promise<T>): Promise<T> {
     const { random, faults, time } = this;
     const refused = random.chance(faults.refusal);
     const late = !refused && random.chance(faults.lateArrival);
@@ -57,12 +57,12 @@ export class Network {
     const crashIf = (step: string) => {
       if (step !== crashAt || !caller.alive) return;
       this.count(`crash once ${step}`);
-      crash();
+      caller.end('crashes');
     };
     return new Promise((resolve, reject) => {
-      const answer = (settle: () => void) =>
+      const answer = (deliver: () => void) =>
         time.after(this.latency(), () => {
-          caller.wake(settle);
+          caller.wake(deliver);
           if (crashAt) time.after(0, () => crashIf('answered'));
         });
       const fail = (why: string) => {

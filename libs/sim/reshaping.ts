@@ -27,7 +27,7 @@ export async function reshape(
       if (!isPetrimeshError(error)) throw error;
       cluster.count(`change refused as '${error.code}'`);
     }
-    if (cluster.tables.includes(table) || table.move) continue;
+    if (cluster.tables.includes(table) || table.move || table.joining.length > 0) continue;
     made++;
     cluster.count(kind);
     cluster.tell(`${table.net}: epoch ${table.epoch + 1} ${text}`);
@@ -41,10 +41,11 @@ function pickChange(
   keys: readonly Scalar[],
 ): [kind: string, text: string, change: () => Promise<unknown>] {
   const { net, partitions, pins, removedNames } = table;
-  const edit = (change: (table: RoutingTable) => RoutingTable) => () => cluster.change(net, change);
+  const edit = (change: (table: RoutingTable) => RoutingTable) => () => cluster.backend.registry.change(net, change);
   const kind = random.pick(['add', 'add', 'remove', 'remove', 'pin', 'unpin']);
   if (kind === 'add') {
-    const [name, dedicated] = [`${net}${random.integer(1, MAX_NAMES)}`, random.chance(0.2)];
+    const name = `${net}${random.integer(1, MAX_NAMES)}`;
+    const dedicated = random.chance(0.2);
     const again = removedNames.includes(name) ? ' again' : '';
     return [`add${again}`, `adds ${name}${dedicated ? ', dedicated' : ''}`, () => cluster.add(net, name, dedicated)];
   }

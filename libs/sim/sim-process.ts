@@ -1,4 +1,4 @@
-import type { Clock } from '../runtime/ports.js';
+import type { Clock } from '../runtime/clock.js';
 import type { VirtualTime } from './virtual-time.js';
 
 /** How long one turn of a process's event loop takes. */
@@ -8,11 +8,13 @@ const TURN_MS = 0.05;
 export class SimProcess implements Clock {
   alive = true;
   readonly lead = 0;
+  private readonly cleanUps = new Set<() => void>();
   private frozen: (() => void)[] | undefined;
 
   constructor(
     private readonly time: VirtualTime,
     private readonly skewMs: number,
+    private readonly onEnd: (how: string) => void = () => {},
   ) {}
 
   now(): number {
@@ -37,8 +39,24 @@ export class SimProcess implements Clock {
     else if (this.alive) callback();
   }
 
+  /** Nothing more happens in it. `how` is for the history. */
+  end(how: string): void {
+    if (!this.alive) return;
+    this.alive = false;
+    this.frozen = undefined;
+    for (const cleanUp of this.cleanUps) cleanUp();
+    this.onEnd(how);
+  }
+
+  /** Calls `cleanUp` when the process ends, or when the function that it returns is called. */
+  untilEnd(cleanUp: () => void): () => void {
+    if (this.alive) this.cleanUps.add(cleanUp);
+    else cleanUp();
+    return () => this.cleanUps.delete(cleanUp) && cleanUp();
+  }
+
   freeze(ms: number): void {
-    if (this.frozen) return;
+    if (this.frozen || !this.alive) return;
     this.frozen = [];
     this.time.after(ms, () => {
       const missed = this.frozen ?? [];

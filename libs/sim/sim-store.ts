@@ -1,9 +1,17 @@
+/** The simulated store: the memory backend, which also counts what happens to it. It outlives every simulated process. */
+
+import { MemoryBackend } from '../backends/memory/memory-backend.js';
+import { MemoryInbox } from '../backends/memory/memory-inbox.js';
 import { MemoryStream } from '../backends/memory/memory-stream.js';
-import { PetrimeshError } from '../net/errors.js';
 import type { Envelope, Message, Signal } from '../partition/messaging/messages.js';
 import { decode, decodeAll } from '../partition/stored/codec.js';
 import { type AnyFact, Fact } from '../partition/stored/facts.js';
 import { Assembler, unframe } from '../partition/stored/records.js';
+import type { Member } from '../partition/stored/routing-table.js';
+import type { Inbox } from '../runtime/backend.js';
+import { stepsIn } from '../runtime/storage/replay.js';
+import type { Streams } from '../runtime/storage/stream.js';
+import type { SimRequests } from './sim-requests.js';
 
 export interface StoreOptions {
   /** Small records make batches split. */
@@ -11,90 +19,98 @@ export interface StoreOptions {
   readonly inboxEnvelopes: number;
 }
 
-export interface Witness {
+export interface StoreObserver {
   count(what: string): void;
   /** An observer's note is now in the log, in a whole batch. */
   committed(note: unknown): void;
   /** A step of a move is now in the log. Its writer has yet to be told. */
-  moved(step: string): void;
+  moved(partition: Member, step: string): void;
 }
 
-/** The log is the one witness of what was committed, whatever its writer was told. */
-class WitnessedLog extends MemoryStream {
+/** Only the log itself knows what was committed: its writer may have been told otherwise. */
+class ObservedLog extends MemoryStream {
   private readonly assembler = new Assembler();
   private lastWriter = '';
 
   constructor(
-    name: string,
+    private readonly partition: Member,
     recordBytes: number,
-    private readonly witness: Witness,
+    private readonly observer: StoreObserver,
   ) {
-    super(name, recordBytes);
+    super(`the log of ${partition.name}`, recordBytes);
   }
 
   override async append(topic: string, record: Uint8Array, after: number): Promise<boolean> {
     const part = unframe(record, this.name);
     if (!(await super.append(topic, record, after))) {
-      this.witness.count(part.writer === this.lastWriter ? 'append that had landed' : 'fenced write');
+      this.observer.count(part.writer === this.lastWriter ? 'append that had landed' : 'fenced write');
       return false;
     }
     this.lastWriter = part.writer;
-    if (part.part === 1) this.witness.count('split batch');
+    if (part.part === 1) this.observer.count('split batch');
     const batch = this.assembler.add(part, this.name);
-    for (const fact of batch ? decodeAll<AnyFact[]>(batch).flat() : []) {
-      if (fact[0] === Fact.Note) this.witness.committed(fact[1]);
-      if (fact[0] === Fact.Aside) this.witness.count('put set aside');
+    for (const fact of batch ? stepsIn(batch).flat() : []) {
+      if (fact[0] === Fact.Note) this.observer.committed(fact[1]);
+      if (fact[0] === Fact.Aside) this.observer.count('put set aside');
       const step = stepOfMove(fact);
-      if (step) this.witness.moved(step);
+      if (step) this.observer.moved(this.partition, step);
     }
     return true;
   }
 
   override trim(before: number): Promise<void> {
-    this.witness.count('trimmed log');
+    this.observer.count('trimmed log');
     return super.trim(before);
   }
 }
 
-/** All that one partition has in the store. It outlives every process. */
-export class SimStore {
-  readonly log: MemoryStream;
-  readonly snapshots: MemoryStream;
-  readonly archive: MemoryStream;
-  readonly inbox: { readonly sequence: number; readonly envelope: Uint8Array }[] = [];
-  readonly readers = new Set<() => void>();
-  /** The number of the last envelope that the inbox has had. */
-  posted = 0;
+class ObservedInbox extends MemoryInbox {
+  /** By sender: the highest number of a parcel so far. */
   private readonly highest = new Map<string, number>();
 
   constructor(
-    name: string,
-    private readonly options: StoreOptions,
-    private readonly witness: Witness,
+    capacity: number,
+    private readonly observer: StoreObserver,
   ) {
-    this.log = new WitnessedLog(`the log of ${name}`, options.recordBytes, witness);
-    this.snapshots = new MemoryStream(`the snapshots of ${name}`, options.recordBytes);
-    this.archive = new MemoryStream(`the archive of ${name}`, options.recordBytes);
+    super(capacity);
   }
 
-  async post(envelope: Uint8Array): Promise<void> {
-    if (this.inbox.length >= this.options.inboxEnvelopes) {
-      this.witness.count('full inbox');
-      throw new PetrimeshError('full', 'The inbox is full.');
-    }
-    this.inbox.push({ sequence: ++this.posted, envelope });
+  override async send(envelope: Uint8Array): Promise<void> {
+    await super.send(envelope).catch((error) => {
+      this.observer.count('full inbox');
+      throw error;
+    });
     const { from, parcels } = decode<Envelope>(envelope);
     for (const { number, body } of parcels) {
       const highest = this.highest.get(from) ?? 0;
-      if (number > 0 && number <= highest) this.witness.count('resend');
-      else for (const item of decodeAll<Message | Signal>(body)) this.witness.count(describe(item));
+      if (number > 0 && number <= highest) this.observer.count('resend');
+      else for (const item of decodeAll<Message | Signal>(body)) this.observer.count(describe(item));
       this.highest.set(from, Math.max(highest, number));
     }
-    for (const reader of this.readers) reader();
+  }
+}
+
+export class SimStore extends MemoryBackend {
+  constructor(
+    private readonly options: StoreOptions,
+    private readonly observer: StoreObserver,
+    newId: () => string,
+    override readonly requests: SimRequests,
+  ) {
+    super({ newId });
   }
 
-  trimInbox(through: number): void {
-    while (this.inbox[0] && this.inbox[0].sequence <= through) this.inbox.shift();
+  protected override newStreams(partition: Member): Streams {
+    const { recordBytes } = this.options;
+    return {
+      log: new ObservedLog(partition, recordBytes, this.observer),
+      snapshots: new MemoryStream(`the snapshots of ${partition.name}`, recordBytes),
+      archive: new MemoryStream(`the archive of ${partition.name}`, recordBytes),
+    };
+  }
+
+  protected override newInbox(): Inbox {
+    return new ObservedInbox(this.options.inboxEnvelopes, this.observer);
   }
 }
 

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Nats } from '../../libs/backends/jetstream/connection.js';
 import { isPetrimeshError } from '../../libs/net/errors.js';
-import type { Log } from '../worker/hosting.js';
+import type { Log } from '../../libs/runtime/environment.js';
 import type { NatsFlags } from './flags.js';
 
 const RETRY_MS = 500;

@@ -1,4 +1,5 @@
 /** Runs the data build until its own wants have ended; or with none, as a service. */
+
 import { basename, join, resolve } from 'node:path';
 import type { Logger } from 'pino';
 import { PetrimeshError, unlessDown } from '../../libs/net/errors.js';

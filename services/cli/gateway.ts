@@ -1,4 +1,4 @@
-import { NatsMesh } from '../../libs/backends/jetstream/nats-mesh.js';
+import { JetStreamBackend } from '../../libs/backends/jetstream/jetstream-backend.js';
 import { connectTo } from './connect.js';
 import { stopSignal, whenAborted } from './exit.js';
 import { type CommonFlags, type ListenFlags, limitsFrom, type NatsFlags } from './flags.js';
@@ -10,8 +10,8 @@ export async function gateway(flags: CommonFlags & ListenFlags & NatsFlags & { r
   const signal = stopSignal();
   const log = newLogger(flags);
   const nats = await connectTo(flags, 'petrimesh gateway', log, signal);
-  const mesh = Promise.resolve(new NatsMesh(nats, limits));
-  const server = await listen(flags, { mesh, limits, log });
+  const backend = Promise.resolve(new JetStreamBackend(nats, limits));
+  const server = await listen(flags, { backend, limits, log });
   log.info({ url: server.url }, `Serving the nets of ${nats.address} at ${server.url}/v1/nets`);
   await whenAborted(signal);
   await server.close();

@@ -6,7 +6,7 @@ import type { ListenFlags } from './flags.js';
 
 export function listen(
   flags: ListenFlags,
-  options: Pick<GatewayOptions, 'mesh' | 'limits' | 'log' | 'checkReady'>,
+  options: Pick<GatewayOptions, 'backend' | 'limits' | 'log' | 'checkReady'>,
 ): Promise<Gateway> {
   const { host, port, readToken, writeToken, adminToken, insecure } = flags;
   return startGateway({ ...options, host, port, readToken, writeToken, adminToken, insecure, tls: tlsOf(flags) });

@@ -4,8 +4,8 @@ import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline/promises';
 import { Nats } from '../../libs/backends/jetstream/connection.js';
+import { JetStreamBackend } from '../../libs/backends/jetstream/jetstream-backend.js';
 import { deleteNet, membersOf, planDeletion, rebuildTable } from '../../libs/backends/jetstream/maintenance.js';
-import { NatsMesh } from '../../libs/backends/jetstream/nats-mesh.js';
 import { findNatsServer } from '../../libs/backends/jetstream/server/find.js';
 import { LocalServer } from '../../libs/backends/jetstream/server/local-server.js';
 import { lockFolder } from '../../libs/backends/sqlite/sqlite-store.js';
@@ -26,7 +26,7 @@ interface Flags extends NatsFlags {
 }
 
 export async function repair(net: string, flags: Flags & { readonly from?: string }): Promise<void> {
-  const { table, changed } = await withNats(flags, (nats, mesh) => rebuildTable(nats, mesh, net, flags.from));
+  const { table, changed } = await withNats(flags, (nats, backend) => rebuildTable(nats, backend, net, flags.from));
   const partitions = holdersOf(table).map(({ name }) => name);
   const summary = `epoch ${table.epoch}, the partitions ${quoted(partitions)} and ${counted(table.pins.length, 'pin')}`;
   print(flags, { changed, epoch: table.epoch, partitions }, () =>
@@ -37,8 +37,8 @@ export async function repair(net: string, flags: Flags & { readonly from?: strin
 }
 
 export function deleteNets(nets: string[], flags: Flags & { readonly yes?: boolean }): Promise<void> {
-  return withNats(flags, async (nats, mesh) => {
-    let plan = await planDeletion(nats, mesh, nets);
+  return withNats(flags, async (nats, backend) => {
+    let plan = await planDeletion(nats, backend, nets);
     const summaries = Array.from(plan, ([net, streams]) => {
       const bytes = streams.reduce((sum, { info }) => sum + info.state.bytes, 0);
       return printable(`net '${net}' (${counted(membersOf(streams).length, 'partition')}, ${figure(bytes)} bytes)`);
@@ -46,9 +46,9 @@ export function deleteNets(nets: string[], flags: Flags & { readonly yes?: boole
     if (!flags.yes) {
       await confirm(`This deletes ${summaries.join(' and ')} for good, with all tokens and archives.`, nets.join(' '));
       // A worker may have been started while the question waited.
-      plan = await planDeletion(nats, mesh, nets);
+      plan = await planDeletion(nats, backend, nets);
     }
-    for (const [net, streams] of plan) await deleteNet(nats, mesh, net, streams);
+    for (const [net, streams] of plan) await deleteNet(nats, backend, net, streams);
     print(flags, { deleted: nets }, () => `Deleted ${summaries.join(' and ')}.`);
   });
 }
@@ -66,11 +66,11 @@ async function confirm(warning: string, expected: string): Promise<void> {
   if (typed.trim() !== expected) throw new PetrimeshError('input', 'That is not the name. Nothing was deleted.');
 }
 
-async function withNats<T>(flags: Flags, use: (nats: Nats, mesh: NatsMesh) => Promise<T>): Promise<T> {
+async function withNats<T>(flags: Flags, use: (nats: Nats, backend: JetStreamBackend) => Promise<T>): Promise<T> {
   const { nats: url, data } = flags;
   const at = async (address: string, options: NatsFlags) => {
     const nats = await Nats.connect(address, 'petrimesh maintenance', options, console.error);
-    return use(nats, new NatsMesh(nats, DEFAULT_LIMITS)).finally(() => nats.close());
+    return use(nats, new JetStreamBackend(nats, DEFAULT_LIMITS)).finally(() => nats.close());
   };
   if (data === undefined && url === undefined)
     throw new PetrimeshError('input', 'Give --nats, or --data with the folder of a run.');

@@ -1,11 +1,10 @@
 /** `restore`. A store gets its name, or its place in the registry, only once it is whole. */
+
 import { existsSync, mkdirSync, mkdtempSync, readdirSync, realpathSync, renameSync, rmSync, statSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
 import { restore } from '../../libs/admin/backup/restore.js';
 import { Nats } from '../../libs/backends/jetstream/connection.js';
-import { natsStore, newMember } from '../../libs/backends/jetstream/layout.js';
-import { createStreams, deleteStreams, settingsFor } from '../../libs/backends/jetstream/provisioning.js';
-import { noRoom, Registry } from '../../libs/backends/jetstream/registry.js';
+import { JetStreamBackend } from '../../libs/backends/jetstream/jetstream-backend.js';
 import { findNatsServer } from '../../libs/backends/jetstream/server/find.js';
 import { LocalServer } from '../../libs/backends/jetstream/server/local-server.js';
 import { openSqliteStore, syncFolder } from '../../libs/backends/sqlite/sqlite-store.js';
@@ -86,34 +85,17 @@ async function restoreOnNats(
   names: readonly string[],
   flags: RestoreFlags,
 ): Promise<void> {
-  const { net } = structure;
-  const registry = new Registry(nats);
-  const taken = () =>
-    new PetrimeshError(
-      'input',
-      `The NATS at ${nats.address} has a net '${net}' already. Restore on another NATS or account, or remove it with \`petrimesh delete\`.`,
-    );
-  if ((await registry.deployment(net)) || !(await registry.isNew(net, []))) throw taken();
-  const wishes = { replicas: flags.replicas, limits: limitsFrom(flags) };
-  const settings = await settingsFor(nats, names.length, wishes);
-  const members = names.map((name) => newMember(name));
-  const abandon = async (error: unknown) => {
-    for (const member of members) await deleteStreams(nats, member);
-    throw error;
-  };
-  try {
-    for (const member of members) await createStreams(nats, net, member, settings);
-    await restore(
-      readBackup(file),
-      members.map((member) => ({ member, streams: natsStore(nats, member.id) })),
-      newId(),
-      systemClock,
-    );
-  } catch (error) {
-    await abandon(noRoom(error, `${names.length} partition(s)`));
-  }
-  const { table } = await registry.found(net, members, structure.places, wishes);
-  // A worker has founded it meanwhile.
-  if (table.partitions[0]?.id !== members[0]?.id) await abandon(taken());
-  await registry.describe(structure);
+  const backend = new JetStreamBackend(nats, limitsFrom(flags), flags.replicas);
+  const members = names.map((name) => backend.registry.newMember(name, false));
+  const targets = members.map((member) => ({ member, streams: backend.streams(member) }));
+  if (
+    await backend.registry.createFilled(structure, members, () =>
+      restore(readBackup(file), targets, newId(), systemClock),
+    )
+  )
+    return;
+  throw new PetrimeshError(
+    'input',
+    `The NATS at ${nats.address} has a net '${structure.net}' already. Restore on another NATS or account, or remove it with \`petrimesh delete\`.`,
+  );
 }

@@ -1,14 +1,18 @@
 /** `scale`: brings a net's partitions and pins to what is declared. It needs no gateway, so a deployment's hooks can run it. */
+
 import { z } from 'zod';
-import { newMember } from '../../libs/backends/jetstream/layout.js';
-import { keys, Registry } from '../../libs/backends/jetstream/registry.js';
+import { JetStreamBackend } from '../../libs/backends/jetstream/jetstream-backend.js';
+import { keys } from '../../libs/backends/jetstream/registry.js';
 import { checkName, quoted } from '../../libs/net/checks.js';
 import { PetrimeshError } from '../../libs/net/errors.js';
+import { DEFAULT_LIMITS } from '../../libs/net/limits.js';
 import { type Arrangement, surplusOf, towards, withoutSurplus } from '../../libs/partition/routing/arrangement.js';
 import { numberedNames } from '../../libs/partition/routing/changes.js';
 import type { RoutingTable } from '../../libs/partition/stored/routing-table.js';
+import { Retrier } from '../../libs/runtime/retrier.js';
 import { jsonOrText } from '../client/json.js';
-import { newId, newRetrier } from '../worker/hosting.js';
+import { systemClock } from '../worker/clock.js';
+import { newId } from '../worker/hosting.js';
 import { connectTo } from './connect.js';
 import type { CommonFlags, NatsFlags, NetFlags } from './flags.js';
 import { loadNet } from './load-net.js';
@@ -29,9 +33,12 @@ export async function scale(file: string, flags: ScaleFlags): Promise<void> {
   const { name: net } = (await loadNet(file, flags)).model;
   const log = newLogger(flags).child({ net });
   const nats = await connectTo(flags, 'petrimesh scale', log);
-  const [registry, patience] = [new Registry(nats), newRetrier(log)];
+  const { registry } = new JetStreamBackend(nats, DEFAULT_LIMITS);
+  const retrier = new Retrier(systemClock, log);
   const step = (table: RoutingTable) =>
-    flags.onlyRemove ? withoutSurplus(table, wanted) : towards(table, wanted, newMember);
+    flags.onlyRemove
+      ? withoutSurplus(table, wanted)
+      : towards(table, wanted, (name, dedicated) => registry.newMember(name, dedicated));
 
   const id = newId();
   let hasBegun = false;
@@ -59,8 +66,8 @@ export async function scale(file: string, flags: ScaleFlags): Promise<void> {
     return step(table) !== table || table.move ? `Keys are moving, to epoch ${table.epoch}` : undefined;
   }
 
-  for (let said = ''; ; await patience.sleep(POLL_MS)) {
-    const awaited = await patience.persist(advance);
+  for (let said = ''; ; await retrier.sleep(POLL_MS)) {
+    const awaited = await retrier.retry(advance);
     if (awaited === undefined) break;
     if (awaited !== said) log.info({}, awaited);
     said = awaited;

@@ -5,11 +5,12 @@ import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import type { Readable } from 'node:stream';
 import type { Logger } from 'pino';
-import { deploymentOf, type Mesh } from '../../libs/admin/client/mesh.js';
 import { NetClient } from '../../libs/admin/client/net-client.js';
 import { findNatsServer } from '../../libs/backends/jetstream/server/find.js';
 import { PetrimeshError, unlessDown } from '../../libs/net/errors.js';
 import { holdersOf } from '../../libs/partition/stored/routing-table.js';
+import type { Backend } from '../../libs/runtime/backend.js';
+import { deploymentOf } from '../../libs/runtime/deployment.js';
 import { type Started, startEmbedded } from '../worker/embedded.js';
 import type { Hosting } from '../worker/hosting.js';
 import { defaultMemoryBytes, hostLimits } from '../worker/memory-limit.js';
@@ -46,22 +47,22 @@ export async function withSession<T>(options: SessionOptions, use: (session: Ses
   const { loaded, flags, data, log } = options;
   const hosting = { ...loaded, limits: hostLimits(limitChanges(flags)), log };
   const { name } = loaded.model;
-  let provide: (mesh: Promise<Mesh>) => void = () => {};
-  const mesh = new Promise<Mesh>((resolve) => {
+  let provide: (backend: Promise<Backend>) => void = () => {};
+  const backend = new Promise<Backend>((resolve) => {
     provide = resolve;
   });
-  mesh.catch(() => {});
+  backend.catch(() => {});
   const gateway = await listen(flags, {
-    mesh,
+    backend,
     limits: hosting.limits,
     log,
     checkReady: (ready) => checkStores(ready, name),
   });
   const starting = start(hosting, options);
-  provide(starting.then((started) => started.mesh));
+  provide(starting.then((started) => started.backend));
   try {
     const started = await starting;
-    const client = new NetClient(started.mesh, name);
+    const client = new NetClient(started.backend, name);
     const { length } = (await client.partitions.list()).partitions.filter(({ state }) => state !== 'draining');
     const where = flags.nats ? 'on NATS' : `${flags.partitions ? 'over NATS' : 'on SQLite'}, kept in ${data}`;
     log.info({}, `Net '${name}' runs as ${length} partition${length === 1 ? '' : 's'} ${where}`);
@@ -77,9 +78,9 @@ export async function withSession<T>(options: SessionOptions, use: (session: Ses
 }
 
 /** This gateway stands for the whole net, so it is not ready while a partition cannot write. */
-async function checkStores(mesh: Mesh, net: string): Promise<void> {
-  const { table } = await deploymentOf(mesh, net);
-  const presences = await Promise.all(holdersOf(table).map((member) => unlessDown(mesh.presence(member))));
+async function checkStores(backend: Backend, net: string): Promise<void> {
+  const { table } = await deploymentOf(backend, net);
+  const presences = await Promise.all(holdersOf(table).map((member) => unlessDown(backend.requests.presence(member))));
   const trouble = presences.find((presence) => presence?.trouble)?.trouble;
   if (trouble) throw new PetrimeshError('unavailable', trouble);
 }

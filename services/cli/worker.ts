@@ -1,9 +1,11 @@
 import { once } from 'node:events';
-import { DEFAULT_LEASE_MS } from '../../libs/backends/jetstream/lease.js';
+import { JetStreamBackend } from '../../libs/backends/jetstream/jetstream-backend.js';
 import { checkName } from '../../libs/net/checks.js';
 import { isPetrimeshError, PetrimeshError } from '../../libs/net/errors.js';
+import { DEFAULT_TIMING } from '../../libs/runtime/environment.js';
+import { Worker } from '../../libs/runtime/workers/worker.js';
+import { environmentOf, setUp } from '../worker/hosting.js';
 import { hostLimits } from '../worker/memory-limit.js';
-import { NatsWorker } from '../worker/nats-worker.js';
 import { serveProbes } from '../worker/probes.js';
 import type { WorkerNews } from '../worker/worker-processes.js';
 import { connectTo } from './connect.js';
@@ -42,7 +44,7 @@ export async function worker(file: string, flags: WorkerFlags): Promise<void> {
 }
 
 async function work(file: string, flags: WorkerFlags, say: (news: 'owning' | 'removed') => void): Promise<void> {
-  const { partition, dedicated, replicas, grace, lease: leaseMs = DEFAULT_LEASE_MS } = flags;
+  const { partition, dedicated, replicas, grace, lease: leaseMs = DEFAULT_TIMING.leaseMs } = flags;
   checkName('a partition', partition);
   const partitions = flags.partitions === undefined ? (dedicated ? [] : [partition]) : partitionNames(flags.partitions);
   if (dedicated && partitions.includes(partition)) {
@@ -61,17 +63,16 @@ async function work(file: string, flags: WorkerFlags, say: (news: 'owning' | 're
   let readiness = (): Promise<string> => Promise.reject(new Error('It is connecting to NATS.'));
   if (flags.healthPort && !isSupervised()) await serveProbes(flags.host, flags.healthPort, () => readiness());
   const nats = await connectTo(flags, `petrimesh worker ${partition}`, log, signal);
-  const running = new NatsWorker({
-    ...loaded,
-    limits,
-    log,
-    watchdog: startWatchdog(flags, log),
-    nats,
+  const hosting = { ...loaded, limits, log, watchdog: startWatchdog(flags, log) };
+  const environment = environmentOf(hosting, new JetStreamBackend(nats, limits, replicas), {
+    ...DEFAULT_TIMING,
+    leaseMs,
+  });
+  const running = new Worker(environment, {
     partition,
     dedicated,
     partitions,
-    replicas,
-    leaseMs,
+    setUp: () => setUp(hosting),
     onOwning: () => say('owning'),
     onRemoved: () => say('removed'),
   });

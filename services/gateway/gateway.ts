@@ -2,9 +2,9 @@
 import type { AddressInfo } from 'node:net';
 import rateLimit from '@fastify/rate-limit';
 import { type FastifyBaseLogger, fastify } from 'fastify';
-import type { Mesh } from '../../libs/admin/client/mesh.js';
 import { messageOf, PetrimeshError } from '../../libs/net/errors.js';
 import type { Limits } from '../../libs/net/limits.js';
+import type { Backend } from '../../libs/runtime/backend.js';
 import { fromJson, isDeeperThan, toJson } from '../client/json.js';
 import { Access, type AccessOptions, isLoopback } from './access.js';
 import { databuildRoutes } from './databuild-routes.js';
@@ -31,7 +31,7 @@ const NO_COMPILER = () => () => {
 
 export interface GatewayOptions extends AccessOptions {
   /** Requests wait for it, so the port can be claimed before any store is touched. */
-  readonly mesh: Promise<Mesh>;
+  readonly backend: Promise<Backend>;
   readonly host: string;
   /** Without one: the default port if it is free, or else any. */
   readonly port?: number | undefined;
@@ -40,7 +40,7 @@ export interface GatewayOptions extends AccessOptions {
   readonly limits: Limits;
   readonly log: FastifyBaseLogger;
   /** Throws why `/readyz` must not say 200, beyond the nets not being listable. */
-  readonly checkReady?: (mesh: Mesh) => Promise<void>;
+  readonly checkReady?: (backend: Backend) => Promise<void>;
 }
 
 export interface Gateway {
@@ -49,7 +49,7 @@ export interface Gateway {
 }
 
 export async function startGateway(options: GatewayOptions): Promise<Gateway> {
-  const { mesh, host, port, limits, log, tls } = options;
+  const { backend, host, port, limits, log, tls } = options;
   const access = new Access(options, host);
   const app = fastify({
     ...(tls && ({ https: tls } as object)),
@@ -92,19 +92,19 @@ export async function startGateway(options: GatewayOptions): Promise<Gateway> {
   app.setNotFoundHandler((_, reply) => sendProblem(reply, 404, 'There is no such route. Start from GET /v1/nets.'));
   app.get('/healthz', async () => ({ status: 'up' }));
   app.get('/readyz', async () => {
-    await (await mesh).nets();
-    await options.checkReady?.(await mesh);
+    await (await backend).registry.nets();
+    await options.checkReady?.(await backend);
     return { status: 'ready' };
   });
   const reading = guardFor('read', access, log);
-  app.get('/v1/nets', reading, async () => ({ nets: await (await mesh).nets() }));
+  app.get('/v1/nets', reading, async () => ({ nets: await (await backend).registry.nets() }));
   app.get('/metrics', reading, async (_, reply) =>
-    reply.type('text/plain; version=0.0.4; charset=utf-8').send(Buffer.from(await metricsOf(await mesh))),
+    reply.type('text/plain; version=0.0.4; charset=utf-8').send(Buffer.from(await metricsOf(await backend))),
   );
   let openApi: Promise<object> | undefined;
   app.get('/openapi.json', () => (openApi ??= import('./openapi.js').then(({ openApiOf }) => openApiOf(ROUTES))));
   addPages(app);
-  addRoutes(app, ROUTES, mesh, access, log);
+  addRoutes(app, ROUTES, backend, access, log);
 
   try {
     await app.listen({ host, port: port ?? DEFAULT_PORT }).catch((error) => {

@@ -2,10 +2,10 @@
 
 import { takeCensus } from '../../libs/admin/client/census.js';
 import { countsOf, placesShown } from '../../libs/admin/client/marking-view.js';
-import type { Mesh } from '../../libs/admin/client/mesh.js';
 import { NetClient } from '../../libs/admin/client/net-client.js';
 import { isPetrimeshError } from '../../libs/net/errors.js';
 import { BOUNDS_MS, type Histogram } from '../../libs/partition/state/histogram.js';
+import type { Backend } from '../../libs/runtime/backend.js';
 
 export const METRICS = {
   petrimesh_net_status: ['gauge', "1 for the net's status, and 0 for the others"],
@@ -63,14 +63,14 @@ class Samples {
   }
 }
 
-export async function metricsOf(mesh: Mesh): Promise<string> {
+export async function metricsOf(backend: Backend): Promise<string> {
   const samples = new Samples();
-  const clients = (await mesh.nets()).map((net) => new NetClient(mesh, net));
+  const clients = (await backend.registry.nets()).map((net) => new NetClient(backend, net));
   await Promise.all(
     clients.map(async (client) => {
       // A net whose streams are still being made has a name already.
       // One net whose routing table is damaged must not hide the others' metrics.
-      const deployment = await mesh.deployment(client.net).catch((error) => {
+      const deployment = await backend.registry.deployment(client.net).catch((error) => {
         if (!isPetrimeshError(error, 'damaged')) throw error;
       });
       if (deployment) await Promise.all([addCounts(samples, client), addMeasures(samples, client)]);
@@ -80,9 +80,9 @@ export async function metricsOf(mesh: Mesh): Promise<string> {
 }
 
 async function addCounts(samples: Samples, client: NetClient): Promise<void> {
-  const { net, mesh } = client;
+  const { net, backend } = client;
   const deployment = await client.deployment();
-  const census = await takeCensus(mesh, deployment);
+  const census = await takeCensus(backend, deployment);
   for (const status of ['running', 'finished', 'stuck'])
     samples.add('petrimesh_net_status', { net, status }, status === census.status);
   samples.add('petrimesh_net_moving', { net }, deployment.table.move !== null);

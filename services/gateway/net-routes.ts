@@ -128,13 +128,13 @@ export const netRoutes = [
     role: 'read',
     summary: 'Its stored format, and the latest that each worker reads',
     answers: 'Format',
-    answer: ({ mesh, net }) => showFormat(mesh, net),
+    answer: ({ backend, net }) => showFormat(backend, net),
   }),
   route('PUT /format', {
     role: 'admin',
     summary: 'Raises its stored format to the latest, for good',
     answers: 'Format',
-    answer: ({ mesh, net }) => raiseFormat(mesh, net),
+    answer: ({ backend, net }) => raiseFormat(backend, net),
   }),
 
   route('GET /backup', {
@@ -144,8 +144,8 @@ export const netRoutes = [
     answers: 'application/octet-stream',
     // Each holds a copy of the whole marking.
     atOnce: 1,
-    async *answer({ mesh, net }, { query }) {
-      yield* toBytes(await backUp(mesh, net, systemClock, query.archives));
+    async *answer({ backend, net }, { query }) {
+      yield* toBytes(await backUp(backend, net, systemClock, query.archives));
     },
   }),
 ];

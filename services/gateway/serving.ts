@@ -1,7 +1,7 @@
 import type { FastifyBaseLogger, FastifyInstance, FastifyReply, FastifyRequest } from 'fastify';
-import type { Mesh } from '../../libs/admin/client/mesh.js';
 import { NetClient } from '../../libs/admin/client/net-client.js';
 import { messageOf } from '../../libs/net/errors.js';
+import type { Backend } from '../../libs/runtime/backend.js';
 import { nameInSegment } from '../client/http.js';
 import type { Access, Role } from './access.js';
 import { sendProblem } from './problems.js';
@@ -35,7 +35,7 @@ export function guardFor(role: Role, access: Access, log: FastifyBaseLogger) {
 export function addRoutes(
   app: FastifyInstance,
   routes: readonly Route[],
-  mesh: Promise<Mesh>,
+  backend: Promise<Backend>,
   access: Access,
   log: FastifyBaseLogger,
 ): void {
@@ -53,7 +53,7 @@ export function addRoutes(
           query: checked('query', route.query, query),
           body: checked('body', route.body, body),
         };
-        const client = new NetClient(await mesh, nameInSegment(net));
+        const client = new NetClient(await backend, nameInSegment(net));
         if (!route.answers.includes('/')) return route.answer(client, asked);
         const stream = await slots.open(() => route.answer(client, asked) as AsyncGenerator<unknown>, reply.raw);
         stream.on('error', (error) => log.warn({}, `An answer was cut short: ${messageOf(error)}`));

@@ -1,5 +1,5 @@
 import { performance } from 'node:perf_hooks';
-import type { Clock } from '../../libs/runtime/ports.js';
+import type { Clock } from '../../libs/runtime/clock.js';
 
 const ORIGIN = performance.timeOrigin;
 const MAX_TIMEOUT_MS = 2 ** 31 - 1;

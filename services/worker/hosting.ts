@@ -1,24 +1,16 @@
-/** What it takes to run a partition in this process, on whichever store. */
+/** Gives the runtime this process's real clock, ids and effects. */
+
 import { randomBytes } from 'node:crypto';
-import { nameInId } from '../../libs/net/compile.js';
-import { isPetrimeshError, messageOf, PetrimeshError, stackOf } from '../../libs/net/errors.js';
+import { hostname } from 'node:os';
+import { isPetrimeshError, messageOf, PetrimeshError } from '../../libs/net/errors.js';
 import type { Limits } from '../../libs/net/limits.js';
 import type { Model } from '../../libs/net/model.js';
 import type { Mock } from '../../libs/net/scenario.js';
+import type { Backend, Presence } from '../../libs/runtime/backend.js';
 import { mockedEffects, realEffects } from '../../libs/runtime/effects/effects.js';
-import { Owner, type OwnerOptions } from '../../libs/runtime/owner.js';
-import { Retrier } from '../../libs/runtime/retrier.js';
+import { DEFAULT_TIMING, type Environment, type Log } from '../../libs/runtime/environment.js';
 import { systemClock } from './clock.js';
 import type { Watchdog } from './watchdog.js';
-
-/** A pino logger fits. */
-export interface Log {
-  bindings?(): Record<string, unknown>;
-  debug?(fields: object, message: string): void;
-  info(fields: object, message: string): void;
-  warn(fields: object, message: string): void;
-  error(fields: object, message: string): void;
-}
 
 export interface Hosting {
   readonly model: Model;
@@ -30,60 +22,33 @@ export interface Hosting {
   readonly watchdog?: Watchdog | undefined;
 }
 
-/** Short enough for a standby to take over within a second. Effects that need longer are interrupted (S9). */
-export const DEFAULT_GRACE_MS = 500;
-const REPEAT_WARNING_MS = 10_000;
-
 export function newId(): string {
   return randomBytes(8).toString('hex');
 }
 
-/** Waits for a store without end, and says so now and then. */
-export function newRetrier(log: Log): Retrier {
-  let warnedAt = -Infinity;
-  return new Retrier(systemClock, (cause) => {
-    if (performance.now() - warnedAt < REPEAT_WARNING_MS) return;
-    warnedAt = performance.now();
-    log.warn({}, `${cause.message} Trying again until it works.`);
-  });
+export function environmentOf(
+  { model, mocks, limits, log, watchdog }: Hosting,
+  backend: Backend,
+  timing = DEFAULT_TIMING,
+): Environment {
+  return {
+    ...{ backend, model, limits, log, watchdog, timing, newId, hasEnded },
+    effects: mocks ? mockedEffects(model, mocks, systemClock, Math.random) : realEffects,
+    mocked: Boolean(mocks),
+    clock: systemClock,
+    random: Math.random,
+    process: { pid: process.pid, host: hostname() },
+  };
 }
 
-export function openOwner(
-  { model, mocks, limits, log, watchdog }: Hosting,
-  place: Pick<OwnerOptions, 'table' | 'self' | 'imports' | 'store' | 'post' | 'patience' | 'reached'>,
-): Promise<Owner> {
-  // A worker's logger names them already, but not for a partition that it takes care of.
-  const where = log.bindings?.().partition === place.self.name ? {} : { net: model.name, partition: place.self.name };
-  const warn = (message: string) => log.warn(where, message);
-  return Owner.open({
-    ...place,
-    model,
-    limits,
-    random: Math.random,
-    writerId: newId(),
-    effects: mocks ? mockedEffects(model, mocks, systemClock, Math.random) : realEffects,
-    setBusy: watchdog?.setBusy,
-    onWarning: warn,
-    // A mock has no signal to heed.
-    onOverrun: mocks ? undefined : warn,
-    onFailedEffect({ firing, transition, error: { kind, message }, thrown }) {
-      const fields = { ...where, firing, transition, kind, stack: stackOf(thrown) };
-      log.debug?.(fields, `The effect of '${transition}' failed: ${message}`);
-    },
-    onIncident({ incident: { id, transition, message }, thrown }) {
-      const name = transition && nameInId(transition);
-      log.error(
-        {
-          ...where,
-          incident: `${place.self.id}-${id}`,
-          firing: transition ? `${place.self.id}-${id}` : undefined,
-          transition: name,
-          stack: stackOf(thrown),
-        },
-        `Incident${name ? ` in '${name}'` : ''}: ${message}`,
-      );
-    },
-  });
+function hasEnded({ host, pid }: Pick<Presence, 'pid' | 'host'>): boolean {
+  if (host !== hostname()) return false;
+  try {
+    // In a restarted container the process that has ended had this very process id.
+    return pid === process.pid || !process.kill(pid, 0);
+  } catch (error) {
+    return (error as NodeJS.ErrnoException).code === 'ESRCH';
+  }
 }
 
 /** Opens what the net's effects need, and returns how to close it. */

@@ -10,8 +10,8 @@ import { modelOf, type Net } from '../../libs/net/net.js';
 import type { Accepted, Frozen, Place, Scalar, Timed } from '../../libs/net/place.js';
 import type { TokenView } from '../../libs/partition/requests/requests.js';
 import type { IncidentView } from '../../libs/partition/state/incidents.js';
+import { DEFAULT_GRACE_MS, type Log } from '../../libs/runtime/environment.js';
 import { startEmbedded } from './embedded.js';
-import { DEFAULT_GRACE_MS, type Log } from './hosting.js';
 import { hostLimits } from './memory-limit.js';
 import { untilRest } from './rest.js';
 
@@ -58,7 +58,7 @@ export async function run(net: Net, options: RunOptions = {}): Promise<RunningNe
   const { data, limits, log = consoleLog } = options;
   const model = modelOf(net);
   const started = await startEmbedded({ model, limits: hostLimits(limits), log }, data);
-  const client = new NetClient(started.mesh, model.name);
+  const client = new NetClient(started.backend, model.name);
   void started.ended.then((error) => error && log.error({}, `Net '${model.name}' has stopped: ${error.message}`));
 
   const tokens = <T>(place: Place<T>, { key }: { key?: Scalar } = {}) =>

@@ -1,8 +1,10 @@
 /** The watchdog's own thread. See `watchdog.ts`. */
+
 import { writeSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { parentPort, workerData } from 'node:worker_threads';
+import type { Backend } from '../../libs/runtime/backend.js';
 import { Cell, type LeaseNews, TICK_MS, type WatchdogData } from './watchdog-protocol.js';
 
 const REPORT_AFTER_MS = 10_000;
@@ -82,18 +84,21 @@ function loadRenewer(): NonNullable<typeof renewer> {
   const modules = () =>
     Promise.all([
       import('../../libs/backends/jetstream/connection.js'),
-      import('../../libs/backends/jetstream/bucket.js'),
-      import('../../libs/backends/jetstream/lease.js'),
+      import('../../libs/backends/jetstream/jetstream-backend.js'),
+      import('../../libs/net/limits.js'),
+      import('../../libs/runtime/workers/lease.js'),
     ]);
-  renewer ??= modules().then(([{ Nats }, { Bucket }, { renewFor }]) => {
-    let bucket: Promise<InstanceType<typeof Bucket>> | undefined;
+  renewer ??= modules().then(([{ Nats }, { JetStreamBackend }, { DEFAULT_LIMITS }, { renewFor }]) => {
+    let backend: Promise<Backend> | undefined;
     return async ({ partition, holder }) => {
       if (!nats) return;
-      bucket ??= Nats.connect(nats.url, 'petrimesh watchdog', nats.options).then((connected) => new Bucket(connected));
-      bucket.catch(() => {
-        bucket = undefined;
+      backend ??= Nats.connect(nats.url, 'petrimesh watchdog', nats.options).then(
+        (connected) => new JetStreamBackend(connected, DEFAULT_LIMITS),
+      );
+      backend.catch(() => {
+        backend = undefined;
       });
-      await renewFor(await bucket, partition, holder);
+      await renewFor((await backend).leases, partition, holder);
     };
   });
   return renewer;

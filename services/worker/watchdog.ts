@@ -2,10 +2,11 @@
  * A thread that acts while the event loop stands still, as it does in a long step or in a guard that loops. It renews
  * this process's leases for a while, logs where the process is stuck, and ends it if it has been told to stop.
  */
+
 import { Worker } from 'node:worker_threads';
 import type { NatsOptions } from '../../libs/backends/jetstream/connection.js';
 import { messageOf } from '../../libs/net/errors.js';
-import type { Log } from './hosting.js';
+import type { LeaseKeeper, Log } from '../../libs/runtime/environment.js';
 import { Cell, type LeaseNews, TICK_MS, type WatchdogData } from './watchdog-protocol.js';
 
 export interface WatchdogOptions extends Omit<WatchdogData, 'cells' | 'nats'> {
@@ -13,7 +14,7 @@ export interface WatchdogOptions extends Omit<WatchdogData, 'cells' | 'nats'> {
   readonly nats?: { readonly url: string; readonly options: NatsOptions };
 }
 
-export class Watchdog {
+export class Watchdog implements LeaseKeeper {
   private readonly cells = new Int32Array(new SharedArrayBuffer(2 * Int32Array.BYTES_PER_ELEMENT));
   private readonly thread: Worker;
 
@@ -31,12 +32,11 @@ export class Watchdog {
     setInterval(() => Atomics.add(this.cells, Cell.Turns, 1), TICK_MS).unref();
   }
 
-  /** Brackets a partition's own work. It is called for every event, so it is a plain store. */
+  /** It is called for every event, so it uses a plain store and not `Atomics`. */
   readonly setBusy = (busy: boolean): void => {
     this.cells[Cell.Busy] = Number(busy);
   };
 
-  /** Returns how to say that the lease is held no longer. */
   keepLease(partition: string, holder: string, leaseMs: number): () => void {
     const tell = (news: LeaseNews) => this.thread.postMessage(news);
     tell({ partition, holder, leaseMs });

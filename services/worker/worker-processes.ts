@@ -1,8 +1,8 @@
 /** A worker process for each of some partitions. What dies is restarted. */
 import type { ChildProcess } from 'node:child_process';
 import { type ErrorCode, PetrimeshError } from '../../libs/net/errors.js';
+import type { Log } from '../../libs/runtime/environment.js';
 import type { Retrier } from '../../libs/runtime/retrier.js';
-import type { Log } from './hosting.js';
 
 const FIRST_RESTART_MS = 100;
 const MAX_RESTART_MS = 5000;
@@ -23,7 +23,7 @@ export class WorkerProcesses {
 
   constructor(
     private readonly spawn: (partition: string) => ChildProcess,
-    private readonly patience: Retrier,
+    private readonly retrier: Retrier,
     private readonly log: Log,
     private readonly fail: (error: Error) => void,
   ) {}
@@ -61,7 +61,7 @@ export class WorkerProcesses {
       this.workers.delete(worker);
       if (removed) return;
       if (performance.now() - born > STEADY_MS) wait = FIRST_RESTART_MS;
-      await this.patience.sleep(wait);
+      await this.retrier.sleep(wait);
       if (this.stopping) return;
       const ended = `The worker of partition '${partition}' ${how}`;
       if (failedStarts < MAX_FAILED_STARTS) this.log.warn({ partition }, `${ended}. Starting it again.`);

@@ -26,7 +26,7 @@ async function microsecondsPerRef(size) {
     scenario({}, () => ({ net, mocks: [mock(run, play), mock(reap, () => [{ error: 'no' }])] })),
   );
   const started = await startEmbedded({ ...setting, limits: limitsWith(), log: silentLog }, scratch());
-  const client = new NetClient(started.mesh, 'databuild');
+  const client = new NetClient(started.backend, 'databuild');
   await client.put('want_requests', [{ id: 'all', refs: ['0'] }]);
   const { places, seconds } = await untilRest(client, started);
   await started.stop(0);

@@ -104,7 +104,10 @@ test('a move ends again if damage brings back the revision of the table before i
     const moving = cluster.tables[0];
     await simulated.rest();
     await cluster.time.sleep(5000);
-    await cluster.change('hoard', () => ({ ...moving, move: { ...moving.move, done: [cluster.members[1].id] } }));
+    await cluster.backend.registry.change('hoard', () => ({
+      ...moving,
+      move: { ...moving.move, done: [cluster.members[1].id] },
+    }));
     expect(await simulated.rest()).toMatchObject({ moving: false });
   });
 });

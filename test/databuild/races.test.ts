@@ -28,7 +28,7 @@ async function start({ jobs = JOBS, data = undefined, log = undefined } = {}) {
   const model = modelOf(databuildParts(new Jobs(jobs, [/^raw\//], ''), { log }).net);
   const started = await startEmbedded({ model, limits: limitsWith(undefined), log: silentLog }, data);
   onTestFinished(() => started.stop(0));
-  const client = new NetClient(started.mesh, model.name);
+  const client = new NetClient(started.backend, model.name);
   const [wants, refs] = [new Wants(client), new Refs(client)];
   /** Resolves to the runs that are open once no more transitions fire. */
   const rest = async () => {

@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { nkeys } from '@nats-io/transport-node';
 import { expect, test } from 'vitest';
 import { Nats } from '../../libs/backends/jetstream/connection.js';
-import { Registry } from '../../libs/backends/jetstream/registry.js';
+import { JetStreamRegistry } from '../../libs/backends/jetstream/registry.js';
 import { Access } from '../../services/gateway/access.js';
 import { ROUTES } from '../../services/gateway/gateway.js';
 import yard from '../nets/yard.js';
@@ -84,7 +84,7 @@ test('too many requests get 429, and probes are not counted', async () => {
 test('an account without JetStream is refused, not waited for', async () => {
   const { url } = await ownNats({ accounts: { plain: { users: [{ user: 'u', password: 'p' }] } } });
   const nats = await Nats.connect(url.replace('//', '//u:p@'), 'test');
-  await expect(new Registry(nats).nets().finally(() => nats.close())).rejects.toMatchObject({ code: 'input' });
+  await expect(new JetStreamRegistry(nats).nets().finally(() => nats.close())).rejects.toMatchObject({ code: 'input' });
 });
 
 test('TLS and a login, both to the gateway and to NATS', async () => {

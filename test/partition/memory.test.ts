@@ -1,6 +1,8 @@
 import { many, net, place, tokens, transition } from 'petrimesh';
 import { expect, test } from 'vitest';
 import { z } from 'zod';
+import { Router } from '../../libs/partition/routing/router.js';
+import { firstTable } from '../../libs/partition/stored/routing-table.js';
 import { Driven } from '../support/driven.js';
 import { range } from '../support/scratch.js';
 import { Simulated } from '../support/simulated.js';
@@ -160,4 +162,40 @@ test('a token that running firings have read counts for each of them, since each
   driven.put(rich, { key: 0, text: 'x'.repeat(20_000) });
   driven.put(counters, ...range(50).map((left) => ({ key: 0, left })));
   expect(driven.launched.length).toBeLessThan(10);
+});
+
+test('a partition that has stopped reading its mail does not wait for a signal that is in that mail', async () => {
+  // Key 0's owner is told that `rich` is full. Then the other partition's effects all return at once, and flood it.
+  const [here, there] = [1, 2].map((n) =>
+    range(20).find(
+      (key) => new Router(firstTable('n', [{ name: 'n1' }, { name: 'n2' }])).ownerOf(key).name === `n${n}`,
+    ),
+  );
+  const narrow = place('narrow', Item, { key: 'key', capacity: 1 });
+  const flood = transition('flood')
+    .take('counter', counters)
+    .effect(async () => {})
+    .put({ items: many(raw) }, () => ({ items: range(100).map(() => item(here)) }));
+  const pass = transition('pass')
+    .take('item', raw)
+    .put({ item: narrow }, () => ({ item: { key: there, text: '' } }));
+  const use = transition('use')
+    .take('item', narrow)
+    .effect(async () => {}, { concurrency: 50 })
+    .put({}, () => ({}));
+  const initial = [
+    tokens(
+      raw,
+      range(3).map(() => item(here)),
+    ),
+    tokens(
+      counters,
+      range(20).map((left) => ({ key: there, left })),
+    ),
+  ];
+  const simulated = new Simulated(net('n', { transitions: [flood, pass, use], initial }), 2, limits, {
+    effectMs: 200,
+    stepBudget: 1,
+  });
+  expect(await simulated.run(() => simulated.rest())).toMatchObject({ status: 'finished', firings: { use: 2003 } });
 });

@@ -3,7 +3,7 @@ import { readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { connect } from '@nats-io/transport-node';
 import { expect } from 'vitest';
-import { subjects } from '../../libs/backends/jetstream/layout.js';
+import { subjects } from '../../libs/backends/jetstream/names.js';
 import { Api } from '../support/api.js';
 import { Command, petrimesh, ROOT } from '../support/command.js';
 import { crawl, links } from '../support/crawl.js';

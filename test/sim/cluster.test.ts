@@ -5,6 +5,7 @@ import { ImportRouting } from '../../libs/partition/moves/import-routing.js';
 import { KeySender } from '../../libs/partition/moves/key-sender.js';
 import { Moves } from '../../libs/partition/moves/moves.js';
 import { Directory } from '../../libs/partition/routing/directory.js';
+import { Caretaker } from '../../libs/runtime/workers/caretaker.js';
 import { Trial } from './trial.js';
 import { chatter } from './workloads.js';
 
@@ -23,7 +24,9 @@ const RARE_PATHS = [
     'seen stuck',
     'firing blamed for crashes',
   ],
-  ...['add', 'add again', 'remove', 'pin', 'unpin', "change refused as 'moving'", 'removed partition woken'],
+  ...['add', 'add again', 'remove', 'pin', 'unpin', "change refused as 'moving'"],
+  ...['stands by', 'takes over as a standby', 'is deposed'].map((what) => `a worker ${what}`),
+  ...['a partition during a move', 'a removed partition'].map((what) => `a worker takes care of ${what}`),
   ...["'cargo'", "'firing'", "'incident'", "'receipts'", "'pauses'", "'crowded'", 'put set aside'],
   ...['marks are awaited', 'the marks are in', 'a chunk is sent', 'keys are awaited'].map((step) => `crash as ${step}`),
   ...['the keys are in', 'a lane is let in', 'it has left'].map((step) => `crash as ${step}`),
@@ -95,6 +98,11 @@ describe('the simulator can fail: it finds a cluster', () => {
     expect(await firstFailure()).toMatch(/^Seed \d+ fails: the net never came to rest/);
   });
 
+  test('without caretakers', async () => {
+    vi.spyOn(Caretaker.prototype, 'takeOn').mockImplementation(() => {});
+    expect(await firstFailure(chatter)).toMatch(/^Seed \d+ fails: the net never came to rest/);
+  });
+
   test.each([
     ['whose new owners set nothing aside', Directory, 'laneOf', () => undefined],
     [
@@ -115,7 +123,7 @@ describe('the simulator can fail: it finds a cluster', () => {
       },
     ],
     [
-      'whose doors confirm what they have yet to pass on',
+      'whose entry partitions confirm what they have yet to pass on',
       ImportRouting,
       'asked',
       function (link, ticket) {

@@ -29,7 +29,7 @@ test("S13: another net's put does not overtake an initial token that is slow to 
   cluster.deploy(modelOf(importer), 1);
   cluster.network.lagOf = (link) => (link.startsWith(founder.id) ? 500 : 0);
 
-  const client = new NetClient(cluster, 'owner');
+  const client = new NetClient(cluster.backend, 'owner');
   const found = cluster.time.sleep(10_000).then(() => Promise.all([client.marking(), client.page('claims')]));
   await cluster.time.runUntil(() => false, 11_000);
   const [{ status }, page] = await found;

@@ -25,7 +25,7 @@ async function valuesAfter(use, netName, placeName) {
     ...{ recordBytes: 1e6, inboxEnvelopes: 1e6, effects() {}, observe() {}, committed() {} },
   });
   for (const each of [owner, importer]) cluster.deploy(modelOf(each), 1);
-  const found = cluster.time.sleep(10_000).then(() => new NetClient(cluster, netName).page(placeName));
+  const found = cluster.time.sleep(10_000).then(() => new NetClient(cluster.backend, netName).page(placeName));
   await cluster.time.runUntil(() => false, 11_000);
   return (await found).tokens.map(({ value }) => value);
 }

@@ -32,11 +32,12 @@ test('loansInFlight stops no binding that borrows nothing', async () => {
       range(40).map((id) => ({ id })),
     );
     // The holder makes its offers, and freezes before it is asked for the first token.
-    const { post } = cluster.streams(here);
-    cluster.streams(here).post = function (envelope) {
+    const inbox = cluster.backend.inbox(here.id);
+    const { send } = inbox;
+    inbox.send = function (envelope) {
       if (Buffer.from(envelope).includes('offer') && !cluster.history.some(({ text }) => /frozen/.test(text)))
         cluster.freeze(there, 5000);
-      return post.call(this, envelope);
+      return send.call(this, envelope);
     };
     await client.put(
       'orders',
@@ -44,8 +45,12 @@ test('loansInFlight stops no binding that borrows nothing', async () => {
       { key },
     );
     await cluster.time.sleep(100);
-    await cluster.ask(here, { is: 'put', place: 'n\norders', tokens: [{ from: near[0], to: near[1] }] });
-    expect((await cluster.ask(here, { is: 'report' })).firings).toEqual([['transfer', 1]]);
+    await cluster.backend.requests.ask(here, {
+      is: 'put',
+      place: 'n\norders',
+      tokens: [{ from: near[0], to: near[1] }],
+    });
+    expect((await cluster.backend.requests.ask(here, { is: 'report' })).firings).toEqual([['transfer', 1]]);
     expect(await simulated.rest()).toMatchObject({ status: 'finished', firings: { transfer: 6 } });
   });
 });

@@ -15,7 +15,7 @@ import { Router } from '../../libs/partition/routing/router.js';
 import { DurableState } from '../../libs/partition/stored/durable-state.js';
 import { structureOf } from '../../libs/partition/stored/structure.js';
 import { survey } from '../../libs/partition/upgrade/survey.js';
-import { relayed } from '../../libs/runtime/ports.js';
+import { relayed } from '../../libs/runtime/storage/stream.js';
 import { SimCluster } from '../../libs/sim/cluster.js';
 import { injectFaults } from '../../libs/sim/faults.js';
 import { Random } from '../../libs/sim/random.js';
@@ -51,7 +51,7 @@ async function simulated(random, limits, story) {
 
 async function cutsOf(cluster, random) {
   cluster.deploy(modelOf(bank), 4);
-  const client = new NetClient(cluster, 'bank');
+  const client = new NetClient(cluster.backend, 'bank');
   const put = async (place, tokens) => {
     while ((await unlessDown(client.put(place, tokens, { key: place }))) === undefined) await cluster.time.sleep(50);
   };
@@ -71,8 +71,8 @@ async function cutsOf(cluster, random) {
   void injectFaults(cluster, random, 1500);
   // Each read takes its time, so the logs are seen at different moments.
   const slowly = (stream) => relayed(stream, (read) => cluster.time.sleep(random.next() * 4).then(read));
-  const sources = (await cluster.deployment('bank')).table.partitions.map((member) => {
-    const { log, snapshots, archive } = cluster.streams(member);
+  const sources = (await cluster.backend.registry.deployment('bank')).table.partitions.map((member) => {
+    const { log, snapshots, archive } = cluster.backend.streams(member);
     return { ...member, streams: { log: slowly(log), snapshots: slowly(snapshots), archive } };
   });
   const found = [];
@@ -129,14 +129,12 @@ function operated(model, count, story) {
     const settle = () => cluster.time.sleep(5000);
     await settle();
     const upgrade = (member, model) => {
-      cluster.sites.get(member.id).model = model;
-      cluster.crash(member);
-      cluster.publish({ table: cluster.tables[0], places: structureOf(model).places });
+      cluster.upgrade(member, model);
       return settle();
     };
     const backedUp = async () =>
-      (await stateFrom(await backUp(cluster, 'n', new SimProcess(cluster.time, 0), true))).image;
-    await story({ cluster, client: new NetClient(cluster, 'n'), partitions, settle, upgrade, backedUp });
+      (await stateFrom(await backUp(cluster.backend, 'n', new SimProcess(cluster.time, 0), true))).image;
+    await story({ cluster, client: new NetClient(cluster.backend, 'n'), partitions, settle, upgrade, backedUp });
   });
 }
 
@@ -201,13 +199,18 @@ test('a confirmation can be sent again after a crash and after a move', () =>
 test.each([notes, place('notes', Note)])('claims strand no token on a partition that is being drained: %#', (held) =>
   operated(holding(held, [], [held]), 2, async ({ cluster, client, partitions: [, leaving], settle }) => {
     const id = holding(held).placeOf(held).id;
-    await cluster.ask(leaving, { is: 'put', place: id, tokens: NOTES, idempotency: keyAt(cluster, leaving) });
-    const claim = () => cluster.ask(leaving, { is: 'claim', place: id, count: 1, ms: 60_000 });
+    await cluster.backend.requests.ask(leaving, {
+      is: 'put',
+      place: id,
+      tokens: NOTES,
+      idempotency: keyAt(cluster, leaving),
+    });
+    const claim = () => cluster.backend.requests.ask(leaving, { is: 'claim', place: id, count: 1, ms: 60_000 });
     const claims = await Promise.all(range(20).map(claim));
     await client.partitions.remove('n2');
-    while (!(await cluster.ask(leaving, { is: 'load' })).move?.sent);
+    while (!(await cluster.backend.requests.ask(leaving, { is: 'load' })).move?.sent);
     const release = ({ first, until }) =>
-      cluster.ask(leaving, { is: 'settle', place: id, first, count: 1, until, how: 'release' });
+      cluster.backend.requests.ask(leaving, { is: 'settle', place: id, first, count: 1, until, how: 'release' });
     await Promise.allSettled([claim(), ...claims.map(release)]);
     await settle();
     expect(await client.marking()).toMatchObject({ partitions: { n1: { places: { notes: 60 } } } });

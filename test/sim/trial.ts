@@ -51,6 +51,8 @@ export class Trial {
       skewMs: this.skewMs,
       latencyMs: random.pick([1, 5, 30]),
       restartMs: random.pick([20, 300, 2000]),
+      oneMachine: random.chance(0.5),
+      timing: { leaseMs: random.pick([500, 2000]), inboxTrimMs: random.pick([5, 50]) },
       stepBudget: random.pick([1, 4, 1000]),
       recordBytes: random.pick([200, 1000, 100_000]),
       inboxEnvelopes: random.pick([3, 1000]),
@@ -123,16 +125,16 @@ export class Trial {
       cluster.deploy(model, random.pick([1, 2, 2, 3, 3, 4, 6]));
     };
     const deployed = Promise.all((random.chance(0.5) ? models : models.toReversed()).map(deploy));
-    const mischief = faultsMs > 0 && injectFaults(cluster, random, faultsMs);
+    const faults = faultsMs > 0 && injectFaults(cluster, random, faultsMs);
     await deployed;
-    const clients = models.map((model) => new NetClient(cluster, model.name));
+    const clients = models.map((model) => new NetClient(cluster.backend, model.name));
     let fed = false;
     const watching = (async () => {
       // The first net imports from the second, which cannot know of it until it has run.
       while (!fed) await this.look(clients[0], random.next() * 300);
     })();
     await Promise.all([
-      mischief,
+      faults,
       reshape(cluster, random, this.workload.pinnable, random.pick([0, 1, 2, 3, 5]), random.pick([20, 100, 600])),
       random.chance(0.2) && this.pause(clients[0], faultsMs),
       ...Array.from({ length: this.workload.puts }, (_, i) => this.put(clients, i, faultsMs)),

@@ -15,7 +15,7 @@ export async function served(net, { limits: changes, ...options } = {}) {
   const started = await startEmbedded({ model: modelOf(net), limits, log }, scratch());
   onTestFinished(() => started.stop(0));
   const gateway = await startGateway({
-    mesh: Promise.resolve(started.mesh),
+    backend: Promise.resolve(started.backend),
     host: '127.0.0.1',
     port: 0,
     limits,

@@ -18,7 +18,7 @@ export class Simulated {
       ...options,
     });
     this.cluster.deploy(modelOf(net), partitions);
-    this.client = new NetClient(this.cluster, net.name);
+    this.client = new NetClient(this.cluster.backend, net.name);
   }
 
   /** Lets virtual time pass until the script ends. */

@@ -2,15 +2,15 @@
  * One consistent state of a net that runs, read from its logs alone: no worker takes part, and none is slowed. Each log
  * is replayed until no partition has received a parcel that its sender has yet to send, and every parcel between two is known.
  */
+
 import { isPetrimeshError, PetrimeshError } from '../../net/errors.js';
 import { isMessage, itemsIn } from '../../partition/messaging/messages.js';
-import { decodeAll } from '../../partition/stored/codec.js';
 import { DurableState } from '../../partition/stored/durable-state.js';
-import { type AnyFact, Fact } from '../../partition/stored/facts.js';
+import { Fact } from '../../partition/stored/facts.js';
 import type { Parcel, WireToken } from '../../partition/stored/parcel.js';
-import type { Streams } from '../../runtime/ports.js';
-import { replaySnapshot } from '../../runtime/storage/journal.js';
-import { Reader } from '../../runtime/storage/writer.js';
+import { replay, stepsIn } from '../../runtime/storage/replay.js';
+import type { Streams } from '../../runtime/storage/stream.js';
+import type { Reader } from '../../runtime/storage/writer.js';
 
 const MAX_TRIES = 5;
 const POLL_MS = 50;
@@ -44,13 +44,13 @@ export async function readCut(sources: readonly Source[], sleep: Sleep): Promise
 async function attempt(followers: readonly Follower[]): Promise<Cut> {
   await Promise.all(followers.map((follower) => follower.load()));
   const pairs = followers.flatMap((from) => followers.map((to) => [from, to] as const));
-  // Each step is needed by one that is already in a log, and that was written later. So this ends.
-  for (let settled = false; !settled; ) {
-    settled = true;
+  // A batch is applied only because one that was written later needs it. So no log is read past that time, and this ends.
+  for (let consistent = false; !consistent; ) {
+    consistent = true;
     for (const [from, to] of pairs) {
       for (let behind = laggardOf(from, to); behind; behind = laggardOf(from, to)) {
         await behind.step();
-        settled = false;
+        consistent = false;
       }
     }
   }
@@ -63,13 +63,16 @@ async function attempt(followers: readonly Follower[]): Promise<Cut> {
   };
 }
 
+/** Which of the two logs must be read further for the link between them to be consistent, if either. */
 function laggardOf(from: Follower, to: Follower): Follower | undefined {
-  const [{ sent }, { received }] = [from.linkTo(to), to.linkTo(from)];
+  const { sent } = from.linkTo(to);
+  const { received } = to.linkTo(from);
   if (received > sent) return from;
   // A sender forgets a parcel once the inbox has it.
   return received < sent && !from.parcels.get(to.source.id)?.has(received + 1) ? to : undefined;
 }
 
+/** Reads one partition's log, a batch at a time. */
 class Follower {
   readonly image = new DurableState();
   /** By peer and number: all that this log has been seen to send. */
@@ -93,10 +96,7 @@ class Follower {
   }
 
   async load(): Promise<void> {
-    const { log, snapshots } = this.source.streams;
-    const { covered } = await replaySnapshot(snapshots, await snapshots.latest('end'), this.apply);
-    this.tail = new Reader(log, covered);
-    await this.tail.readThrough(await log.last(), this.apply);
+    this.tail = (await replay(this.source.streams, this.apply)).tail;
   }
 
   /** Applies the next batch, and waits for one if need be. */
@@ -115,7 +115,7 @@ class Follower {
   }
 
   private readonly apply = (batch: Uint8Array, where: string): void => {
-    for (const facts of decodeAll<AnyFact[]>(batch)) {
+    for (const facts of stepsIn(batch)) {
       this.image.apply(facts, where);
       for (const fact of facts) {
         if (fact[0] !== Fact.Sent) continue;

@@ -9,9 +9,10 @@ import { type AnyFact, Fact } from '../../partition/stored/facts.js';
 import { LATEST_FORMAT } from '../../partition/stored/records.js';
 import { firstTable, layoutOf, type Member } from '../../partition/stored/routing-table.js';
 import type { PlaceStructure, TransitionStructure } from '../../partition/stored/structure.js';
-import type { Clock, Streams } from '../../runtime/ports.js';
+import type { Clock } from '../../runtime/clock.js';
 import { Retrier } from '../../runtime/retrier.js';
 import { Archiver } from '../../runtime/storage/archive.js';
+import type { Streams } from '../../runtime/storage/stream.js';
 import { Writer } from '../../runtime/storage/writer.js';
 import type { Header, Held, Item } from './items.js';
 
@@ -144,11 +145,11 @@ export async function restore(
   writerId: string,
   clock: Clock,
 ): Promise<void> {
-  const patience = new Retrier(clock);
+  const retrier = new Retrier(clock);
   const sinks = targets.map(({ streams }) => ({
     log: new Writer(streams.log, writerId, 0, LATEST_FORMAT),
     // Its flushes are awaited below, and fail there.
-    archiver: new Archiver(streams.archive, writerId, patience, (task) => void task.catch(() => {})),
+    archiver: new Archiver(streams.archive, writerId, retrier, (task) => void task.catch(() => {})),
   }));
   let dealer!: Dealer;
   for await (const item of items) {
@@ -174,7 +175,7 @@ export async function restore(
       if (!(await log.append('batch', encode(share.take())))) throw new Error(`${log.stream.name} has another writer`);
     }
   }
-  patience.end();
+  retrier.stop();
 }
 
 /** The whole net as one partition would hold it, to be looked at. */

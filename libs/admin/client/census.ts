@@ -3,8 +3,7 @@
 import { unlessDown } from '../../net/errors.js';
 import type { Report, Status } from '../../partition/requests/requests.js';
 import { holdersOf, type Member, type RoutingTable } from '../../partition/stored/routing-table.js';
-import type { Deployment } from '../../runtime/ports.js';
-import type { Mesh } from './mesh.js';
+import type { Backend, Deployment } from '../../runtime/backend.js';
 
 export interface Counted {
   readonly table: RoutingTable;
@@ -24,26 +23,31 @@ export interface Census {
  * One round is not a consistent cut: a token can pass from a partition not yet asked to one already asked. But if a
  * second round finds every partition just as it was, then all were at rest together between the two.
  */
-export async function takeCensus(mesh: Mesh, deployment: Deployment): Promise<Census> {
-  const first = await round(mesh, deployment);
+export async function takeCensus(backend: Backend, deployment: Deployment): Promise<Census> {
+  const first = await round(backend, deployment);
   if (!isAtRest(first)) return { partitions: first, status: 'running' };
-  const second = first.length > 1 ? await round(mesh, deployment) : first;
+  const second = first.length > 1 ? await round(backend, deployment) : first;
   if (JSON.stringify(first) !== JSON.stringify(second)) return { partitions: second, status: 'running' };
   const stuck = second.some(({ report }) => report?.status === 'stuck');
   return { partitions: second, status: stuck ? 'stuck' : 'finished' };
 }
 
-async function round(mesh: Mesh, start: Deployment): Promise<Counted[]> {
+async function round(backend: Backend, start: Deployment): Promise<Counted[]> {
   const counted: Counted[] = [];
   const nets = new Set([start.table.net]);
   for (const net of nets) {
-    const table = (net === start.table.net ? start : await mesh.deployment(net))?.table;
+    const table = (net === start.table.net ? start : await backend.registry.deployment(net))?.table;
     if (!table) continue;
     const count = async (member: Member): Promise<Counted> => {
       const retired = table.retired.includes(member);
       // Whatever has reached it since it left that report shows in its sender's count.
-      const left = retired ? (await mesh.remains(member.id))?.report : undefined;
-      return { table, member, retired, report: left ?? (await unlessDown(mesh.ask(member, { is: 'report' }))) };
+      const left = retired ? (await backend.registry.remains(member.id))?.report : undefined;
+      return {
+        table,
+        member,
+        retired,
+        report: left ?? (await unlessDown(backend.requests.ask(member, { is: 'report' }))),
+      };
     };
     for (const each of await Promise.all([...holdersOf(table), ...table.retired].map(count))) {
       counted.push(each);

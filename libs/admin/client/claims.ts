@@ -5,7 +5,7 @@ import type { Scalar } from '../../net/place.js';
 import type { SettleRequest } from '../../partition/requests/requests.js';
 import { Router } from '../../partition/routing/router.js';
 import { holdersOf, type RoutingTable } from '../../partition/stored/routing-table.js';
-import type { Mesh } from './mesh.js';
+import type { Backend } from '../../runtime/backend.js';
 import { MAX_PER_PAGE } from './pages.js';
 
 export interface Claim<T = Value> {
@@ -20,7 +20,7 @@ export interface Claim<T = Value> {
 let turn = 0;
 
 export async function claim(
-  mesh: Mesh,
+  backend: Backend,
   table: RoutingTable,
   place: string,
   wish: { key?: Scalar | undefined; count: number; ms: number },
@@ -30,7 +30,7 @@ export async function claim(
   const from = turn++ % all.length;
   const missing: string[] = [];
   for (const member of [...all.slice(from), ...all.slice(0, from)]) {
-    const answer = await unlessDown(mesh.ask(member, { is: 'claim', place, ...wish }));
+    const answer = await unlessDown(backend.requests.ask(member, { is: 'claim', place, ...wish }));
     if (!answer) missing.push(member.name);
     if (!answer?.values.length) continue;
     const { first, until, values } = answer;
@@ -45,7 +45,7 @@ export async function claim(
 }
 
 export async function settle(
-  mesh: Mesh,
+  backend: Backend,
   table: RoutingTable,
   place: string,
   id: string,
@@ -56,5 +56,5 @@ export async function settle(
   const member = holdersOf(table).find((each) => each.id === partition);
   if (!member || count > MAX_PER_PAGE)
     throw new PetrimeshError('not-found', 'There is no such claim. Use the id that it was given.');
-  await mesh.ask(member, { is: 'settle', place, first, count, until, how });
+  await backend.requests.ask(member, { is: 'settle', place, first, count, until, how });
 }

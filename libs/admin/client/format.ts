@@ -4,7 +4,8 @@ import { PetrimeshError, unlessDown } from '../../net/errors.js';
 import { withFormat } from '../../partition/routing/changes.js';
 import { FIRST_FORMAT, LATEST_FORMAT } from '../../partition/stored/records.js';
 import { formatOf, holdersOf, type RoutingTable } from '../../partition/stored/routing-table.js';
-import { deploymentOf, type Mesh } from './mesh.js';
+import type { Backend } from '../../runtime/backend.js';
+import { deploymentOf } from '../../runtime/deployment.js';
 
 export interface FormatView {
   readonly format: number;
@@ -14,13 +15,13 @@ export interface FormatView {
   readonly partitions: readonly { readonly name: string; readonly reads: number | null }[];
 }
 
-export async function showFormat(mesh: Mesh, net: string): Promise<FormatView> {
-  return viewOf(mesh, (await deploymentOf(mesh, net)).table);
+export async function showFormat(backend: Backend, net: string): Promise<FormatView> {
+  return viewOf(backend, (await deploymentOf(backend, net)).table);
 }
 
-export async function raiseFormat(mesh: Mesh, net: string): Promise<FormatView> {
-  const { table } = await deploymentOf(mesh, net);
-  const view = await viewOf(mesh, table);
+export async function raiseFormat(backend: Backend, net: string): Promise<FormatView> {
+  const { table } = await deploymentOf(backend, net);
+  const view = await viewOf(backend, table);
   if (view.format >= LATEST_FORMAT) return view;
   const named = (test: (reads: number | null) => boolean) =>
     view.partitions.filter(({ reads }) => test(reads)).map(({ name }) => name);
@@ -36,12 +37,15 @@ export async function raiseFormat(mesh: Mesh, net: string): Promise<FormatView> 
       'unavailable',
       `Partitions ${quoted(down)} do not answer, so their release is unknown. Nothing was changed. Start their workers.`,
     );
-  return { ...view, format: formatOf(await mesh.change(net, (now) => withFormat(now, LATEST_FORMAT, table))) };
+  return {
+    ...view,
+    format: formatOf(await backend.registry.change(net, (now) => withFormat(now, LATEST_FORMAT, table))),
+  };
 }
 
-async function viewOf(mesh: Mesh, table: RoutingTable): Promise<FormatView> {
+async function viewOf(backend: Backend, table: RoutingTable): Promise<FormatView> {
   const partitions = holdersOf(table).map(async (member) => {
-    const presence = await unlessDown(mesh.presence(member));
+    const presence = await unlessDown(backend.requests.presence(member));
     return { name: member.name, reads: presence ? (presence.reads ?? FIRST_FORMAT) : null };
   });
   return { format: formatOf(table), latest: LATEST_FORMAT, partitions: await Promise.all(partitions) };

@@ -2,7 +2,7 @@
 import { nameInId, netInId, withoutVersion } from '../../net/compile.js';
 import type { PlaceCounts, Report, Status } from '../../partition/requests/requests.js';
 import type { Member } from '../../partition/stored/routing-table.js';
-import type { Deployment } from '../../runtime/ports.js';
+import type { Deployment } from '../../runtime/backend.js';
 import { type Census, inTransit } from './census.js';
 
 type Counts = Record<string, number>;

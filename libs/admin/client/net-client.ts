@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import { quoted } from '../../net/checks.js';
+import { notFound, quoted } from '../../net/checks.js';
 import { isScalar, isTimed } from '../../net/colour.js';
 import { PetrimeshError, unlessDown } from '../../net/errors.js';
 import { DELAY, type Scalar } from '../../net/place.js';
@@ -21,11 +21,11 @@ import type { IncidentView } from '../../partition/state/incidents.js';
 import type { Pause } from '../../partition/stored/facts.js';
 import { holdersOf, type Key } from '../../partition/stored/routing-table.js';
 import type { PlaceStructure } from '../../partition/stored/structure.js';
-import type { Deployment } from '../../runtime/ports.js';
+import type { Backend, Deployment } from '../../runtime/backend.js';
+import { deploymentOf } from '../../runtime/deployment.js';
 import { takeCensus } from './census.js';
 import { type Claim, claim, settle } from './claims.js';
 import { detail, type MarkingSummary, summarise } from './marking-view.js';
-import { deploymentOf, type Mesh, notFound } from './mesh.js';
 import { ownKeyFor } from './own-key.js';
 import { MAX_PER_PAGE, type Page, readPage } from './pages.js';
 import { checkKey, Partitions } from './partitions.js';
@@ -56,21 +56,21 @@ export class NetClient {
 
   /** It reads the routing table afresh for each call, since that may change at any time. */
   constructor(
-    readonly mesh: Mesh,
+    readonly backend: Backend,
     readonly net: string,
   ) {
-    this.partitions = new Partitions(mesh, net);
+    this.partitions = new Partitions(backend, net);
   }
 
   async marking(): Promise<MarkingSummary> {
     const deployment = await this.deployment();
-    return summarise(deployment, await takeCensus(this.mesh, deployment));
+    return summarise(deployment, await takeCensus(this.backend, deployment));
   }
 
   async partitionMarking(name: string) {
     const deployment = await this.deployment();
     const member = memberNamed({ partitions: holdersOf(deployment.table) }, name);
-    const census = await takeCensus(this.mesh, deployment);
+    const census = await takeCensus(this.backend, deployment);
     const report = census.partitions.find((counted) => counted.member.id === member.id)?.report;
     if (!report) throw new PetrimeshError('unavailable', `Partition '${name}' does not answer. Start its worker.`);
     const { missing } = summarise(deployment, census);
@@ -92,7 +92,7 @@ export class NetClient {
     const members = anywhere
       ? all.filter(({ name }) => name === (partition ?? name))
       : [new Router(table).ownerOf(key)];
-    return readPage(this.mesh, place, members, {
+    return readPage(this.backend, place, members, {
       where: key === undefined ? where : [[place.key as string, key], ...where],
       limit,
       cursor,
@@ -120,7 +120,7 @@ export class NetClient {
     const place = placeNamed(deployment, name);
     const tokens = puts.map((put) => (isTimed(put) ? put.token : put));
     const key = remember?.madeUp
-      ? await ownKeyFor(this.mesh, deployment.table, place, tokens[0], remember.key)
+      ? await ownKeyFor(this.backend, deployment.table, place, tokens[0], remember.key)
       : remember?.key;
     if (key !== undefined && (key.length === 0 || key.length > MAX_KEY_LENGTH || !key.isWellFormed())) {
       throw new PetrimeshError('input', `An idempotency key must have 1 to ${MAX_KEY_LENGTH} whole characters.`);
@@ -134,7 +134,7 @@ export class NetClient {
 
   async pauses(): Promise<readonly Pause[]> {
     const { table } = await this.deployment();
-    return this.mesh.ask(new Router(table.move?.from ?? table).home, { is: 'pauses' });
+    return this.backend.requests.ask(new Router(table.move?.from ?? table).home, { is: 'pauses' });
   }
 
   /** Of the whole net, a transition, a key, or a transition for a key. Resolves once every partition has it, durably. */
@@ -156,7 +156,7 @@ export class NetClient {
     if (!member) throw new PetrimeshError('not-found', 'There is no such incident. Use an id from the list of them.');
     const numberIn = (text: string) =>
       (text.startsWith(`${member.id}-`) && Number(text.slice(member.id.length + 1))) || 0;
-    await this.mesh.ask(member, { is: 'release', incident: numberIn(id), discard: discard.map(numberIn) });
+    await this.backend.requests.ask(member, { is: 'release', incident: numberIn(id), discard: discard.map(numberIn) });
   }
 
   async firings(limit = 100, transition?: string): Promise<{ firings: FiringView[]; missing: string[] }> {
@@ -178,19 +178,19 @@ export class NetClient {
   }
 
   async why(transition: string, key?: unknown): Promise<Why> {
-    return explain(this.mesh, await this.deployment(), transition, key === undefined ? key : checkKey(key));
+    return explain(this.backend, await this.deployment(), transition, key === undefined ? key : checkKey(key));
   }
 
   async claim(name: string, { key, count, ms }: { key?: unknown; count: number; ms: number }): Promise<Claim> {
     const deployment = await this.deployment();
     const place = placeNamed(deployment, name);
     checkKeyOf(place, key);
-    return claim(this.mesh, deployment.table, place.id, { key: key as Scalar | undefined, count, ms });
+    return claim(this.backend, deployment.table, place.id, { key: key as Scalar | undefined, count, ms });
   }
 
   async settle(name: string, id: string, how: SettleRequest['how']): Promise<void> {
     const deployment = await this.deployment();
-    await settle(this.mesh, deployment.table, placeNamed(deployment, name).id, id, how);
+    await settle(this.backend, deployment.table, placeNamed(deployment, name).id, id, how);
   }
 
   async measures(): Promise<{ partitions: (Measured & { name: string })[]; missing: string[] }> {
@@ -201,7 +201,10 @@ export class NetClient {
   private async askAll<R extends Request>(request: R) {
     const partitions = holdersOf((await this.deployment()).table);
     const all = await Promise.all(
-      partitions.map(async (each) => ({ name: each.name, answer: await unlessDown(this.mesh.ask(each, request)) })),
+      partitions.map(async (each) => ({
+        name: each.name,
+        answer: await unlessDown(this.backend.requests.ask(each, request)),
+      })),
     );
     return {
       answers: all.filter((each): each is { name: string; answer: Awaited<Answer<R>> } => each.answer !== undefined),
@@ -210,7 +213,7 @@ export class NetClient {
   }
 
   deployment(): Promise<Deployment> {
-    return deploymentOf(this.mesh, this.net);
+    return deploymentOf(this.backend, this.net);
   }
 
   /** A partition says `elsewhere` only when it has a later table than the one that it was found by. */
@@ -220,7 +223,7 @@ export class NetClient {
     deployment: Deployment,
   ): Promise<Exclude<Answer<R>, typeof ELSEWHERE>> {
     for (let { table } = deployment; ; { table } = await this.deployment()) {
-      const answer = await this.mesh.ask(new Router(table).ownerOf(key), {
+      const answer = await this.backend.requests.ask(new Router(table).ownerOf(key), {
         ...request,
         net: this.net,
         epoch: table.epoch,

@@ -9,11 +9,11 @@ import { MAX_PARTITIONS } from '../../partition/routing/changes.js';
 import { Route } from '../../partition/routing/directory.js';
 import type { Member, RoutingTable } from '../../partition/stored/routing-table.js';
 import type { PlaceStructure } from '../../partition/stored/structure.js';
-import type { Mesh } from './mesh.js';
+import type { Backend } from '../../runtime/backend.js';
 
 /** `base` is random, and `token` is the put's first. */
 export async function ownKeyFor(
-  mesh: Mesh,
+  backend: Backend,
   table: RoutingTable,
   place: PlaceStructure,
   token: unknown,
@@ -25,7 +25,7 @@ export async function ownKeyFor(
   const staysWherePut = place.archive || (place.lent && place.key === null);
   const needed = !staysWherePut && (key === null || isScalar(key)) ? router.ownerOf(key) : undefined;
   // No key hashes to a dedicated partition.
-  const target = needed && !needed.dedicated ? needed : await firstUp(mesh, router.sharers, router.ownerOf(base));
+  const target = needed && !needed.dedicated ? needed : await firstUp(backend, router.sharers, router.ownerOf(base));
   // A put waits while its idempotency key is moving, even if its tokens' keys are not.
   const stays = (candidate: string) => !route.donorOf(candidate);
   return variantOf(base, (each) => router.ownerOf(each) === target && stays(each)) ?? variantOf(base, stays) ?? base;
@@ -36,8 +36,8 @@ export function variantOf(base: string, fits: (candidate: string) => boolean): s
   return undefined;
 }
 
-async function firstUp(mesh: Mesh, members: readonly Member[], first: Member): Promise<Member> {
-  if (members.length === 1 || (await unlessDown(mesh.presence(first)))) return first;
+async function firstUp(backend: Backend, members: readonly Member[], first: Member): Promise<Member> {
+  if (members.length === 1 || (await unlessDown(backend.requests.presence(first)))) return first;
   const others = members.filter((member) => member !== first);
-  return Promise.any(others.map((member) => mesh.presence(member).then(() => member))).catch(() => first);
+  return Promise.any(others.map((member) => backend.requests.presence(member).then(() => member))).catch(() => first);
 }

@@ -6,8 +6,8 @@ import type { Where } from '../../partition/messaging/messages.js';
 import { fits, MAX_SCANNED, PAGE_BYTES, type TokenView } from '../../partition/requests/requests.js';
 import type { Member } from '../../partition/stored/routing-table.js';
 import type { PlaceStructure } from '../../partition/stored/structure.js';
+import type { Backend } from '../../runtime/backend.js';
 import { readArchive } from '../../runtime/storage/archive.js';
-import type { Mesh } from './mesh.js';
 
 export const MAX_PER_PAGE = 1000;
 
@@ -29,7 +29,7 @@ interface Part {
 }
 
 export async function readPage(
-  mesh: Mesh,
+  backend: Backend,
   place: PlaceStructure,
   members: readonly Member[],
   query: { readonly where: Where; readonly limit: number; readonly cursor?: string | undefined },
@@ -43,7 +43,7 @@ export async function readPage(
     const full = tokens.length === query.limit || sizeOf(tokens) > PAGE_BYTES;
     if (full) return { tokens, next: cursorFor(member, from), missing };
     const read = place.archive ? readArchived : readPresent;
-    const part = await read(mesh, place, member, from, query.limit - tokens.length, query.where);
+    const part = await read(backend, place, member, from, query.limit - tokens.length, query.where);
     tokens.push(...part.tokens);
     if (!part.answered) missing.push(member.name);
     if (part.next) return { tokens, next: cursorFor(member, part.next), missing };
@@ -52,18 +52,19 @@ export async function readPage(
 }
 
 async function readPresent(
-  mesh: Mesh,
+  backend: Backend,
   place: PlaceStructure,
   member: Member,
   [from]: Position,
   limit: number,
   where: Where,
 ): Promise<Part> {
-  const list = (id: string) => unlessDown(mesh.ask(member, { is: 'tokens', place: id, where, from, limit }));
+  const list = (id: string) =>
+    unlessDown(backend.requests.ask(member, { is: 'tokens', place: id, where, from, limit }));
   let answer = await list(place.id);
   if (!answer) {
     // During a rolling migration a worker may have another version of the place, or none.
-    const report = await unlessDown(mesh.ask(member, { is: 'report' }));
+    const report = await unlessDown(backend.requests.ask(member, { is: 'report' }));
     const [id] = report?.places.find(([each]) => withoutVersion(each) === withoutVersion(place.id)) ?? [];
     answer = report && (id === undefined ? { tokens: [], next: null } : await list(id));
   }
@@ -72,18 +73,23 @@ async function readPresent(
 
 /** Read from the store itself, since an archive outlives its partition. */
 async function readArchived(
-  mesh: Mesh,
+  backend: Backend,
   place: PlaceStructure,
   member: Member,
   [least, record]: Position,
   limit: number,
   where: Where,
 ): Promise<Part> {
-  const flushed = await unlessDown(mesh.ask(member, { is: 'flush' }));
-  const answered = flushed !== undefined || (await mesh.remains(member.id)) !== undefined;
+  const flushed = await unlessDown(backend.requests.ask(member, { is: 'flush' }));
+  const answered = flushed !== undefined || (await backend.registry.remains(member.id)) !== undefined;
   const tokens: TokenView[] = [];
   let [bytes, scanned] = [0, 0];
-  for await (const { index, value, sequence } of readArchive(mesh.streams(member).archive, place.id, record, least)) {
+  for await (const { index, value, sequence } of readArchive(
+    backend.streams(member).archive,
+    place.id,
+    record,
+    least,
+  )) {
     if (tokens.length === limit || bytes > PAGE_BYTES || scanned++ === MAX_SCANNED) {
       return { tokens, next: [index, sequence], answered };
     }

@@ -7,7 +7,8 @@ import type { MoveReport } from '../../partition/moves/moves.js';
 import type { PartitionLoad } from '../../partition/requests/requests.js';
 import { withAdded, withoutPin, withPin, withRemoved } from '../../partition/routing/changes.js';
 import { hasMember, holdersOf, type Member, type RoutingTable } from '../../partition/stored/routing-table.js';
-import { deploymentOf, type Mesh } from './mesh.js';
+import type { Backend } from '../../runtime/backend.js';
+import { deploymentOf } from '../../runtime/deployment.js';
 
 export interface PartitionView {
   readonly name: string;
@@ -42,18 +43,18 @@ export interface Changed {
 
 export class Partitions {
   constructor(
-    private readonly mesh: Mesh,
+    private readonly backend: Backend,
     private readonly net: string,
   ) {}
 
   async list(): Promise<PartitionsView> {
-    const { table } = await deploymentOf(this.mesh, this.net);
+    const { table } = await deploymentOf(this.backend, this.net);
     const members = [...holdersOf(table), ...table.joining];
     const nameOf = (id: string) => members.find((member) => member.id === id)?.name ?? 'another net';
     const describe = async (member: Member): Promise<PartitionView> => {
       const [presence, answer] = await Promise.all([
-        unlessDown(this.mesh.presence(member)),
-        unlessDown(this.mesh.ask(member, { is: 'load' })),
+        unlessDown(this.backend.requests.presence(member)),
+        unlessDown(this.backend.requests.ask(member, { is: 'load' })),
       ]);
       const { move = null, ...load } = answer ?? {};
       return {
@@ -78,7 +79,7 @@ export class Partitions {
   }
 
   add(name: string, dedicated = false): Promise<Changed> {
-    const member = this.mesh.newMember(name, dedicated);
+    const member = this.backend.registry.newMember(name, dedicated);
     return this.change((table) => withAdded(table, [member]));
   }
 
@@ -97,11 +98,12 @@ export class Partitions {
 
   /** A move into a partition that has no memory left never ends, and holds up every other change. */
   private async checkRoomWithout(name: string): Promise<void> {
-    const { table } = await deploymentOf(this.mesh, this.net);
+    const { table } = await deploymentOf(this.backend, this.net);
     const leaving = table.partitions.find((member) => member.name === name);
     const staying = table.partitions.filter((member) => member !== leaving && !member.dedicated);
     if (!leaving || table.move) return;
-    const memoryOf = async (member: Member) => (await unlessDown(this.mesh.ask(member, { is: 'load' })))?.memory;
+    const memoryOf = async (member: Member) =>
+      (await unlessDown(this.backend.requests.ask(member, { is: 'load' })))?.memory;
     const [moving, ...others] = await Promise.all([leaving, ...staying].map(memoryOf));
     const full = others.findIndex((use) => moving && use && use.bytes + moving.bytes / staying.length > use.limit);
     if (full < 0) return;
@@ -112,8 +114,8 @@ export class Partitions {
   }
 
   private async change(edit: (table: RoutingTable) => RoutingTable): Promise<Changed> {
-    await deploymentOf(this.mesh, this.net);
-    return changed(await this.mesh.change(this.net, edit));
+    await deploymentOf(this.backend, this.net);
+    return changed(await this.backend.registry.change(this.net, edit));
   }
 }
 

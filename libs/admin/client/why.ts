@@ -1,4 +1,6 @@
 /** Joins what the partitions know into one answer to "why does it not fire?". */
+
+import { notFound } from '../../net/checks.js';
 import { nameInId } from '../../net/compile.js';
 import { PetrimeshError, unlessDown } from '../../net/errors.js';
 import type { Value } from '../../net/model.js';
@@ -7,8 +9,7 @@ import type { Hindrance } from '../../partition/firing/start-rule.js';
 import type { Answers, Obstacle, WhyRequest } from '../../partition/requests/requests.js';
 import { Router } from '../../partition/routing/router.js';
 import { holdersOf, type Member } from '../../partition/stored/routing-table.js';
-import type { Deployment } from '../../runtime/ports.js';
-import { type Mesh, notFound } from './mesh.js';
+import type { Backend, Deployment } from '../../runtime/backend.js';
 
 export interface Reason {
   readonly is: Obstacle['is'] | Hindrance['is'] | 'down';
@@ -34,7 +35,12 @@ export interface Why {
   readonly complete: boolean;
 }
 
-export async function explain(mesh: Mesh, deployment: Deployment, name: string, key: Scalar | undefined): Promise<Why> {
+export async function explain(
+  backend: Backend,
+  deployment: Deployment,
+  name: string,
+  key: Scalar | undefined,
+): Promise<Why> {
   const { table, transitions = [] } = deployment;
   const transition = transitions.find((each) => each.name === name);
   if (!transition)
@@ -47,7 +53,7 @@ export async function explain(mesh: Mesh, deployment: Deployment, name: string, 
     throw new PetrimeshError('input', `Transition '${name}' has no key. Leave the key out.`);
   const members = transition.key && key === undefined ? holdersOf(table) : [new Router(table).ownerOf(key ?? null)];
   const request = { is: 'why', transition: transition.id, key, elsewhere: [] } as const;
-  const answers = await Promise.all(members.map((member) => explainAt(mesh, deployment, member, request)));
+  const answers = await Promise.all(members.map((member) => explainAt(backend, deployment, member, request)));
   const { step: _, ...best } = answers.reduce((a, b) => (b.step > a.step ? b : a));
   const down = answers
     .filter(({ step, partition }) => step < 0 && partition !== best.partition)
@@ -56,18 +62,18 @@ export async function explain(mesh: Mesh, deployment: Deployment, name: string, 
 }
 
 /** Tokens that it could borrow are shown to the partition, so that it names what would stop it even with those. */
-async function explainAt(mesh: Mesh, deployment: Deployment, member: Member, first: WhyRequest) {
+async function explainAt(backend: Backend, deployment: Deployment, member: Member, first: WhyRequest) {
   const asked = new Set<string>();
   for (let request = first; ; ) {
-    const answer = await unlessDown(mesh.ask(member, request));
-    const trouble = answer ? undefined : (await unlessDown(mesh.presence(member)))?.trouble;
+    const answer = await unlessDown(backend.requests.ask(member, request));
+    const trouble = answer ? undefined : (await unlessDown(backend.requests.presence(member)))?.trouble;
     const {
       obstacle = null,
       key = first.key ?? null,
       complete = false,
       hindrances = [down(member.name, trouble)],
     } = answer ?? {};
-    const found = obstacle?.place ? await look(mesh, deployment, member, obstacle) : [];
+    const found = obstacle?.place ? await look(backend, deployment, member, obstacle) : [];
     const more = found.flatMap(({ member: holder, answer }) =>
       holder.id === member.id ? [] : (answer?.samples ?? []),
     );
@@ -102,12 +108,14 @@ function down(partition: string, trouble?: string): Reason {
   return { is: 'down', text: `Partition '${partition}' ${cause}` };
 }
 
-async function look(mesh: Mesh, { table }: Deployment, at: Member, { place, where, early, remote }: Obstacle) {
+async function look(backend: Backend, { table }: Deployment, at: Member, { place, where, early, remote }: Obstacle) {
   const [owner = ''] = (place as string).split('\n');
-  const theirs = remote && owner !== table.net ? (await mesh.deployment(owner))?.table : undefined;
+  const theirs = remote && owner !== table.net ? (await backend.registry.deployment(owner))?.table : undefined;
   const members = remote ? [...holdersOf(table), ...(theirs ? holdersOf(theirs) : [])] : [at];
   const request = { is: 'whereabouts', place: place as string, where, early } as const;
-  return Promise.all(members.map(async (member) => ({ member, answer: await unlessDown(mesh.ask(member, request)) })));
+  return Promise.all(
+    members.map(async (member) => ({ member, answer: await unlessDown(backend.requests.ask(member, request)) })),
+  );
 }
 
 function reasonFor({ is, name, place: id, where, need }: Obstacle, found: Awaited<ReturnType<typeof look>>): Reason {

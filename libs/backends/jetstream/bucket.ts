@@ -10,7 +10,7 @@ import { bucketBytesFor } from './provisioning.js';
 
 const BUCKET = 'petrimesh';
 
-export interface Entry<T> {
+export interface BucketEntry<T> {
   /** Undefined if the key has been deleted, or its value is damaged. */
   readonly value: T | undefined;
   readonly damaged: boolean;
@@ -35,7 +35,7 @@ export class Bucket {
     );
   }
 
-  async get<T>(key: string): Promise<Entry<T>> {
+  async get<T>(key: string): Promise<BucketEntry<T>> {
     const entry = await this.unlessMissing(async () => (await this.open()).get(key));
     if (!entry) return NO_ENTRY;
     this.exists = true;

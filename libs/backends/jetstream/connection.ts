@@ -1,5 +1,11 @@
 import { type JetStreamClient, type JetStreamManager, jetstream, jetstreamManager } from '@nats-io/jetstream';
-import { connect, type NatsConnection, PermissionViolationError, type ServerInfo } from '@nats-io/transport-node';
+import {
+  connect,
+  type Msg,
+  type NatsConnection,
+  PermissionViolationError,
+  type ServerInfo,
+} from '@nats-io/transport-node';
 import { isPetrimeshError, messageOf, PetrimeshError } from '../../net/errors.js';
 import { denial, explain, NOT_CLUSTERED } from './failures.js';
 import { type NatsSecurity, optionsFor, parseUrls } from './login.js';
@@ -111,6 +117,16 @@ export class Nats {
     return (
       await this.connection.request(`${prefix}.${operation}`, JSON.stringify(body), { timeout: timeoutMs })
     ).json<T>();
+  }
+
+  /** Returns how to stop. */
+  subscribe(subject: string, listener: (message: Msg) => void): () => void {
+    const subscription = this.connection.subscribe(subject, {
+      callback: (error, message) => void (error || listener(message)),
+    });
+    return () => {
+      if (!this.connection.isClosed()) subscription.unsubscribe();
+    };
   }
 
   /** The server drops a publish or a subscription that the user may not make, and says so only on the side. */

@@ -1,140 +1,126 @@
+/**
+ * An inbox is a stream. A record on its `mail` subject holds an envelope, or else the subject under which a large one was
+ * stored in parts. Trimming the mail leaves those parts alone, so an envelope that its sender never finished blocks nothing.
+ */
+
+import { randomBytes } from 'node:crypto';
 import type { Msg } from '@nats-io/transport-node';
-import { Assembler, unframe } from '../../partition/stored/records.js';
-import type { Owner } from '../../runtime/owner.js';
-import type { Retrier } from '../../runtime/retrier.js';
+import { Assembler, frame, partsOf, unframe } from '../../partition/stored/records.js';
+import type { Inbox, Mail } from '../../runtime/backend.js';
 import type { Nats } from './connection.js';
-import { streamName, subjects } from './layout.js';
-import { MAIL } from './post.js';
+import { streamName, subjects } from './names.js';
 import { NatsStream } from './stream.js';
 
-/** How often the inbox is trimmed, and checked for an arrival that was not announced. */
-const TIDY_MS = 1000;
-const SATURATED_WAIT_MS = 5;
+/** What a mail record holds. It is stored as the frame's part number. */
+enum Kind {
+  Whole = 0,
+  InParts = 1,
+}
 
-/**
- * Feeds a partition its inbox, in order, and trims what it has committed. Stored envelopes are announced by the
- * stream's own republishing; after any gap in those, they are read from the stream. Reading starts from the oldest
- * one kept, since the links drop whatever was applied before.
- */
-export class Inbox {
+export class JetStreamInbox implements Inbox {
   private readonly stream: NatsStream;
-  /** The stream sequences of the last envelope applied, and of the last trimmed. */
-  private applied = 0;
-  private trimmed = 0;
-  /** Subjects of envelopes in parts that have been applied. */
-  private spent: string[] = [];
-  private reading = false;
-  private behind = true;
-  private closed = false;
+  /** The parts of a send that failed. If they were left, they could fill the inbox so that no retry ever finishes. */
+  private abandoned: string | undefined;
+  /** By the number of their mail record: the subjects of the parts that have been read. */
+  private readonly spent = new Map<number, string>();
 
   constructor(
-    nats: Nats,
+    private readonly nats: Nats,
     private readonly id: string,
-    private readonly owner: Owner,
-    private readonly patience: Retrier,
   ) {
     this.stream = new NatsStream(nats, streamName('inbox', id));
-    const subscription = nats.connection.subscribe(subjects.arrivals(id), {
-      callback: (error, message) => {
-        if (!error) this.guard(this.announced(message));
-      },
-    });
-    void owner.ended.then(() => {
-      this.closed = true;
-      if (!nats.connection.isClosed()) subscription.unsubscribe();
-    });
-    this.guard(this.tidy());
   }
 
-  /** Resolves once the owner has been given all that is stored now, to the number of the last record. */
-  async readAll(): Promise<number> {
-    const last = await this.patience.persist(() => this.stream.last());
-    await this.catchUp();
-    while (this.reading && !this.closed) await this.patience.sleep(SATURATED_WAIT_MS);
-    return last;
-  }
-
-  private async announced({ headers, data }: Msg): Promise<void> {
-    const sequence = Number(headers?.get('Nats-Sequence'));
-    if (sequence <= this.applied) return;
-    if (!this.reading && !this.owner.refusesMail && sequence === this.applied + 1) {
-      const { part, payload } = unframe(data, this.where(sequence));
-      if (part === MAIL.whole) return this.apply(sequence, payload);
+  async send(envelope: Uint8Array, from: string, ownerEpoch: number): Promise<void> {
+    const mail = (kind: Kind, payload: Uint8Array) =>
+      this.publish(subjects.mail(this.id), frame(from, { part: kind, last: true, mark: ownerEpoch, payload }));
+    const parts = [...partsOf(envelope, this.nats.payloadBytes)];
+    if (parts.length === 1) return mail(Kind.Whole, envelope);
+    await this.dropAbandoned();
+    const subject = `${subjects.parts(this.id)}.${from}.${ownerEpoch}.${randomBytes(8).toString('hex')}`;
+    this.abandoned = subject;
+    try {
+      for (const part of parts) await this.publish(subject, frame(from, { ...part, mark: ownerEpoch }));
+      await mail(Kind.InParts, Buffer.from(subject));
+      this.abandoned = undefined;
+    } finally {
+      await this.dropAbandoned().catch(() => {});
     }
-    await this.catchUp();
   }
 
-  private async catchUp(): Promise<void> {
-    this.behind = true;
-    if (this.reading) return;
-    this.reading = true;
-    while (this.behind && !this.closed) {
-      this.behind = false;
-      for (const { sequence, subject, record } of await this.patience.persist(() =>
-        this.stream.read(this.applied + 1),
-      )) {
-        this.behind = true;
-        while (this.owner.refusesMail && !this.closed) await this.patience.sleep(SATURATED_WAIT_MS);
-        if (subject === subjects.mail(this.id)) await this.open(sequence, record);
-        this.applied = sequence;
-      }
+  last(): Promise<number> {
+    return this.stream.last();
+  }
+
+  async read(after: number): Promise<Mail[]> {
+    const page: Mail[] = [];
+    for (const { sequence, subject, record } of await this.stream.read(after + 1)) {
+      const mail = subject === subjects.mail(this.id) ? unframe(record, this.where(sequence)) : undefined;
+      // A large envelope ends the page, so that only one is in memory at a time.
+      if (mail?.part === Kind.InParts)
+        return [...page, { sequence, envelope: await this.readParts(sequence, Buffer.from(mail.payload).toString()) }];
+      page.push({ sequence, envelope: mail?.payload });
     }
-    this.reading = false;
+    return page;
   }
 
-  private async open(sequence: number, record: Uint8Array): Promise<void> {
-    const { part, payload } = unframe(record, this.where(sequence));
-    if (part === MAIL.whole) return this.apply(sequence, payload);
-    const subject = Buffer.from(payload).toString();
+  async trim(through: number, ownerEpochs: () => Promise<ReadonlyMap<string, number>>): Promise<void> {
+    for (const [sequence, filter] of this.spent) {
+      if (sequence > through) break;
+      await this.stream.purge({ filter });
+      this.spent.delete(sequence);
+    }
+    const stored = Object.keys((await this.stream.state(`${subjects.parts(this.id)}.>`)).subjects ?? {});
+    const latest = stored.length > 0 ? await ownerEpochs() : new Map();
+    for (const filter of stored) {
+      // A new owner resends all that matters before its greeting, so once that has come the old one's parts are not needed.
+      const [sender = '', ownerEpoch] = filter.split('.').slice(-3);
+      if ((latest.get(sender) ?? 0) > Number(ownerEpoch)) await this.stream.purge({ filter });
+    }
+    await this.stream.purge({ filter: subjects.mail(this.id), seq: through + 1 });
+  }
+
+  /** The stream itself republishes each mail record once that is stored. */
+  watch(arrived: (mail: Mail) => void): () => void {
+    return this.nats.subscribe(subjects.arrivals(this.id), (message) =>
+      arrived({ sequence: Number(message.headers?.get('Nats-Sequence')), envelope: wholeEnvelopeIn(message) }),
+    );
+  }
+
+  /** Undefined if they are gone: then it has been applied, or is being sent again. If it were lost, the link would notice the gap. */
+  private async readParts(sequence: number, subject: string): Promise<Uint8Array | undefined> {
     const assembler = new Assembler();
     for (let from = 1; ; ) {
-      const stored = await this.patience.persist(() => this.stream.get({ seq: from, next_by_subj: subject }));
-      // Gone only if it has been applied, or is being sent again. Were it lost, the link would notice the gap.
-      if (!stored) return;
+      const stored = await this.stream.get({ seq: from, next_by_subj: subject });
+      if (!stored) return undefined;
       const where = this.where(stored.sequence);
       const envelope = assembler.add(unframe(stored.record, where), where);
-      if (envelope) return this.apply(sequence, envelope, subject);
+      if (envelope) this.spent.set(sequence, subject);
+      if (envelope) return envelope;
       from = stored.sequence + 1;
     }
   }
 
-  private apply(sequence: number, envelope: Uint8Array, parts?: string): void {
-    this.applied = sequence;
-    if (parts) this.spent.push(parts);
-    this.owner.receive(envelope);
+  private async publish(subject: string, record: Uint8Array): Promise<void> {
+    await this.nats.attempt("add to another partition's inbox", () => this.nats.js.publish(subject, record));
   }
 
-  private async tidy(): Promise<void> {
-    while (!this.closed) {
-      if (!this.reading) this.guard(this.catchUp());
-      await this.patience.sleep(TIDY_MS);
-      const { applied, spent } = this;
-      if (applied === this.trimmed || this.closed) continue;
-      this.spent = [];
-      await this.owner.sync();
-      await this.patience.persist(async () => {
-        for (const filter of [...spent, ...(await this.orphans())]) await this.stream.purge({ filter });
-        await this.stream.purge({ filter: subjects.mail(this.id), seq: applied + 1 });
-      });
-      this.trimmed = applied;
-    }
-  }
-
-  /** Parts from an epoch of their sender that has ended. Its heir has resent all that matters before its greeting. */
-  private async orphans(): Promise<string[]> {
-    const stored = Object.keys((await this.stream.state(`${subjects.parts(this.id)}.>`)).subjects ?? {});
-    const { links } = stored.length > 0 ? await this.owner.ask({ is: 'report' }) : { links: [] };
-    return stored.filter((subject) => {
-      const [sender, epoch] = subject.split('.').slice(-3);
-      return links.some((link) => link.peer === sender && link.peerEpoch > Number(epoch));
-    });
+  private async dropAbandoned(): Promise<void> {
+    if (this.abandoned) await this.stream.purge({ filter: this.abandoned });
+    this.abandoned = undefined;
   }
 
   private where(sequence: number): string {
     return `Record ${sequence} of ${this.stream.name}`;
   }
+}
 
-  private guard(task: Promise<void>): void {
-    task.catch((error) => this.owner.end(error));
+/** For a damaged record too it returns nothing, so that the reader fetches the stored one and reports that. */
+function wholeEnvelopeIn({ data }: Msg): Uint8Array | undefined {
+  try {
+    const { part, payload } = unframe(data, 'An announcement');
+    return part === Kind.Whole ? payload : undefined;
+  } catch {
+    return undefined;
   }
 }

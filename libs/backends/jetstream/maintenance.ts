@@ -10,17 +10,14 @@ import {
   type LoggedRouting,
   tableFrom,
 } from '../../partition/routing/table-recovery.js';
-import { decodeAll } from '../../partition/stored/codec.js';
 import { DurableState } from '../../partition/stored/durable-state.js';
-import { type AnyFact, Fact } from '../../partition/stored/facts.js';
+import { Fact } from '../../partition/stored/facts.js';
 import { damaged } from '../../partition/stored/records.js';
 import { hasMember, holdersOf, type Member, type RoutingTable } from '../../partition/stored/routing-table.js';
 import type { Structure } from '../../partition/stored/structure.js';
-import { replaySnapshot } from '../../runtime/storage/journal.js';
-import { Reader } from '../../runtime/storage/writer.js';
+import { replay, stepsIn } from '../../runtime/storage/replay.js';
 import type { Nats } from './connection.js';
-import type { StoredLease } from './lease.js';
-import type { NatsMesh } from './nats-mesh.js';
+import type { JetStreamBackend } from './jetstream-backend.js';
 import { deleteStreams, type FoundStream, findStreams, type StreamSettings } from './provisioning.js';
 import { keys, type StoredDeployment } from './registry.js';
 
@@ -35,23 +32,23 @@ interface Log extends LoggedRouting {
 /** `from` is the id of one partition, to choose among several generations of the net. */
 export async function rebuildTable(
   nats: Nats,
-  mesh: NatsMesh,
+  backend: JetStreamBackend,
   net: string,
   from?: string,
 ): Promise<{ table: RoutingTable; changed: boolean }> {
-  const { bucket } = mesh.registry;
+  const { bucket } = backend.registry;
   const streams = await findStreams(nats, net);
   const logs: Log[] = [];
-  for (const stream of streams) if (stream.kind === 'log') logs.push(...(await readRouting(mesh, net, stream)));
+  for (const stream of streams) if (stream.kind === 'log') logs.push(...(await readRouting(backend, net, stream)));
   const chosen = choose(net, generationsOf(logs), from);
   const table = tableFrom(chosen);
   checkComplete(table, chosen, streams);
-  const renewed = await renewBucketIfCorrupt(nats, mesh);
+  const renewed = await renewBucketIfCorrupt(nats, backend);
   const { value: stored, revision } = await bucket.get<StoredDeployment | null>(keys.net(net));
   const isOwn =
     stored?.ready && chosen.every(({ member }) => hasMember({ partitions: everyone(stored.table) }, member.id));
   if (isOwn && !contradictionOf(stored.table, table)) return { table: stored.table, changed: renewed };
-  await checkStopped(mesh, net, streams);
+  await checkStopped(backend, net, streams);
   const latest = chosen.find(({ member }) => hasMember(table, member.id)) ?? (chosen[0] as Log);
   const settings = settingsOf(streams.filter(({ member }) => member.id === latest.member.id));
   const { places, transitions } = latest.structure;
@@ -67,10 +64,10 @@ export async function rebuildTable(
 /** What `deleteNet` would delete. Throws if the nets may not be deleted. */
 export async function planDeletion(
   nats: Nats,
-  mesh: NatsMesh,
+  backend: JetStreamBackend,
   nets: readonly string[],
 ): Promise<Map<string, FoundStream[]>> {
-  const known = await mesh.nets();
+  const known = await backend.registry.nets();
   const plan = new Map<string, FoundStream[]>();
   for (const net of nets) {
     const streams = await findStreams(nats, net);
@@ -79,22 +76,22 @@ export async function planDeletion(
         'not-found',
         `There is no net '${net}'. Nothing was deleted. The nets are: ${quoted(known)}.`,
       );
-    await checkStopped(mesh, net, streams);
+    await checkStopped(backend, net, streams);
     plan.set(net, streams);
   }
-  await checkUnlinked(mesh, known, nets);
+  await checkUnlinked(backend, known, nets);
   return plan;
 }
 
 /** The table goes first, and the logs last. If this is cut short, workers refuse what is left, and it can be run again. */
 export async function deleteNet(
   nats: Nats,
-  mesh: NatsMesh,
+  backend: JetStreamBackend,
   net: string,
   streams: readonly FoundStream[],
 ): Promise<void> {
-  const { bucket } = mesh.registry;
-  await renewBucketIfCorrupt(nats, mesh);
+  const { bucket } = backend.registry;
+  await renewBucketIfCorrupt(nats, backend);
   await bucket.remove(keys.net(net));
   await bucket.remove(keys.scaler(net));
   for (const member of membersOf(streams)) {
@@ -109,16 +106,14 @@ export function membersOf(streams: readonly FoundStream[]): Member[] {
 }
 
 /** Nothing if the partition has never run, or its restore did not finish. Tokens are passed over, so any size will do. */
-async function readRouting(mesh: NatsMesh, net: string, stream: FoundStream): Promise<Log[]> {
-  const { log, snapshots } = mesh.streams(stream.member);
+async function readRouting(backend: JetStreamBackend, net: string, stream: FoundStream): Promise<Log[]> {
   const image = new DurableState();
   const apply = (batch: Uint8Array, where: string) =>
     image.apply(
-      decodeAll<AnyFact[]>(batch).flatMap((facts) => facts.filter(([kind]) => ROUTING_FACTS.has(kind))),
+      stepsIn(batch).flatMap((facts) => facts.filter(([kind]) => ROUTING_FACTS.has(kind))),
       where,
     );
-  const { covered } = await replaySnapshot(snapshots, await snapshots.latest('end'), apply);
-  await new Reader(log, covered).readThrough(await log.last(), apply);
+  await replay(backend.streams(stream.member), apply);
   const { routes, structure, move, format, phase } = image;
   const route = routes.get(net);
   return route && structure
@@ -161,12 +156,12 @@ function checkComplete(table: RoutingTable, logs: readonly Log[], streams: reado
 }
 
 /** All nets share the bucket, and what a worker wrote while it was being made again would be lost. */
-async function renewBucketIfCorrupt(nats: Nats, mesh: NatsMesh): Promise<boolean> {
-  const { bucket } = mesh.registry;
+async function renewBucketIfCorrupt(nats: Nats, backend: JetStreamBackend): Promise<boolean> {
+  const { bucket } = backend.registry;
   if (!(await bucket.isCorrupt())) return false;
-  for (const net of await mesh.nets()) {
+  for (const net of await backend.registry.nets()) {
     const why = "NATS's bucket petrimesh has a damaged record, and can be made again only while every net is stopped. ";
-    await checkStopped(mesh, net, await findStreams(nats, net), why);
+    await checkStopped(backend, net, await findStreams(nats, net), why);
   }
   await bucket.renew();
   return true;
@@ -183,9 +178,14 @@ function everyone(table: RoutingTable): Member[] {
   return [...holdersOf(table), ...table.joining, ...table.retired];
 }
 
-async function checkStopped(mesh: NatsMesh, net: string, streams: readonly FoundStream[], why = ''): Promise<void> {
+async function checkStopped(
+  backend: JetStreamBackend,
+  net: string,
+  streams: readonly FoundStream[],
+  why = '',
+): Promise<void> {
   const members = membersOf(streams);
-  const presences = await Promise.all(members.map((member) => hasWorker(mesh, member)));
+  const presences = await Promise.all(members.map((member) => hasWorker(backend, member)));
   const running = members.filter((_, i) => presences[i]).map(({ name }) => name);
   if (running.length > 0)
     throw new PetrimeshError(
@@ -195,19 +195,23 @@ async function checkStopped(mesh: NatsMesh, net: string, streams: readonly Found
 }
 
 /** A worker that is recovering, or in a long step, answers no request. But it is connected, and its lease is renewed. */
-async function hasWorker(mesh: NatsMesh, member: Member): Promise<boolean> {
-  if (await unlessDown(mesh.presence(member))) return true;
-  const read = () => mesh.registry.bucket.get<StoredLease>(keys.lease(member.id));
+async function hasWorker(backend: JetStreamBackend, member: Member): Promise<boolean> {
+  if (await unlessDown(backend.requests.presence(member))) return true;
+  const read = () => backend.leases.read(member.id);
   const { value, revision } = await read();
-  if (!value?.holder || !(await mesh.mayBeConnected(value.holder.id))) return false;
+  if (!value?.holder || !(await backend.leases.mayBeConnected(value.holder.id))) return false;
   await sleep(value.leaseMs);
   return (await read()).revision !== revision;
 }
 
 /** A net that stays would wait for ever for the other's partitions, and for the tokens that those have borrowed. */
-async function checkUnlinked(mesh: NatsMesh, known: readonly string[], doomed: readonly string[]): Promise<void> {
+async function checkUnlinked(
+  backend: JetStreamBackend,
+  known: readonly string[],
+  doomed: readonly string[],
+): Promise<void> {
   const entries = await Promise.all(
-    known.map((net) => mesh.registry.bucket.get<StoredDeployment | null>(keys.net(net))),
+    known.map((net) => backend.registry.bucket.get<StoredDeployment | null>(keys.net(net))),
   );
   const deployed = entries.flatMap(({ value }) => (value?.ready ? value : []));
   for (const { table, places } of deployed) {

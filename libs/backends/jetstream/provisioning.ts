@@ -4,7 +4,7 @@ import type { Limits } from '../../net/limits.js';
 import type { Member } from '../../partition/stored/routing-table.js';
 import type { Nats } from './connection.js';
 import { codeOf, NAME_IN_USE } from './failures.js';
-import { KINDS, type StreamKind, streamName, subjects } from './layout.js';
+import { KINDS, type StreamKind, streamName, subjects } from './names.js';
 
 /**
  * How a partition's storage is divided where every stream needs a size. The snapshots' stream holds two of them for a

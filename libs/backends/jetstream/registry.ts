@@ -1,4 +1,6 @@
 /** What is deployed on a NATS: each net's routing table and places, each partition's lease, and what removed ones have left, in one KV bucket. */
+
+import { randomBytes } from 'node:crypto';
 import { isPetrimeshError, PetrimeshError } from '../../net/errors.js';
 import { withJoined, withoutJoining } from '../../partition/routing/changes.js';
 import { lostTable } from '../../partition/routing/table-recovery.js';
@@ -10,10 +12,10 @@ import {
   type RoutingTable,
 } from '../../partition/stored/routing-table.js';
 import type { PlaceStructure, Structure } from '../../partition/stored/structure.js';
-import type { Deployment, Register, Remains } from '../../runtime/ports.js';
-import { Bucket, type Entry } from './bucket.js';
+import type { Deployment, Registry, Remains } from '../../runtime/backend.js';
+import { Bucket, type BucketEntry } from './bucket.js';
 import { type Nats, subjectToken } from './connection.js';
-import { subjects } from './layout.js';
+import { subjects } from './names.js';
 import {
   createStreams,
   deleteStreams,
@@ -39,10 +41,13 @@ export const keys = {
   remains: (partition: string) => `remains.${partition}`,
 };
 
-export class Registry implements Register {
+export class JetStreamRegistry implements Registry {
   readonly bucket: Bucket;
 
-  constructor(private readonly nats: Nats) {
+  constructor(
+    private readonly nats: Nats,
+    private readonly wishes: Wishes,
+  ) {
     this.bucket = new Bucket(nats);
   }
 
@@ -55,13 +60,17 @@ export class Registry implements Register {
     return value?.ready ? value : undefined;
   }
 
-  /** Returns the net's deployment, making the first if there is none. Workers that start together all get the same. */
-  async found(
-    net: string,
-    members: readonly Member[],
-    places: readonly PlaceStructure[],
-    wishes: Wishes,
-  ): Promise<Deployment> {
+  newMember(name: string, dedicated: boolean): Member {
+    return { name, id: randomBytes(8).toString('hex'), ...(dedicated && { dedicated }) };
+  }
+
+  watch(net: string, changed: () => void): () => void {
+    return this.nats.subscribe(subjects.changes(net), changed);
+  }
+
+  async create(net: string, members: readonly Member[], places: readonly PlaceStructure[]): Promise<Deployment> {
+    const { wishes } = this;
+    this.nats.replicasFor(wishes.replicas);
     for (;;) {
       const { value, revision } = await this.entryOf(net);
       if (value?.ready) return value;
@@ -83,7 +92,7 @@ export class Registry implements Register {
    * For a net that has no table. Throws if it has logs all the same, other than those of `own`: an empty net beside
    * them would look as if it had finished. Returns false if another process has just made the table.
    */
-  async isNew(net: string, own: readonly Member[]): Promise<boolean> {
+  private async isNew(net: string, own: readonly Member[]): Promise<boolean> {
     const logs = await findStreams(this.nats, net, 'log');
     const others = logs.filter(
       ({ member, info }) => info.state.last_seq > 0 && !hasMember({ partitions: own }, member.id),
@@ -105,7 +114,6 @@ export class Registry implements Register {
     }
   }
 
-  /** Makes the streams of the partitions that have been added, and starts the move to them. */
   async admit(net: string): Promise<RoutingTable> {
     const {
       table: { joining },
@@ -123,7 +131,7 @@ export class Registry implements Register {
     return table;
   }
 
-  /** Damaged ones count as none, so the partition is woken and leaves them again. */
+  /** Damaged ones count as none, so the partition is run once more and leaves new ones. */
   async remains(partition: string): Promise<Remains | undefined> {
     return (await this.bucket.get<Remains>(keys.remains(partition))).value;
   }
@@ -139,13 +147,37 @@ export class Registry implements Register {
     }
   }
 
-  /** Records the structure of the code that now runs, for gateways and importing nets. */
   async describe({ net, places, transitions }: Structure): Promise<void> {
     for (;;) {
       const { value, revision } = await this.entryOf(net);
       if (!value || JSON.stringify([value.places, value.transitions]) === JSON.stringify([places, transitions])) return;
       if (await this.bucket.swap(keys.net(net), { ...value, places, transitions }, revision)) return;
     }
+  }
+
+  /**
+   * Creates a net whose streams `fill` writes before any worker can know of them. Returns false, and leaves nothing, if the
+   * net exists.
+   */
+  async createFilled(structure: Structure, members: readonly Member[], fill: () => Promise<void>): Promise<boolean> {
+    const { nats } = this;
+    const { net, places } = structure;
+    if ((await this.deployment(net)) || !(await this.isNew(net, []))) return false;
+    const settings = await settingsFor(nats, members.length, this.wishes);
+    const abandon = async () => {
+      for (const member of members) await deleteStreams(nats, member);
+    };
+    try {
+      for (const member of members) await createStreams(nats, net, member, settings);
+      await fill();
+    } catch (error) {
+      await abandon();
+      throw noRoom(error, `${members.length} partition(s)`);
+    }
+    // A worker may have created the net meanwhile.
+    const isOurs = (await this.create(net, members, places)).table.partitions[0]?.id === members[0]?.id;
+    await (isOurs ? this.describe(structure) : abandon());
+    return isOurs;
   }
 
   private async build(deployment: StoredDeployment, revision: number): Promise<void> {
@@ -173,7 +205,7 @@ export class Registry implements Register {
   }
 
   /** The value is null for a table that was withdrawn. */
-  private async entryOf(net: string): Promise<Entry<StoredDeployment | null>> {
+  private async entryOf(net: string): Promise<BucketEntry<StoredDeployment | null>> {
     const entry = await this.bucket.get<StoredDeployment | null>(keys.net(net));
     if (entry.damaged) throw lostTable(net, 'is damaged');
     return entry;
@@ -199,7 +231,7 @@ export class Registry implements Register {
 }
 
 /** A refusal to make a stream does not pass by itself, so it is turned into an error that is not tried again. */
-export function noRoom(error: unknown, what: string): unknown {
+function noRoom(error: unknown, what: string): unknown {
   if (!isPetrimeshError(error, 'full')) return error;
   const other = 'Or use fewer partitions, or lower the limit inboxBytes or storeBytes.';
   return new PetrimeshError('input', `NATS has no room for ${what}. ${error.message} ${other}`);

@@ -1,182 +1,107 @@
-/**
- * Requests to a partition's owner over core NATS. Either direction may be larger than one message.
- *
- * A user with `allow_responses` may send one reply to each request, so the caller asks for each further part of an
- * answer. A worker of 0.1.0 sends all the parts unasked, and a caller of 0.1.0 expects that.
- */
-import { randomBytes } from 'node:crypto';
-import { createInbox, type Msg, PermissionViolationError } from '@nats-io/transport-node';
-import { type ErrorCode, isPetrimeshError, messageOf, PetrimeshError } from '../../net/errors.js';
-import { decode, encode } from '../../partition/stored/codec.js';
-import { Assembler, frame, partsOf, unframe } from '../../partition/stored/records.js';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { checkEach, refusal } from '../../net/colour.js';
+import { nameInId } from '../../net/compile.js';
+import { isPetrimeshError, PetrimeshError, unlessDown } from '../../net/errors.js';
+import type { Limits } from '../../net/limits.js';
+import { Copier, revive } from '../../net/plain.js';
+import {
+  type Answer,
+  ELSEWHERE,
+  type PauseRequest,
+  type PutRequest,
+  type Request,
+} from '../../partition/requests/requests.js';
+import type { Member } from '../../partition/stored/routing-table.js';
+import type { Presence, Registry, Requests, Server } from '../../runtime/backend.js';
+import { type Caller, NoAnswer, serve } from './calls.js';
 import type { Nats } from './connection.js';
-import { denial } from './failures.js';
+import { subjects } from './names.js';
 
-const NO_RESPONDERS = 503;
-const PARTS_TIMEOUT_MS = 30_000;
-/** Longer than any caller waits. */
-const KEEP_ANSWER_MS = 5000;
+export const READ_TIMEOUT_MS = 3000;
+/** A put waits out a fail-over before its caller is told to try again. */
+const PUT_DEADLINE_MS = 20_000;
+const PUT_TIMEOUT_MS = 5000;
+const PUT_RETRY_MS = 200;
 
-/** What a part's mark says. 0.1.0 marks every part as plain. */
-enum Mark {
-  Plain = 0,
-  /** On a request: its caller will ask for the further parts of the answer. On an answer: its sender waits for that. */
-  Pulled = 1,
-  /** Asks for the next part of the answer that the frame's writer names. */
-  Next = 2,
-}
+/** What a worker answers: its partition's requests, and who it is. */
+type WorkerRequest = Request | { readonly is: 'presence' };
 
-type Response = { readonly answer: unknown } | { readonly code: ErrorCode; readonly message: string };
-type Part = ReturnType<typeof unframe>;
+/** Requests to partitions' owners, over core NATS. */
+export class JetStreamRequests implements Requests {
+  constructor(
+    private readonly nats: Nats,
+    private readonly caller: Caller,
+    private readonly registry: Registry,
+    private readonly limits: Limits,
+  ) {}
 
-export class NoAnswer extends PetrimeshError {
-  /** False if NATS has said that nobody subscribes to the subject. */
-  timedOut = false;
-}
-
-function framesOf(nats: Nats, value: unknown, mark: Mark): { sender: string; frames: Uint8Array[] } {
-  const sender = randomBytes(8).toString('hex');
-  return {
-    sender,
-    frames: Array.from(partsOf(encode(value), nats.payloadBytes), (part) => frame(sender, { ...part, mark })),
-  };
-}
-
-/** A frame that has become too large is left out, as if it had been lost. The caller times out and may try again. */
-function publish({ connection }: Nats, subject: string, data: Uint8Array, reply?: string): void {
-  if (!connection.isClosed() && data.length <= (connection.info?.max_payload ?? Infinity))
-    connection.publish(subject, data, reply ? { reply } : undefined);
-}
-
-function partOf({ data }: Msg): Part | undefined {
-  try {
-    return unframe(data, 'A message');
-  } catch {
-    return undefined;
+  serve(partition: Member, server: Server, failed: (error: Error) => void): () => void {
+    const answer = async (request: WorkerRequest) =>
+      request.is === 'presence' ? server.presence() : server.ask(request);
+    return serve(this.nats, subjects.requests(partition.id), answer, failed);
   }
-}
 
-/** Joins the parts of values that arrive interleaved. One that is incomplete or malformed is never delivered. */
-class Receiver {
-  private readonly partial = new Map<string, { assembler: Assembler; timer: NodeJS.Timeout }>();
+  async ask<R extends Request>(partition: Member, request: R): Promise<Answer<R>> {
+    if (request.is === 'put') this.checkPlain(request);
+    const writes = request.is === 'put' || request.is === 'pause';
+    return revive(
+      await (writes ? this.insist(partition, request) : this.call(partition, request, READ_TIMEOUT_MS)),
+    ) as Answer<R>;
+  }
 
-  add(part: Part): unknown {
-    try {
-      if (part.last && part.part === 0) return decode(part.payload);
-      const { writer } = part;
-      const forget = () => this.partial.delete(writer);
-      const known = this.partial.get(writer) ?? {
-        assembler: new Assembler(),
-        timer: setTimeout(forget, PARTS_TIMEOUT_MS).unref(),
-      };
-      this.partial.set(writer, known);
-      const whole = known.assembler.add(part, 'A message');
-      if (!whole) return undefined;
-      clearTimeout(known.timer);
-      forget();
-      return decode(whole);
-    } catch {
-      return undefined;
+  presence(partition: Member): Promise<Presence> {
+    return this.call(partition, { is: 'presence' }, READ_TIMEOUT_MS);
+  }
+
+  /** Encoding would quietly change what is not plain data, before the worker could refuse it. */
+  private checkPlain(request: PutRequest): void {
+    const copier = new Copier(this.limits);
+    checkEach(request.tokens, (token) => {
+      try {
+        copier.copy(token);
+      } catch (error) {
+        throw refusal(nameInId(request.place), error);
+      }
+    });
+  }
+
+  private async insist(partition: Member, request: PutRequest | PauseRequest): Promise<unknown> {
+    const deadline = performance.now() + PUT_DEADLINE_MS;
+    for (let unanswered = false; ; unanswered = true) {
+      try {
+        return await this.call(partition, request, PUT_TIMEOUT_MS);
+      } catch (error) {
+        // After a try that went unanswered, a refusal no longer means that nothing was put.
+        if (!isPetrimeshError(error, 'unavailable') && !(unanswered && isPetrimeshError(error, 'full'))) throw error;
+        const repeatable = request.is === 'pause' || request.idempotency;
+        if (!repeatable || performance.now() > deadline || this.nats.connection.isClosed())
+          throw unconfirmed(partition, request, error);
+        const now = await unlessDown(this.registry.deployment(request.net ?? ''));
+        // A partition that has been removed will never answer. Any other says so itself.
+        if (now?.table.retired.some(({ id }) => id === partition.id)) return ELSEWHERE;
+        await sleep(PUT_RETRY_MS);
+      }
     }
   }
+
+  private call<T>(partition: Member, request: WorkerRequest, timeoutMs: number): Promise<T> {
+    return this.caller.call(subjects.requests(partition.id), request, timeoutMs, `Partition '${partition.name}'`);
+  }
 }
 
-/** Answers requests on `subject` until the function that it returns is called. */
-export function serve<R>(
-  nats: Nats,
-  subject: string,
-  answer: (request: R) => Promise<unknown>,
-  onDenied: (error: PetrimeshError) => void = () => {},
-): () => void {
-  const receiver = new Receiver();
-  const unsent = new Map<string, Uint8Array[]>();
-  const respond = async (request: R, reply: string, mark: Mark) => {
-    const response: Response = await answer(request).then(
-      (value) => ({ answer: value }),
-      (error) => ({ code: isPetrimeshError(error) ? error.code : 'unavailable', message: messageOf(error) }),
+function unconfirmed({ name }: Member, { is }: PutRequest | PauseRequest, last: PetrimeshError): PetrimeshError {
+  const [others, remedy] =
+    is === 'put'
+      ? ['one that owns some of the tokens', 'It may still land. Send it again with the same idempotency key']
+      : ['another', 'It may still take effect. Send it again'];
+  // An answer names the cause better than silence does.
+  if (last.code === 'unavailable' && !(last instanceof NoAnswer))
+    return new PetrimeshError(
+      'unavailable',
+      `The ${is} is not confirmed. ${last.message}${last.message.includes('idempotency key') ? '' : ` ${remedy}.`}`,
     );
-    const { sender, frames } = framesOf(nats, response, mark);
-    for (const data of frames.splice(0, mark === Mark.Pulled ? 1 : Infinity)) publish(nats, reply, data);
-    if (frames.length === 0) return;
-    unsent.set(sender, frames);
-    setTimeout(() => unsent.delete(sender), KEEP_ANSWER_MS).unref();
-  };
-  const subscription = nats.connection.subscribe(subject, {
-    callback: (error, message) => {
-      if (error instanceof PermissionViolationError) return onDenied(denial(nats.address, error));
-      const part = error ? undefined : partOf(message);
-      if (!part) return;
-      if (part.mark === Mark.Next) {
-        const next = unsent.get(part.writer)?.shift();
-        return next && message.reply ? publish(nats, message.reply, next) : undefined;
-      }
-      const request = receiver.add(part);
-      if (request && message.reply)
-        void respond(request as R, message.reply, part.mark === Mark.Pulled ? Mark.Pulled : Mark.Plain);
-    },
-  });
-  return () => {
-    if (!nats.connection.isClosed()) subscription.unsubscribe();
-  };
-}
-
-export class Caller {
-  private readonly inbox = createInbox();
-  private readonly calls = new Map<
-    string,
-    { readonly subject: string; settle(response: Response | undefined): void }
-  >();
-  private made = 0;
-
-  constructor(private readonly nats: Nats) {
-    const receiver = new Receiver();
-    nats.connection.subscribe(`${this.inbox}.*`, {
-      callback: (error, message) => {
-        const call = error ? undefined : this.calls.get(message.subject);
-        if (message?.headers?.code === NO_RESPONDERS) return call?.settle(undefined);
-        const part = call && partOf(message);
-        if (!part) return;
-        const response = receiver.add(part);
-        if (response) call.settle(response as Response);
-        else if (part.mark === Mark.Pulled && !part.last)
-          publish(
-            nats,
-            call.subject,
-            frame(part.writer, { part: 0, last: true, mark: Mark.Next, payload: new Uint8Array() }),
-            message.subject,
-          );
-      },
-    });
-    nats.onDenial((subject, { code, message }) => {
-      for (const call of this.calls.values()) if (call.subject === subject) call.settle({ code, message });
-    });
-    void nats.connection.closed().then(() => {
-      for (const call of this.calls.values()) call.settle(undefined);
-    });
-  }
-
-  /** `who` names the callee in the error when it does not answer. */
-  call<T>(subject: string, request: unknown, timeoutMs: number, who: string): Promise<T> {
-    const reply = `${this.inbox}.${++this.made}`;
-    return new Promise((resolve, reject) => {
-      const settle = (response: Response | undefined, timedOut = false) => {
-        clearTimeout(timer);
-        this.calls.delete(reply);
-        if (!response)
-          reject(
-            Object.assign(new NoAnswer('unavailable', `${who} does not answer. Check that its worker is up.`), {
-              timedOut,
-            }),
-          );
-        else if ('answer' in response) resolve(response.answer as T);
-        else reject(new PetrimeshError(response.code, response.message));
-      };
-      const timer = setTimeout(settle, timeoutMs, undefined, true);
-      this.calls.set(reply, { subject, settle });
-      if (this.nats.connection.isClosed()) return settle(undefined);
-      const { frames } = framesOf(this.nats, request, Mark.Pulled);
-      // Only the last part names the reply: the server counts each repeat of it against `allow_responses`.
-      for (const data of frames) publish(this.nats, subject, data, data === frames.at(-1) ? reply : undefined);
-    });
-  }
+  return new PetrimeshError(
+    'unavailable',
+    `The ${is} is not confirmed: partition '${name}', or ${others}, does not answer or is waiting for keys that move. ${remedy}.`,
+  );
 }

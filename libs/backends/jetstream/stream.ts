@@ -1,6 +1,6 @@
 import { type ApiError, JetStreamApiCodes, JetStreamApiError, type StreamState } from '@nats-io/jetstream';
 import { PetrimeshError } from '../../net/errors.js';
-import type { Stored, Stream } from '../../runtime/ports.js';
+import type { Stored, Stream } from '../../runtime/storage/stream.js';
 import { type Nats, subjectToken, TIMEOUT_MS } from './connection.js';
 import { isConflict } from './failures.js';
 

@@ -1,4 +1,4 @@
-import type { Stored, Stream } from '../../runtime/ports.js';
+import type { Stored, Stream } from '../../runtime/storage/stream.js';
 
 const PAGE = 64;
 

@@ -1,11 +1,12 @@
 /** The embedded store: log, snapshots and archives in one SQLite file, every commit synced. */
+
 import { randomBytes } from 'node:crypto';
 import { closeSync, existsSync, fsyncSync, mkdirSync, openSync, rmSync, statSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
 import { DatabaseSync, type DatabaseSyncInstance, type StatementSyncInstance } from '@photostructure/sqlite';
 import { isPetrimeshError, messageOf, PetrimeshError } from '../../net/errors.js';
 import { checkVersion, damaged, FIRST_FORMAT } from '../../partition/stored/records.js';
-import type { Store, Stored, Stream } from '../../runtime/ports.js';
+import type { Stored, Stream, Streams } from '../../runtime/storage/stream.js';
 import { type Heads, readWitness, TABLES, type Table, Witness } from './witness.js';
 
 export const SQLITE_FILE = 'petrimesh.db';
@@ -26,10 +27,8 @@ const SCHEMA = `
   INSERT INTO heads VALUES ('log', 0), ('snapshots', 0), ('archive', 0);
   PRAGMA user_version = ${FIRST_FORMAT};`;
 
-export interface SqliteStore extends Store {
-  readonly log: Stream;
-  readonly snapshots: Stream;
-  /** The incarnation of the one partition that it holds. */
+export interface SqliteStore extends Streams {
+  /** The id of the one partition that it holds. */
   readonly id: string;
   close(): void;
 }

@@ -4,7 +4,7 @@ import type { Mock } from '../../net/scenario.js';
 import { drawResult, mockOf } from '../../net/situation.js';
 import type { EffectContext, Result } from '../../net/transition-types.js';
 import type { Firing } from '../../partition/state/firing.js';
-import type { Clock } from '../ports.js';
+import type { Clock } from '../clock.js';
 
 /** Runs a firing's effect and calls `done` once, never before it has returned. */
 export type Effects = (firing: Firing, context: EffectContext, done: Done) => void;

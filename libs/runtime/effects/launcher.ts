@@ -1,5 +1,5 @@
 import type { Firing } from '../../partition/state/firing.js';
-import { type Clock, steadyTime } from '../ports.js';
+import { type Clock, steadyTime } from '../clock.js';
 
 /** Launches effects in order, a slice of time at once: many that compute before their first await would starve the lease. */
 export class Launcher {

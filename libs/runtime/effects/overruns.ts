@@ -1,7 +1,7 @@
 import type { Model } from '../../net/model.js';
 import type { Measured } from '../../partition/requests/requests.js';
 import type { Firing } from '../../partition/state/firing.js';
-import { steadyTime } from '../ports.js';
+import { steadyTime } from '../clock.js';
 import type { Retrier } from '../retrier.js';
 
 /** How long an effect that heeds its signal may take to end. */
@@ -22,7 +22,7 @@ export class Overruns {
 
   constructor(
     { transitions }: Model,
-    private readonly patience: Retrier,
+    private readonly retrier: Retrier,
     private readonly warn: (message: string) => void,
   ) {
     this.byTransition = new Map(
@@ -35,8 +35,8 @@ export class Overruns {
   async aborted(firings: readonly Firing[]): Promise<void> {
     const launched = firings.filter(({ launchedAt }) => launchedAt !== undefined);
     if (launched.length === 0) return;
-    await this.patience.sleep(GRACE_MS);
-    if (this.patience.over) return;
+    await this.retrier.sleep(GRACE_MS);
+    if (this.retrier.stopped) return;
     for (const firing of launched) if (!firing.effectEnded) this.count(firing);
   }
 
@@ -55,7 +55,7 @@ export class Overruns {
     this.counted.add(firing);
     tally.count++;
     tally.running++;
-    const now = steadyTime(this.patience.clock);
+    const now = steadyTime(this.retrier.clock);
     if (now - tally.warnedAt < REPEAT_WARNING_MS) return;
     tally.warnedAt = now;
     const remedy = effect?.holdUntilEnded

@@ -10,10 +10,10 @@ import { revive } from '../../net/plain.js';
 import { decodeAll, encode } from '../../partition/stored/codec.js';
 import type { Archiving } from '../../partition/stored/facts.js';
 import { Assembler, damaged, frame, partsOf, unframe } from '../../partition/stored/records.js';
-import type { Stream } from '../ports.js';
 import type { Retrier } from '../retrier.js';
+import type { Stream } from './stream.js';
 
-/** Tokens wait this long for company, since the log has them meanwhile. */
+/** Tokens are gathered for this long, so that many share a record. The log has them meanwhile. */
 const GATHER_MS = 100;
 const MAX_EXPIRY_WAIT_MS = 60_000;
 const RECORD_BYTES = 256 * 1024;
@@ -30,7 +30,7 @@ export class Archiver {
   constructor(
     private readonly stream: Stream,
     private readonly writerId: string,
-    private readonly patience: Retrier,
+    private readonly retrier: Retrier,
     private readonly background: (task: Promise<void>) => void,
     private readonly expires: (place: string) => boolean = () => false,
   ) {}
@@ -42,7 +42,7 @@ export class Archiver {
     this.bytes += archiving.values.length;
     if (this.gathering) return;
     this.gathering = true;
-    const gathered = this.patience.sleep(GATHER_MS).then(() => {
+    const gathered = this.retrier.sleep(GATHER_MS).then(() => {
       this.gathering = false;
       return this.flush();
     });
@@ -59,18 +59,19 @@ export class Archiver {
     return this.flushed;
   }
 
-  /** Never resolves. */
+  /** Drops the place's tokens as they reach this age. It ends only by throwing, once the owner has stopped. */
   async retain(place: string, keepMs: number): Promise<void> {
-    for (const { patience } = this; ; ) {
-      await patience.sleep(Math.min(Math.max(GATHER_MS, keepMs / 4), MAX_EXPIRY_WAIT_MS));
-      await this.expire(place, patience.clock.now() - keepMs);
+    for (const { retrier } = this; ; ) {
+      await retrier.sleep(Math.min(Math.max(GATHER_MS, keepMs / 4), MAX_EXPIRY_WAIT_MS));
+      await this.expire(place, retrier.clock.now() - keepMs);
     }
   }
 
   /** Drops the records that were stored before `cutoff`. The last one stays, since it has the count. */
   private expire(place: string, cutoff: number): Promise<void> {
     this.flushed = this.flushed.then(async () => {
-      let [before, last] = [0, undefined as Payload | undefined];
+      let before = 0;
+      let last: Payload | undefined;
       for await (const payload of payloadsOf(this.stream, place, 1)) {
         const isOld = (payload.storedAt ?? Infinity) <= cutoff;
         if (payload.storedAt !== undefined && (isOld || (last?.storedAt ?? Infinity) <= cutoff))
@@ -99,10 +100,12 @@ export class Archiver {
     if (queue[0].first > count) throw damaged(`${this.stream.name} has lost ${queue[0].first - count} token(s)`);
 
     const parts: Uint8Array[] = [];
-    let [size, total] = [0, count];
+    let size = 0;
+    let total = count;
     for (const item of queue) {
       parts.push(item.values);
-      [size, total] = [size + item.values.length, total + item.count];
+      size += item.values.length;
+      total += item.count;
       if (size >= RECORD_BYTES) break;
     }
     await this.append(place, parts, total);
@@ -116,7 +119,7 @@ export class Archiver {
   ): Promise<void> {
     const count = await this.knownCount(place);
     const known = this.known as NonNullable<typeof this.known>;
-    const payload = Buffer.concat(dated ? [encode(this.patience.clock.now()), ...parts] : parts);
+    const payload = Buffer.concat(dated ? [encode(this.retrier.clock.now()), ...parts] : parts);
     for (const part of partsOf(payload, this.stream.recordBytes)) {
       const record = frame(this.writerId, { ...part, mark: part.last ? total : count });
       if (!(await this.stream.append(place, record, known.last++))) {

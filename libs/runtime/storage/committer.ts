@@ -2,7 +2,8 @@ import { newHistogram, observe } from '../../partition/state/histogram.js';
 import type { Work } from '../../partition/state/work.js';
 import { encode } from '../../partition/stored/codec.js';
 import type { AnyFact } from '../../partition/stored/facts.js';
-import { type Clock, steadyTime } from '../ports.js';
+import { type Clock, steadyTime } from '../clock.js';
+import type { Archiver } from './archive.js';
 import type { Journal } from './journal.js';
 import type { Writer } from './writer.js';
 
@@ -11,17 +12,16 @@ export interface CommitterHost {
   release(work: Work): void;
   /** Ends the current step, adds its work, and returns the state that results. */
   capture(): readonly Iterable<AnyFact>[];
-  /** Resolves once nothing but the log holds what the log has committed. */
-  flushArchives(): Promise<void>;
+  /** Runs a task whose failure ends the owner. */
   background(task: Promise<void>): void;
 }
 
-/** What work with no facts must show before it is released: that this process still owns the partition. */
+/** A step with no facts appends nothing. Before its answers are given, this is how the owner checks that it has not been deposed. */
 export enum Proof {
   None = 0,
   /** A look at the log's end. A NATS leader that has just been deposed may give a stale one. */
   Read = 1,
-  /** A fenced append, which nothing can fool. */
+  /** An empty fenced append, which is slower and certain. */
   Append = 2,
 }
 
@@ -44,6 +44,7 @@ export class Committer {
     private readonly journal: Journal,
     private readonly clock: Clock,
     private readonly snapshotBytes: number,
+    private readonly archiver: Archiver,
     private readonly host: CommitterHost,
   ) {}
 
@@ -74,7 +75,10 @@ export class Committer {
       const writer = this.prepared;
       const snapshot = writer && this.host.capture();
       const { works, encoded, proof } = this;
-      [this.works, this.encoded, this.proof, this.prepared] = [[], [], Proof.None, undefined];
+      this.works = [];
+      this.encoded = [];
+      this.proof = Proof.None;
+      this.prepared = undefined;
       if (encoded.length > 0 || snapshot || proof === Proof.Append) {
         const batch = encoded.length === 1 ? (encoded[0] as Uint8Array) : Buffer.concat(encoded);
         const began = steadyTime(this.clock);
@@ -99,7 +103,8 @@ export class Committer {
   private async save(writer: Writer, facts: readonly Iterable<AnyFact>[]): Promise<void> {
     const pause = () => new Promise<void>((resolve) => this.clock.soon(resolve));
     const { compacting } = this;
-    await this.journal.saveSnapshot(writer, facts, pause, () => this.host.flushArchives());
+    // The log is trimmed afterwards, so the archive must first have all that the log holds for it.
+    await this.journal.saveSnapshot(writer, facts, pause, () => this.archiver.flush());
     this.snapshotting = false;
     if (compacting) this.compacting = false;
   }

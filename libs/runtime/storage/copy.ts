@@ -3,11 +3,12 @@ import type { Model } from '../../net/model.js';
 import { encode } from '../../partition/stored/codec.js';
 import { DurableState } from '../../partition/stored/durable-state.js';
 import { checkUpgrade } from '../../partition/upgrade/survey.js';
-import type { Clock, Streams } from '../ports.js';
+import type { Clock } from '../clock.js';
 import { Retrier } from '../retrier.js';
 import { Archiver, payloadsOf } from './archive.js';
-import { applyBatch, replaySnapshot } from './journal.js';
-import { Reader, Writer } from './writer.js';
+import { applyBatch, replay } from './replay.js';
+import type { Streams } from './stream.js';
+import { Writer } from './writer.js';
 
 const BATCH_BYTES = 256 * 1024;
 
@@ -22,8 +23,7 @@ export async function copyStore(from: Streams, to: Streams, model: Model, writer
     finish(applyBatch(image, batch, where));
     batches.push(batch);
   };
-  const { covered } = await replaySnapshot(from.snapshots, await from.snapshots.latest('end'), keep);
-  await new Reader(from.log, covered).readThrough(await from.log.last(), keep);
+  await replay(from, keep);
   finish(checkUpgrade(image, model));
 
   const log = new Writer(to.log, writerId, 0, image.format);
@@ -45,12 +45,15 @@ export async function copyStore(from: Streams, to: Streams, model: Model, writer
   }
 }
 
-/** Or each small batch would cost a sync. */
+/** Joins small batches, since each append costs a sync. */
 function* joined(batches: readonly Uint8Array[]): Generator<Uint8Array> {
-  for (let [from, to, bytes] = [0, 0, 0]; to < batches.length; ) {
+  let from = 0;
+  let bytes = 0;
+  for (let to = 0; to < batches.length; ) {
     bytes += (batches[to++] as Uint8Array).length;
     if (bytes < BATCH_BYTES && to < batches.length) continue;
     yield Buffer.concat(batches.slice(from, to));
-    [from, bytes] = [to, 0];
+    from = to;
+    bytes = 0;
   }
 }

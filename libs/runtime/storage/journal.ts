@@ -3,15 +3,15 @@
 import type { Sliced } from '../../engine/slices.js';
 import { isPetrimeshError, PetrimeshError } from '../../net/errors.js';
 import { sizeOf } from '../../net/plain.js';
-import { decode, decodeAll, encode } from '../../partition/stored/codec.js';
+import { encode } from '../../partition/stored/codec.js';
 import { DurableState } from '../../partition/stored/durable-state.js';
 import type { AnyFact } from '../../partition/stored/facts.js';
-import { unframe } from '../../partition/stored/records.js';
-import type { Stored, Stream } from '../ports.js';
 import type { Slicer } from '../slicer.js';
-import { Reader, Writer } from './writer.js';
+import { applyBatch, replay, type SnapshotEnd } from './replay.js';
+import type { Stream } from './stream.js';
+import { Writer } from './writer.js';
 
-/** What a record costs to replay beyond its bytes, so that many small ones bring on a snapshot too. */
+/** What a record costs to replay beyond its bytes. With it, a log of many small records leads to a snapshot too. */
 const RECORD_COST_BYTES = 1024;
 /** A snapshot is encoded in pieces of about this size, with other work between them. */
 const PIECE_BYTES = 256 * 1024;
@@ -21,9 +21,6 @@ const MAX_STATE_SHARE = 0.45;
 /** From here snapshots are taken more often, so that the state's size is known well before puts are refused. */
 const MEASURE_FROM_SHARE = 0.25;
 const MAX_STREAM_SHARE = 0.95;
-
-/** The last record of a snapshot. Until it is stored the snapshot does not exist. */
-type SnapshotEnd = readonly [firstRecord: number, logSequence: number];
 
 export class Journal {
   /** The size of the state at the last attempt at a snapshot, as far as that got. */
@@ -59,15 +56,13 @@ export class Journal {
       try {
         const image = new DurableState();
         const apply = (payload: Uint8Array, where: string) => slicer.run(applyBatch(image, payload, where));
-        const { covered, bytes } = await replaySnapshot(snapshots, end, apply);
-        const tail = new Reader(log, covered);
-        for (;;) {
-          await tail.readThrough(await log.last(), apply);
+        const { tail, covered, snapshotBytes } = await replay({ log, snapshots }, apply);
+        for (; ; await tail.readThrough(await log.last(), apply)) {
           await slicer.run(check(image, tail.last));
           const writer = new Writer(log, writerId, tail.last);
           if (!(await writer.append('batch', new Uint8Array()))) continue;
           const cost = tail.bytes + (tail.last - covered) * RECORD_COST_BYTES;
-          return { journal: new Journal(writer, snapshots, writerId, cost, bytes, tail.bytes), image };
+          return { journal: new Journal(writer, snapshots, writerId, cost, snapshotBytes, tail.bytes), image };
         }
       } catch (error) {
         // What seems to be missing may have been trimmed just now, by an owner that still runs.
@@ -113,7 +108,7 @@ export class Journal {
 
   /**
    * A snapshot's records follow on from the number read here, and it is written only after a later append to the log.
-   * So any heir's snapshot comes after it in the stream, and neither can trim the other's away out of turn.
+   * So a later owner's snapshot always comes after it in the stream, and an earlier owner's trim cannot remove that.
    */
   async prepareSnapshot(): Promise<Writer> {
     return new Writer(this.snapshots, this.writerId, await this.snapshots.last());
@@ -161,27 +156,6 @@ export class Journal {
     await this.snapshots.trim(writer.last, topic);
     return topic;
   }
-}
-
-export function* applyBatch(image: DurableState, batch: Uint8Array, where: string): Sliced<void> {
-  for (const facts of decodeAll<AnyFact[]>(batch)) {
-    image.apply(facts, where);
-    yield;
-  }
-}
-
-/** Reads the snapshot that `end` closes. `covered` is the last record of the log that it includes. */
-export async function replaySnapshot(
-  snapshots: Stream,
-  end: Stored | undefined,
-  each: (batch: Uint8Array, where: string) => unknown,
-): Promise<{ covered: number; bytes: number }> {
-  if (!end) return { covered: 0, bytes: 0 };
-  const { payload } = unframe(end.record, `Record ${end.sequence} of ${snapshots.name}`);
-  const [first, covered] = decode<SnapshotEnd>(payload);
-  const reader = new Reader(snapshots, first - 1);
-  await reader.readThrough(end.sequence - 1, each);
-  return { covered, bytes: reader.bytes };
 }
 
 function* piecesOf(parts: readonly Iterable<AnyFact>[]): Generator<Uint8Array> {

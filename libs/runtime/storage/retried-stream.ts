@@ -1,6 +1,7 @@
 import type { PetrimeshError } from '../../net/errors.js';
-import { relayed, type Stream, steadyTime } from '../ports.js';
+import { steadyTime } from '../clock.js';
 import type { Retrier } from '../retrier.js';
+import { relayed, type Stream } from './stream.js';
 
 /** A call that has failed for less time than this is not worth telling anyone. */
 const TOLERATED_MS = 1000;
@@ -11,16 +12,16 @@ export class RetriedStream {
   private readonly failing = new Map<unknown, PetrimeshError>();
 
   /** `onTrouble` is called at each failure once a call has failed for too long. */
-  constructor(stream: Stream, patience: Retrier, onTrouble: () => void) {
+  constructor(stream: Stream, retrier: Retrier, onTrouble: () => void) {
     this.stream = relayed(stream, async (operation) => {
-      const began = steadyTime(patience.clock);
+      const began = steadyTime(retrier.clock);
       const failed = (cause: PetrimeshError) => {
-        if (steadyTime(patience.clock) - began < TOLERATED_MS) return;
+        if (steadyTime(retrier.clock) - began < TOLERATED_MS) return;
         this.failing.set(operation, cause);
         onTrouble();
       };
       try {
-        return await patience.persist(operation, failed);
+        return await retrier.retry(operation, failed);
       } finally {
         this.failing.delete(operation);
       }

@@ -1,7 +1,7 @@
 import { Assembler, damaged, FIRST_FORMAT, frame, partsOf, unframe } from '../../partition/stored/records.js';
-import type { Stream } from '../ports.js';
+import type { Stream } from './stream.js';
 
-/** Appends payloads to a stream, one record in flight: a deposed writer's pipelined appends could land after its heir's. */
+/** Appends payloads to a stream, one record in flight: a deposed writer's pipelined appends could land after the new owner's. */
 export class Writer {
   constructor(
     readonly stream: Stream,

@@ -1,8 +1,8 @@
 /** A user's net in the cluster simulator. */
 import { takeCensus } from '../../admin/client/census.js';
-import { deploymentOf } from '../../admin/client/mesh.js';
 import type { Status } from '../../partition/requests/requests.js';
 import type { Happening } from '../../partition/state/ledger.js';
+import { deploymentOf } from '../../runtime/deployment.js';
 import { mockedEffects } from '../../runtime/effects/effects.js';
 import { SimCluster } from '../cluster.js';
 import { injectFaults } from '../faults.js';
@@ -14,6 +14,8 @@ import type { Ran, Run } from './run.js';
 const LATENCY_MS = 1;
 const RESTART_MS = 500;
 const SKEW_MS = 20;
+/** For what cannot change in a run. Polling it as often as a real worker does would only slow a long one down. */
+const RARE_POLL_MS = 600_000;
 const FAULTS_MS = 2000;
 /** A step that no fault has let reach the log by now never will. */
 const DOUBT_MS = 60_000;
@@ -37,6 +39,9 @@ export async function runClustered(run: Run, partitions: number, faults: boolean
   const cluster: SimCluster = new SimCluster({
     ...{ random, limits, latencyMs: LATENCY_MS, restartMs: faults ? RESTART_MS : 0, skewMs: faults ? SKEW_MS : 0 },
     ...{ stepBudget: 256, recordBytes: 2 ** 20, inboxEnvelopes: 10_000 },
+    timing: faults
+      ? { tablePollMs: RARE_POLL_MS }
+      : { tablePollMs: RARE_POLL_MS, inboxPollMs: RARE_POLL_MS, leaseMs: 5 * RARE_POLL_MS },
     effects: (model, clock) => mockedEffects(model, setting.mocks, clock, random.next),
     observe(_, happening, now) {
       pending.set(++happened, { happening, at: cluster.time.now - START_TIME, now, committed: false });
@@ -59,11 +64,12 @@ export async function runClustered(run: Run, partitions: number, faults: boolean
 
   cluster.deploy(setting.model, partitions);
   let status = 'running' as Status;
-  let [troubled, hasTimers] = [false, false];
+  let troubled = false;
+  let hasTimers = false;
   const later = (share: number, least: number) => time.sleep(Math.max(least, (time.now - START_TIME) * share));
   const watch = async () => {
     for (; ; await later(0.02, 50)) {
-      const census = await takeCensus(cluster, await deploymentOf(cluster, setting.model.name));
+      const census = await takeCensus(cluster.backend, await deploymentOf(cluster.backend, setting.model.name));
       status = census.status;
       hasTimers = census.partitions.some(({ report }) => report?.places.some(([, { delayed }]) => delayed > 0));
     }

@@ -37,7 +37,7 @@ const trial = (name) => async () => {
   });
 
   const { client, stop } = hosted;
-  const { snapshots } = client.mesh.streams((await client.deployment()).table.partitions[0]);
+  const { snapshots } = client.backend.streams((await client.deployment()).table.partitions[0]);
   const lastSnapshot = async () => (await snapshots.latest('end'))?.sequence;
   const before = await lastSnapshot();
   await client.put('proxies', inputsOf({ ...LARGE, targets: 0, domains: 0 }).proxies);

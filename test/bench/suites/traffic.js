@@ -41,12 +41,12 @@ const trial = (partitions) => async () => {
   });
   const [commits, messages] = [0, 0].map(() => ({ count: 0, bytes: 0 }));
   for (const member of cluster.deploy(model, partitions).partitions) {
-    tap(cluster.streams(member).log, 'append', commits);
-    tap(cluster.streams(member), 'post', messages);
+    tap(cluster.backend.streams(member).log, 'append', commits);
+    tap(cluster.backend.inbox(member.id), 'send', messages);
   }
   let marking;
   const watch = async () => {
-    do marking = await cluster.time.sleep(1000).then(() => new NetClient(cluster, model.name).marking());
+    do marking = await cluster.time.sleep(1000).then(() => new NetClient(cluster.backend, model.name).marking());
     while (marking.status === 'running');
   };
   watch();

@@ -5,11 +5,12 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import { NetClient } from '../../../dist/libs/admin/client/net-client.js';
 import { Nats } from '../../../dist/libs/backends/jetstream/connection.js';
-import { NatsMesh } from '../../../dist/libs/backends/jetstream/nats-mesh.js';
+import { JetStreamBackend } from '../../../dist/libs/backends/jetstream/jetstream-backend.js';
 import { DEFAULT_LIMITS as limits } from '../../../dist/libs/net/limits.js';
 import { modelOf } from '../../../dist/libs/net/net.js';
+import { Worker } from '../../../dist/libs/runtime/workers/worker.js';
 import { startEmbedded } from '../../../dist/services/worker/embedded.js';
-import { NatsWorker } from '../../../dist/services/worker/nats-worker.js';
+import { environmentOf, setUp } from '../../../dist/services/worker/hosting.js';
 import { untilRest } from '../../../dist/services/worker/rest.js';
 import { folder, startNats } from './servers.js';
 import { range } from './workload.js';
@@ -30,19 +31,20 @@ export const STORES = {
 export async function host(net, { data, url, replicas }) {
   const hosting = { model: modelOf(net), limits, log };
   const started = url ? await startOnNats(hosting, url, replicas) : await startEmbedded(hosting, data);
-  const client = new NetClient(started.mesh, hosting.model.name);
+  const client = new NetClient(started.backend, hosting.model.name);
   return { client, rest: () => untilRest(client, started), stop: () => started.stop(0) };
 }
 
 async function startOnNats(hosting, url, replicas) {
   const nats = await Nats.connect(url, 'bench');
-  const options = { ...hosting, nats, partition: 'p1', partitions: ['p1'], replicas, leaseMs: 10_000 };
+  const backend = new JetStreamBackend(nats, limits, replicas);
+  const options = { partition: 'p1', partitions: ['p1'], setUp: () => setUp(hosting) };
   const worker = await new Promise((resolve, reject) => {
-    const started = new NatsWorker({ ...options, onOwning: () => resolve(started) });
+    const started = new Worker(environmentOf(hosting, backend), { ...options, onOwning: () => resolve(started) });
     started.ended.then(reject);
   });
   const stop = (graceMs) => worker.stop(graceMs).then(() => nats.close());
-  return { mesh: new NatsMesh(nats, limits), ended: worker.ended, stop };
+  return { backend, ended: worker.ended, stop };
 }
 
 /** The real `worker` command for each partition, on a new NATS. */
@@ -66,7 +68,7 @@ export async function hostInWorkers(file, net, count) {
   });
   process.on('exit', () => workers.map((worker) => worker.kill('SIGKILL')));
   const nats = await Nats.connect(server.url, 'bench');
-  const client = new NetClient(new NatsMesh(nats, limits), net);
+  const client = new NetClient(new JetStreamBackend(nats, limits), net);
   while ((await client.marking().catch(() => {}))?.status !== 'finished') await sleep(200);
   return {
     client,

@@ -1,60 +1,35 @@
-/** One contract for every store: first its streams, then a partition that lives on them. */
+/** What an owner guarantees, on the streams of every backend. */
 import { randomBytes } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { net, place, transition } from 'petrimesh';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { z } from 'zod';
-import { Nats } from '../../libs/backends/jetstream/connection.js';
-import { natsStore } from '../../libs/backends/jetstream/layout.js';
-import { natsPost } from '../../libs/backends/jetstream/post.js';
-import { createStreams } from '../../libs/backends/jetstream/provisioning.js';
-import { MemoryStream } from '../../libs/backends/memory/memory-stream.js';
-import { openSqliteStore } from '../../libs/backends/sqlite/sqlite-store.js';
 import { PetrimeshError } from '../../libs/net/errors.js';
 import { limitsWith } from '../../libs/net/limits.js';
 import { modelOf } from '../../libs/net/net.js';
 import { encode } from '../../libs/partition/stored/codec.js';
 import { frame } from '../../libs/partition/stored/records.js';
 import { firstTable } from '../../libs/partition/stored/routing-table.js';
-import { relayed } from '../../libs/runtime/ports.js';
+import { Owner } from '../../libs/runtime/owner.js';
+import { Retrier } from '../../libs/runtime/retrier.js';
 import { readArchive } from '../../libs/runtime/storage/archive.js';
-import { newId, newRetrier, openOwner } from '../../services/worker/hosting.js';
+import { relayed } from '../../libs/runtime/storage/stream.js';
+import { systemClock } from '../../services/worker/clock.js';
+import { environmentOf } from '../../services/worker/hosting.js';
+import { backendsOn, deployedOn, readAll } from '../support/backends.js';
 import { useNats } from '../support/nats.js';
-import { eventually, range, scratch, silentLog } from '../support/scratch.js';
+import { eventually, range, silentLog } from '../support/scratch.js';
 
 const server = useNats();
 
-const stores = {
-  async SQLite() {
-    const store = openSqliteStore(scratch());
-    onTestFinished(() => void store.close());
-    return store;
-  },
-  async JetStream() {
-    const nats = await Nats.connect(server.url, 'test');
-    onTestFinished(() => nats.close());
-    const member = { name: 'p1', id: newId() };
-    await createStreams(nats, 'n', member, { replicas: 1, inboxBytes: 1e6 });
-    return natsStore(nats, member.id);
-  },
-  async memory() {
-    return Object.fromEntries(['log', 'snapshots', 'archive'].map((name) => [name, new MemoryStream(`the ${name}`)]));
-  },
-};
+const backends = backendsOn(server);
+
+async function streamsOn(kind) {
+  const { backend, member } = await deployedOn(await backends[kind]());
+  return backend.streams(member);
+}
 
 const bytes = (text) => Buffer.from(text);
-
-async function readAll(stream, from = 1, topic = undefined) {
-  const found = [];
-  for (
-    let page = await stream.read(from, topic);
-    page.length > 0;
-    page = await stream.read(found.at(-1)[0] + 1, topic)
-  ) {
-    found.push(...page.map(({ sequence, record }) => [sequence, Buffer.from(record).toString()]));
-  }
-  return found;
-}
 
 const Note = z.object({ id: z.number(), body: z.instanceof(Uint8Array).optional() });
 const [inbox, kept] = ['inbox', 'kept'].map((name) => place(name, Note, { key: 'id' }));
@@ -69,10 +44,15 @@ async function open(store, { limits = {}, effect = async () => {} } = {}) {
   const self = { name: 'p1', id: 'aa' };
   const table = firstTable('n', [self]);
   const hosting = { model, limits: limitsWith(limits), log: silentLog };
-  const owner = await openOwner(hosting, { table, self, store, patience: newRetrier(silentLog) });
+  const owner = await Owner.open(environmentOf(hosting, { keepsLogs: true, streams: () => store }), {
+    table,
+    self,
+    retrier: new Retrier(systemClock),
+  });
   onTestFinished(() => owner.end(undefined));
   return Object.assign(owner, {
     put: (...tokens) => owner.ask({ is: 'put', place: 'n\ninbox', tokens }),
+    compact: () => owner.store.compact(owner.sync),
     async contents() {
       await eventually('it finished', async () => (await owner.ask({ is: 'report' })).status === 'finished');
       await owner.ask({ is: 'flush' });
@@ -102,55 +82,9 @@ function gated(stream) {
   };
 }
 
-test('a large envelope whose sending fails leaves no parts behind to fill the inbox', async () => {
-  const nats = await Nats.connect(server.url, 'test');
-  onTestFinished(() => nats.close());
-  const peer = { name: 'p2', id: newId() };
-  await createStreams(nats, 'n', peer, { replicas: 1, inboxBytes: 4e6 });
-  const publish = nats.js.publish.bind(nats.js);
-  const failing = vi
-    .spyOn(nats.js, 'publish')
-    .mockImplementation((subject, data) =>
-      subject.endsWith('.mail') ? Promise.reject(new Error('lost')) : publish(subject, data),
-    );
-  const post = natsPost(nats, newId());
-  const send = () => post.send(peer.id, new Uint8Array(3e6), 1);
-  for (const _ of range(3)) await expect(send()).rejects.toThrow(/lost/);
-  failing.mockRestore();
-  await send();
-});
-
-describe.each(Object.keys(stores))('%s', (kind) => {
-  test('a stream keeps records in order, by topic too', async () => {
-    const { archive } = await stores[kind]();
-    const topics = ['a.b', '*', '> 😀\n'];
-    expect([await archive.last(), await archive.read(1), await archive.latest('*')]).toEqual([0, [], undefined]);
-    for (const i of range(300)) expect(await archive.append(topics[i % 3], bytes(`r${i}`), i)).toBe(true);
-    expect(await readAll(archive)).toEqual(range(300).map((i) => [i + 1, `r${i}`]));
-    expect(await readAll(archive, 294, '*')).toEqual([
-      [296, 'r295'],
-      [299, 'r298'],
-    ]);
-    expect((await archive.latest('a.b')).sequence).toBe(298);
-  });
-
-  test('of racing appends just one lands, and the fence outlasts a trim of everything', async () => {
-    const { log } = await stores[kind]();
-    for (const after of range(20)) {
-      const landed = await Promise.all(range(4).map((i) => log.append('t', bytes(`w${i}`), after)));
-      expect(landed.filter(Boolean)).toHaveLength(1);
-    }
-    await log.trim(1);
-    expect(await readAll(log)).toHaveLength(20);
-    await log.trim(19);
-    expect((await readAll(log)).map(([sequence]) => sequence)).toEqual([19, 20]);
-    await log.trim(21);
-    expect([await log.append('t', bytes('late'), 0), await log.last(), await readAll(log)]).toEqual([false, 20, []]);
-    expect(await log.append('t', bytes('next'), 20)).toBe(true);
-  });
-
+describe.each(Object.keys(backends))('%s', (kind) => {
   test('puts that come together share a commit, and all are there after a crash', async () => {
-    const store = await stores[kind]();
+    const store = await streamsOn(kind);
     const first = await open(store);
     await Promise.all(notes(200).map((note) => first.put(note)));
     first.end(undefined);
@@ -159,7 +93,7 @@ describe.each(Object.keys(stores))('%s', (kind) => {
   });
 
   test('nothing is answered or run before it is durable', async () => {
-    const store = await stores[kind]();
+    const store = await streamsOn(kind);
     const { log, close, lift } = gated(store.log);
     const [effect, answered] = [vi.fn(async () => {}), vi.fn()];
     const owner = await open({ ...store, log }, { effect });
@@ -174,7 +108,7 @@ describe.each(Object.keys(stores))('%s', (kind) => {
   });
 
   test('snapshots let the log be trimmed, and lose nothing', async () => {
-    const store = await stores[kind]();
+    const store = await streamsOn(kind);
     const first = await open(store, { limits: { snapshotBytes: 5000 } });
     for (const note of notes(100)) await first.put(note);
     await eventually('the log was trimmed', async () => !((await store.log.read(1))[0]?.sequence < 50));
@@ -184,7 +118,7 @@ describe.each(Object.keys(stores))('%s', (kind) => {
   });
 
   test('where the snapshots have a size, the pieces of those that were never finished are dropped', async () => {
-    const store = await stores[kind]();
+    const store = await streamsOn(kind);
     const sized = (stream, append = (...args) => stream.append(...args)) => ({
       ...withAppend(stream, append),
       maxBytes: 1e6,
@@ -203,7 +137,7 @@ describe.each(Object.keys(stores))('%s', (kind) => {
   });
 
   test('a batch larger than a record is split, and counts only when whole', async () => {
-    const store = await stores[kind]();
+    const store = await streamsOn(kind);
     const large = { id: 0, body: new Uint8Array(randomBytes(5e6)) };
     const first = await open(store);
     await first.put(large);
@@ -223,7 +157,7 @@ describe.each(Object.keys(stores))('%s', (kind) => {
   });
 
   test('an append whose answer is lost is neither repeated nor taken for a fence', async () => {
-    const store = await stores[kind]();
+    const store = await streamsOn(kind);
     const losing = (stream) =>
       withAppend(stream, async (...args) => {
         if (await stream.append(...args)) throw new PetrimeshError('unavailable', 'The answer was lost.');
@@ -236,7 +170,7 @@ describe.each(Object.keys(stores))('%s', (kind) => {
   });
 
   test('while the store is behind, new puts are refused, and a retry of one that was accepted is not', async () => {
-    const store = await stores[kind]();
+    const store = await streamsOn(kind);
     const { log, close, lift } = gated(store.log);
     const owner = await open({ ...store, log }, { limits: { batchBytes: 1000 } });
     const put = (key) =>
@@ -249,7 +183,7 @@ describe.each(Object.keys(stores))('%s', (kind) => {
       });
     close();
     const first = put('a');
-    await eventually('the store was behind', () => owner.saturated);
+    await eventually('the store was behind', () => owner.store.saturated);
     await expect(put('b')).rejects.toThrow(/Nothing was put/);
     const retry = put('a');
     lift();
@@ -257,12 +191,15 @@ describe.each(Object.keys(stores))('%s', (kind) => {
   });
 
   test('an owner that ends with an append in flight trims nothing that its archive lacks', async () => {
-    const store = await stores[kind]();
+    const store = await streamsOn(kind);
     const { log, close, lift } = gated(store.log);
     const slow = { ...log, last: () => sleep(150).then(log.last) };
     const owner = await open({ ...store, log: slow }, { limits: { snapshotBytes: 1 }, effect: async () => close() });
     await owner.put({ id: 0 });
-    await eventually('the firing finished', () => owner.partition.running.length === 0 && owner.committer.bytes > 0);
+    await eventually(
+      'the firing finished',
+      () => owner.partition.running.length === 0 && owner.store.committer.bytes > 0,
+    );
     owner.end(new PetrimeshError('damaged', 'on purpose'));
     lift();
     await owner.ended;
@@ -270,7 +207,7 @@ describe.each(Object.keys(stores))('%s', (kind) => {
   });
 
   test('a fenced owner stores nothing, answers nothing and aborts its effects', async () => {
-    const store = await stores[kind]();
+    const store = await streamsOn(kind);
     const signals = [];
     const effect = (_, { signal }) => new Promise(() => signals.push(signal));
     const first = await open(store, { effect });
@@ -315,7 +252,7 @@ describe.each(Object.keys(stores))('%s', (kind) => {
       /holds a fact of the kind 200, .* Run that release, or a later one\.$/,
     ],
   ])('%s stops the partition, says where, and changes nothing', async (_, harm, message) => {
-    const store = await stores[kind]();
+    const store = await streamsOn(kind);
     const first = await open(store);
     for (const note of notes(3)) await first.put(note);
     await first.stop(1000);

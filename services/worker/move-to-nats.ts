@@ -1,9 +1,9 @@
-/** A data folder outgrows SQLite: its store is copied to a NATS of its own, as the net's first partition. */
+/** When a data folder is first run with --partitions, its SQLite store is copied to a NATS of its own, as the net's first partition. */
+
 import { existsSync, renameSync } from 'node:fs';
 import { join } from 'node:path';
 import { Nats } from '../../libs/backends/jetstream/connection.js';
-import { natsStore } from '../../libs/backends/jetstream/layout.js';
-import { Registry } from '../../libs/backends/jetstream/registry.js';
+import { JetStreamBackend } from '../../libs/backends/jetstream/jetstream-backend.js';
 import { LocalServer, type LocalServerOptions } from '../../libs/backends/jetstream/server/local-server.js';
 import { openSqliteStore, SQLITE_FILE, syncFolder } from '../../libs/backends/sqlite/sqlite-store.js';
 import { structureOf } from '../../libs/partition/stored/structure.js';
@@ -13,9 +13,10 @@ import { EMBEDDED_PARTITION } from './embedded.js';
 import { type Hosting, newId } from './hosting.js';
 
 /** The copy counts only once its folder has its name. Until then a crash leaves the SQLite store as the only one. */
-export async function outgrowSqlite(hosting: Hosting, data: string, { program, folder }: LocalServerOptions) {
+export async function moveToNats(hosting: Hosting, data: string, { program, folder }: LocalServerOptions) {
   const { model, limits, log } = hosting;
-  const [file, draft] = [join(data, SQLITE_FILE), `${folder}.draft`];
+  const file = join(data, SQLITE_FILE);
+  const draft = `${folder}.draft`;
   if (existsSync(folder) || !(existsSync(file) || existsSync(`${file}.made`))) return;
   const sqlite = openSqliteStore(data);
   try {
@@ -25,10 +26,11 @@ export async function outgrowSqlite(hosting: Hosting, data: string, { program, f
     try {
       const nats = await Nats.connect(server.url, 'petrimesh copy');
       const structure = structureOf(model);
-      const members = [{ name: EMBEDDED_PARTITION, id: sqlite.id }];
-      await new Registry(nats)
-        .found(model.name, members, structure.places, { replicas: 1, limits })
-        .then(() => copyStore(sqlite, natsStore(nats, sqlite.id), model, newId(), systemClock))
+      const member = { name: EMBEDDED_PARTITION, id: sqlite.id };
+      const backend = new JetStreamBackend(nats, limits, 1);
+      await backend.registry
+        .create(model.name, [member], structure.places)
+        .then(() => copyStore(sqlite, backend.streams(member), model, newId(), systemClock))
         .finally(() => nats.close());
     } finally {
       await server.stop();

@@ -1,0 +1,63 @@
+import type { Limits } from '../net/limits.js';
+import type { Model } from '../net/model.js';
+import type { Observer } from '../partition/state/ledger.js';
+import type { Member } from '../partition/stored/routing-table.js';
+import type { Backend, Presence } from './backend.js';
+import type { Clock } from './clock.js';
+import type { Effects } from './effects/effects.js';
+
+/** A pino logger fits. */
+export interface Log {
+  bindings?(): Record<string, unknown>;
+  debug?(fields: object, message: string): void;
+  info(fields: object, message: string): void;
+  warn(fields: object, message: string): void;
+  error(fields: object, message: string): void;
+}
+
+/** All that the runtime needs of the process that it runs in. A worker passes the real things, and the simulator its own. */
+export interface Environment {
+  readonly backend: Backend;
+  readonly model: Model;
+  readonly limits: Limits;
+  readonly effects: Effects;
+  /** Whether the effects are mocks, which have no signal to heed. */
+  readonly mocked: boolean;
+  readonly clock: Clock;
+  readonly log: Log;
+  readonly timing: Timing;
+  readonly random: () => number;
+  /** 16 hex digits that no process has used. */
+  newId(): string;
+  readonly process: Pick<Presence, 'pid' | 'host'>;
+  /** Whether another process is known to have ended. Usually that can be known only on the same machine. */
+  hasEnded(process: Pick<Presence, 'pid' | 'host'>): boolean;
+  readonly watchdog?: LeaseKeeper | undefined;
+  /** These two are for the simulator. */
+  readonly observerFor?: (partition: Member) => Observer;
+  readonly stepBudget?: number;
+}
+
+/** Renews leases while the event loop stands still. */
+export interface LeaseKeeper {
+  /** Brackets a partition's own work, during which the event loop may stand still although the process is healthy. */
+  readonly setBusy: (busy: boolean) => void;
+  /** Returns how to say that the lease is held no longer. */
+  keepLease(partition: string, holder: string, leaseMs: number): () => void;
+}
+
+export interface Timing {
+  /** How long a standby waits for a silent owner. */
+  readonly leaseMs: number;
+  /** Changes to a table and new mail are announced, so these two only bound the delay when an announcement is lost. */
+  readonly tablePollMs: number;
+  readonly inboxPollMs: number;
+  /** How long after mail has been read the inbox is trimmed. */
+  readonly inboxTrimMs: number;
+}
+
+/** The lease is longer than a NATS leader election, which stalls writes for up to 8 s. */
+export const DEFAULT_TIMING: Timing = { leaseMs: 10_000, tablePollMs: 2000, inboxPollMs: 1000, inboxTrimMs: 1000 };
+
+/** Short enough for a standby to take over within a second. Effects that need longer are interrupted (S9). */
+export const DEFAULT_GRACE_MS = 500;

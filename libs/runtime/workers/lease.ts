@@ -1,0 +1,102 @@
+import { isPetrimeshError } from '../../net/errors.js';
+import type { Holder, Leases, StoredLease } from '../backend.js';
+import { steadyTime } from '../clock.js';
+import type { Retrier } from '../retrier.js';
+
+const RENEWALS_PER_LEASE = 5;
+const STANDBY_POLL_MS = 200;
+
+export interface LeaseOptions {
+  readonly self: Holder;
+  readonly leaseMs: number;
+  /** Whether to stand by for a lease's length first, even if the lease is free or its holder has died. */
+  readonly defers: boolean;
+  /** Whether a holder's lease need not be waited out. */
+  isDead(holder: Holder): Promise<boolean>;
+  onStandby(holder: Holder): void;
+}
+
+/**
+ * Only says when to try to take a partition over. Safety does not depend on it: the log's fence decides who owns it.
+ * A lease has run out when a
+ * standby has itself seen it unchanged for its whole length, so no two clocks are ever compared.
+ */
+export class Lease {
+  /** How far the log had got at the last renewal, by any holder. A log that ends before that has lost records. */
+  reached = 0;
+  private revision = 0;
+
+  constructor(
+    private readonly leases: Leases,
+    private readonly partition: string,
+    private readonly options: LeaseOptions,
+  ) {}
+
+  /** Stands by until the lease is this worker's. */
+  async acquire(retrier: Retrier): Promise<void> {
+    const { self, leaseMs, defers, isDead, onStandby } = this.options;
+    const now = () => steadyTime(retrier.clock);
+    let seen: { revision: number; since: number } | undefined;
+    let announced = false;
+    const deferUntil = now() + (defers ? leaseMs : 0);
+    for (;;) {
+      const { value, revision } = await retrier.retry(() =>
+        this.leases.read(this.partition).catch((error) => {
+          // While the store is away the holder cannot renew, so that time does not count against it.
+          seen = undefined;
+          throw error;
+        }),
+      );
+      const { holder, leaseMs: length, reached = 0 } = value ?? { holder: null, leaseMs };
+      this.reached = Math.max(this.reached, reached);
+      if (seen?.revision !== revision) seen = { revision, since: now() };
+      const lapsed = holder?.id === self.id || now() - seen.since >= length;
+      if (lapsed || (now() >= deferUntil && (!holder || (await isDead(holder))))) {
+        if (await retrier.retry(() => this.write(self, revision))) return;
+      } else if (holder && !announced) {
+        announced = true;
+        onStandby(holder);
+      }
+      await retrier.sleep(STANDBY_POLL_MS);
+    }
+  }
+
+  /** Renews until the retrier is stopped, which throws, or until another worker has taken the lease. */
+  async keep(retrier: Retrier, reached: () => number): Promise<void> {
+    const { self, leaseMs } = this.options;
+    do {
+      await retrier.sleep(leaseMs / RENEWALS_PER_LEASE);
+      this.reached = Math.max(this.reached, reached());
+    } while (await retrier.retry(() => this.rewrite(self)));
+  }
+
+  /** Lets a standby take over at once. If the store is away, the lease just runs out. */
+  async release(): Promise<void> {
+    await this.rewrite(null).catch((error) => {
+      if (!isPetrimeshError(error)) throw error;
+    });
+  }
+
+  private async rewrite(holder: Holder | null): Promise<boolean> {
+    while (!(await this.write(holder, this.revision))) {
+      // An earlier write of ours may have landed without its answer, or the watchdog has renewed it.
+      const { value, revision } = await this.leases.read(this.partition);
+      if (value?.holder?.id !== this.options.self.id) return false;
+      this.revision = revision;
+    }
+    return true;
+  }
+
+  private async write(holder: Holder | null, expected: number): Promise<boolean> {
+    const stored: StoredLease = { holder, leaseMs: this.options.leaseMs, reached: this.reached };
+    const revision = await this.leases.swap(this.partition, stored, expected);
+    this.revision = revision ?? this.revision;
+    return revision !== undefined;
+  }
+}
+
+/** Renews a lease on its holder's behalf, if it is still that one's. */
+export async function renewFor(leases: Leases, partition: string, holder: string): Promise<void> {
+  const { value, revision } = await leases.read(partition);
+  if (value?.holder?.id === holder) await leases.swap(partition, value, revision);
+}

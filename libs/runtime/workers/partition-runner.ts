@@ -1,0 +1,166 @@
+/** Runs one partition in this process whenever it may: it stands by until it has the lease, owns it until it loses that, and so on. */
+
+import { quoted } from '../../net/checks.js';
+import { isPetrimeshError, PetrimeshError } from '../../net/errors.js';
+import { importedNets } from '../../partition/routing/imports.js';
+import { lostTable } from '../../partition/routing/table-recovery.js';
+import type { Member, RoutingTable } from '../../partition/stored/routing-table.js';
+import type { Holder } from '../backend.js';
+import { steadyTime } from '../clock.js';
+import type { Environment } from '../environment.js';
+import { InboxReader } from '../inbox-reader.js';
+import { Owner } from '../owner.js';
+import { OwnerServer } from '../owner-server.js';
+import { Retrier } from '../retrier.js';
+import { Lease } from './lease.js';
+import { RoutingWatcher } from './routing-watcher.js';
+
+export interface RunnerOptions {
+  readonly member: Member;
+  /** Given if this is the worker of another partition: that one's name. */
+  readonly caretaker?: string;
+  /** Whether to wait out a whole lease even if nobody holds it, so that a worker which is restarting gets there first. */
+  readonly defers?: boolean;
+  onOwning(retrier: Retrier, ownerEpoch: number): Promise<void> | void;
+}
+
+export class PartitionRunner {
+  /** Resolves once it has been stopped or the partition has retired, or to the error that ended it. */
+  readonly ended: Promise<Error | undefined>;
+  private readonly self: Holder;
+  private retrier: Retrier;
+  private owner: Owner | undefined;
+  private stopping = false;
+
+  constructor(
+    private readonly environment: Environment,
+    private readonly options: RunnerOptions,
+  ) {
+    this.self = { id: environment.newId(), ...environment.process, caretaker: options.caretaker };
+    this.retrier = new Retrier(environment.clock, environment.log);
+    this.ended = this.run().then(
+      () => undefined,
+      (error) => (this.stopping && isPetrimeshError(error, 'unavailable') ? undefined : error),
+    );
+  }
+
+  get owning(): boolean {
+    return this.owner !== undefined;
+  }
+
+  async stop(graceMs: number): Promise<void> {
+    this.stopping = true;
+    if (this.owner) await this.owner.stop(graceMs);
+    else this.retrier.stop();
+    await this.ended;
+  }
+
+  private async run(): Promise<void> {
+    const { backend, clock, log, timing, watchdog } = this.environment;
+    const { member, caretaker } = this.options;
+    const lease = this.newLease();
+    const disconnect = backend.leases.connect(this.self.id);
+    let doubtedAt = -Infinity;
+    try {
+      while (!this.stopping) {
+        await lease.acquire(this.retrier);
+        const unwatch = watchdog?.keepLease(member.id, this.self.id, timing.leaseMs);
+        const error = await this.own(lease).finally(() => this.retrier.stop());
+        unwatch?.();
+        await lease.release();
+        this.retrier = new Retrier(clock, log);
+        // Stale reads look like damage. So damage counts only if it is found again once they must have passed.
+        const { staleReadsMs } = backend;
+        if (
+          staleReadsMs > 0 &&
+          isPetrimeshError(error, 'damaged') &&
+          steadyTime(clock) - doubtedAt > 10 * staleReadsMs
+        ) {
+          doubtedAt = steadyTime(clock);
+          log.warn({}, `Checking again, once the store has had time for an election: ${error.message}`);
+          if (!this.stopping) await this.retrier.sleep(staleReadsMs);
+        } else if (!isPetrimeshError(error, 'fenced')) {
+          if (error) throw error;
+        } else if (!caretaker) log.warn({}, `${error.message} Standing by.`);
+      }
+    } finally {
+      disconnect();
+    }
+  }
+
+  private newLease(): Lease {
+    const { backend, log, timing, hasEnded } = this.environment;
+    const { member, caretaker, defers = false } = this.options;
+    return new Lease(backend.leases, member.id, {
+      self: this.self,
+      leaseMs: timing.leaseMs,
+      defers,
+      // A partition's own worker takes it back from a caretaker at once.
+      isDead: async (holder) =>
+        (holder.caretaker && !caretaker) || (hasEnded(holder) && !(await backend.leases.isConnected(holder.id))),
+      onStandby({ pid, host }) {
+        if (!caretaker) log.info({}, `Standing by: process ${pid} on ${host} holds partition '${member.name}'`);
+      },
+    });
+  }
+
+  /** Returns the error that ended the ownership, if one did. */
+  private async own(lease: Lease): Promise<Error | undefined> {
+    const { environment, retrier } = this;
+    let lost: Error | undefined;
+    let owner: Owner | undefined;
+    // The lease is renewed from the start, since replaying a long log can outlast it.
+    void lease
+      .keep(retrier, () => owner?.store.reached ?? 0)
+      .then(
+        () => {
+          lost = new PetrimeshError('fenced', "Another worker has taken this partition's lease.");
+          owner?.end(lost);
+          retrier.stop();
+        },
+        (error) => owner?.end(error),
+      );
+    const watcher = new RoutingWatcher(environment, retrier);
+    try {
+      const table = await watcher.table();
+      if (!table) throw lostTable(environment.model.name, 'is missing');
+      const imports = await watcher.imports();
+      owner = await Owner.open(environment, {
+        self: this.options.member,
+        table,
+        imports,
+        retrier,
+        reached: lease.reached,
+      });
+      this.owner = owner;
+      if (lost || this.stopping) owner.end(lost);
+      return await this.serve(owner, watcher, imports);
+    } catch (error) {
+      return lost ?? (error as Error);
+    } finally {
+      watcher.close();
+      lease.reached = Math.max(lease.reached, owner?.store.reached ?? 0);
+      this.owner = undefined;
+    }
+  }
+
+  /** Gives the owner its mail, its requests and the routing tables, until it ends. */
+  private serve(owner: Owner, watcher: RoutingWatcher, imports: readonly RoutingTable[]): Promise<Error | undefined> {
+    const { backend, model, log, timing, process } = this.environment;
+    const { member, caretaker, onOwning } = this.options;
+    const { retrier } = this;
+    const inbox = new InboxReader(backend.inbox(member.id), owner, retrier, timing);
+    const unserve = backend.requests.serve(member, new OwnerServer(owner, { ...process, caretaker }), (error) =>
+      owner.end(error),
+    );
+    const follow = async () => {
+      await onOwning(retrier, owner.ownerEpoch);
+      const awaited = importedNets(model).filter((net) => !imports.some((known) => known.net === net));
+      if (awaited.length > 0) log.warn({}, `Transitions that use ${quoted(awaited)} wait until it is deployed`);
+      await watcher.follow(owner, inbox);
+      void this.stop(0);
+    };
+    follow().catch((error) => owner.end(error));
+    return owner.ended.finally(unserve);
+  }
+}
