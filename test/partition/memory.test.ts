@@ -194,7 +194,10 @@ test('a partition that has stopped reading its mail does not wait for a signal t
     ),
   ];
   const simulated = new Simulated(net('n', { transitions: [flood, pass, use], initial }), 2, limits, {
-    effectMs: 200,
+    effects: (_, clock) => (firing, _context, done) =>
+      clock.after(firing.transition.name === 'flood' ? 100 + 3 * firing.binding.counter.left : 200, () =>
+        done(firing, { ok: true }),
+      ),
     stepBudget: 1,
   });
   expect(await simulated.run(() => simulated.rest())).toMatchObject({ status: 'finished', firings: { use: 2003 } });
