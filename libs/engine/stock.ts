@@ -1,5 +1,5 @@
 import type { PlaceModel, Value } from '../net/model.js';
-import { sameData } from '../net/plain.js';
+import { sameData } from '../net/tokens/plain.js';
 import { Catalogue } from './catalogue.js';
 import type { Token } from './token.js';
 

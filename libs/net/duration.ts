@@ -27,3 +27,9 @@ function notDuration(duration: Duration): never {
     `${shown} is not a duration. Give milliseconds (0 or more), or text such as '250ms', '30s', '5m', '2h' or '1d'.`,
   );
 }
+
+/** For text that a person has typed. Only 0 may lack its unit, since a bare number is seconds to some tools and milliseconds to others. */
+export function typedMilliseconds(text: string): number | undefined {
+  const ms = text === '0' ? 0 : parse(text);
+  return Number.isFinite(ms) && ms >= 0 ? ms : undefined;
+}

@@ -15,7 +15,7 @@ export {
   type Tokens,
   tokens,
 } from './place.js';
-export { type MarkingView, type Mock, type MockResult, mock, type Scenario, scenario } from './scenario.js';
+export { type MarkingView, type Mock, type MockResult, mock, type Scenario, scenario } from './scenarios/scenario.js';
 export { transition } from './transition.js';
 export type {
   EffectContext,

@@ -1,6 +1,6 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { checkFunction, checkName, checkOptions, isKind, isRecord } from './checks.js';
-import { compile } from './compile.js';
+import { compile } from './compile/compile.js';
 import { refuse } from './errors.js';
 import type { Migration } from './migration.js';
 import type { Model } from './model.js';

@@ -1,12 +1,12 @@
 /** Runs a transition's output function, and checks that it gave the tokens of exactly one declared outcome (S5). */
 
 import { isRecord, quoted } from './checks.js';
-import { Colours, isTimed, type Placing, readmit } from './colour.js';
 import { messageOf } from './errors.js';
 import type { Limits } from './limits.js';
 import type { OutcomeModel, OutputModel, PlaceModel, TransitionModel, Value } from './model.js';
 import { DELAY } from './place.js';
-import { sameData, sizeOf } from './plain.js';
+import { Colours, isTimed, type Placing, readmit } from './tokens/colour.js';
+import { sameData, sizeOf } from './tokens/plain.js';
 import type { Binding } from './transition.js';
 import type { FiringContext, Result } from './transition-types.js';
 

@@ -2,7 +2,7 @@ import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { checkCount, checkName, checkOptions, isKind } from './checks.js';
 import { type Duration, milliseconds, signedMilliseconds } from './duration.js';
 import { refuse } from './errors.js';
-import { unstorableIn } from './shape.js';
+import { unstorableIn } from './tokens/shape.js';
 
 export type Scalar = string | number | boolean;
 export type Frozen<T> = T extends Uint8Array ? T : T extends object ? { readonly [K in keyof T]: Frozen<T[K]> } : T;

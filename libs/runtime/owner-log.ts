@@ -1,4 +1,4 @@
-import { nameInId } from '../net/compile.js';
+import { nameInId } from '../net/compile/compile.js';
 import { stackOf } from '../net/errors.js';
 import type { Work } from '../partition/state/work.js';
 import type { Member } from '../partition/stored/routing-table.js';

@@ -2,8 +2,8 @@
 import { drawModel, type Format } from '../draw/draw.js';
 import { checkOptions } from '../net/checks.js';
 import type { Net } from '../net/net.js';
-import type { Scenario } from '../net/scenario.js';
-import { settingOf } from '../net/situation.js';
+import type { Scenario } from '../net/scenarios/scenario.js';
+import { settingOf } from '../net/scenarios/situation.js';
 import { type CompareOptions, type Comparison, combinationsOf, compareSettings } from '../sim/study/compare.js';
 import { type SimulateOptions, type Simulation, simulateSetting } from '../sim/study/simulate.js';
 import { type Checked, checkModel } from './check/check.js';
@@ -11,7 +11,7 @@ import { type Replay, replaySetting, type Trace } from './replay.js';
 import type { Verification } from './search/report.js';
 import { type VerifyOptions, verifySetting } from './verify.js';
 
-export type { Step, Violation } from '../net/trace.js';
+export type { Step, Violation } from '../net/scenarios/trace.js';
 export { verifyPnml } from './verify.js';
 export type { Checked, CompareOptions, Comparison, Replay, SimulateOptions, Simulation, Verification, VerifyOptions };
 

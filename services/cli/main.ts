@@ -1,7 +1,7 @@
 #!/usr/bin/env node
 import { CommanderError } from 'commander';
 import { isPetrimeshError } from '../../libs/net/errors.js';
-import { EXIT, exitStatusOf, Interrupted } from './exit.js';
+import { EXIT, exitStatusOf, Interrupted } from '../command/exit.js';
 import { restrainHeap } from './heap.js';
 import { program } from './program.js';
 

@@ -2,8 +2,8 @@
 import { configurable, type Net } from 'petrimesh';
 import { pino } from 'pino';
 import { z } from 'zod';
-import { readJobs } from './jobs-file.js';
-import { databuildParts } from './net.js';
+import { readJobs } from './jobs/jobs-file.js';
+import { databuildParts } from './net/net.js';
 
 const Settings = z.strictObject({
   jobs: z.string(),
@@ -23,4 +23,4 @@ export function databuild(settings: z.input<typeof Settings>): Net {
 }
 
 export default configurable(Settings, databuild);
-export { diamond } from './scenario.js';
+export { diamond } from './net/scenario.js';

@@ -1,34 +1,10 @@
 /** The shapes of the routes' answers, for OpenAPI. The tests hold real answers to them. */
 import { z } from 'zod';
-import { STATES } from '../databuild/client/tree.js';
-import { STATUSES } from '../databuild/client/wants.js';
+import { counts, flag, key, list, missing, number, text, texts, time, value } from './schemas.js';
 
-const [text, number, flag, any] = [z.string(), z.number(), z.boolean(), z.unknown()];
-const [texts, counts, value] = [z.array(text), z.record(text, number), z.record(text, any)];
-const key = z.union([text, number, flag]);
-const time = z.iso.datetime();
-const list = <Shape extends z.ZodRawShape>(shape: Shape) => z.array(z.object(shape));
-const missing = texts.describe('Partitions that did not answer');
 const histogram = { counts: z.array(number), sumMs: number };
 const memory = z.object({ bytes: number, limit: number }).optional();
 const changed = { epoch: number, moving: flag };
-
-const Want = z.object({
-  ...{ id: text, refs: texts, status: z.enum(STATUSES), late: flag, madeAt: time, dataTime: time },
-  ...{ dueAt: time.nullable(), expiresAt: time.nullable(), endedAt: time.nullable() },
-  failure: z.object({ culprit: text, reason: text, run: text.nullable(), upstream: flag }).nullable(),
-});
-const refState = { ref: text, state: z.enum(STATES), why: text };
-const run = {
-  ...{
-    id: text,
-    job: text,
-    refs: texts,
-    outcome: z.enum(['built', 'missed', 'failed', 'cut']),
-    reason: text.nullable(),
-  },
-  ...{ exitStatus: z.union([number, text]).nullable(), missed: texts, read: texts, startedAt: time, endedAt: time },
-};
 
 export const ANSWERS = {
   Problem: z.object({ type: text, title: text, status: number, detail: text }),
@@ -186,13 +162,6 @@ export const ANSWERS = {
     missing,
   }),
   Done: z.record(text, text).describe('What was done, with the id that it was done to'),
-  Want,
-  Wants: z.object({ wants: z.array(Want), next: text.nullable(), missing }),
-  WantTree: Want.extend({ waitsFor: list({ ...refState, waitsFor: z.array(value), more: number }), more: number }),
-  Refs: z.object({ refs: texts, ignored: texts.optional() }),
-  RefList: z.object({ refs: list(refState), more: number }),
-  Ref: z.object({ ...refState, runs: list(run) }),
-  Run: z.object({ ...run, output: text }),
 };
 
 export type AnswerName = keyof typeof ANSWERS;

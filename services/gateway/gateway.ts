@@ -1,4 +1,5 @@
 /** The HTTP API. It keeps no state and loads no net code, so any number can serve the same nets. */
+
 import type { AddressInfo } from 'node:net';
 import rateLimit from '@fastify/rate-limit';
 import { type FastifyBaseLogger, fastify } from 'fastify';
@@ -7,15 +8,18 @@ import type { Limits } from '../../libs/net/limits.js';
 import type { Backend } from '../../libs/runtime/backend.js';
 import { fromJson, isDeeperThan, toJson } from '../client/json.js';
 import { Access, type AccessOptions, isLoopback } from './access.js';
-import { databuildRoutes } from './databuild-routes.js';
 import { metricsOf } from './metrics.js';
 import { netRoutes } from './net-routes.js';
 import { addPages } from './pages.js';
 import { refuseOnSocket, sendError, sendProblem } from './problems.js';
+import type { RouteSet } from './route.js';
 import { addRoutes, guardFor } from './serving.js';
 import { tokenRoutes } from './token-routes.js';
 
-export const ROUTES = [...netRoutes, ...tokenRoutes, ...databuildRoutes];
+export const OWN_ROUTES: RouteSet = {
+  routes: [...netRoutes, ...tokenRoutes],
+  answers: async () => (await import('./answers.js')).ANSWERS,
+};
 
 /** Around a token in a body: the body itself, its list, and one for bytes. */
 const WRAPPING_DEPTH = 3;
@@ -39,6 +43,8 @@ export interface GatewayOptions extends AccessOptions {
   readonly tls?: { readonly cert: Buffer; readonly key: Buffer } | undefined;
   readonly limits: Limits;
   readonly log: FastifyBaseLogger;
+  /** Applications' routes. */
+  readonly mounted?: readonly RouteSet[];
   /** Throws why `/readyz` must not say 200, beyond the nets not being listable. */
   readonly checkReady?: (backend: Backend) => Promise<void>;
 }
@@ -101,10 +107,17 @@ export async function startGateway(options: GatewayOptions): Promise<Gateway> {
   app.get('/metrics', reading, async (_, reply) =>
     reply.type('text/plain; version=0.0.4; charset=utf-8').send(Buffer.from(await metricsOf(await backend))),
   );
+  const sets = [OWN_ROUTES, ...(options.mounted ?? [])];
   let openApi: Promise<object> | undefined;
-  app.get('/openapi.json', () => (openApi ??= import('./openapi.js').then(({ openApiOf }) => openApiOf(ROUTES))));
+  app.get('/openapi.json', () => (openApi ??= import('./openapi.js').then(({ openApiOf }) => openApiOf(sets))));
   addPages(app);
-  addRoutes(app, ROUTES, backend, access, log);
+  addRoutes(
+    app,
+    sets.flatMap(({ routes }) => routes),
+    backend,
+    access,
+    log,
+  );
 
   try {
     await app.listen({ host, port: port ?? DEFAULT_PORT }).catch((error) => {

@@ -1,7 +1,6 @@
 import { createRequire } from 'node:module';
 import { z } from 'zod';
-import { ANSWERS } from './answers.js';
-import type { Route } from './route.js';
+import type { Route, RouteSet } from './route.js';
 
 const schemaOf = (schema: z.ZodType, io: 'input' | 'output') => {
   const { $schema: _, ...rest } = z.toJSONSchema(schema, { io, unrepresentable: 'any' });
@@ -11,7 +10,9 @@ const named = (name: string) => ({ $ref: `#/components/schemas/${name}` });
 const content = (type: string, schema: object) => ({ content: { [type]: { schema } } });
 const TEXT = { type: 'string' };
 
-export function openApiOf(routes: readonly Route[]): object {
+export async function openApiOf(sets: readonly RouteSet[]): Promise<object> {
+  const routes = sets.flatMap((set) => set.routes);
+  const answers = (await Promise.all(sets.map((set) => set.answers()))).flatMap(Object.entries);
   const plain = (operationId: string, summary: string, answer: object, open = false) => ({
     get: { operationId, summary, responses: responsesOf(answer), ...(open && { security: [] }) },
   });
@@ -35,7 +36,7 @@ export function openApiOf(routes: readonly Route[]): object {
     components: {
       securitySchemes: { bearer: { type: 'http', scheme: 'bearer' } },
       // Later releases may add fields, so answers are described as inputs are: without `additionalProperties: false`.
-      schemas: Object.fromEntries(Object.entries(ANSWERS).map(([name, schema]) => [name, schemaOf(schema, 'input')])),
+      schemas: Object.fromEntries(answers.map(([name, schema]) => [name, schemaOf(schema, 'input')])),
     },
   };
 }

@@ -1,6 +1,6 @@
 /** A net's places, transitions and arcs, and where to draw them. */
 import { type Layout, layOut } from '../../libs/draw/layout.js';
-import { nameInId } from '../../libs/net/compile.js';
+import { nameInId } from '../../libs/net/compile/compile.js';
 import type { Deployment } from '../../libs/runtime/backend.js';
 
 export type Outline = Awaited<ReturnType<typeof outlineOf>>;

@@ -16,7 +16,7 @@ interface Asked<Query, Body> {
   readonly headers: IncomingHttpHeaders;
 }
 
-export interface Route<Query = unknown, Body = unknown> {
+export interface Route<Query = unknown, Body = unknown, Name extends string = string> {
   readonly method: Method;
   /** Under `/v1/nets/{net}`. */
   readonly path: string;
@@ -25,20 +25,31 @@ export interface Route<Query = unknown, Body = unknown> {
   readonly query?: z.ZodType<Query> & Pick<z.ZodObject, 'shape'>;
   readonly body?: z.ZodType<Body> & Pick<z.ZodObject, 'shape'>;
   readonly idempotent?: boolean;
-  /** Its JSON; or with a media type, a stream of that. */
-  readonly answers: AnswerName | `application/${string}`;
+  /** The name of its JSON's schema; or with a media type, a stream of that. */
+  readonly answers: Name | `application/${string}`;
   /** For a stream: how many one gateway sends at a time, if fewer than usual. */
   readonly atOnce?: number;
   answer(net: NetClient, asked: Asked<Query, Body>): unknown;
 }
 
-export function route<Query, Body>(
-  request: `${Method} ${string}`,
-  rest: Omit<Route<Query, Body>, 'method' | 'path'>,
-): Route {
-  const [method, path] = request.split(' ') as [Method, string];
-  return { method, path: path === '/' ? '' : path, ...rest } as Route;
+export interface RouteSet {
+  readonly routes: readonly Route[];
+  /** The schemas that the routes name. They are loaded only for OpenAPI, since building them slows the start. */
+  answers(): Promise<Readonly<Record<string, z.ZodType>>>;
 }
+
+/** Returns the function that makes routes whose answers have these names. */
+export function routesAnswering<Name extends string>() {
+  return <Query, Body>(
+    request: `${Method} ${string}`,
+    rest: Omit<Route<Query, Body, Name>, 'method' | 'path'>,
+  ): Route => {
+    const [method, path] = request.split(' ') as [Method, string];
+    return { method, path: path === '/' ? '' : path, ...rest } as Route;
+  };
+}
+
+export const route = routesAnswering<AnswerName>();
 
 /** A route with no schema for a part takes nothing there. */
 export function checked(part: 'query' | 'body', schema: Route['query'], input: unknown): unknown {

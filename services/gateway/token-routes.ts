@@ -1,12 +1,16 @@
 /** Reading a net's tokens, putting to its inputs, and claiming from its outputs. */
+
 import { randomUUID } from 'node:crypto';
 import { z } from 'zod';
 import { MAX_PER_PAGE } from '../../libs/admin/client/pages.js';
-import { isScalar } from '../../libs/net/colour.js';
+import { typedMilliseconds } from '../../libs/net/duration.js';
+import { isScalar } from '../../libs/net/tokens/colour.js';
 import type { Where } from '../../libs/partition/messaging/messages.js';
 import { jsonOrText, toJson } from '../client/json.js';
-import { Span } from '../databuild/colours.js';
 import { route } from './route.js';
+
+const DURATION = { error: 'Give a duration with its unit, such as 30s, 10m, 2h or 1d' };
+const duration = z.string(DURATION).transform(typedMilliseconds).pipe(z.number(DURATION));
 
 /** A put without a key of its own gets one for as long as the gateway itself may retry it. */
 const OWN_KEY_MS = 60_000;
@@ -85,7 +89,7 @@ export const tokenRoutes = [
     body: z.strictObject({
       key: z.union([z.string(), z.number(), z.boolean()]).optional(),
       count: z.number().int().min(1).max(MAX_PER_PAGE).default(1),
-      for: Span.refine((ms) => ms > 0 && ms <= MAX_CLAIM_MS, 'Give more than 0, and at most 1d').prefault('30s'),
+      for: duration.refine((ms) => ms > 0 && ms <= MAX_CLAIM_MS, 'Give more than 0, and at most 1d').prefault('30s'),
     }),
     answers: 'Claim',
     answer: (net, { name, body }) => net.claim(name, { key: body.key, count: body.count, ms: body.for }),

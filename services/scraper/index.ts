@@ -1,10 +1,10 @@
 /** What `crawler` names on the command line. */
 import { configurable } from 'petrimesh';
-import { crawler } from './net.js';
+import { crawler } from './net/net.js';
 import { Settings } from './settings.js';
 
 export default configurable(Settings, crawler);
-export type { HtmlPage } from './extractor.js';
-export { normalise } from './normalise.js';
-export { demo } from './scenario.js';
+export { demo } from './net/scenario.js';
+export type { HtmlPage } from './reading/extractor.js';
+export { normalise } from './reading/normalise.js';
 export { crawler };

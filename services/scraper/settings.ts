@@ -1,6 +1,6 @@
 import { createRequire } from 'node:module';
 import { z } from 'zod';
-import { MAX_CONCURRENCY } from './colours.js';
+import { MAX_CONCURRENCY } from './net/colours.js';
 
 const { version } = createRequire(import.meta.url)('petrimesh/package.json');
 

@@ -5,7 +5,7 @@ import { hostname } from 'node:os';
 import { isPetrimeshError, messageOf, PetrimeshError } from '../../libs/net/errors.js';
 import type { Limits } from '../../libs/net/limits.js';
 import type { Model } from '../../libs/net/model.js';
-import type { Mock } from '../../libs/net/scenario.js';
+import type { Mock } from '../../libs/net/scenarios/scenario.js';
 import type { Backend, Presence } from '../../libs/runtime/backend.js';
 import { mockedEffects, realEffects } from '../../libs/runtime/effects/effects.js';
 import { DEFAULT_TIMING, type Environment, type Log } from '../../libs/runtime/environment.js';

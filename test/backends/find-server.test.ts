@@ -5,8 +5,8 @@ import { join } from 'node:path';
 import { expect, test, vi } from 'vitest';
 import { findNatsServer } from '../../libs/backends/jetstream/server/find.js';
 import { fetchRelease, releaseName } from '../../libs/backends/jetstream/server/release.js';
+import { site } from '../support/applications/web.js';
 import { scratch } from '../support/scratch.js';
-import { site } from '../support/web.js';
 
 /** A folder with a program that only tells its version. */
 function programIn(folder, version) {

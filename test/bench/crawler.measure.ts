@@ -3,9 +3,9 @@ import { execFileSync } from 'node:child_process';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from 'vitest';
 import { Api } from '../support/api.js';
+import { site } from '../support/applications/web.js';
 import { Command } from '../support/command.js';
 import { range, scratch, scratchFile } from '../support/scratch.js';
-import { site } from '../support/web.js';
 
 const LONG = { timeout: 1_200_000 };
 

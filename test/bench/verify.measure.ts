@@ -5,10 +5,10 @@ import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { readPnml } from '../../libs/verify/pnml/read.js';
 import { Unfolding } from '../../libs/verify/pnml/unfold.js';
+import { demoWeb } from '../support/applications/web.js';
 import { netFile, petrimesh } from '../support/command.js';
 import { modelFile } from '../support/contest.js';
 import { range, scratch, scratchFile } from '../support/scratch.js';
-import { demoWeb } from '../support/web.js';
 
 const ROUNDS = 3;
 const LONG = { timeout: 900_000 };

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { readTokens } from '../../services/cli/token-files.js';
+import { readTokens } from '../../services/cli/commands/operate/token-files.js';
 
 const FIELDS = Object.entries({ id: 'string', n: 'number', ok: 'boolean' }).map(([name, type]) => ({
   name,

@@ -2,9 +2,9 @@
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { Api } from '../support/api.js';
+import { demoWeb, expectWholeWeb, hostOf, leastGap } from '../support/applications/web.js';
 import { Command, isAlive, petrimesh, readLines, signal } from '../support/command.js';
 import { eventually, scratch, scratchFile } from '../support/scratch.js';
-import { demoWeb, expectWholeWeb, hostOf, leastGap } from '../support/web.js';
 
 const DELAY_MS = 40;
 

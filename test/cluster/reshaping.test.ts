@@ -4,9 +4,9 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from 'vitest';
 import { Random } from '../../libs/sim/random.js';
 import { Api } from '../support/api.js';
+import { hostOf, leastGap, site } from '../support/applications/web.js';
 import { Command, netFile, readLines, signal } from '../support/command.js';
 import { eventually, range, scratch } from '../support/scratch.js';
-import { hostOf, leastGap, site } from '../support/web.js';
 
 const TIMEOUT = { timeout: 400_000 };
 /** It takes minutes, so `npm run soak:moves` runs it. */

@@ -2,8 +2,8 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
+import { Workshop } from '../support/applications/databuild.js';
 import { isAlive, signal } from '../support/command.js';
-import { Workshop } from '../support/databuild.js';
 import { eventually, range } from '../support/scratch.js';
 
 const JOBS = {

@@ -2,11 +2,11 @@ import { cpSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { Api } from '../support/api.js';
+import { Workshop } from '../support/applications/databuild.js';
+import { loggedSite } from '../support/applications/web.js';
 import { Command, isAlive, petrimesh, ROOT } from '../support/command.js';
-import { Workshop } from '../support/databuild.js';
 import { ownNats } from '../support/nats.js';
 import { scratch } from '../support/scratch.js';
-import { loggedSite } from '../support/web.js';
 import { startGateway } from '../support/workers.js';
 
 function example(name) {

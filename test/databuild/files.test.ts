@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { readJobs } from '../../services/databuild/jobs-file.js';
-import { expand } from '../../services/databuild/refs.js';
+import { readJobs } from '../../services/databuild/jobs/jobs-file.js';
+import { expand } from '../../services/databuild/jobs/refs.js';
 import { scratchFile } from '../support/scratch.js';
 
 const YAML =

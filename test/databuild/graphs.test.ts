@@ -3,9 +3,9 @@ import { mock, scenario, tokens } from 'petrimesh';
 import { simulate } from 'petrimesh/verify';
 import { expect, test } from 'vitest';
 import { Random } from '../../libs/sim/random.js';
-import { Jobs } from '../../services/databuild/jobs.js';
-import { databuildParts } from '../../services/databuild/net.js';
-import { endedWants } from '../../services/databuild/places.js';
+import { Jobs } from '../../services/databuild/jobs/jobs.js';
+import { databuildParts } from '../../services/databuild/net/net.js';
+import { endedWants } from '../../services/databuild/net/places.js';
 import { range } from '../support/scratch.js';
 
 const SEEDS = Number(process.env.SEEDS ?? 40);

@@ -1,6 +1,6 @@
 import { check, simulate, verify } from 'petrimesh/verify';
 import { expect, test } from 'vitest';
-import { diamond } from '../../services/databuild/scenario.js';
+import { diamond } from '../../services/databuild/net/scenario.js';
 
 // A run may always fail, time out or be interrupted. `done` asks that every want has ended and no token is astray.
 const SOUND = { passed: true, complete: true, doomedStates: 0 };

@@ -2,12 +2,12 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
-import { Jobs } from '../../services/databuild/jobs.js';
+import { Jobs } from '../../services/databuild/jobs/jobs.js';
 import { isAlive, ROOT, signal } from '../support/command.js';
 import { eventually, scratch } from '../support/scratch.js';
 
 // The keeper is a program beside it, and so has to be the built one.
-const { Runner } = await import(`${ROOT}dist/services/databuild/runner.js`);
+const { Runner } = await import(`${ROOT}dist/services/databuild/jobs/runner.js`);
 
 async function strayOf(ending) {
   const [folder, controller] = [scratch(), new AbortController()];

@@ -5,9 +5,9 @@ import { limitsWith } from '../../libs/net/limits.js';
 import { modelOf } from '../../libs/net/net.js';
 import { Refs } from '../../services/databuild/client/refs.js';
 import { Wants } from '../../services/databuild/client/wants.js';
-import { Jobs } from '../../services/databuild/jobs.js';
-import { databuildParts } from '../../services/databuild/net.js';
-import { Runner } from '../../services/databuild/runner.js';
+import { Jobs } from '../../services/databuild/jobs/jobs.js';
+import { Runner } from '../../services/databuild/jobs/runner.js';
+import { databuildParts } from '../../services/databuild/net/net.js';
 import { startEmbedded } from '../../services/worker/embedded.js';
 import { eventually, scratch, silentLog } from '../support/scratch.js';
 

@@ -2,9 +2,9 @@ import assert from 'node:assert/strict';
 import { expect, test } from 'vitest';
 import { Random } from '../../libs/sim/random.js';
 import { Driven } from '../support/driven.js';
-import { generateNets, generateToken } from '../support/generate.js';
-import { describeNote, noteOf, Referee } from '../support/referee.js';
-import { sweepAsFor } from '../support/sweeping.js';
+import { generateNets, generateToken } from '../support/reference/generate.js';
+import { describeNote, noteOf, Referee } from '../support/reference/referee.js';
+import { sweepAsFor } from '../support/reference/sweeping.js';
 
 const FIRST_SEED = Number(process.env.FIRST_SEED ?? 1);
 const SEEDS = Number(process.env.SEEDS ?? 2000);

@@ -7,11 +7,11 @@ import { expect, test } from 'vitest';
 import { Nats } from '../../libs/backends/jetstream/connection.js';
 import { JetStreamRegistry } from '../../libs/backends/jetstream/registry.js';
 import { Access } from '../../services/gateway/access.js';
-import { ROUTES } from '../../services/gateway/gateway.js';
 import yard from '../nets/yard.js';
 import { Command, netFile, petrimesh } from '../support/command.js';
 import { served } from '../support/gateway.js';
 import { ownNats } from '../support/nats.js';
+import { ROUTES } from '../support/routes.js';
 import { eventually, range, scratch, scratchFile } from '../support/scratch.js';
 
 const TOKENS = { read: 'r'.repeat(16), write: 'w'.repeat(16), admin: 'a'.repeat(16) };

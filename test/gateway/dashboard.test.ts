@@ -1,10 +1,10 @@
 /** In a real Chromium. `SCREENSHOTS=folder` keeps a picture of each view. */
 import { expect, test } from 'vitest';
 import { Api } from '../support/api.js';
+import { site } from '../support/applications/web.js';
 import { hasBrowser, openPage } from '../support/browser.js';
 import { Command, netFile, signal } from '../support/command.js';
 import { scratch } from '../support/scratch.js';
-import { site } from '../support/web.js';
 
 const MARKUP = '<img src=x onerror="document.title=1"><b id=injected>';
 const ADMIN = 'a'.repeat(16);

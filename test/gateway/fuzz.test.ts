@@ -2,12 +2,11 @@
 import { compose } from 'petrimesh';
 import { expect, test } from 'vitest';
 import { Random } from '../../libs/sim/random.js';
-import { Jobs } from '../../services/databuild/jobs.js';
-import { databuildParts } from '../../services/databuild/net.js';
-import { ANSWERS } from '../../services/gateway/answers.js';
-import { ROUTES } from '../../services/gateway/gateway.js';
+import { Jobs } from '../../services/databuild/jobs/jobs.js';
+import { databuildParts } from '../../services/databuild/net/net.js';
 import yard from '../nets/yard.js';
 import { served } from '../support/gateway.js';
+import { ANSWERS, ROUTES } from '../support/routes.js';
 import { range } from '../support/scratch.js';
 
 const REQUESTS = Number(process.env.REQUESTS ?? 2000);

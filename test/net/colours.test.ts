@@ -6,9 +6,9 @@ import { expect, test, vi } from 'vitest';
 import { z } from 'zod';
 import * as mini from 'zod/mini';
 import { modelOf } from '../../libs/net/net.js';
-import { shapeOfColour } from '../../libs/net/shape.js';
+import { shapeOfColour } from '../../libs/net/tokens/shape.js';
 import { checkModel } from '../../libs/verify/check/check.js';
-import { readTokens } from '../../services/cli/token-files.js';
+import { readTokens } from '../../services/cli/commands/operate/token-files.js';
 import { Command, ROOT } from '../support/command.js';
 import { served } from '../support/gateway.js';
 

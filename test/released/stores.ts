@@ -5,11 +5,11 @@ import { connect } from '@nats-io/transport-node';
 import { expect } from 'vitest';
 import { subjects } from '../../libs/backends/jetstream/names.js';
 import { Api } from '../support/api.js';
+import { crawl, links } from '../support/applications/crawl.js';
+import { site } from '../support/applications/web.js';
 import { Command, petrimesh, ROOT } from '../support/command.js';
-import { crawl, links } from '../support/crawl.js';
 import { ownNats } from '../support/nats.js';
 import { range, scratch, scratchFile } from '../support/scratch.js';
-import { site } from '../support/web.js';
 import { startGateway, startWorker, startWorkers } from '../support/workers.js';
 
 const POST = `${ROOT}test/released/post.ts`;

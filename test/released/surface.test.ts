@@ -6,11 +6,10 @@ import { describe, expect, test } from 'vitest';
 import { toJSONSchema } from 'zod';
 import { DEFAULT_LIMITS } from '../../libs/net/limits.js';
 import { program } from '../../services/cli/program.js';
-import { ANSWERS } from '../../services/gateway/answers.js';
-import { ROUTES } from '../../services/gateway/gateway.js';
 import { METRICS } from '../../services/gateway/metrics.js';
 import { ROOT } from '../support/command.js';
 import { project } from '../support/project.js';
+import { ANSWERS, ROUTES } from '../support/routes.js';
 import { hasHistory, release } from './release.js';
 import { surfaceOf } from './surface.js';
 
@@ -42,7 +41,7 @@ describe.runIf(hasHistory)('what 0.1.0 offered', () => {
   });
 
   test.each([
-    ['a field that is renamed', 'libs/partition/client/marking-view.d.ts', 'readonly inTransit', 'readonly moving2'],
+    ['a field that is renamed', 'libs/admin/client/marking-view.d.ts', 'readonly inTransit', 'readonly moving2'],
     ['an option that is narrowed', 'libs/net/place.d.ts', 'capacity?: number', 'capacity?: 1'],
     ['a method that is gone', 'services/worker/index.d.ts', 'settled()', 'rested()'],
     ['a result that is widened', 'libs/net/transition-types.d.ts', "kind: 'threw'", "kind: 'new' | 'threw'"],
@@ -64,7 +63,9 @@ function compareTypes(change) {
     cpSync(join(root, 'dist'), folder, { recursive: true, filter: (path) => !/\.(js|html|css)$/.test(path) });
     symlinkSync(`${ROOT}node_modules`, join(folder, 'node_modules'));
     // Each copy would have unique symbols of its own, which no two releases' types could share.
-    for (const file of readdirSync(join(folder, 'libs/net')).map((each) => join(folder, 'libs/net', each)))
+    for (const file of readdirSync(join(folder, 'libs/net'), { recursive: true })
+      .filter((each) => each.endsWith('.ts'))
+      .map((each) => join(folder, 'libs/net', each)))
       writeFileSync(file, readFileSync(file, 'utf8').replace(/const (\w+): unique symbol/g, "const $1: 'symbol $1'"));
   }
   change(join(cwd, 'now'));

@@ -2,10 +2,10 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { gzipSync } from 'node:zlib';
 import { describe, expect, test } from 'vitest';
+import { crawl, links } from '../support/applications/crawl.js';
+import { demoWeb, site } from '../support/applications/web.js';
 import { petrimesh } from '../support/command.js';
-import { crawl, links } from '../support/crawl.js';
 import { scratch, scratchFile } from '../support/scratch.js';
-import { demoWeb, site } from '../support/web.js';
 
 test('every way that a fetch can end gives one line, with its reason', async () => {
   const times = [];

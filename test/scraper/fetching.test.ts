@@ -7,10 +7,10 @@ import { connect } from 'node:net';
 import { join } from 'node:path';
 import { pipeline, Readable } from 'node:stream';
 import { expect, onTestFinished, test } from 'vitest';
+import { crawl, links } from '../support/applications/crawl.js';
+import { loggedSite, site } from '../support/applications/web.js';
 import { petrimesh, readLines } from '../support/command.js';
-import { crawl, links } from '../support/crawl.js';
 import { range, scratch, scratchFile } from '../support/scratch.js';
-import { loggedSite, site } from '../support/web.js';
 
 test('an endless body, a stalled socket and a calendar each end at a limit, with the reason', async () => {
   function* endless() {

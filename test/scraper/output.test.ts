@@ -4,10 +4,10 @@ import { gzipSync } from 'node:zlib';
 import { parse } from 'csv-parse/sync';
 import { expect, test } from 'vitest';
 import { WARCParser } from 'warcio';
+import { crawl, links } from '../support/applications/crawl.js';
+import { loggedSite } from '../support/applications/web.js';
 import { petrimesh } from '../support/command.js';
-import { crawl, links } from '../support/crawl.js';
 import { scratch, scratchFile } from '../support/scratch.js';
-import { loggedSite } from '../support/web.js';
 
 const HOME = `<title>=1+1, "café"</title><h1> A  <b>lamp</b></h1><i data-n="1"></i><i data-n="2"></i>${links('/cheap', '/bad')}`;
 

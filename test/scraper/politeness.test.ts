@@ -2,10 +2,10 @@
 import { gzipSync } from 'node:zlib';
 import { describe, expect, test } from 'vitest';
 import { Api } from '../support/api.js';
+import { crawl, links } from '../support/applications/crawl.js';
+import { loggedSite } from '../support/applications/web.js';
 import { Command } from '../support/command.js';
-import { crawl, links } from '../support/crawl.js';
 import { range, scratch } from '../support/scratch.js';
-import { loggedSite } from '../support/web.js';
 
 const errorsOf = (lines) => Object.fromEntries(lines.map(({ url, error }) => [new URL(url).pathname, error]));
 

@@ -1,9 +1,9 @@
 import { describe, expect, test } from 'vitest';
-import { isPrivate, publicOnly } from '../../services/scraper/addresses.js';
-import { readPage } from '../../services/scraper/html.js';
-import { readProxies, readSeeds } from '../../services/scraper/lists.js';
-import { normalise } from '../../services/scraper/normalise.js';
-import { siteOf } from '../../services/scraper/scope.js';
+import { isPrivate, publicOnly } from '../../services/scraper/fetching/addresses.js';
+import { readPage } from '../../services/scraper/reading/html.js';
+import { readProxies, readSeeds } from '../../services/scraper/reading/lists.js';
+import { normalise } from '../../services/scraper/reading/normalise.js';
+import { siteOf } from '../../services/scraper/reading/scope.js';
 import { scratchFile } from '../support/scratch.js';
 
 test('a URL has one spelling, and its site takes in subdomains', () => {

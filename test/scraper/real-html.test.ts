@@ -4,9 +4,9 @@ import { existsSync, readFileSync } from 'node:fs';
 import { extname, join } from 'node:path';
 import { promisify } from 'node:util';
 import { expect, test } from 'vitest';
+import { site } from '../support/applications/web.js';
 import { petrimesh, readLines } from '../support/command.js';
 import { scratch } from '../support/scratch.js';
-import { site } from '../support/web.js';
 
 const MANUAL = process.env.POSTGRESQL_MANUAL ?? '/usr/share/doc/postgresql-doc-15/html';
 const TYPES = { '.html': 'text/html', '.css': 'text/css', '.svg': 'image/svg+xml' };

@@ -1,9 +1,9 @@
 import { describe, expect, test } from 'vitest';
 import { Random } from '../../libs/sim/random.js';
-import { readPage } from '../../services/scraper/html.js';
-import { normalise } from '../../services/scraper/normalise.js';
-import { allows, readRobots } from '../../services/scraper/robots.js';
-import { readSitemap } from '../../services/scraper/sitemap.js';
+import { readPage } from '../../services/scraper/reading/html.js';
+import { normalise } from '../../services/scraper/reading/normalise.js';
+import { allows, readRobots } from '../../services/scraper/reading/robots.js';
+import { readSitemap } from '../../services/scraper/reading/sitemap.js';
 import { range } from '../support/scratch.js';
 
 const AGENT = 'petrimesh/1.0';

@@ -5,10 +5,10 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, test } from 'vitest';
 import { Api } from '../support/api.js';
+import { crawl, links } from '../support/applications/crawl.js';
+import { loggedSite, site } from '../support/applications/web.js';
 import { Command, petrimesh, readLines } from '../support/command.js';
-import { crawl, links } from '../support/crawl.js';
 import { eventually, range, scratch, scratchFile } from '../support/scratch.js';
-import { loggedSite, site } from '../support/web.js';
 
 const start = (...args) => new Command(['crawl', '--allow-private', '--port', 0, '--data', scratch(), ...args]);
 

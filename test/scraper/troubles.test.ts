@@ -2,11 +2,11 @@
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from 'vitest';
-import { readSitemap } from '../../services/scraper/sitemap.js';
+import { readSitemap } from '../../services/scraper/reading/sitemap.js';
+import { crawl, links } from '../support/applications/crawl.js';
+import { loggedSite, site } from '../support/applications/web.js';
 import { Command, petrimesh, readLines } from '../support/command.js';
-import { crawl, links } from '../support/crawl.js';
 import { eventually, range, scratch, scratchFile } from '../support/scratch.js';
-import { loggedSite, site } from '../support/web.js';
 
 const proxies = (...addresses) => ['--proxies', scratchFile('p.txt', addresses.join('\n'))];
 const byPath = (lines, pick) => Object.fromEntries(lines.map((line) => [new URL(line.url).pathname, pick(line)]));

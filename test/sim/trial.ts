@@ -8,9 +8,9 @@ import { SimCluster } from '../../libs/sim/cluster.js';
 import { injectFaults } from '../../libs/sim/faults.js';
 import { Random } from '../../libs/sim/random.js';
 import { reshape } from '../../libs/sim/reshaping.js';
-import { generateToken } from '../support/generate.js';
-import { describeNote, noteOf, Referee } from '../support/referee.js';
-import { sweepAsFor } from '../support/sweeping.js';
+import { generateToken } from '../support/reference/generate.js';
+import { describeNote, noteOf, Referee } from '../support/reference/referee.js';
+import { sweepAsFor } from '../support/reference/sweeping.js';
 import { pickWorkload } from './workloads.js';
 
 const HOUR = 3_600_000;

@@ -2,7 +2,7 @@ import { after, net, place, tokens, transition } from 'petrimesh';
 import { z } from 'zod';
 import { ring } from '../nets/bank.js';
 import { table } from '../nets/philosophers.js';
-import { generateNets, KEYS } from '../support/generate.js';
+import { generateNets, KEYS } from '../support/reference/generate.js';
 
 export function generated(random) {
   const { nets, keys, text } = generateNets(random);

@@ -5,6 +5,7 @@ import { modelOf } from '../../libs/net/net.js';
 import { startGateway } from '../../services/gateway/gateway.js';
 import { startEmbedded } from '../../services/worker/embedded.js';
 import { Api } from './api.js';
+import { MOUNTED } from './routes.js';
 import { scratch } from './scratch.js';
 
 /** A net on SQLite behind a gateway on a real socket, both in this process, which is much quicker to start than a command. */
@@ -16,6 +17,7 @@ export async function served(net, { limits: changes, ...options } = {}) {
   onTestFinished(() => started.stop(0));
   const gateway = await startGateway({
     backend: Promise.resolve(started.backend),
+    mounted: MOUNTED,
     host: '127.0.0.1',
     port: 0,
     limits,

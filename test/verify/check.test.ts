@@ -2,7 +2,7 @@ import { many, net, place, tokens, transition } from 'petrimesh';
 import { check } from 'petrimesh/verify';
 import { expect, test } from 'vitest';
 import { z } from 'zod';
-import { demo } from '../../services/scraper/scenario.js';
+import { demo } from '../../services/scraper/net/scenario.js';
 import bank from '../nets/bank.js';
 import scheduler from '../nets/scheduler.js';
 import { range } from '../support/scratch.js';

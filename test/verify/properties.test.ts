@@ -6,7 +6,7 @@ import { modelOf } from '../../libs/net/net.js';
 import { Random } from '../../libs/sim/random.js';
 import { Graph } from '../../libs/verify/search/graph.js';
 import { Trial } from '../sim/trial.js';
-import { generateNets, KEYS } from '../support/generate.js';
+import { generateNets, KEYS } from '../support/reference/generate.js';
 import { range } from '../support/scratch.js';
 
 const SEEDS = Number(process.env.SEEDS ?? 800);

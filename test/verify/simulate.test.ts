@@ -4,7 +4,7 @@ import { describe, expect, test } from 'vitest';
 import { z } from 'zod';
 import { busy } from '../../deploy/starter/net.js';
 import { estimate } from '../../libs/sim/study/statistics.js';
-import { demo } from '../../services/scraper/scenario.js';
+import { demo } from '../../services/scraper/net/scenario.js';
 import { ring } from '../nets/bank.js';
 import { rush } from '../nets/federation.js';
 import { crawl } from '../nets/scheduler.js';

@@ -3,7 +3,7 @@ import { after, many, mock, net, place, scenario, tokens, transition } from 'pet
 import { replay, verify } from 'petrimesh/verify';
 import { describe, expect, test } from 'vitest';
 import { z } from 'zod';
-import { demo } from '../../services/scraper/scenario.js';
+import { demo } from '../../services/scraper/net/scenario.js';
 import { ring } from '../nets/bank.js';
 import { rush } from '../nets/federation.js';
 import { crawl } from '../nets/scheduler.js';

@@ -1,10 +1,10 @@
 /** What a backup holds. It names no partition, so it can be restored on any number of them. This is a stored format. */
 
 import { keyOfFields } from '../../engine/join-key.js';
-import { nameInId } from '../../net/compile.js';
+import { nameInId } from '../../net/compile/compile.js';
 import { PetrimeshError } from '../../net/errors.js';
 import type { Value } from '../../net/model.js';
-import { sizeOf } from '../../net/plain.js';
+import { sizeOf } from '../../net/tokens/plain.js';
 import type { EffectError } from '../../net/transition-types.js';
 import { isOfClaim } from '../../partition/requests/claims.js';
 import { decode } from '../../partition/stored/codec.js';

@@ -1,6 +1,6 @@
 /** Deals a backup out to new partitions, as the first facts of their logs. It needs none of the net's code. */
 import type { Value } from '../../net/model.js';
-import { sizeOf } from '../../net/plain.js';
+import { sizeOf } from '../../net/tokens/plain.js';
 import { Route } from '../../partition/routing/directory.js';
 import { Router } from '../../partition/routing/router.js';
 import { encode } from '../../partition/stored/codec.js';

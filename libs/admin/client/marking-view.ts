@@ -1,5 +1,5 @@
 /** A census as users see it. `Object.fromEntries` makes every name, `__proto__` too, an ordinary field. */
-import { nameInId, netInId, withoutVersion } from '../../net/compile.js';
+import { nameInId, netInId, withoutVersion } from '../../net/compile/compile.js';
 import type { PlaceCounts, Report, Status } from '../../partition/requests/requests.js';
 import type { Member } from '../../partition/stored/routing-table.js';
 import type { Deployment } from '../../runtime/backend.js';

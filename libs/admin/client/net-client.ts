@@ -1,8 +1,8 @@
 import { createHash } from 'node:crypto';
 import { notFound, quoted } from '../../net/checks.js';
-import { isScalar, isTimed } from '../../net/colour.js';
 import { PetrimeshError, unlessDown } from '../../net/errors.js';
 import { DELAY, type Scalar } from '../../net/place.js';
+import { isScalar, isTimed } from '../../net/tokens/colour.js';
 import type { Where } from '../../partition/messaging/messages.js';
 import {
   type Answer,

@@ -3,8 +3,8 @@
  * so the key is chosen for a partition that the put needs anyway, or else for one that is up.
  */
 import { isRecord } from '../../net/checks.js';
-import { isScalar } from '../../net/colour.js';
 import { unlessDown } from '../../net/errors.js';
+import { isScalar } from '../../net/tokens/colour.js';
 import { MAX_PARTITIONS } from '../../partition/routing/changes.js';
 import { Route } from '../../partition/routing/directory.js';
 import type { Member, RoutingTable } from '../../partition/stored/routing-table.js';

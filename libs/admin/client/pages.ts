@@ -1,7 +1,7 @@
 /** Lists a place's tokens a page at a time, one partition after another. */
-import { withoutVersion } from '../../net/compile.js';
+import { withoutVersion } from '../../net/compile/compile.js';
 import { PetrimeshError, unlessDown } from '../../net/errors.js';
-import { sizeOf } from '../../net/plain.js';
+import { sizeOf } from '../../net/tokens/plain.js';
 import type { Where } from '../../partition/messaging/messages.js';
 import { fits, MAX_SCANNED, PAGE_BYTES, type TokenView } from '../../partition/requests/requests.js';
 import type { Member } from '../../partition/stored/routing-table.js';

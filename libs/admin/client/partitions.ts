@@ -1,8 +1,8 @@
 /** Lists a net's partitions, and changes them. */
 
-import { isScalar } from '../../net/colour.js';
 import { PetrimeshError, unlessDown } from '../../net/errors.js';
 import type { Scalar } from '../../net/place.js';
+import { isScalar } from '../../net/tokens/colour.js';
 import type { MoveReport } from '../../partition/moves/moves.js';
 import type { PartitionLoad } from '../../partition/requests/requests.js';
 import { withAdded, withoutPin, withPin, withRemoved } from '../../partition/routing/changes.js';

@@ -1,7 +1,7 @@
 /** Joins what the partitions know into one answer to "why does it not fire?". */
 
 import { notFound } from '../../net/checks.js';
-import { nameInId } from '../../net/compile.js';
+import { nameInId } from '../../net/compile/compile.js';
 import { PetrimeshError, unlessDown } from '../../net/errors.js';
 import type { Value } from '../../net/model.js';
 import type { Scalar } from '../../net/place.js';

@@ -2,7 +2,7 @@
 
 import { setTimeout as sleep } from 'node:timers/promises';
 import { quoted } from '../../net/checks.js';
-import { netInId } from '../../net/compile.js';
+import { netInId } from '../../net/compile/compile.js';
 import { PetrimeshError, unlessDown } from '../../net/errors.js';
 import {
   contradictionOf,

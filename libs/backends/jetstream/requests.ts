@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { checkEach, refusal } from '../../net/colour.js';
-import { nameInId } from '../../net/compile.js';
+import { nameInId } from '../../net/compile/compile.js';
 import { isPetrimeshError, PetrimeshError, unlessDown } from '../../net/errors.js';
 import type { Limits } from '../../net/limits.js';
-import { Copier, revive } from '../../net/plain.js';
+import { checkEach, refusal } from '../../net/tokens/colour.js';
+import { Copier, revive } from '../../net/tokens/plain.js';
 import {
   type Answer,
   ELSEWHERE,

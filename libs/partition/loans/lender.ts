@@ -16,8 +16,7 @@ import type { Links } from '../messaging/links.js';
 import type { Named, Signal } from '../messaging/messages.js';
 import type { Ledger } from '../state/ledger.js';
 import { wireToken } from '../stored/parcel.js';
-import { type WatchGroup, WatchIndex } from './watch-index.js';
-import { Watcher } from './watcher.js';
+import { Watcher, type WatchGroup, WatchIndex } from './watchers.js';
 
 /** An offer doubles with what the watcher has already refused, so that a long search takes few round trips. */
 const MIN_OFFER = 16;

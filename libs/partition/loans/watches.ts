@@ -9,7 +9,7 @@ import { keyOfValues } from '../../engine/join-key.js';
 import type { Query } from '../../engine/query.js';
 import { Token } from '../../engine/token.js';
 import type { PlaceModel } from '../../net/model.js';
-import { revive } from '../../net/plain.js';
+import { revive } from '../../net/tokens/plain.js';
 import type { Link } from '../messaging/link.js';
 import type { Links } from '../messaging/links.js';
 import type { Named, Signal, Where } from '../messaging/messages.js';

@@ -1,10 +1,10 @@
 import type { Token } from '../../engine/token.js';
-import { Colours } from '../../net/colour.js';
-import { nameInId } from '../../net/compile.js';
+import { nameInId } from '../../net/compile/compile.js';
 import { messageOf } from '../../net/errors.js';
 import type { Limits } from '../../net/limits.js';
 import type { Model, PlaceModel, Value } from '../../net/model.js';
-import { revive } from '../../net/plain.js';
+import { Colours } from '../../net/tokens/colour.js';
+import { revive } from '../../net/tokens/plain.js';
 import type { Directory } from '../routing/directory.js';
 import type { Incidents } from '../state/incidents.js';
 import type { Ledger } from '../state/ledger.js';

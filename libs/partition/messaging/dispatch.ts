@@ -1,7 +1,7 @@
 import type { Token } from '../../engine/token.js';
-import type { Placing } from '../../net/colour.js';
 import { invariant } from '../../net/errors.js';
 import type { PlaceModel } from '../../net/model.js';
+import type { Placing } from '../../net/tokens/colour.js';
 import { type Directory, isKeyed, keyOf } from '../routing/directory.js';
 import type { Firing } from '../state/firing.js';
 import type { Ledger } from '../state/ledger.js';

@@ -1,4 +1,4 @@
-import { revive, sizeOf } from '../../net/plain.js';
+import { revive, sizeOf } from '../../net/tokens/plain.js';
 import type { Ledger } from '../state/ledger.js';
 import type { DurableState } from '../stored/durable-state.js';
 import { type AnyFact, Fact } from '../stored/facts.js';

@@ -1,7 +1,7 @@
 /** The new owner's side of a move: it keeps what arrives from firing until the old owner has sent the last of it. */
 
 import type { Token } from '../../engine/token.js';
-import { nameInId } from '../../net/compile.js';
+import { nameInId } from '../../net/compile/compile.js';
 import { invariant } from '../../net/errors.js';
 import type { Model } from '../../net/model.js';
 import type { InterruptedFirings } from '../firing/interrupted-firings.js';

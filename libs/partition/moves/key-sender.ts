@@ -4,7 +4,7 @@ import type { Engine } from '../../engine/engine.js';
 import { isToken } from '../../engine/stock.js';
 import type { Token } from '../../engine/token.js';
 import type { Model } from '../../net/model.js';
-import { sizeOf } from '../../net/plain.js';
+import { sizeOf } from '../../net/tokens/plain.js';
 import type { Firings } from '../firing/firings.js';
 import type { Confirmations } from '../messaging/confirmations.js';
 import type { Links } from '../messaging/links.js';

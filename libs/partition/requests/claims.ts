@@ -7,7 +7,7 @@ import type { Sliced } from '../../engine/slices.js';
 import type { Token } from '../../engine/token.js';
 import { PetrimeshError } from '../../net/errors.js';
 import type { Model, PlaceModel } from '../../net/model.js';
-import { sizeOf } from '../../net/plain.js';
+import { sizeOf } from '../../net/tokens/plain.js';
 import type { Dispatch } from '../messaging/dispatch.js';
 import { type Directory, keyOf } from '../routing/directory.js';
 import type { Ownership } from '../routing/ownership.js';

@@ -5,7 +5,7 @@ import type { Marking } from '../../engine/marking.js';
 import type { Sliced } from '../../engine/slices.js';
 import type { Token } from '../../engine/token.js';
 import type { PlaceModel } from '../../net/model.js';
-import { sizeOf } from '../../net/plain.js';
+import { sizeOf } from '../../net/tokens/plain.js';
 import type { Firings } from '../firing/firings.js';
 import type { Firing } from '../state/firing.js';
 import type { RunningFirings } from '../state/running-firings.js';

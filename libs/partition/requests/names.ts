@@ -1,4 +1,4 @@
-import { nameInId } from '../../net/compile.js';
+import { nameInId } from '../../net/compile/compile.js';
 import { PetrimeshError } from '../../net/errors.js';
 import type { Model, PlaceModel, TransitionModel } from '../../net/model.js';
 import type { Directory } from '../routing/directory.js';

@@ -1,8 +1,8 @@
 import type { Engine } from '../../engine/engine.js';
-import { Colours, type Placing } from '../../net/colour.js';
 import { PetrimeshError } from '../../net/errors.js';
 import type { PlaceModel } from '../../net/model.js';
 import { after } from '../../net/place.js';
+import { Colours, type Placing } from '../../net/tokens/colour.js';
 import type { Confirmations } from '../messaging/confirmations.js';
 import type { Dispatch } from '../messaging/dispatch.js';
 import type { Links } from '../messaging/links.js';

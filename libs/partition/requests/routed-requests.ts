@@ -1,6 +1,6 @@
 import type { Engine } from '../../engine/engine.js';
 import { quoted } from '../../net/checks.js';
-import { nameInId } from '../../net/compile.js';
+import { nameInId } from '../../net/compile/compile.js';
 import { PetrimeshError } from '../../net/errors.js';
 import type { Model } from '../../net/model.js';
 import type { Pauses } from '../firing/pauses.js';

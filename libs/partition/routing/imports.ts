@@ -1,7 +1,7 @@
-import { describeKey } from '../../net/compile.js';
+import { describeKey } from '../../net/compile/compile.js';
 import { refuse } from '../../net/errors.js';
 import type { Model, PlaceModel } from '../../net/model.js';
-import { misfits, shapeOfColour } from '../../net/shape.js';
+import { misfits, shapeOfColour } from '../../net/tokens/shape.js';
 import type { PlaceStructure } from '../stored/structure.js';
 
 /** The nets that are deployed apart from this one, and whose places it uses. */

@@ -1,6 +1,6 @@
 /** The routing table can be rebuilt from the partitions' logs, since each logs the layout that it routes by. */
 import { PetrimeshError } from '../../net/errors.js';
-import { sameData } from '../../net/plain.js';
+import { sameData } from '../../net/tokens/plain.js';
 import type { StoredRoute } from '../stored/facts.js';
 import { hasMember, type Layout, layoutOf, type Member, type RoutingTable, unionOf } from '../stored/routing-table.js';
 

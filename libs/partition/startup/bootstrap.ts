@@ -1,7 +1,7 @@
 import type { Engine } from '../../engine/engine.js';
 import { forEach, type Sliced } from '../../engine/slices.js';
-import type { Placing } from '../../net/colour.js';
 import type { Model } from '../../net/model.js';
+import type { Placing } from '../../net/tokens/colour.js';
 import type { Confirmations } from '../messaging/confirmations.js';
 import type { Dispatch } from '../messaging/dispatch.js';
 import type { Lanes } from '../messaging/lanes.js';

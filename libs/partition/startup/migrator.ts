@@ -1,9 +1,9 @@
 /** Carries out a net's migrations. All of it goes into the new owner's first batch, so a crash leaves the old state or the new. */
 
 import { forEach, type Sliced } from '../../engine/slices.js';
-import { nameInId } from '../../net/compile.js';
+import { nameInId } from '../../net/compile/compile.js';
 import type { Model, TransitionModel, Value } from '../../net/model.js';
-import { revive } from '../../net/plain.js';
+import { revive } from '../../net/tokens/plain.js';
 import type { Arrivals } from '../messaging/arrivals.js';
 import type { Dispatch } from '../messaging/dispatch.js';
 import type { Directory } from '../routing/directory.js';

@@ -5,7 +5,7 @@ import type { Token } from '../../engine/token.js';
 import { milliseconds } from '../../net/duration.js';
 import { messageOf } from '../../net/errors.js';
 import type { ArcModel, PlaceModel, TransitionModel } from '../../net/model.js';
-import { revive, withOwnBytes } from '../../net/plain.js';
+import { revive, withOwnBytes } from '../../net/tokens/plain.js';
 import type { Binding } from '../../net/transition.js';
 import type { EffectError } from '../../net/transition-types.js';
 import type { StoredBinding } from '../stored/facts.js';

@@ -1,9 +1,9 @@
 import { Footprints } from '../../engine/footprint.js';
 import type { Token } from '../../engine/token.js';
-import { nameInId } from '../../net/compile.js';
+import { nameInId } from '../../net/compile/compile.js';
 import { PetrimeshError } from '../../net/errors.js';
 import type { TransitionModel, Value } from '../../net/model.js';
-import { revive, sizeOf } from '../../net/plain.js';
+import { revive, sizeOf } from '../../net/tokens/plain.js';
 import type { Directory } from '../routing/directory.js';
 import type { DurableState } from '../stored/durable-state.js';
 import { type AnyFact, Fact, type MovingIncident, type StoredIncident } from '../stored/facts.js';

@@ -1,5 +1,5 @@
 import type { Value } from '../../net/model.js';
-import { revive } from '../../net/plain.js';
+import { revive } from '../../net/tokens/plain.js';
 import type { EffectError } from '../../net/transition-types.js';
 import {
   type AnyFact,

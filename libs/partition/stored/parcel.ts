@@ -1,8 +1,8 @@
 /** What is both sent between partitions and kept in their logs. */
 
 import type { Token } from '../../engine/token.js';
-import type { Placing } from '../../net/colour.js';
 import type { Value } from '../../net/model.js';
+import type { Placing } from '../../net/tokens/colour.js';
 
 /** A token outside any marking. `at` is when it became or becomes available, by the sender's clock. */
 export type WireToken = readonly [place: string, value: Value, at: number, delayed: boolean];

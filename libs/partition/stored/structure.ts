@@ -1,6 +1,6 @@
 /** The part of a net that stored tokens depend on. Code may change in every other way. */
 import type { ArcModel, Model, Source, TransitionModel } from '../../net/model.js';
-import { type ColourShape, shapeOfColour } from '../../net/shape.js';
+import { type ColourShape, shapeOfColour } from '../../net/tokens/shape.js';
 
 export interface PlaceStructure {
   readonly id: string;

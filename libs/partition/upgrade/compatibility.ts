@@ -1,4 +1,4 @@
-import { describeKey } from '../../net/compile.js';
+import { describeKey } from '../../net/compile/compile.js';
 import { refuse } from '../../net/errors.js';
 import type { Model, TransitionModel } from '../../net/model.js';
 import type { DurableState } from '../stored/durable-state.js';

@@ -1,9 +1,9 @@
 /** Tokens that running firings hold are migrated where they are, and stay locked. Not every migration allows that. */
 
 import { keyOfFields } from '../../engine/join-key.js';
-import { nameInId } from '../../net/compile.js';
+import { nameInId } from '../../net/compile/compile.js';
 import type { Model, Value } from '../../net/model.js';
-import { revive } from '../../net/plain.js';
+import { revive } from '../../net/tokens/plain.js';
 import type { DurableState } from '../stored/durable-state.js';
 import { migrated } from './migrated.js';
 

@@ -1,11 +1,11 @@
 /** A net's `initial`: its tokens, and noticing that the code's has changed since it was put (S13). */
 
 import { forEach, type Sliced } from '../../engine/slices.js';
-import { Colours, isTimed, type Placing } from '../../net/colour.js';
 import { messageOf, PetrimeshError } from '../../net/errors.js';
 import type { Limits } from '../../net/limits.js';
 import type { Model } from '../../net/model.js';
 import { DELAY } from '../../net/place.js';
+import { Colours, isTimed, type Placing } from '../../net/tokens/colour.js';
 import type { StoredInitial } from '../stored/facts.js';
 import { hashText, mix } from '../stored/hash.js';
 

@@ -1,6 +1,6 @@
-import { Colours } from '../../net/colour.js';
 import { DEFAULT_LIMITS } from '../../net/limits.js';
 import type { Model } from '../../net/model.js';
+import { Colours } from '../../net/tokens/colour.js';
 import type { WireToken } from '../stored/parcel.js';
 
 /** Without limits on size, since a limit that has been lowered applies only to new tokens. */

@@ -1,10 +1,10 @@
 /** Checks new code against a stored state: which tokens and firings it could not run, and what its migrations would do. */
 
 import { forEach, type Sliced } from '../../engine/slices.js';
-import { nameInId } from '../../net/compile.js';
+import { nameInId } from '../../net/compile/compile.js';
 import { messageOf, refuse } from '../../net/errors.js';
 import type { Model, PlaceModel, Value } from '../../net/model.js';
-import { sameData } from '../../net/plain.js';
+import { sameData } from '../../net/tokens/plain.js';
 import type { DurableState } from '../stored/durable-state.js';
 import { strandedBy } from './compatibility.js';
 import { problemsWithHeld, readFrom, warningsOfHeld } from './held-tokens.js';

@@ -6,7 +6,7 @@
  * Under a retention each payload begins with the time, which also tells a reader that what came before may be gone.
  */
 import type { Value } from '../../net/model.js';
-import { revive } from '../../net/plain.js';
+import { revive } from '../../net/tokens/plain.js';
 import { decodeAll, encode } from '../../partition/stored/codec.js';
 import type { Archiving } from '../../partition/stored/facts.js';
 import { Assembler, damaged, frame, partsOf, unframe } from '../../partition/stored/records.js';

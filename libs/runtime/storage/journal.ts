@@ -2,7 +2,7 @@
 
 import type { Sliced } from '../../engine/slices.js';
 import { isPetrimeshError, PetrimeshError } from '../../net/errors.js';
-import { sizeOf } from '../../net/plain.js';
+import { sizeOf } from '../../net/tokens/plain.js';
 import { encode } from '../../partition/stored/codec.js';
 import { DurableState } from '../../partition/stored/durable-state.js';
 import type { AnyFact } from '../../partition/stored/facts.js';

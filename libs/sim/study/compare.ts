@@ -1,6 +1,6 @@
 /** Several settings side by side, each over the same seeds. */
 import { PetrimeshError } from '../../net/errors.js';
-import type { Setting } from '../../net/situation.js';
+import type { Setting } from '../../net/scenarios/situation.js';
 import { checkRange, type SimulateOptions, type Simulation, simulateSetting } from './simulate.js';
 import { type Estimate, estimate } from './statistics.js';
 

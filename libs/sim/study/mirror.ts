@@ -1,6 +1,6 @@
 import { keyOfFields } from '../../engine/join-key.js';
 import type { Model, PlaceModel, TransitionModel, Value } from '../../net/model.js';
-import type { Whereabouts } from '../../net/situation.js';
+import type { Whereabouts } from '../../net/scenarios/situation.js';
 import type { Binding } from '../../net/transition.js';
 
 /** What makes two values one token. In one process it is the object; between processes, its data. */

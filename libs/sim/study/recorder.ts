@@ -1,9 +1,11 @@
 /** Follows a net's steps in the order in which they happened: it keeps the figures, and checks the invariants after each. */
+
 import type { Token } from '../../engine/token.js';
 import { quoted } from '../../net/checks.js';
+import { unhandled } from '../../net/errors.js';
 import type { PlaceModel, Value } from '../../net/model.js';
-import { Judge, type Setting } from '../../net/situation.js';
-import { type Flaw, firingStep, incidentIn, type Step, showPuts, type Violation } from '../../net/trace.js';
+import { Judge, type Setting } from '../../net/scenarios/situation.js';
+import { type Flaw, firingStep, incidentIn, type Step, showPuts, type Violation } from '../../net/scenarios/trace.js';
 import type { Happening } from '../../partition/state/ledger.js';
 import type { WireToken } from '../../partition/stored/parcel.js';
 import { Measures } from './measures.js';
@@ -71,6 +73,9 @@ export class Recorder {
       case 'land':
         // So are a finish and its puts to its own key.
         this.land(happening, at, now, !justFinished);
+        break;
+      default:
+        unhandled(happening);
     }
   }
 

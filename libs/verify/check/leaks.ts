@@ -3,7 +3,7 @@
 import { putsTo, takesOf } from '../../net/arcs.js';
 import { quoted } from '../../net/checks.js';
 import type { Model, OutcomeModel, PlaceModel, TransitionModel } from '../../net/model.js';
-import { shapeOfColour } from '../../net/shape.js';
+import { shapeOfColour } from '../../net/tokens/shape.js';
 import { invariantsOf } from './invariants.js';
 import type { Warning } from './warnings.js';
 

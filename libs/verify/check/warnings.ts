@@ -1,7 +1,7 @@
 /** Mistakes that show in a net's arcs. */
 import { quoted } from '../../net/checks.js';
 import type { Model, TransitionModel } from '../../net/model.js';
-import { unstorableIn } from '../../net/shape.js';
+import { unstorableIn } from '../../net/tokens/shape.js';
 import { leaksOf } from './leaks.js';
 
 export interface Warning {

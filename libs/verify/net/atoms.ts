@@ -1,6 +1,6 @@
 /** A state of a net is a multiset of atoms. Each is made once, so equal things are one object with one number. */
 import type { ArcModel, PlaceModel, Value } from '../../net/model.js';
-import { fingerprint } from '../../net/trace.js';
+import { fingerprint } from '../../net/scenarios/trace.js';
 import { isKeyed, keyOf } from '../../partition/routing/directory.js';
 import type { Budget } from '../search/space.js';
 import type { Choice } from './choices.js';

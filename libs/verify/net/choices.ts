@@ -1,11 +1,11 @@
 /** The steps of a net, and what each does. User code runs here, once for each step that differs. */
 import { isDeepStrictEqual } from 'node:util';
-import type { Placing } from '../../net/colour.js';
 import { messageOf } from '../../net/errors.js';
 import type { Limits } from '../../net/limits.js';
 import type { PlaceModel } from '../../net/model.js';
 import { OutputFunction, outputFault } from '../../net/outputs.js';
-import { mockOf, mockResults, resultOf, type Setting } from '../../net/situation.js';
+import { mockOf, mockResults, resultOf, type Setting } from '../../net/scenarios/situation.js';
+import type { Placing } from '../../net/tokens/colour.js';
 import type { EffectError, Result } from '../../net/transition-types.js';
 import { cancelledBy, INTERRUPTED, timedOut, timeoutOf } from '../../partition/state/firing.js';
 import { START_TIME } from '../../sim/virtual-time.js';

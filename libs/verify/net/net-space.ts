@@ -3,8 +3,8 @@
 import { finish } from '../../engine/slices.js';
 import type { Limits } from '../../net/limits.js';
 import type { PlaceModel, TransitionModel } from '../../net/model.js';
-import { Judge, type Setting } from '../../net/situation.js';
-import { type Flaw, firingStep, incidentIn, type Step, showPuts } from '../../net/trace.js';
+import { Judge, type Setting } from '../../net/scenarios/situation.js';
+import { type Flaw, firingStep, incidentIn, type Step, showPuts } from '../../net/scenarios/trace.js';
 import { initialPlacings } from '../../partition/upgrade/initial.js';
 import { type Bounds, Budget, type Space } from '../search/space.js';
 import { Atoms, type FiringAtom, type Share, type TokenAtom, type TransitAtom } from './atoms.js';

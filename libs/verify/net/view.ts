@@ -1,6 +1,6 @@
 import type { Model, PlaceModel, TransitionModel, Value } from '../../net/model.js';
-import type { Whereabouts } from '../../net/situation.js';
-import { show } from '../../net/trace.js';
+import type { Whereabouts } from '../../net/scenarios/situation.js';
+import { show } from '../../net/scenarios/trace.js';
 import type { Binding } from '../../net/transition.js';
 import type { Bounds } from '../search/space.js';
 import type { TokenAtom } from './atoms.js';

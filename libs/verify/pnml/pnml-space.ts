@@ -1,4 +1,4 @@
-import type { Flaw, Step } from '../../net/trace.js';
+import type { Flaw, Step } from '../../net/scenarios/trace.js';
 import type { Bounds, Space } from '../search/space.js';
 import { Packing } from './packing.js';
 import type { PnmlNet } from './read.js';

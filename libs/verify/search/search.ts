@@ -1,7 +1,7 @@
 /** Breadth first through a state space, so that the first trace to each failure is a shortest one. */
 import { setImmediate as turn } from 'node:timers/promises';
 import { getHeapStatistics } from 'node:v8';
-import type { Flaw, Step, Violation } from '../../net/trace.js';
+import type { Flaw, Step, Violation } from '../../net/scenarios/trace.js';
 import { Random } from '../../sim/random.js';
 import { Graph } from './graph.js';
 import { LimitMet, type Space } from './space.js';

@@ -1,4 +1,4 @@
-import type { Flaw, Step } from '../../net/trace.js';
+import type { Flaw, Step } from '../../net/scenarios/trace.js';
 
 export interface Bounds {
   /** By place: the most tokens that it holds. */

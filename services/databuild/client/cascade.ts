@@ -1,6 +1,6 @@
 /** What was built from a ref, as far as runs have said: by missing it, or by listing it as read. */
-import type { EndedRun } from '../colours.js';
-import { runLog } from '../places.js';
+import type { EndedRun } from '../net/colours.js';
+import { runLog } from '../net/places.js';
 import { type Marking, valuesIn } from './marking.js';
 
 export interface Taint {

@@ -1,10 +1,10 @@
 /** Publishing, tainting and looking up refs, and their runs. */
 import { setTimeout as sleep } from 'node:timers/promises';
 import { PetrimeshError } from 'petrimesh';
-import type { EndedRun } from '../colours.js';
-import { INPUTS } from '../inputs.js';
-import { outputs, runLog } from '../places.js';
-import { expand, MAX_REFS } from '../refs.js';
+import { expand, MAX_REFS } from '../jobs/refs.js';
+import type { EndedRun } from '../net/colours.js';
+import { INPUTS } from '../net/inputs.js';
+import { outputs, runLog } from '../net/places.js';
 import { cascadeFrom } from './cascade.js';
 import { findIn, MAX_POLLS, type Marking, POLL_MS, putTo, valuesIn } from './marking.js';
 import { type RefState, statesOf } from './tree.js';

@@ -1,7 +1,7 @@
 /** What a want waits for, and why. Places are read one after another, so a ref on its way may show its last state or its next. */
 import type { Place } from 'petrimesh';
-import type { Build, WantId } from '../colours.js';
-import * as places from '../places.js';
+import type { Build, WantId } from '../net/colours.js';
+import * as places from '../net/places.js';
 import { type Marking, valuesIn } from './marking.js';
 
 const MAX_NODES = 2000;

@@ -3,10 +3,10 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
 import { PetrimeshError } from 'petrimesh';
 import { z } from 'zod';
-import { type EndedWant, type Failure, Span, type Want } from '../colours.js';
-import { INPUTS, WANT_ID } from '../inputs.js';
-import { endedWants, wants } from '../places.js';
-import { expand } from '../refs.js';
+import { expand } from '../jobs/refs.js';
+import { type EndedWant, type Failure, Span, type Want } from '../net/colours.js';
+import { INPUTS, WANT_ID } from '../net/inputs.js';
+import { endedWants, wants } from '../net/places.js';
 import { findIn, MAX_POLLS, type Marking, POLL_MS, putTo } from './marking.js';
 
 const TIME = 'Give a day as 2026-01-31, or a time with its zone as 2026-01-31T06:00:00Z';

@@ -2,7 +2,7 @@
 import { readdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect } from 'vitest';
-import { startWeb } from '../../../services/scraper/demo-web.js';
+import { startWeb } from '../../../services/scraper/demo/web.js';
 import { Api } from '../../support/api.js';
 import { Command, ROOT, readLines } from '../../support/command.js';
 import { scratch } from '../../support/scratch.js';

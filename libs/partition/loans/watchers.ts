@@ -1,0 +1,110 @@
+import { keyOfFields, keyOfValues } from '../../engine/join-key.js';
+import type { Timer } from '../../engine/timers.js';
+import type { Token, TokenState } from '../../engine/token.js';
+import type { PlaceModel } from '../../net/model.js';
+import { sizeOf } from '../../net/tokens/plain.js';
+import type { Link } from '../messaging/link.js';
+import type { Where } from '../messaging/messages.js';
+
+const MAX_OFFER_BYTES = 256 * 1024;
+
+/** Another partition's watch, as the holder keeps it. */
+export class Watcher {
+  /** Whether it has asked for an offer and not had one. */
+  wantsOffer = false;
+  /** How many tokens its binding needs, and how many of the place's it holds itself. */
+  need = 1;
+  have = 0;
+  readonly offered = new Set<Token>();
+  /** The group's tokens that it has not been offered. */
+  readonly unseen: Set<Token>;
+  /** The ids of offered tokens that have gone, which it has yet to be told. */
+  gone: number[] = [];
+  /** Tokens set aside for it, with the state in which it was shown them. */
+  held = new Map<Token, TokenState>();
+  holdTimer: Timer | undefined;
+
+  constructor(
+    readonly link: Link,
+    readonly id: number,
+    readonly place: PlaceModel,
+    readonly group: WatchGroup,
+  ) {
+    this.unseen = new Set(group.tokens);
+  }
+
+  /** Up to `most` unseen tokens, as far as one offer can carry them. */
+  someUnseen(most: number, except?: ReadonlySet<Token>): Token[] {
+    const tokens: Token[] = [];
+    let bytes = 0;
+    for (const token of this.unseen) {
+      if (except?.has(token)) continue;
+      bytes += sizeOf(token.value);
+      if (tokens.push(token) >= most || bytes > MAX_OFFER_BYTES) break;
+    }
+    return tokens;
+  }
+}
+
+/** The lendable tokens of one place that have certain values, and the watchers that want those. */
+export class WatchGroup {
+  readonly tokens = new Set<Token>();
+  /** In the order in which they will be served. */
+  readonly watches: Watcher[] = [];
+  /** When a watcher is next given tokens that this partition could use itself. */
+  turnAt = 0;
+
+  constructor(
+    private readonly index: Map<unknown, WatchGroup>,
+    private readonly key: unknown,
+  ) {}
+
+  closeIfUnused(): void {
+    if (this.tokens.size === 0 && this.watches.length === 0) this.index.delete(this.key);
+  }
+}
+
+/** An index of one place on the fields that some watch names. It is made from the watch, so it needs no net code. */
+export class WatchIndex {
+  private readonly groups = new Map<unknown, WatchGroup>();
+
+  constructor(
+    private readonly fields: readonly string[],
+    private readonly early: boolean,
+  ) {}
+
+  serves(where: Where, early: boolean): boolean {
+    const { fields } = this;
+    return early === this.early && where.length === fields.length && where.every(([field], i) => field === fields[i]);
+  }
+
+  groupFor(where: Where): WatchGroup {
+    return this.groupAt(keyOfValues(where.map(([, value]) => value)));
+  }
+
+  add(token: Token): WatchGroup | undefined {
+    if (token.state === 'delayed' && !this.early) return undefined;
+    const group = this.groupAt(keyOfFields(token.value, this.fields));
+    group.tokens.add(token);
+    return group;
+  }
+
+  delete(token: Token): WatchGroup | undefined {
+    const group = this.groups.get(keyOfFields(token.value, this.fields));
+    if (group?.tokens.delete(token)) group.closeIfUnused();
+    return group;
+  }
+
+  watched(): WatchGroup[] {
+    return [...this.groups.values()].filter((group) => group.watches.length > 0);
+  }
+
+  private groupAt(key: unknown): WatchGroup {
+    let group = this.groups.get(key);
+    if (!group) {
+      group = new WatchGroup(this.groups, key);
+      this.groups.set(key, group);
+    }
+    return group;
+  }
+}

@@ -1,0 +1,93 @@
+/** `petrimesh partitions`: lists a running net's partitions, and changes them. */
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Changed, PartitionsView } from '../../../../libs/admin/client/partitions.js';
+import { checkName } from '../../../../libs/net/checks.js';
+import { PetrimeshError, unlessDown } from '../../../../libs/net/errors.js';
+import { segment } from '../../../client/http.js';
+import { jsonOrText } from '../../../client/json.js';
+import { Progress } from '../../../command/progress.js';
+import { Remote, type RemoteFlags } from '../../../command/remote.js';
+import { describeMove, describePartitions } from './partitions-view.js';
+
+const POLL_MS = 200;
+/** A partition that is added may get its worker only later, perhaps from the next line of the caller's script. */
+const WORKER_PATIENCE_MS = 10_000;
+
+type ChangeFlags = RemoteFlags & { readonly wait: boolean };
+
+export async function list(flags: RemoteFlags): Promise<void> {
+  const view = await (await Remote.open(flags)).call<PartitionsView>('GET', '/partitions');
+  console.log(flags.json ? JSON.stringify(view) : describePartitions(view));
+}
+
+export function add(name: string, flags: ChangeFlags & { readonly dedicated?: boolean }): Promise<void> {
+  const body = { dedicated: flags.dedicated ?? false };
+  return change(flags, 'PUT', pathOf(name), body, `Partition '${name}' is active, and has its keys.`, name);
+}
+
+export function remove(name: string, flags: ChangeFlags): Promise<void> {
+  return change(flags, 'DELETE', pathOf(name), undefined, `Partition '${name}' is drained and removed.`);
+}
+
+export function pin(key: string, partition: string, flags: ChangeFlags): Promise<void> {
+  return change(flags, 'PUT', pinOf(key), { partition }, `Key ${shown(key)} is pinned to '${partition}'.`);
+}
+
+export function unpin(key: string, flags: ChangeFlags): Promise<void> {
+  return change(flags, 'DELETE', pinOf(key), undefined, `Key ${shown(key)} is not pinned.`);
+}
+
+async function change(
+  flags: ChangeFlags,
+  method: 'PUT' | 'DELETE',
+  path: string,
+  body: unknown,
+  done: string,
+  added?: string,
+) {
+  const remote = await Remote.open(flags);
+  const asked = await remote.call<Changed>(method, path, body);
+  const now = flags.wait && asked.moving ? await follow(remote, added) : asked;
+  const begun = flags.wait
+    ? 'The partition is added. Keys move once a worker for it has started.'
+    : 'The change has begun. `petrimesh partitions list` shows its progress.';
+  console.log(flags.json ? JSON.stringify(now) : now.moving ? begun : done);
+}
+
+/** The move goes on without this command, so it may be interrupted, and it outwaits a gateway that restarts. */
+async function follow(remote: Remote, added: string | undefined): Promise<Changed> {
+  const progress = new Progress();
+  const began = performance.now();
+  for (let epoch: number | undefined; ; await sleep(POLL_MS)) {
+    const view = await unlessDown(remote.call<PartitionsView>('GET', '/partitions'));
+    const down = view?.partitions.filter(({ up }) => !up).map(({ name }) => name);
+    progress.show(view ? describeMove(view) : 'no news', down ?? ['the gateway']);
+    if (!view) continue;
+    const joining = view.partitions.some(({ state }) => state === 'joining');
+    if (!joining) epoch ??= view.epoch;
+    // Someone else's change may follow at once.
+    const moving = view.moving && (epoch === undefined || (view.epoch === epoch && !joining));
+    if (moving && !(joining && performance.now() - began > WORKER_PATIENCE_MS)) continue;
+    progress.clear();
+    if (added !== undefined && !view.partitions.some(({ name }) => name === added)) {
+      throw new PetrimeshError(
+        'unavailable',
+        `Partition '${added}' was withdrawn before it had joined. The workers' logs say why.`,
+      );
+    }
+    return { epoch: epoch ?? view.epoch, moving };
+  }
+}
+
+function pathOf(partition: string): string {
+  checkName('a partition', partition);
+  return `/partitions/${segment(partition)}`;
+}
+
+function pinOf(key: string): string {
+  return `/pins?key=${encodeURIComponent(key)}`;
+}
+
+function shown(key: string): string {
+  return JSON.stringify(jsonOrText(key));
+}

@@ -1,0 +1,90 @@
+import { once } from 'node:events';
+import { JetStreamBackend } from '../../../../libs/backends/jetstream/jetstream-backend.js';
+import { checkName } from '../../../../libs/net/checks.js';
+import { isPetrimeshError, PetrimeshError } from '../../../../libs/net/errors.js';
+import { DEFAULT_TIMING } from '../../../../libs/runtime/environment.js';
+import { Worker } from '../../../../libs/runtime/workers/worker.js';
+import { connectTo } from '../../../command/connect.js';
+import { exitStatusOf, isSupervised, stopSignal, whenAborted } from '../../../command/exit.js';
+import {
+  type CommonFlags,
+  limitChanges,
+  type NatsFlags,
+  type NetFlags,
+  partitionNames,
+} from '../../../command/flags.js';
+import { loadNet } from '../../../command/load-net.js';
+import { newLogger, surviveStrayRejections } from '../../../command/logger.js';
+import { startWatchdog } from '../../../command/watchdog.js';
+import { environmentOf, setUp } from '../../../worker/hosting.js';
+import { hostLimits } from '../../../worker/memory-limit.js';
+import { serveProbes } from '../../../worker/probes.js';
+import type { WorkerNews } from '../../../worker/worker-processes.js';
+
+interface WorkerFlags extends CommonFlags, NetFlags, NatsFlags {
+  readonly partition: string;
+  readonly partitions?: string;
+  readonly dedicated?: boolean;
+  readonly nats: string;
+  readonly replicas?: number;
+  readonly lease?: number;
+  readonly grace: number;
+  readonly host: string;
+  readonly healthPort?: number;
+}
+
+const MIN_LEASE_MS = 500;
+
+export async function worker(file: string, flags: WorkerFlags): Promise<void> {
+  if (!isSupervised()) return work(file, flags, () => {});
+  const tell = (news: WorkerNews) => new Promise((resolve) => process.send?.(news, undefined, undefined, resolve));
+  const [{ set }] = await once(process, 'message');
+  try {
+    await work(file, { ...flags, set }, (is) => void tell({ is }));
+  } catch (error) {
+    // What is only unavailable may be back for the next worker.
+    if (!isPetrimeshError(error) || error.code === 'unavailable') throw error;
+    await tell({ is: 'failed', code: error.code, message: error.message });
+    process.exitCode = exitStatusOf(error);
+  }
+}
+
+async function work(file: string, flags: WorkerFlags, say: (news: 'owning' | 'removed') => void): Promise<void> {
+  const { partition, dedicated, replicas, grace, lease: leaseMs = DEFAULT_TIMING.leaseMs } = flags;
+  checkName('a partition', partition);
+  const partitions = flags.partitions === undefined ? (dedicated ? [] : [partition]) : partitionNames(flags.partitions);
+  if (dedicated && partitions.includes(partition)) {
+    throw new PetrimeshError(
+      'input',
+      `--partitions lists those that share the keys. Leave the dedicated '${partition}' out.`,
+    );
+  }
+  if (leaseMs < MIN_LEASE_MS) throw new PetrimeshError('input', `--lease must be ${MIN_LEASE_MS}ms or more.`);
+  const limits = hostLimits(limitChanges(flags));
+  // Early, since a container's first process ignores a signal that it has no handler for.
+  const signal = stopSignal();
+  const loaded = await loadNet(file, flags);
+  const log = newLogger(flags).child({ net: loaded.model.name, partition });
+  surviveStrayRejections(log);
+  let readiness = (): Promise<string> => Promise.reject(new Error('It is connecting to NATS.'));
+  if (flags.healthPort && !isSupervised()) await serveProbes(flags.host, flags.healthPort, () => readiness());
+  const nats = await connectTo(flags, `petrimesh worker ${partition}`, log, signal);
+  const hosting = { ...loaded, limits, log, watchdog: startWatchdog(flags, log) };
+  const environment = environmentOf(hosting, new JetStreamBackend(nats, limits, replicas), {
+    ...DEFAULT_TIMING,
+    leaseMs,
+  });
+  const running = new Worker(environment, {
+    partition,
+    dedicated,
+    partitions,
+    setUp: () => setUp(hosting),
+    onOwning: () => say('owning'),
+    onRemoved: () => say('removed'),
+  });
+  readiness = () => running.readiness();
+  void whenAborted(signal).then(() => running.stop(grace));
+  const error = await running.ended;
+  await nats.close();
+  if (error) throw error;
+}

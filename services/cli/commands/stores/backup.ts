@@ -1,0 +1,142 @@
+/** `backup` and `dry-run`, and reading a net's state from wherever it is. */
+import { createReadStream, existsSync } from 'node:fs';
+import { open } from 'node:fs/promises';
+import { join } from 'node:path';
+import { pipeline, Readable } from 'node:stream';
+import { createGunzip, createGzip } from 'node:zlib';
+import { backUpFrom } from '../../../../libs/admin/backup/backup.js';
+import { fromBytes, toBytes } from '../../../../libs/admin/backup/file.js';
+import type { Item } from '../../../../libs/admin/backup/items.js';
+import { stateFrom } from '../../../../libs/admin/backup/restore.js';
+import { openSqliteStore, SQLITE_FILE } from '../../../../libs/backends/sqlite/sqlite-store.js';
+import { finish } from '../../../../libs/engine/slices.js';
+import { quoted } from '../../../../libs/net/checks.js';
+import { isPetrimeshError, messageOf, PetrimeshError } from '../../../../libs/net/errors.js';
+import { changesOfInitial, hashInitial } from '../../../../libs/partition/upgrade/initial.js';
+import { survey } from '../../../../libs/partition/upgrade/survey.js';
+import { EXIT } from '../../../command/exit.js';
+import type { NetFlags } from '../../../command/flags.js';
+import { loadNet } from '../../../command/load-net.js';
+import { checkOutput, writeOutput } from '../../../command/output.js';
+import { print, Remote, type RemoteFlags } from '../../../command/remote.js';
+import { NATS_FOLDER } from '../../../command/session.js';
+import { columns, counted, figure, list, sections } from '../../../command/text.js';
+import { systemClock } from '../../../worker/clock.js';
+
+const GZIP_MARK = Buffer.from([0x1f, 0x8b]);
+
+export interface StateFlags extends RemoteFlags {
+  readonly data?: string;
+  readonly backup?: string;
+}
+
+export class Contents {
+  net = '';
+  takenAt = '';
+  tokens = 0;
+  archived = 0;
+  firings = 0;
+  incidents = 0;
+
+  async *counting(items: AsyncIterable<Item>): AsyncGenerator<Item> {
+    for await (const item of items) {
+      if (item.is === 'header') [this.net, this.takenAt] = [item.structure.net, new Date(item.takenAt).toISOString()];
+      if (item.is === 'header' && item.linked.length > 0)
+        console.error(
+          `The nets ${quoted(item.linked)} are no part of this cut, nor are tokens on their way to or from them.`,
+        );
+      if (item.is === 'tokens') this.tokens += item.tokens.length;
+      if (item.is === 'archive') this.archived += item.values.length;
+      if (item.is === 'firing' || item.is === 'incident') {
+        this[item.is === 'firing' ? 'firings' : 'incidents']++;
+        this.tokens += item.held.length;
+      }
+      yield item;
+    }
+  }
+
+  describe(): string {
+    const parts = [
+      counted(this.tokens, 'token'),
+      `${figure(this.archived)} archived`,
+      counted(this.firings, 'running firing'),
+      counted(this.incidents, 'incident'),
+    ];
+    return `net '${this.net}' as of ${this.takenAt}: ${parts.join(', ')}`;
+  }
+}
+
+export async function* readBackup(file: string): AsyncGenerator<Item> {
+  try {
+    const handle = await open(file);
+    const { buffer } = await handle.read(Buffer.alloc(2), 0, 2, 0).finally(() => handle.close());
+    const bytes = createReadStream(file);
+    // What the route `GET /backup` gives is not compressed.
+    yield* fromBytes(buffer.equals(GZIP_MARK) ? pipeline(bytes, createGunzip(), () => {}) : bytes, file);
+  } catch (error) {
+    // Such a file is whole, and the remedy is another release.
+    if (isPetrimeshError(error) && /this release/.test(error.message)) throw new PetrimeshError('input', error.message);
+    const cause = isPetrimeshError(error) ? error.message.split('. ')[0] : messageOf(error);
+    throw new PetrimeshError(
+      'input',
+      `Cannot read ${file} as a whole backup (${cause}). Nothing was changed. Give another.`,
+    );
+  }
+}
+
+export async function* stateOf(flags: StateFlags, withArchives: boolean): AsyncGenerator<Item> {
+  const { backup, data } = flags;
+  if (backup !== undefined) return yield* readBackup(backup);
+  if (data === undefined)
+    return yield* fromBytes((await Remote.open(flags)).stream(`/backup?archives=${withArchives}`), 'The answer');
+  // A crash while the folder outgrew SQLite can leave the old store beside the new.
+  if (!existsSync(join(data, SQLITE_FILE)) || existsSync(join(data, NATS_FOLDER)))
+    throw new PetrimeshError(
+      'input',
+      `${data} holds no SQLite store. For partitions on NATS, run the net and give its --url.`,
+    );
+  const streams = openSqliteStore(data);
+  try {
+    yield* await backUpFrom([{ id: streams.id, name: data, streams }], systemClock, withArchives);
+  } finally {
+    streams.close();
+  }
+}
+
+/** It is read as it is written, so a file that gets its name is whole. */
+export async function backup(file: string, flags: StateFlags): Promise<void> {
+  await checkOutput(file);
+  const contents = new Contents();
+  const bytes = Readable.from(toBytes(contents.counting(stateOf(flags, true))));
+  await writeOutput(
+    file,
+    pipeline(bytes, createGzip({ level: 1 }), () => {}),
+    0o600,
+  );
+  if (file !== '-') print(flags, contents, () => `Saved ${contents.describe()}.`);
+}
+
+export async function dryRun(file: string, flags: StateFlags & NetFlags): Promise<void> {
+  const { model } = await loadNet(file, flags);
+  const { image } = await stateFrom(stateOf({ ...flags, net: model.name }, false));
+  if (image.structure?.net !== model.name)
+    throw new PetrimeshError('input', `That state is of net '${image.structure?.net}', not '${model.name}'.`);
+  const found = finish(survey(image, model));
+  const warnings = [...found.warnings, ...changesOfInitial(image.initial, finish(hashInitial(model)))];
+  const rows = found.migrations.map(({ from, to, converted, dropped }) => [
+    from,
+    to ?? '-',
+    figure(converted),
+    figure(dropped),
+  ]);
+  const verdict = list('A worker would refuse to start:', found.problems) || 'This code fits what is stored.';
+  print(flags, { ...found, warnings }, () =>
+    sections(
+      columns(['From', 'To'], ['Converted', 'Dropped'], rows),
+      verdict,
+      list('Warnings:', warnings),
+      'Nothing was changed.',
+    ),
+  );
+  if (found.problems.length > 0) process.exitCode = EXIT.failed;
+}

@@ -1,0 +1,91 @@
+/** `repair` and `delete`. They work on NATS itself, while the net's workers are stopped. */
+
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
+import { createInterface } from 'node:readline/promises';
+import { Nats } from '../../../../libs/backends/jetstream/connection.js';
+import { JetStreamBackend } from '../../../../libs/backends/jetstream/jetstream-backend.js';
+import { deleteNet, membersOf, planDeletion, rebuildTable } from '../../../../libs/backends/jetstream/maintenance.js';
+import { findNatsServer } from '../../../../libs/backends/jetstream/server/find.js';
+import { LocalServer } from '../../../../libs/backends/jetstream/server/local-server.js';
+import { lockFolder } from '../../../../libs/backends/sqlite/sqlite-store.js';
+import { quoted } from '../../../../libs/net/checks.js';
+import { PetrimeshError } from '../../../../libs/net/errors.js';
+import { DEFAULT_LIMITS } from '../../../../libs/net/limits.js';
+import { holdersOf } from '../../../../libs/partition/stored/routing-table.js';
+import { Interrupted } from '../../../command/exit.js';
+import type { NatsFlags } from '../../../command/flags.js';
+import { printable } from '../../../command/logger.js';
+import { print } from '../../../command/remote.js';
+import { NATS_FOLDER } from '../../../command/session.js';
+import { counted, figure } from '../../../command/text.js';
+
+interface Flags extends NatsFlags {
+  readonly data?: string;
+  readonly json?: boolean;
+}
+
+export async function repair(net: string, flags: Flags & { readonly from?: string }): Promise<void> {
+  const { table, changed } = await withNats(flags, (nats, backend) => rebuildTable(nats, backend, net, flags.from));
+  const partitions = holdersOf(table).map(({ name }) => name);
+  const summary = `epoch ${table.epoch}, the partitions ${quoted(partitions)} and ${counted(table.pins.length, 'pin')}`;
+  print(flags, { changed, epoch: table.epoch, partitions }, () =>
+    changed
+      ? `Rebuilt the routing table of net '${net}', with ${summary}. Start its workers.`
+      : `The routing table of net '${net}' agrees with the logs, with ${summary}. Nothing was changed.`,
+  );
+}
+
+export function deleteNets(nets: string[], flags: Flags & { readonly yes?: boolean }): Promise<void> {
+  return withNats(flags, async (nats, backend) => {
+    let plan = await planDeletion(nats, backend, nets);
+    const summaries = Array.from(plan, ([net, streams]) => {
+      const bytes = streams.reduce((sum, { info }) => sum + info.state.bytes, 0);
+      return printable(`net '${net}' (${counted(membersOf(streams).length, 'partition')}, ${figure(bytes)} bytes)`);
+    });
+    if (!flags.yes) {
+      await confirm(`This deletes ${summaries.join(' and ')} for good, with all tokens and archives.`, nets.join(' '));
+      // A worker may have been started while the question waited.
+      plan = await planDeletion(nats, backend, nets);
+    }
+    for (const [net, streams] of plan) await deleteNet(nats, backend, net, streams);
+    print(flags, { deleted: nets }, () => `Deleted ${summaries.join(' and ')}.`);
+  });
+}
+
+async function confirm(warning: string, expected: string): Promise<void> {
+  if (!process.stdin.isTTY) throw new PetrimeshError('input', `${warning} Nothing was deleted. Confirm it with --yes.`);
+  const terminal = createInterface({ input: process.stdin, output: process.stderr });
+  // Ctrl-C and Ctrl-D reject.
+  const typed = await terminal.question(`${warning}\nType ${printable(expected)} to confirm: `).catch(() => undefined);
+  terminal.close();
+  if (typed === undefined) {
+    console.error('\nNothing was deleted.');
+    throw new Interrupted('SIGINT');
+  }
+  if (typed.trim() !== expected) throw new PetrimeshError('input', 'That is not the name. Nothing was deleted.');
+}
+
+async function withNats<T>(flags: Flags, use: (nats: Nats, backend: JetStreamBackend) => Promise<T>): Promise<T> {
+  const { nats: url, data } = flags;
+  const at = async (address: string, options: NatsFlags) => {
+    const nats = await Nats.connect(address, 'petrimesh maintenance', options, console.error);
+    return use(nats, new JetStreamBackend(nats, DEFAULT_LIMITS)).finally(() => nats.close());
+  };
+  if (data === undefined && url === undefined)
+    throw new PetrimeshError('input', 'Give --nats, or --data with the folder of a run.');
+  if (data === undefined) return at(url as string, flags);
+  const folder = join(data, NATS_FOLDER);
+  if (!existsSync(folder))
+    throw new PetrimeshError(
+      'input',
+      `${data} holds no partitions over NATS. A net on SQLite needs no repair, and to delete it you delete its folder.`,
+    );
+  const unlock = lockFolder(data);
+  try {
+    const server = await LocalServer.start({ program: await findNatsServer({ say: console.error }), folder });
+    return await at(server.url, {}).finally(() => server.stop());
+  } finally {
+    unlock();
+  }
+}

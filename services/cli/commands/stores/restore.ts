@@ -1,0 +1,101 @@
+/** `restore`. A store gets its name, or its place in the registry, only once it is whole. */
+
+import { existsSync, mkdirSync, mkdtempSync, readdirSync, realpathSync, renameSync, rmSync, statSync } from 'node:fs';
+import { dirname, join, resolve } from 'node:path';
+import { restore } from '../../../../libs/admin/backup/restore.js';
+import { Nats } from '../../../../libs/backends/jetstream/connection.js';
+import { JetStreamBackend } from '../../../../libs/backends/jetstream/jetstream-backend.js';
+import { findNatsServer } from '../../../../libs/backends/jetstream/server/find.js';
+import { LocalServer } from '../../../../libs/backends/jetstream/server/local-server.js';
+import { openSqliteStore, syncFolder } from '../../../../libs/backends/sqlite/sqlite-store.js';
+import { messageOf, PetrimeshError } from '../../../../libs/net/errors.js';
+import type { Structure } from '../../../../libs/partition/stored/structure.js';
+import { type LimitFlags, limitsFrom, type NatsFlags, partitionNames } from '../../../command/flags.js';
+import { print } from '../../../command/remote.js';
+import { NATS_FOLDER } from '../../../command/session.js';
+import { systemClock } from '../../../worker/clock.js';
+import { EMBEDDED_PARTITION } from '../../../worker/embedded.js';
+import { newId } from '../../../worker/hosting.js';
+import { Contents, readBackup } from './backup.js';
+
+interface RestoreFlags extends LimitFlags, NatsFlags {
+  readonly data?: string;
+  readonly partitions?: number;
+  readonly names?: string;
+  readonly replicas?: number;
+  readonly json?: boolean;
+}
+
+export async function restoreFrom(file: string, flags: RestoreFlags): Promise<void> {
+  const { data, nats: url, partitions, names: given } = flags;
+  if ((data === undefined) === (url === undefined))
+    throw new PetrimeshError('input', 'Give either --data with a new folder, or --nats.');
+  const names = partitionNames(given ?? Array.from({ length: partitions ?? 1 }, (_, i) => `p${i + 1}`).join());
+  const contents = new Contents();
+  let structure!: Structure;
+  for await (const item of contents.counting(readBackup(file))) if (item.is === 'header') structure = item.structure;
+  const onNats = async (url: string) => {
+    const nats = await Nats.connect(url, 'petrimesh restore', flags, console.error);
+    await restoreOnNats(nats, file, structure, names, flags).finally(() => nats.close());
+  };
+  if (url !== undefined) await onNats(url);
+  else
+    await inNewFolder(resolve(data as string), async (folder) => {
+      if (partitions === undefined && given === undefined) {
+        const streams = openSqliteStore(folder);
+        const targets = [{ member: { name: EMBEDDED_PARTITION, id: streams.id }, streams }];
+        return restore(readBackup(file), targets, newId(), systemClock).finally(() => streams.close());
+      }
+      const program = await findNatsServer({ say: console.error });
+      const server = await LocalServer.start({ program, folder: join(folder, NATS_FOLDER) });
+      await onNats(server.url).finally(() => server.stop());
+    });
+  print(
+    flags,
+    { ...contents, partitions: names },
+    () => `Restored ${contents.describe()}. Its partitions are ${names.join(', ')}.`,
+  );
+}
+
+async function inNewFolder(given: string, fill: (folder: string) => Promise<void>): Promise<void> {
+  const data = existsSync(given) ? realpathSync(given) : given;
+  let draft: string;
+  try {
+    if (existsSync(data) && readdirSync(data).length > 0) throw new Error('it is not empty');
+    if (existsSync(data) && statSync(data).dev !== statSync(dirname(data)).dev)
+      throw new Error('it is a mount point, so only a folder inside it can be made');
+    mkdirSync(dirname(data), { recursive: true });
+    draft = mkdtempSync(`${data}.restoring-`);
+  } catch (error) {
+    throw new PetrimeshError('input', `Cannot restore into ${data} (${messageOf(error)}). Give a new folder.`);
+  }
+  try {
+    await fill(draft);
+    renameSync(draft, data);
+    syncFolder(dirname(data));
+  } finally {
+    rmSync(draft, { recursive: true, force: true });
+  }
+}
+
+async function restoreOnNats(
+  nats: Nats,
+  file: string,
+  structure: Structure,
+  names: readonly string[],
+  flags: RestoreFlags,
+): Promise<void> {
+  const backend = new JetStreamBackend(nats, limitsFrom(flags), flags.replicas);
+  const members = names.map((name) => backend.registry.newMember(name, false));
+  const targets = members.map((member) => ({ member, streams: backend.streams(member) }));
+  if (
+    await backend.registry.createFilled(structure, members, () =>
+      restore(readBackup(file), targets, newId(), systemClock),
+    )
+  )
+    return;
+  throw new PetrimeshError(
+    'input',
+    `The NATS at ${nats.address} has a net '${structure.net}' already. Restore on another NATS or account, or remove it with \`petrimesh delete\`.`,
+  );
+}

@@ -1,0 +1,94 @@
+/** `simulate --from`: a running net's marking, effect times and failure rates, in place of a scenario's. */
+
+import { stateFrom } from '../../../../libs/admin/backup/restore.js';
+import { quoted } from '../../../../libs/net/checks.js';
+import { PetrimeshError } from '../../../../libs/net/errors.js';
+import type { TransitionModel } from '../../../../libs/net/model.js';
+import { after } from '../../../../libs/net/place.js';
+import type { Mock, MockResult } from '../../../../libs/net/scenarios/scenario.js';
+import type { Setting } from '../../../../libs/net/scenarios/situation.js';
+import type { Measured } from '../../../../libs/partition/requests/requests.js';
+import { BOUNDS_MS, type Histogram } from '../../../../libs/partition/state/histogram.js';
+import { migrated } from '../../../../libs/partition/upgrade/migrated.js';
+import { Remote, warnOfMissing } from '../../../command/remote.js';
+import { stateOf } from '../stores/backup.js';
+
+type Effect = Measured['transitions'][number]['effects'][number];
+
+/** `keep` names the places and transitions for which the scenario still speaks. Its invariants are of its own marking, and are left out. */
+export async function settingsFromNet(
+  flags: { from: string; token?: string; keep?: readonly string[] },
+  { model }: Setting,
+): Promise<(setting: Setting) => Setting> {
+  const { from: url, token, keep = [] } = flags;
+  const unknown = keep.filter((name) => ![...model.places, ...model.transitions].some((each) => each.name === name));
+  if (unknown.length > 0)
+    throw new PetrimeshError('input', `--keep names ${quoted(unknown)}, which is no place or transition. Correct it.`);
+  const where = { url, token, net: model.name };
+  const { partitions, missing } = await (await Remote.open(where)).call<{ partitions: Measured[]; missing: string[] }>(
+    'GET',
+    '/measures',
+  );
+  warnOfMissing(missing);
+  const { image, takenAt } = await stateFrom(stateOf(where, false));
+  const effectsOf = ({ name }: TransitionModel) =>
+    partitions
+      .flatMap(({ transitions }) => transitions.find((each) => each.name === name)?.effects ?? [])
+      // The others come from the net itself, or from crashes.
+      .filter(({ result }) => ['ok', 'threw', 'timeout'].includes(result) && !keep.includes(name));
+  const unmeasured = model.transitions.filter(
+    (each) => each.effect && !keep.includes(each.name) && effectsOf(each).length === 0,
+  );
+  if (unmeasured.length > 0)
+    console.error(
+      `No effect of ${quoted(unmeasured.map(({ name }) => name))} has ended yet, so the scenario's mock is used.`,
+    );
+
+  return ({ model, mocks, ...rest }) => {
+    const values = new Map(model.places.map(({ id }) => [id, [] as unknown[]]));
+    for (const place of image.tokens.keys()) {
+      for (const [, old, at] of image.tokensOf(place)) {
+        const [id = '', value] =
+          (model.migrations.has(place) ? migrated(model, [place, old, at, false]) : [place, old]) ?? [];
+        values.get(id)?.push(at > takenAt ? after(at - takenAt, value) : value);
+      }
+    }
+    const live = model.places
+      .filter(({ name }) => !keep.includes(name))
+      .map((place) => ({ place, values: values.get(place.id) ?? [] }));
+    const measured = model.transitions.flatMap((transition) => {
+      const own = mocks.find((mock) => (mock.transition as unknown) === transition.definition);
+      return effectsOf(transition).length > 0 ? measuredMock(transition, effectsOf(transition), own) : (own ?? []);
+    });
+    const initial = [...live, ...model.initial.filter(({ place }) => keep.includes(place.name))];
+    return { ...rest, model: { ...model, initial }, mocks: measured, invariants: [], done: undefined };
+  };
+}
+
+/** Results are not stored (S9), so the values are still the scenario's. */
+function measuredMock({ definition }: TransitionModel, effects: readonly Effect[], own: Mock | undefined): Mock {
+  const times = effects.flatMap((effect) => timesOf(effect).map((time) => ({ ...time, kind: effect.result })));
+  return {
+    transition: definition as never,
+    results(binding) {
+      const given = own?.results(binding) ?? [{ value: undefined }];
+      const successes = given.some((each) => 'value' in each) ? given.filter((each) => 'value' in each) : given;
+      const total = successes.reduce((sum, { weight = 1 }) => sum + weight, 0) || 1;
+      return times.flatMap(({ kind, takes, weight }): MockResult<unknown>[] =>
+        kind === 'ok'
+          ? successes.map((each) => ({ ...each, takes, weight: (weight * (each.weight ?? 1)) / total }))
+          : [{ error: 'A failure, as measured', kind: kind as 'threw', takes, weight }],
+      );
+    },
+  };
+}
+
+/** The middle of each bucket, scaled so that the mean is the measured one. */
+function timesOf({ counts, sumMs }: Histogram): { takes: number; weight: number }[] {
+  const middles = counts.map((weight, i) => ({
+    weight,
+    takes: ((BOUNDS_MS[i - 1] ?? 0) + (BOUNDS_MS[i] ?? (BOUNDS_MS[i - 1] as number))) / 2,
+  }));
+  const scale = sumMs / middles.reduce((sum, { takes, weight }) => sum + takes * weight, 0);
+  return middles.filter(({ weight }) => weight > 0).map(({ takes, weight }) => ({ takes: takes * scale, weight }));
+}

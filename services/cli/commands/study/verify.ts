@@ -1,0 +1,58 @@
+import { isPetrimeshError, PetrimeshError } from '../../../../libs/net/errors.js';
+import type { Verification } from '../../../../libs/verify/search/report.js';
+import { type VerifyOptions, verifyPnml, verifySetting } from '../../../../libs/verify/verify.js';
+import { EXIT, exitStatusOf, stopSignal } from '../../../command/exit.js';
+import { outputTo, readInput } from '../../../command/files.js';
+import { type LimitFlags, limitsFrom, type NetFlags } from '../../../command/flags.js';
+import { blamed, isPnml, NetFile } from '../../../command/load-net.js';
+import { Progress } from '../../../command/progress.js';
+import { counted, figure } from '../../../command/text.js';
+import { describeVerification } from './verify-view.js';
+
+interface VerifyFlags extends NetFlags, LimitFlags {
+  readonly maxStates?: number;
+  readonly maxMemory?: number;
+  readonly liveness: boolean;
+  readonly first?: boolean;
+  readonly out?: string;
+  readonly json?: boolean;
+}
+
+export async function verify(file: string, given: VerifyFlags): Promise<void> {
+  const save = given.out === undefined ? undefined : outputTo(given.out, file);
+  const source = isPnml(file) ? undefined : await NetFile.open(file);
+  const flags = source?.choose(given, true) ?? given;
+  const { scenario, net, set = [] } = flags;
+  if (!source && (scenario ?? net ?? set[0]) !== undefined) {
+    throw new PetrimeshError(
+      'input',
+      'A PNML net has no scenarios or settings. Leave --scenario, --net and --set out.',
+    );
+  }
+  const [setting, pnml] = source ? [source.setting(flags)] : [undefined, readInput(file)];
+  const progress = new Progress();
+  const options: VerifyOptions = {
+    ...{ maxStates: flags.maxStates, maxBytes: flags.maxMemory, liveness: flags.liveness, stopAtFirst: flags.first },
+    signal: stopSignal(),
+    onProgress({ phase, states, waiting, violations, bytes }) {
+      const found = violations > 0 ? `, ${counted(violations, 'failure')} found` : '';
+      const doing = phase === 'search' ? `${figure(waiting)} to look at` : 'walking at random';
+      progress.show(`${figure(states)} states, ${doing}, ${figure(Math.round(bytes / 2 ** 20))} MiB${found}`, []);
+    },
+  };
+  const report: Verification = await (setting
+    ? verifySetting(setting, options, limitsFrom(flags))
+    : verifyPnml(pnml as Buffer, options)
+  )
+    .catch((error) => Promise.reject(isPetrimeshError(error) ? blamed(file, error) : error))
+    .finally(() => progress.clear());
+
+  const json = JSON.stringify({ ...report, source: { scenario, net, set } });
+  save?.(`${json}\n`);
+  console.log(flags.json ? json : describeVerification(report, scenario));
+  if (report.violations.length > 0 && !flags.json) {
+    const replay = `petrimesh simulate ${file} --replay ${flags.out ?? 'FILE'}`;
+    console.error(`\nTo replay${save ? '' : ', save the report with -o FILE. Then'}: ${replay}`);
+  }
+  if (!report.passed) process.exitCode = options.signal?.aborted ? exitStatusOf(options.signal.reason) : EXIT.failed;
+}

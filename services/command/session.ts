@@ -1,0 +1,171 @@
+/** What `run` and `crawl` share: the net, embedded or as a cluster on this machine, behind a gateway. */
+import { fork } from 'node:child_process';
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
+import { createInterface } from 'node:readline';
+import type { Readable } from 'node:stream';
+import type { Logger } from 'pino';
+import { NetClient } from '../../libs/admin/client/net-client.js';
+import { findNatsServer } from '../../libs/backends/jetstream/server/find.js';
+import { PetrimeshError, unlessDown } from '../../libs/net/errors.js';
+import { holdersOf } from '../../libs/partition/stored/routing-table.js';
+import type { Backend } from '../../libs/runtime/backend.js';
+import { deploymentOf } from '../../libs/runtime/deployment.js';
+import { type Started, startEmbedded } from '../worker/embedded.js';
+import type { Hosting } from '../worker/hosting.js';
+import { defaultMemoryBytes, hostLimits } from '../worker/memory-limit.js';
+import { whenAborted } from './exit.js';
+import { limitChanges, type NetFlags, type SessionFlags } from './flags.js';
+import { listen } from './listen.js';
+import { type LoadedNet, pathOf } from './load-net.js';
+import { passOn } from './logger.js';
+import { startWatchdog } from './watchdog.js';
+
+export const NATS_FOLDER = 'nats';
+const MAX_INCIDENTS_SHOWN = 10;
+
+export interface SessionOptions {
+  readonly loaded: LoadedNet;
+  /** How a worker process loads the same net. */
+  readonly source: NetFlags & { readonly file: string };
+  readonly flags: SessionFlags;
+  /** Not used where a NATS is named. */
+  readonly data: string;
+  readonly log: Logger;
+  readonly signal: AbortSignal;
+}
+
+export interface Session {
+  readonly client: NetClient;
+  readonly ended: Started['ended'];
+  /** Aborts when the user stops the command. */
+  readonly signal: AbortSignal;
+}
+
+/** Starts everything, runs `use`, and stops everything, however that ends. */
+export async function withSession<T>(options: SessionOptions, use: (session: Session) => Promise<T>): Promise<T> {
+  const { loaded, flags, data, log } = options;
+  const hosting = { ...loaded, limits: hostLimits(limitChanges(flags)), log };
+  const { name } = loaded.model;
+  let provide: (backend: Promise<Backend>) => void = () => {};
+  const backend = new Promise<Backend>((resolve) => {
+    provide = resolve;
+  });
+  backend.catch(() => {});
+  const gateway = await listen(flags, {
+    backend,
+    limits: hosting.limits,
+    log,
+    checkReady: (ready) => checkStores(ready, name),
+  });
+  const starting = start(hosting, options);
+  provide(starting.then((started) => started.backend));
+  try {
+    const started = await starting;
+    const client = new NetClient(started.backend, name);
+    const { length } = (await client.partitions.list()).partitions.filter(({ state }) => state !== 'draining');
+    const where = flags.nats ? 'on NATS' : `${flags.partitions ? 'over NATS' : 'on SQLite'}, kept in ${data}`;
+    log.info({}, `Net '${name}' runs as ${length} partition${length === 1 ? '' : 's'} ${where}`);
+    log.info(
+      {},
+      `Watch it at ${gateway.url}/, or query it: curl ${gateway.url}/v1/nets/${encodeURIComponent(name)}/marking`,
+    );
+    return await use({ client, ended: started.ended, signal: options.signal });
+  } finally {
+    await gateway.close();
+    await (await starting.catch(() => {}))?.stop(flags.grace);
+  }
+}
+
+/** This gateway stands for the whole net, so it is not ready while a partition cannot write. */
+async function checkStores(backend: Backend, net: string): Promise<void> {
+  const { table } = await deploymentOf(backend, net);
+  const presences = await Promise.all(holdersOf(table).map((member) => unlessDown(backend.requests.presence(member))));
+  const trouble = presences.find((presence) => presence?.trouble)?.trouble;
+  if (trouble) throw new PetrimeshError('unavailable', trouble);
+}
+
+/** Until the user stops it. */
+export async function serve({ ended, signal }: Session): Promise<undefined> {
+  const error = await Promise.race([ended, whenAborted(signal)]);
+  if (error) throw error;
+}
+
+/** For a net that is stuck, perhaps since an earlier run. */
+export async function showIncidents({ client }: Session, log: Logger): Promise<void> {
+  for (const { transition, message } of (await client.incidents(MAX_INCIDENTS_SHOWN)).incidents)
+    log.error({}, `Incident in '${transition}': ${message}`);
+}
+
+async function start(hosting: Hosting, options: SessionOptions): Promise<Started> {
+  const { flags, data, log, signal } = options;
+  const { partitions, replicas, nats: url } = flags;
+  if (url === undefined && partitions === undefined) {
+    checkNotPartitioned(data);
+    return startEmbedded({ ...hosting, watchdog: startWatchdog(flags, log) }, data);
+  }
+  const { startCluster } = await import('../worker/supervisor.js');
+  const nats =
+    url === undefined
+      ? {
+          program: await findNatsServer({ say: (news) => log.info({}, news), signal }),
+          data,
+          folder: join(data, NATS_FOLDER),
+        }
+      : { url, options: flags };
+  log.info({}, `Starting ${url === undefined ? 'NATS and ' : ''}the workers`);
+  const spawnWorker = (partition: string, natsUrl: string, count: number) =>
+    forkWorker(options, partition, natsUrl, count);
+  return startCluster({ ...hosting, partitions, replicas, nats, signal, spawnWorker });
+}
+
+/** Starting afresh on SQLite beside a NATS store would look just like having lost it. */
+function checkNotPartitioned(data: string): void {
+  if (!existsSync(join(data, NATS_FOLDER))) return;
+  throw new PetrimeshError(
+    'input',
+    `The data folder ${data} holds partitions over NATS. Give --partitions, with 1 for a single one, or use another folder.`,
+  );
+}
+
+function forkWorker({ source, flags }: SessionOptions, partition: string, natsUrl: string, partitions: number) {
+  const given = {
+    NATS: natsUrl,
+    ...(flags.nats && {
+      NATS_CREDS: flags.natsCreds,
+      NATS_CA: flags.natsCa,
+      NATS_CERT: flags.natsCert,
+      NATS_KEY: flags.natsKey,
+      NATS_DOMAIN: flags.natsDomain,
+      NATS_MAX_PAYLOAD: flags.natsMaxPayload?.toString(),
+    }),
+    LOG_FORMAT: 'json',
+    NET: source.net,
+    SCENARIO: source.scenario,
+    // The workers share this machine with each other and with this process. A later line overrides an earlier one.
+    LIMIT: [`memoryBytes=${defaultMemoryBytes(partitions + 1)}`, ...(flags.limit ?? [])].join('\n'),
+    // This process has checked it.
+    NATS_MONITOR: undefined,
+    GRACE: `${flags.grace}ms`,
+    LOG_LEVEL: flags.logLevel === 'info' ? 'warn' : flags.logLevel,
+    // A count here, and a list of names to a worker.
+    PARTITIONS: undefined,
+    DEDICATED: undefined,
+    // Sent over the channel instead: a variable has no room for a long list of sites.
+    SET: undefined,
+    SUPERVISED: '1',
+  };
+  // In the environment, since a command line can be read by every user of the machine.
+  const variables = Object.entries(given).map(([name, value]) => [`PETRIMESH_${name}`, value]);
+  const worker = fork(
+    new URL('../cli/main.js', import.meta.url),
+    ['worker', pathOf(source.file), `--partition=${partition}`],
+    {
+      env: { ...process.env, ...Object.fromEntries(variables) },
+      stdio: ['ignore', 'inherit', 'pipe', 'ipc'],
+    },
+  );
+  createInterface({ input: worker.stderr as Readable }).on('line', passOn);
+  worker.send({ set: source.set ?? [] }, () => {});
+  return worker;
+}

@@ -1,0 +1,133 @@
+import { existsSync, mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join, resolve } from 'node:path';
+import type { Logger } from 'pino';
+import { PetrimeshError } from '../../../libs/net/errors.js';
+import { modelOf } from '../../../libs/net/net.js';
+import { EXIT, exitStatusOf, stopSignal } from '../../command/exit.js';
+import { newLogger } from '../../command/logger.js';
+import { checkOutput, writeOutput } from '../../command/output.js';
+import { feed, persist, TOKENS_PER_PUT } from '../../command/persist.js';
+import { type Session, showIncidents, withSession } from '../../command/session.js';
+import { Routes } from '../fetching/routes.js';
+import { DIRECT, type Page, type ProxySlot } from '../net/colours.js';
+import { crawler } from '../net/net.js';
+import * as places from '../net/places.js';
+import { Extractor } from '../reading/extractor.js';
+import { type Format, formatOf, WRITERS } from './formats.js';
+import { latestPages } from './output.js';
+import { type CrawlFlags, policiesOf, seedsOf, settingsOf } from './settings.js';
+import { hasFailed, Tally } from './summary.js';
+import { type Ending, watch } from './watch.js';
+
+export function crawlCommand(urls: readonly string[], flags: CrawlFlags): Promise<void> {
+  return crawl(urls, flags, newLogger(flags, true), stopSignal());
+}
+
+export async function crawl(
+  urls: readonly string[],
+  flags: CrawlFlags,
+  log: Logger,
+  signal: AbortSignal,
+): Promise<void> {
+  const [seeds, policies, format] = [seedsOf(urls, flags, log), policiesOf(flags), formatOf(flags.out, flags.format)];
+  const settings = settingsOf(flags, seeds, format.startsWith('warc'), log);
+  const failures = flags.failures === undefined ? undefined : ([flags.failures, formatOf(flags.failures)] as const);
+  for (const out of [flags.out, flags.failures ?? '-']) await checkOutput(out);
+  if (flags.failures !== undefined && resolve(flags.failures) === resolve(flags.out))
+    throw new PetrimeshError('input', '--out and --failures name the same file. Give each its own.');
+  if (flags.retryFailed && !flags.nats && !(flags.data && existsSync(flags.data))) {
+    throw new PetrimeshError('input', '--retry-failed needs the earlier crawl. Give its --data.');
+  }
+  await new Extractor(settings).load();
+  const loaded = { model: modelOf(crawler(settings)) };
+  const set = Object.entries(settings).flatMap(([name, value]) =>
+    value === undefined ? [] : `${name}=${JSON.stringify(value)}`,
+  );
+  const data = flags.data ?? mkdtempSync(join(tmpdir(), 'petrimesh-crawl-'));
+  let unfinished = false;
+  try {
+    await withSession({ loaded, source: { file: 'crawler', set }, flags, data, log, signal }, async (session) => {
+      unfinished = true;
+      if (flags.proxies === undefined) await persist(session, () => checkNoProxiesWereUsed(session));
+      // The net drops what it has had before, so every start may put the same again.
+      await feed(session, places.announcedProxies, new Routes(settings).slots);
+      await feed(session, places.policies, policies);
+      if (flags.retryFailed) await feed(session, places.retries, await persist(session, () => failedUrls(session)));
+      const end = await watch(session, (signal) => feedSeeds({ ...session, signal }, seeds), settings, flags.maxTime);
+      const write = (out: string, as: Format, only: (page: Page) => boolean) => {
+        const attempt = () => writePages(session, out, (pages) => WRITERS[as](pages, settings), only);
+        // What has gone to stdout cannot be written afresh.
+        return out === '-' ? attempt() : persist(session, attempt);
+      };
+      const tally = await write(flags.out, format, (page) => !page.sitemap);
+      if (failures) await write(...failures, hasFailed);
+      unfinished = end.ending !== 'Finished';
+      report(end, tally, flags);
+      if (end.ending === 'Stuck') await showIncidents(session, log);
+      if (end.ending === 'Stopped') process.exitCode = exitStatusOf(signal.reason);
+      else if (end.ending !== 'Out of time' && (unfinished || tally.failed === tally.pages))
+        process.exitCode = EXIT.failed;
+    });
+  } finally {
+    if (!flags.data && unfinished && !flags.nats) log.info({}, `To go on, run the same command with --data ${data}`);
+    else if (!flags.data) rmSync(data, { recursive: true, force: true });
+  }
+}
+
+/** The list is let go of as it is put, since it may be as large as the marking. */
+async function feedSeeds(session: Session, seeds: string[]): Promise<void> {
+  for (seeds.reverse(); seeds.length > 0; ) {
+    session.signal.throwIfAborted();
+    const some = seeds.splice(-TOKENS_PER_PUT).map((url) => ({ url }));
+    await feed(session, places.seeds, some.reverse());
+  }
+}
+
+/** Or a forgotten flag would show the sites this machine's own address. */
+async function checkNoProxiesWereUsed({ client }: Session): Promise<void> {
+  const used = new Set<boolean>();
+  for await (const { value } of client.tokens(places.knownProxies.name))
+    used.add((value as ProxySlot).address === DIRECT);
+  if (!used.has(false) || used.has(true)) return;
+  throw new PetrimeshError('input', 'This crawl has gone through proxies. Give --proxies again, or --no-proxies.');
+}
+
+async function failedUrls({ client }: Session): Promise<unknown[]> {
+  const failed = [];
+  for await (const { page } of latestPages(client))
+    if (hasFailed(page)) failed.push({ url: page.url, domain: page.domain, depth: page.depth, sitemap: page.sitemap });
+  return failed;
+}
+
+async function writePages(
+  { client }: Session,
+  out: string,
+  writer: (pages: AsyncIterable<Page>) => AsyncIterable<string | Uint8Array>,
+  only: (page: Page) => boolean,
+): Promise<Tally> {
+  const tally = new Tally();
+  async function* pages() {
+    for await (const { page, partition } of latestPages(client)) {
+      tally.add(page, partition);
+      if (only(page)) yield page;
+    }
+  }
+  await writeOutput(out, writer(pages()));
+  return tally;
+}
+
+function report({ status, ending, seconds, places: counts }: Ending, tally: Tally, { out, json }: CrawlFlags): void {
+  const { pages, failed, statuses, hosts } = tally;
+  const print = out === '-' ? console.error : console.log;
+  if (json) {
+    print(JSON.stringify({ status, pages, failed, statuses, domains: hosts.size, seconds, out }));
+    return;
+  }
+  print(`${ending}: ${pages} URLs of ${hosts.size} domain(s) in ${seconds.toFixed(1)} s, ${failed} of them failed.`);
+  for (const part of tally.describe()) print(part);
+  if (ending === 'Out of proxies')
+    print('Every proxy keeps refusing connections or its password. Check them. No URL has lost an attempt.');
+  if (ending === 'Finished' && counts[places.discovered.name]) print('--max-pages was reached, and more links wait.');
+  if (out !== '-') print(`The pages are in ${out}`);
+}

@@ -1,0 +1,178 @@
+/** One request and its answer. It follows no redirect and retries nothing: those are the net's to decide. */
+import type { Readable } from 'node:stream';
+import { promisify } from 'node:util';
+import { brotliDecompress, unzip } from 'node:zlib';
+import type { Frozen } from 'petrimesh';
+import type { Dispatcher } from 'undici';
+import type { Answer, ProxySlot, Target } from '../net/colours.js';
+import { isHtml } from '../reading/html.js';
+import { MAX_ROBOTS_BYTES } from '../reading/robots.js';
+import { type Scope, siteOf } from '../reading/scope.js';
+import type { Settings } from '../settings.js';
+import { isPrivate, PrivateAddress } from './addresses.js';
+import { type Blame, blameFor, isForwarded, type Routes } from './routes.js';
+
+const HEADERS_READ = ['x-robots-tag', 'etag', 'last-modified'];
+const ACCEPT = { page: 'text/html,*/*;q=0.5', sitemap: 'application/xml,*/*;q=0.5', robots: 'text/plain,*/*;q=0.5' };
+const FORBIDDEN = 403;
+const MAX_RETRY_AFTER_MS = 86_400_000;
+const DECOMPRESSORS = new Map([
+  ['gzip', promisify(unzip)],
+  ['x-gzip', promisify(unzip)],
+  ['deflate', promisify(unzip)],
+  ['br', promisify(brotliDecompress)],
+]);
+
+export interface Failure {
+  readonly reason: string;
+  readonly status: number | null;
+  /** Whether trying again would give the same. */
+  readonly lasting: boolean;
+  readonly byProxy?: Blame;
+  readonly retryAfterMs?: number | undefined;
+}
+
+/** `outdated` is for a request that was not made, since the robots.txt or the settings that allowed it no longer hold. */
+export type Fetched = { answer: Answer } | Failure | 'outdated';
+
+/** Whether an answer with this status, or the lack of one, may be different next time. */
+export function isPassing(status: number | null): boolean {
+  return status === null || status >= 500 || status === 408 || status === 429;
+}
+
+export class Fetcher {
+  private readonly sites: ReadonlySet<string>;
+  private readonly ownHeaders: Record<string, string>;
+
+  constructor(
+    private readonly settings: Settings,
+    private readonly routes: Routes,
+    private readonly scope: Scope,
+  ) {
+    const split = (text: string, at = text.indexOf(':')) => [
+      text.slice(0, at).toLowerCase(),
+      text.slice(at + 1).trim(),
+    ];
+    this.sites = new Set(settings.sites);
+    this.ownHeaders = Object.fromEntries(settings.headers.map((text) => split(text)));
+  }
+
+  async fetch(target: Frozen<Target>, proxy: ProxySlot, signal: AbortSignal): Promise<Fetched> {
+    const { url, kind, allowedUntil, attempt } = target;
+    if (Date.now() > allowedUntil || this.scope.excludes(target)) return 'outdated';
+    const address = new URL(url);
+    let response: Dispatcher.ResponseData | undefined;
+    try {
+      if (!this.settings.allowPrivate && isPrivate(address.hostname)) throw new PrivateAddress(address.hostname);
+      response = await this.routes.get(address, proxy, { headers: this.headersFor(target), signal });
+      const fetched = await this.read(kind, response);
+      // It would allow everything, and may be the proxy's own refusal. It is believed on the last try.
+      const doubtful = kind === 'robots' && response.statusCode === FORBIDDEN && isForwarded(address, proxy);
+      if (!doubtful || attempt + 1 >= this.settings.attempts) return fetched;
+      return { reason: `HTTP ${FORBIDDEN}`, status: FORBIDDEN, lasting: false, byProxy: 'perhaps' };
+    } catch (error) {
+      const { message, code } = error as NodeJS.ErrnoException;
+      const reason = (message || String(code)).toWellFormed();
+      const byProxy = response ? undefined : blameFor(address, proxy, error);
+      if (byProxy) return { reason: `Proxy ${proxy.address}: ${reason}`, status: null, lasting: false, byProxy };
+      return { reason, status: null, lasting: error instanceof PrivateAddress };
+    }
+  }
+
+  private headersFor({ url, kind, again }: Frozen<Target>): Record<string, string | undefined> {
+    // The user's own may be secret, and a redirect may lead anywhere.
+    const trusted = this.settings.headers.length > 0 && (this.sites.size === 0 || this.sites.has(siteOf(url)));
+    return {
+      accept: ACCEPT[kind],
+      ...(trusted && this.ownHeaders),
+      'user-agent': this.settings.userAgent,
+      // A long robots.txt is cut short, which a compressed one could not be.
+      'accept-encoding': kind === 'robots' ? 'identity' : 'gzip, br',
+      ...(again?.etag && { 'if-none-match': again.etag }),
+      ...(again?.lastModified && { 'if-modified-since': again.lastModified }),
+    };
+  }
+
+  private async read(
+    kind: Target['kind'],
+    { statusCode: status, headers, body }: Dispatcher.ResponseData,
+  ): Promise<Fetched> {
+    const all = (name: string, value = headers[name] ?? []) => (typeof value === 'string' ? [value] : value);
+    const header = (name: string) => all(name)[0] ?? null;
+    const contentType = header('content-type');
+    const { keepBodies } = this.settings;
+    const kept = keepBodies ? Object.keys(headers).filter((name) => name !== 'set-cookie') : HEADERS_READ;
+    const head = {
+      status,
+      contentType,
+      location: null,
+      headers: kept.flatMap((name) => all(name).map((value): [string, string] => [name, value])),
+    };
+    const readable = kind !== 'page' || keepBodies || isHtml(contentType);
+    if (status >= 200 && status < 300 && readable) {
+      const bytes = await this.bytesOf(kind, body, header('content-encoding'));
+      if (bytes) return { answer: { body: bytes, ...head } };
+      return { reason: `The page is larger than ${this.settings.maxBodyBytes} bytes`, status, lasting: true };
+    }
+    if (isPassing(status)) {
+      // A server in trouble may never finish its body, and its Retry-After must not be lost to a time-out.
+      body.on('error', () => {}).destroy();
+      const retryAfterMs = retryAfter(header('retry-after'), header('date'));
+      return { reason: `HTTP ${status}`, status, lasting: false, retryAfterMs };
+    }
+    await body.dump();
+    const location = status >= 300 && status < 400 ? header('location') : null;
+    return { answer: { ...head, location: location && escapeBytes(location), body: new Uint8Array() } };
+  }
+
+  /** Returns nothing for a body that passes the limit, before or after it is decompressed. */
+  private async bytesOf(
+    kind: Target['kind'],
+    body: Readable,
+    encoding: string | null,
+  ): Promise<Answer['body'] | undefined> {
+    const { maxBodyBytes } = this.settings;
+    const received = await receive(body, kind === 'robots' ? MAX_ROBOTS_BYTES : maxBodyBytes);
+    if (kind !== 'robots' && received.length > maxBodyBytes) return undefined;
+    const expand = (bytes: Answer['body'], name: string) =>
+      (bytes.length > 0 && DECOMPRESSORS.get(name)?.(bytes, { maxOutputLength: maxBodyBytes })) || bytes;
+    try {
+      const bytes = await expand(received, encoding?.trim().toLowerCase() ?? '');
+      // A sitemap may be a gzip file in itself.
+      return kind === 'sitemap' && bytes[0] === 0x1f && bytes[1] === 0x8b ? await expand(bytes, 'gzip') : bytes;
+    } catch (error) {
+      if ((error as NodeJS.ErrnoException).code !== 'ERR_BUFFER_TOO_LARGE') throw error;
+      return undefined;
+    }
+  }
+}
+
+/** Stops once it has more than `most` bytes. */
+function receive(body: Readable, most: number): Promise<Answer['body']> {
+  const chunks: Buffer[] = [];
+  let size = 0;
+  return new Promise((resolve, reject) => {
+    const end = () => resolve(Buffer.concat(chunks));
+    body.on('error', reject).on('end', end);
+    body.on('data', (chunk: Buffer) => {
+      chunks.push(chunk);
+      size += chunk.length;
+      if (size <= most) return;
+      end();
+      body.destroy();
+    });
+  });
+}
+
+/** Seconds, or a date. That is by the server's own clock, if it says what time it is. */
+function retryAfter(value: string | null, date: string | null): number | undefined {
+  const timeOf = (text: string | null) =>
+    text && /[a-z]{3}.*\d\d:\d\d/i.test(text) ? Date.parse(text.replace(/( GMT)?\s*$/, ' GMT')) : Number.NaN;
+  const ms = /^\s*\d+\s*$/.test(value ?? '') ? Number(value) * 1000 : timeOf(value) - (timeOf(date) || Date.now());
+  return ms > 0 ? Math.min(ms, MAX_RETRY_AFTER_MS) : undefined;
+}
+
+/** Header bytes arrive one to a character. Escaped as they are, a UTF-8 location keeps its meaning. */
+function escapeBytes(text: string): string {
+  return text.replace(/[\x80-\xff]/g, (byte) => `%${byte.charCodeAt(0).toString(16)}`);
+}

@@ -1,0 +1,135 @@
+import { z } from 'zod';
+import { normalise } from '../reading/normalise.js';
+
+export const DIRECT = 'direct';
+export const MAX_CONCURRENCY = 64;
+
+const priority = z.number().min(-1000).max(1000).optional();
+const webUrl = z.string().refine((url) => normalise(url) !== undefined, 'it must be an HTTP or HTTPS URL');
+const bytes = z.instanceof(Uint8Array);
+
+/** A password would be stored. */
+export const Seed = z.object({
+  url: webUrl.refine((url) => !/^[^/]*\/\/[^/]*@/.test(url), 'it may hold no password'),
+  priority,
+});
+export const Seen = z.object({ url: z.string(), domain: z.string() });
+export const Link = Seen.extend({ depth: z.number(), redirects: z.number(), priority });
+/** Under another domain than its URL's, it would slip past that domain's gap. */
+export const Retry = z
+  .object({ url: webUrl, domain: z.string(), depth: z.number().default(0), sitemap: z.literal(true).optional() })
+  .refine(({ url, domain }) => URL.parse(url)?.host === domain, {
+    path: ['domain'],
+    message: 'it must be the host and port of `url`',
+  });
+
+/** What a server needs to say that a page has not changed; and whether the stored one is `sound`, and so worth keeping. */
+const Validators = z.object({ etag: z.string(), lastModified: z.string(), sound: z.boolean() }).partial();
+
+/** A request. `origin` is the one whose robots.txt rules it, or that it asks for. */
+export const Candidate = Seen.extend({
+  kind: z.enum(['page', 'sitemap', 'robots']),
+  origin: z.string(),
+  depth: z.number(),
+  redirects: z.number(),
+  /** Lower goes first. */
+  rank: z.number(),
+  attempt: z.number(),
+  /** Given for a URL that has been stored before. */
+  again: Validators.optional(),
+});
+/** After `allowedUntil`, robots.txt must be asked again. */
+export const Target = Candidate.extend({ allowedUntil: z.number() });
+
+const gap = z.number().min(0).max(86_400_000);
+/** Null stands for the crawl's own setting. A domain has two origins, each with a robots.txt of its own. */
+const Pace = z.object({
+  delayMs: gap.nullable(),
+  concurrency: z.number().int().min(1).max(MAX_CONCURRENCY).nullable(),
+  httpCrawlDelayMs: gap,
+  httpsCrawlDelayMs: gap,
+});
+/** Slot 0 is always there, and `lanes` says how many there are with it. `endedAt` is of its last request, or 0. */
+export const Lane = Pace.extend({ domain: z.string(), slot: z.number(), lanes: z.number(), endedAt: z.number() });
+export const Policy = z.strictObject({
+  ...Pace.partial().shape,
+  domain: z
+    .string()
+    .refine(
+      (domain) => ['http', 'https'].some((scheme) => URL.parse(`${scheme}://${domain}`)?.host === domain),
+      'it must be a host in lower case, perhaps with a port',
+    ),
+});
+
+export const Origin = z.object({ origin: z.string(), domain: z.string() });
+const Rule = z.object({ allow: z.boolean(), parts: z.array(z.string()), whole: z.boolean() });
+/** With an `error`, nothing is allowed. */
+const Rules = Origin.extend({ rules: z.array(Rule), error: z.string().nullable() });
+export const Verdict = Rules.extend({ crawlDelayMs: z.number() });
+export const Robots = Rules.extend({ until: z.number() });
+
+export const ProxySlot = z.strictObject({
+  address: z
+    .string()
+    .refine(
+      (address) => address === DIRECT || (/^https?:/.test(address) && URL.parse(address)?.origin === address),
+      'it must be as http://host:3128, with no password and no path',
+    ),
+  slot: z.number().int().min(0).default(0),
+  /** Workers find `user:password` in the variable PETRIMESH_PROXY_ and this name. */
+  credential: z
+    .string()
+    .regex(/^[A-Z\d_]{1,64}$/)
+    .optional(),
+  /** Its rest after each request, if not the crawl's own. */
+  delayMs: gap.optional(),
+  /** It came from the settings, and is used only while they still have it. */
+  listed: z.boolean().default(false),
+  /** In a row. */
+  failures: z.number().int().min(0).default(0),
+});
+
+const Headers = z.array(z.tuple([z.string(), z.string()]));
+
+export const Answer = z.object({
+  status: z.number(),
+  contentType: z.string().nullable(),
+  location: z.string().nullable(),
+  /** Those that the crawler reads; or to be archived, all but cookies. */
+  headers: Headers,
+  body: bytes,
+});
+
+export const Page = Seen.extend({
+  /** Null where no answer came. */
+  status: z.number().nullable(),
+  depth: z.number(),
+  attempts: z.number(),
+  contentType: z.string().nullable(),
+  title: z.string().nullable(),
+  links: z.array(z.string()),
+  error: z.string().nullable(),
+  /** Why links were not followed, where a limit is the cause. */
+  note: z.string().nullable(),
+  fetchedAt: z.number(),
+  /** JSON. As text it can hold whatever an extractor returns. */
+  data: z.string().optional(),
+  raw: z.object({ headers: Headers, body: bytes }).optional(),
+  /** Whether it replaces an earlier page of the same URL. */
+  again: z.boolean(),
+  validators: Validators.optional(),
+  /** It is no page, but says how the reading of a sitemap has failed, or that it has now succeeded. */
+  sitemap: z.literal(true).optional(),
+});
+
+export const FailedTry = Seen.extend({ attempt: z.number(), reason: z.string() });
+
+export type Link = z.infer<typeof Link>;
+export type Candidate = z.infer<typeof Candidate>;
+export type Target = z.infer<typeof Target>;
+export type Lane = z.infer<typeof Lane>;
+export type Policy = z.infer<typeof Policy>;
+export type Verdict = z.infer<typeof Verdict>;
+export type ProxySlot = z.infer<typeof ProxySlot>;
+export type Answer = z.infer<typeof Answer>;
+export type Page = z.infer<typeof Page>;

@@ -1,0 +1,44 @@
+/** The crawler. Every lease, gap, retry and limit is an arc of this net; its two effects only fetch and parse. */
+import { type Net, net, tokens } from 'petrimesh';
+import type { z } from 'zod';
+import { Routes } from '../fetching/routes.js';
+import { Extractor } from '../reading/extractor.js';
+import { Scope } from '../reading/scope.js';
+import { Settings } from '../settings.js';
+import { admission } from './admission.js';
+import { gate } from './gate.js';
+import { pacing } from './pacing.js';
+import { pipeline } from './pipeline.js';
+import { admitted, announcedProxies, offered, policies, retries, seeds } from './places.js';
+import { politeness } from './politeness.js';
+import { proxyPool } from './proxy-pool.js';
+
+export function crawler(settings: z.input<typeof Settings> = {}): Net {
+  return crawlerParts(Settings.parse(settings)).net;
+}
+
+/** With the transitions that have effects, for a scenario to mock. */
+export function crawlerParts(settings: Settings) {
+  const [routes, scope, extractor] = [new Routes(settings), new Scope(settings), new Extractor(settings)];
+  const fetch = gate(settings, routes, scope);
+  const [parse, ...rest] = pipeline(settings, scope, extractor);
+  const whole = net('crawl', {
+    transitions: [
+      ...admission(settings, scope),
+      ...politeness(settings, scope),
+      ...pacing(settings),
+      ...proxyPool,
+      fetch,
+      parse,
+      ...rest,
+    ],
+    initial: [tokens(admitted, [{ count: 0 }]), tokens(announcedProxies, routes.slots)],
+    inputs: [seeds, retries, policies, announcedProxies],
+    outputs: [offered],
+    async setup() {
+      await extractor.load();
+      return () => routes.close();
+    },
+  });
+  return { net: whole, fetch, parse };
+}

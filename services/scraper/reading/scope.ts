@@ -1,0 +1,122 @@
+/** Which links are followed, and which go first. */
+import { getDomain } from 'tldts';
+import type { Candidate, Link } from '../net/colours.js';
+import type { Settings } from '../settings.js';
+import type { Content } from './html.js';
+
+const MAX_REDIRECTS = 10;
+const MAX_RECENT_SITES = 4096;
+/** One step of priority outweighs any depth. */
+const PRIORITY_WEIGHT = 1e6;
+
+type From = Pick<Link, 'url' | 'depth' | 'redirects'>;
+
+export interface Followed {
+  readonly links: Link[];
+  readonly error?: string;
+  readonly note?: string;
+}
+
+/** The registrable domain, so that `www.` and other subdomains are one site. An address is a site for each port. */
+export function siteOf(url: string): string {
+  const { hostname, host } = new URL(url);
+  return getDomain(hostname, { allowPrivateDomains: true }) ?? host;
+}
+
+/** Of a normalised URL or an origin, which need no parser. */
+function originOf(url: string): string {
+  const path = url.indexOf('/', 'https://'.length);
+  return path < 0 ? url : url.slice(0, path);
+}
+
+/** For a normalised URL or an origin. */
+export function linkTo(url: string, depth = 0, redirects = 0): Link {
+  return { url, domain: originOf(url).slice(url.indexOf('//') + 2), depth, redirects };
+}
+
+export class Scope {
+  private readonly sites: ReadonlySet<string>;
+  private readonly include: readonly RegExp[];
+  private readonly exclude: readonly RegExp[];
+  private readonly priorities: readonly (readonly [RegExp, number])[];
+  private readonly recentSites = new Map<string, string>();
+
+  constructor(private readonly settings: Settings) {
+    this.sites = new Set(settings.sites);
+    this.include = settings.include.map((text) => new RegExp(text));
+    this.exclude = settings.exclude.map((text) => new RegExp(text));
+    this.priorities = settings.priorities.map(({ pattern, priority }) => [new RegExp(pattern), priority]);
+  }
+
+  candidateOf({ url, domain, depth, redirects, priority }: Link, kind: Candidate['kind']): Candidate {
+    const weight = priority ?? this.priorities.find(([pattern]) => pattern.test(url))?.[1] ?? 0;
+    return {
+      url,
+      domain,
+      kind,
+      origin: originOf(url),
+      depth,
+      redirects,
+      rank: depth - weight * PRIORITY_WEIGHT,
+      attempt: 0,
+    };
+  }
+
+  /** A redirect is a link like any other, so its request waits for its own domain's turn. */
+  follow(from: From, { redirect, follow }: Content): Followed {
+    const { maxDepth } = this.settings;
+    if (!redirect) {
+      const urls = this.pages(from, follow);
+      if (from.depth < maxDepth || urls.length === 0) return { links: urls.map((url) => linkTo(url, from.depth + 1)) };
+      return { links: [], note: `Its links are beyond the depth limit of ${maxDepth}` };
+    }
+    if (from.redirects >= MAX_REDIRECTS) return { links: [], error: `More than ${MAX_REDIRECTS} redirects` };
+    if (follow[0] === from.url) return { links: [], error: 'It redirects to itself, perhaps to test for cookies' };
+    // A seed that has moved takes the crawl with it.
+    const urls = from.depth === 0 ? follow.filter((url) => !this.isExcluded(url)) : this.pages(from, follow);
+    return { links: urls.map((url) => linkTo(url, from.depth, from.redirects + 1)) };
+  }
+
+  /** They count as one link away from a seed. */
+  pagesListed(from: From, urls: readonly string[]): Link[] {
+    return this.pages(from, urls).map((url) => linkTo(url, 1));
+  }
+
+  /** Indexes of indexes are bounded as a chain of redirects is. */
+  sitemapsListed(from: From, urls: readonly string[]): Link[] {
+    const { sitemaps, maxDepth } = this.settings;
+    if (!sitemaps || maxDepth === 0 || from.redirects >= MAX_REDIRECTS) return [];
+    return this.onSites(from, urls).map((url) => linkTo(url, 1, from.redirects + 1));
+  }
+
+  /** For a link that was found under other settings. */
+  excludes({ kind, url, depth, redirects }: Pick<Candidate, 'kind' | keyof From>): boolean {
+    return kind === 'page' && depth + redirects > 0 && this.isExcluded(url);
+  }
+
+  private pages(from: From, urls: readonly string[]): string[] {
+    const isIncluded = (url: string) => this.include.length === 0 || this.include.some((pattern) => pattern.test(url));
+    return this.onSites(from, urls).filter((url) => isIncluded(url) && !this.isExcluded(url));
+  }
+
+  private isExcluded(url: string): boolean {
+    return this.exclude.some((pattern) => pattern.test(url));
+  }
+
+  private onSites(from: From, urls: readonly string[]): string[] {
+    const site = this.siteAt(originOf(from.url));
+    return urls.filter((url) => {
+      const other = this.siteAt(originOf(url));
+      return other === site || this.sites.has(other);
+    });
+  }
+
+  private siteAt(origin: string): string {
+    const known = this.recentSites.get(origin);
+    if (known !== undefined) return known;
+    if (this.recentSites.size === MAX_RECENT_SITES) this.recentSites.clear();
+    const site = siteOf(origin);
+    this.recentSites.set(origin, site);
+    return site;
+  }
+}
