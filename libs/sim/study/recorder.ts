@@ -74,6 +74,9 @@ export class Recorder {
         // So are a finish and its puts to its own key.
         this.land(happening, at, now, !justFinished);
         break;
+      // A simulation makes no puts from outside.
+      case 'accept':
+        break;
       default:
         unhandled(happening);
     }
