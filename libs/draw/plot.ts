@@ -18,7 +18,12 @@ export interface Bar {
 
 /** Okabe and Ito's, which the colour-blind can tell apart. */
 export const COLOURS = ['#0072b2', '#d55e00', '#009e73', '#cc79a7', '#e69f00', '#56b4e9', '#000000'];
-const [WIDTH, HEIGHT, LEFT, TOP, RIGHT, BOTTOM] = [360, 170, 62, 10, 12, 24];
+const WIDTH = 360;
+const HEIGHT = 170;
+const LEFT = 62;
+const TOP = 10;
+const RIGHT = 12;
+const BOTTOM = 24;
 const BAR_HEIGHT = 24;
 const BAR_LEFT = 140;
 const BAR_WIDTH = 130;

@@ -64,7 +64,8 @@ export function tablesOf(run: Simulation): Table[] {
     ];
   });
   const places = Object.entries(run.places).map(([name, count]) => {
-    const [tokens, wait] = [run.tokens[name], own(run.waiting, name)];
+    const tokens = run.tokens[name];
+    const wait = own(run.waiting, name);
     const waits = [wait?.mean, wait?.p50, wait?.p90, wait?.p99].map(lapse);
     return [name, ...[count, tokens?.mean, tokens?.max].map(amount), percent(own(run.utilisation, name)), ...waits];
   });

@@ -232,6 +232,7 @@ export class Group extends Heap {
     if (this.causes === undefined) return;
     for (const cause of this.causes) if (typeof cause !== 'number') cause.unwatch(this);
     this.timer?.cancel();
-    this.causes = this.timer = undefined;
+    this.causes = undefined;
+    this.timer = undefined;
   }
 }

@@ -99,7 +99,8 @@ export function checkedCount(
   view: Binding,
   { tokensPerFiring }: Limits,
 ): number {
-  const [count, least] = [arc.count!, arc.slot === key?.slot ? 1 : 0];
+  const count = arc.count!;
+  const least = arc.slot === key?.slot ? 1 : 0;
   let size: number;
   try {
     size = count.kind === 'computed' ? count.size(view) : count.size;

@@ -18,7 +18,8 @@ export async function runAlone({ setting, limits, seed, forMs, maxFirings, recor
   const { model } = setting;
   const mocks = model.transitions.map((transition) => transition.effect && mockOf(setting.mocks, transition));
   // Apart, so that runs which are compared draw the same results in the same order.
-  const [forOutputs, forMocks] = [new Random(seed), new Random(~seed)];
+  const forOutputs = new Random(seed);
+  const forMocks = new Random(~seed);
   const self = { name: 'p1', id: 'sim' };
   const effects = new Timers();
   let now = START_TIME;

@@ -60,7 +60,8 @@ function limitsOn(
   for (const measure of takes.filter((each) => each.returned || isLeased(model, each))) {
     if (!waited.some((other) => other !== measure)) continue;
     const { name } = measure.place;
-    const [whole, [key, share]] = [utilisationOf(model, measure, end), busiestKey(measure, end)];
+    const whole = utilisationOf(model, measure, end);
+    const [key, share] = busiestKey(measure, end);
     if (share > whole + 0.1) add(name, 'key', share, `Key ${JSON.stringify(key)} of '${name}' is in use`);
     else add(name, 'place', whole, `'${name}' is in use`);
   }

@@ -7,7 +7,8 @@ import type { Binding } from '../../net/transition.js';
 export type Identify = (value: Value) => unknown;
 
 /** Removals wait until there are this many, and this many more for each token that is left. */
-const [MIN_BACKLOG, BACKLOG_PER_TOKEN] = [1024, 16];
+const MIN_BACKLOG = 1024;
+const BACKLOG_PER_TOKEN = 16;
 
 /** A multiset that is sorted out only when it is read, since most places never are until they have drained. */
 class Bag {
@@ -22,8 +23,10 @@ class Bag {
 
   delete(value: Value): void {
     const { values, removed } = this;
-    if (removed.push(value) === values.length) [this.values, this.removed] = [[], []];
-    else if (removed.length > MIN_BACKLOG + BACKLOG_PER_TOKEN * (values.length - removed.length)) this.list();
+    if (removed.push(value) === values.length) {
+      this.values = [];
+      this.removed = [];
+    } else if (removed.length > MIN_BACKLOG + BACKLOG_PER_TOKEN * (values.length - removed.length)) this.list();
   }
 
   /** Not to be kept or changed. */

@@ -107,7 +107,8 @@ export class Recorder {
     const binding: Record<string, unknown> = {};
     const taken: Token[] = [];
     for (let slot = 0; slot < bound.length; slot++) {
-      const [{ as, kind, count }, tokens] = [transition.arcs[slot]!, bound[slot]!];
+      const { as, kind, count } = transition.arcs[slot]!;
+      const tokens = bound[slot]!;
       binding[as] = count ? (tokens as Token[]).map(({ value }) => value) : (tokens as Token).value;
       if (kind === 'take' && count) for (const token of tokens as Token[]) taken.push(token);
       else if (kind === 'take') taken.push(tokens as Token);
@@ -174,7 +175,8 @@ export class Recorder {
     // A firing without an effect is told by its finish.
     if (happening.is === 'start' && !happening.transition.effect) return;
     const slot = this.steps++ % TRACE_STEPS;
-    [this.recent[slot], this.recentFirings[slot]] = [happening, firing];
+    this.recent[slot] = happening;
+    this.recentFirings[slot] = firing;
   }
 
   private found(flaw: Flaw): void {

@@ -76,7 +76,8 @@ export async function simulateSetting(setting: Setting, options: SimulateOptions
     (sum, { values }) => sum + values.length * TIMELESS_PER_TOKEN,
     TIMELESS_FIRINGS,
   );
-  let [limit, instant] = [null as string | null, { at: 0, firings: 0 }];
+  let limit = null as string | null;
+  let instant = { at: 0, firings: 0 };
   const mayGoOn = async () => {
     const { at, firings } = recorder;
     if (at > instant.at) instant = { at, firings };

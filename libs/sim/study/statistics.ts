@@ -43,7 +43,9 @@ export class Histogram {
       return rounded(this.sums[bucket]! / this.counts[bucket]!);
     };
     if (this.count === 0) return null;
-    const [p50, p90, p99] = [percentile(0.5), percentile(0.9), percentile(0.99)];
+    const p50 = percentile(0.5);
+    const p90 = percentile(0.9);
+    const p99 = percentile(0.99);
     return { mean: rounded(this.sum / this.count), p50, p90, p99, max: rounded(this.max) };
   }
 }

@@ -72,14 +72,16 @@ function exceptions(places: readonly PlaceModel[]): string {
 
 /** Farkas's method: each event in turn is cancelled out by adding up rows in pairs. Only the least sums are kept. */
 function farkas(first: readonly Row[], events: number): { solved: readonly Row[]; complete: boolean } {
-  let [rows, complete] = [first, true];
+  let rows = first;
+  let complete = true;
   for (const left = new Set(Array.from({ length: events }, (_, i) => i)); left.size > 0; ) {
     const signed = (event: number, sign: number) => rows.filter(({ changes }) => Math.sign(changes[event]!) === sign);
     const pairs = new Map([...left].map((event) => [event, signed(event, 1).length * signed(event, -1).length]));
     const event = [...left].reduce((a, b) => (pairs.get(b)! < pairs.get(a)! ? b : a));
     left.delete(event);
     const kept = signed(event, 0);
-    const [ups, downs] = [signed(event, 1), signed(event, -1)];
+    const ups = signed(event, 1);
+    const downs = signed(event, -1);
     const sums = ups.flatMap((up) => downs.map((down) => ({ up, down, support: up.support | down.support })));
     // A set of bits is a smaller number than any that contains it.
     for (const { up, down, support } of sums.sort((a, b) => (a.support < b.support ? -1 : 1))) {
@@ -98,7 +100,8 @@ function farkas(first: readonly Row[], events: number): { solved: readonly Row[]
 function cancelled(up: Row, down: Row, event: number): Row | undefined {
   const add = (part: 'weights' | 'changes') =>
     up[part].map((a, i) => a * -down.changes[event]! + down[part][i]! * up.changes[event]!);
-  const [weights, changes] = [add('weights'), add('changes')];
+  const weights = add('weights');
+  const changes = add('changes');
   if ([...weights, ...changes].some((number) => Math.abs(number) > 2 ** 26)) return undefined;
   const divisor = weights.reduce(gcd);
   const divided = (numbers: number[]) => numbers.map((number) => number / divisor + 0);

@@ -36,7 +36,8 @@ function resourcesOf(model: Model, transition: TransitionModel): PlaceModel[] {
 }
 
 function downstreamOf({ transitions }: Model, start: PlaceModel): Set<TransitionModel> {
-  const [places, found] = [new Set([start]), new Set<TransitionModel>()];
+  const places = new Set([start]);
+  const found = new Set<TransitionModel>();
   for (const place of places) {
     for (const transition of transitions.filter((each) => placesTakenBy(each).includes(place))) {
       found.add(transition);

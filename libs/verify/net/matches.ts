@@ -16,7 +16,8 @@ import type { State } from './state.js';
 const MAX_TRIES = 250_000;
 /** Different tokens in one list, each of which takes a frame of the stack. */
 const MAX_IN_LIST = 1000;
-const [BRANCH_BYTES, LISTED_BYTES] = [400, 32];
+const BRANCH_BYTES = 400;
+const LISTED_BYTES = 32;
 
 /** Tokens for a transition's first arcs, with which all the guards before `step` hold. */
 export class Match {
@@ -118,7 +119,8 @@ export class Matcher {
     const candidates = this.state.free[arc.place.index]!.filter(({ value }) => match.joins(arc, value));
     const counts = candidates.map((token) => this.unbound(token));
     const least = arc.count?.kind === 'batch' ? 1 : match.size;
-    const [{ bound }, start] = [this, this.bound.length];
+    const { bound } = this;
+    const start = this.bound.length;
     const choose = (from: number, left: number, depth: number) => {
       const length = bound.length - start;
       if (++this.tries > MAX_TRIES || depth > MAX_IN_LIST) this.giveUp(match);
@@ -195,7 +197,8 @@ function inOrder({ place: { order } }: ArcModel, tokens: readonly TokenAtom[]): 
   const sorted = tokens.toSorted((a, b) => Number(a.text > b.text) - Number(a.text < b.text));
   if (!order) return sorted;
   return sorted.sort(({ value: a }, { value: b }) => {
-    const [left, right] = [a[order.by] as number, b[order.by] as number];
+    const left = a[order.by] as number;
+    const right = b[order.by] as number;
     return (Number(left > right) - Number(left < right)) * (order.descending ? -1 : 1);
   });
 }

@@ -84,7 +84,8 @@ export class NetSpace implements Space {
   load(words: Int32Array, from: number, length: number): number {
     const { state } = this;
     state.load(words, from, length);
-    [this.stepCount, this.full] = [0, undefined];
+    this.stepCount = 0;
+    this.full = undefined;
     // Arrivals first, so that a prompt transition sees all that one firing has put.
     const due = this.promptPlaces.size > 0 && state.transits.find(this.isPrompt);
     if (due) this.steps[0] = due;

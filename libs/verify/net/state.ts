@@ -45,7 +45,10 @@ export class State {
     for (const { id } of atoms) counts[id] = 0;
     for (const list of [atoms, this.firings, this.transits, this.incidents]) empty(list);
     for (const list of this.free) empty(list);
-    let [id, value, shift, counted] = [-1, 0, 0, false];
+    let id = -1;
+    let value = 0;
+    let shift = 0;
+    let counted = false;
     for (let at = 0; at < length * 4; at++) {
       const byte = (words[from + (at >> 2)]! >>> (8 * (at & 3))) & 255;
       value |= (byte & 127) << shift;
@@ -59,7 +62,8 @@ export class State {
         this.list(this.known.all[id]!);
       }
       counted = !counted && (value & 1) === 1;
-      value = shift = 0;
+      value = 0;
+      shift = 0;
     }
   }
 
@@ -109,7 +113,8 @@ export class State {
   private undo(): void {
     const { counts, undoing } = this;
     for (let i = 0; i < this.undoCount; i += 2) counts[undoing[i]!]! -= undoing[i + 1]!;
-    this.undoCount = this.addedCount = 0;
+    this.undoCount = 0;
+    this.addedCount = 0;
   }
 
   private write(value: number): void {

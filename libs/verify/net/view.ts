@@ -20,7 +20,8 @@ export class StateView implements Whereabouts {
     private readonly state: State,
     private readonly keeps: (place: PlaceModel) => boolean,
   ) {
-    [this.inPlace, this.mostInPlace] = [new Float64Array(model.places.length), new Float64Array(model.places.length)];
+    this.inPlace = new Float64Array(model.places.length);
+    this.mostInPlace = new Float64Array(model.places.length);
   }
 
   tokens(place: PlaceModel, all: boolean): Value[] {

@@ -66,7 +66,9 @@ export class Packing {
     const bits = Math.min(31 - below, Math.max(1, 32 - Math.clz32(rest), below));
     if ((this.fields.at(-1)?.length ?? 32) + bits > 32) this.fields.push([]);
     const inWord = this.fields.at(-1)!;
-    const [word, shift, mask] = [this.fields.length - 1, inWord.length, (2 ** bits - 1) | 0];
+    const word = this.fields.length - 1;
+    const shift = inWord.length;
+    const mask = (2 ** bits - 1) | 0;
     const field: Field = { counter, word, shift, bits, mask, below, higher: undefined };
     for (let bit = 0; bit < bits; bit++) inWord.push(field);
     if (lower) lower.higher = field;

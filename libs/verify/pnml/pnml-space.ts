@@ -37,9 +37,12 @@ export class PnmlSpace implements Space {
     this.packing = new Packing(counters.length);
     this.watchers = watchersOf(this.unfolding);
     this.placeOf = Int32Array.from(counters, ({ place }) => place.index);
-    [this.next, this.words] = [new Int32Array(this.packing.mostWords), new Int32Array(this.packing.mostWords)];
-    [this.counts, this.marked] = [new Int32Array(counters.length), new Int32Array(counters.length)];
-    [this.inPlace, this.mostInPlace] = [new Float64Array(net.places.length), new Float64Array(net.places.length)];
+    this.next = new Int32Array(this.packing.mostWords);
+    this.words = new Int32Array(this.packing.mostWords);
+    this.counts = new Int32Array(counters.length);
+    this.marked = new Int32Array(counters.length);
+    this.inPlace = new Float64Array(net.places.length);
+    this.mostInPlace = new Float64Array(net.places.length);
   }
 
   start(): number {

@@ -55,8 +55,10 @@ export function readPnml(source: string | Uint8Array): PnmlNet {
     withNames(named('transition')).map(([node, name]) => [node, transitionOf(node, name, declarations)]),
   );
   for (const arc of named('arc')) {
-    const [from, to] = [endOf(arc, 'source', nodes), endOf(arc, 'target', nodes)];
-    const [place, transition] = [places.get(from) ?? places.get(to), transitions.get(from) ?? transitions.get(to)];
+    const from = endOf(arc, 'source', nodes);
+    const to = endOf(arc, 'target', nodes);
+    const place = places.get(from) ?? places.get(to);
+    const transition = transitions.get(from) ?? transitions.get(to);
     if (!place || !transition) return arc.refuse('an arc must join a place and a transition');
     checkOrdinary(arc.allow('name', 'inscription', 'hlinscription', 'type', 'arctype'));
     const bag = bagOf(arc, 'inscription', 'hlinscription', place.sort, transition.terms);
@@ -94,11 +96,13 @@ function transitionOf(element: Element, name: string, declarations: Declarations
 }
 
 function endOf(arc: Element, end: 'source' | 'target', nodes: ReadonlyMap<string, Element>): Element {
-  let [id, user] = [arc.attribute(end), arc];
+  let id = arc.attribute(end);
+  let user = arc;
   for (let hops = 0; hops <= nodes.size; hops++) {
     const node = nodes.get(id) ?? user.refuse(`there is no place or transition '${id}'`);
     if (!node.name.startsWith('reference')) return node;
-    [id, user] = [node.attribute('ref'), node];
+    id = node.attribute('ref');
+    user = node;
   }
   return user.refuse('the references go round in a circle');
 }
@@ -111,7 +115,8 @@ function checkOrdinary(arc: Element): void {
 }
 
 function bagOf(node: Element, plain: string, coloured: string, sort: Sort, terms: Terms): BagTerm | undefined {
-  const [number, term] = [node.child(plain), node.child(coloured)];
+  const number = node.child(plain);
+  const term = node.child(coloured);
   if (term) return terms.bag(structureOf(term), sort);
   if (!number) return undefined;
   if (sort !== DOT) number.refuse(`a coloured place needs <${coloured}>, not <${plain}>`);

@@ -158,7 +158,8 @@ export class Terms {
     }
     const compare = COMPARISONS.get(element.name) ?? element.unsupported();
     const [first, second] = subterms(element, 2, 2) as [Element, Element];
-    const [a, b] = [this.term(first), this.term(second)];
+    const a = this.term(first);
+    const b = this.term(second);
     const members = element.name.endsWith('equality') && this.membersOf(second, a.sort);
     if (members) return truth((colouring) => compare(Number(members.includes(a.of(colouring))), 1));
     // Integers compare by value, whatever their ranges.

@@ -53,7 +53,8 @@ export class Unfolding {
   }
 
   private add({ arcs }: PnmlTransition, transition: number, colouring: Colouring): void {
-    const [needs, changes] = [new Map<number, number>(), new Map<number, number>()];
+    const needs = new Map<number, number>();
+    const changes = new Map<number, number>();
     for (const { place, takes, bag } of arcs) {
       for (const [colour, count] of bag(colouring)) {
         const counter = this.counterOf(place, colour);

@@ -25,12 +25,21 @@ export class Graph {
 
   /** Strongly connected components by Tarjan's method, without recursion. Each is closed after all that it leads to. */
   components(): Components {
-    const [targets, firsts, size] = [this.targets.data, this.firsts.data, this.firsts.length - 1];
-    const [OPEN, ROOT, LEAVES] = [1, 2, 4];
-    const [low, flags, canEnd] = [new Int32Array(size), new Uint8Array(size), new Uint8Array(size)];
-    const [open, calls] = [new Ints(), new Ints()];
+    const targets = this.targets.data;
+    const firsts = this.firsts.data;
+    const size = this.firsts.length - 1;
+    const OPEN = 1;
+    const ROOT = 2;
+    const LEAVES = 4;
+    const low = new Int32Array(size);
+    const flags = new Uint8Array(size);
+    const canEnd = new Uint8Array(size);
+    const open = new Ints();
+    const calls = new Ints();
     const bottoms: Int32Array[] = [];
-    let [visited, dead, cyclic] = [0, 0, false];
+    let visited = 0;
+    let dead = 0;
+    let cyclic = false;
     for (const end of this.ends.data.subarray(0, this.ends.length)) canEnd[end] = 1;
     const enter = (state: number) => {
       low[state] = ++visited;
@@ -41,9 +50,16 @@ export class Graph {
     };
     const close = (root: number) => {
       const members = open.data.subarray(open.data.lastIndexOf(root, open.length - 1), open.length);
-      let [leaves, ends] = [0, 0];
-      for (const state of members) [leaves, ends] = [leaves | (flags[state]! & LEAVES), ends | canEnd[state]!];
-      for (const state of members) [flags[state], canEnd[state]] = [0, ends];
+      let leaves = 0;
+      let ends = 0;
+      for (const state of members) {
+        leaves |= flags[state]! & LEAVES;
+        ends |= canEnd[state]!;
+      }
+      for (const state of members) {
+        flags[state] = 0;
+        canEnd[state] = ends;
+      }
       open.length -= members.length;
       if (firsts[root] === firsts[root + 1]) dead++;
       else if (!leaves) bottoms.push(members.slice());
