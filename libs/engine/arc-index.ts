@@ -1,6 +1,6 @@
 import type { ArcModel, Source, TransitionModel, Value } from '../net/model.js';
 import { Bucket, Group, type Searcher } from './bucket.js';
-import type { Catalogue, Found } from './catalogue.js';
+import type { FieldIndex, Found } from './field-index.js';
 import { Heap } from './heap.js';
 import { type Bound, fitsConstants, keyOfFields, keyOfJoins } from './join-key.js';
 import type { Stock } from './stock.js';
@@ -9,24 +9,29 @@ import { Entry, Token } from './token.js';
 
 const MIN_SWEEP = 256;
 const SEARCHES_PER_BUCKET = 8;
-/** A bucket that would be filled from more tokens than this is kept. */
-const FEW = 8;
+/** A sweep keeps a bucket that would have to be refilled from more tokens than this. */
+const MAX_REFILL = 8;
 
 /**
- * The hash index that an arc's joins imply. A bucket costs more than a token, so where the place's catalogue knows all
- * that the arc could bind, buckets are made from it when a search comes, and dropped again unless someone waits there.
+ * One arc's candidate tokens, in a bucket for each combination of joined values.
+ *
+ * A bucket takes more memory than a token. So where all the candidates are in the place's `FieldIndex`, a bucket is
+ * filled from that only when a search needs it, and is dropped again unless something waits for it.
  */
 export class ArcIndex {
   private readonly buckets = new Map<unknown, Bucket>();
   /** The one bucket of an arc that joins on nothing. */
-  private readonly only: Bucket | undefined;
+  private readonly onlyBucket: Bucket | undefined;
   private readonly joinFields: readonly string[];
   /** Undefined where nothing later depends on the arc's fields, so that tokens need no groups. */
   private readonly groupFields: readonly string[] | undefined;
-  private catalogue: Catalogue | undefined = undefined;
-  /** Where each of the catalogue's fields is joined from. */
+  private fieldIndex: FieldIndex | undefined = undefined;
+  /** For each field of `fieldIndex`: the earlier arc and field that it is joined to. */
   private sources: readonly Source[] = [];
-  /** Tokens that the catalogue lists and this arc may not see. */
+  /**
+   * Tokens that are in `fieldIndex` but hidden from this arc. A heap serves as the set, so that `withdraw` clears it
+   * too.
+   */
   private readonly hidden = new Heap();
   private sweepAt = MIN_SWEEP;
   private sweptAfter = 0;
@@ -35,11 +40,11 @@ export class ArcIndex {
     readonly arc: ArcModel,
     transition: TransitionModel,
     private readonly searcher: Searcher,
-    /** Keeps out, once and for all, tokens that this arc can never bind. */
+    /** Asked as a token is inserted. False keeps out a token that this arc can never bind. */
     private readonly admits?: (token: Token) => boolean,
   ) {
     this.joinFields = arc.joins.map((join) => join.field);
-    this.only = arc.joins.length === 0 ? new Bucket(arc, searcher) : undefined;
+    this.onlyBucket = arc.joins.length === 0 ? new Bucket(arc, searcher) : undefined;
     const sources = transition.steps.flatMap((step) => (step.kind === 'guard' ? [] : step.joins.map((j) => j.source)));
     if (arc.count && transition.key) sources.push(transition.key);
     const used = sources.filter((source) => source.slot === arc.slot).map((source) => source.field);
@@ -50,33 +55,34 @@ export class ArcIndex {
     return this.buckets.size;
   }
 
-  /** Takes in the tokens that are there already. */
+  /** Starts indexing the place, with the tokens that it has already. */
   follow(stock: Stock): void {
     const { place, remote, joins } = this.arc;
-    // Copies of other partitions' tokens are in no catalogue.
+    // An arc that may see copies of other partitions' tokens cannot use a field index, since copies are not in the
+    // stock.
     const local = !remote && !place.lent && !place.external;
-    if (local && !this.only) {
-      this.catalogue = stock.catalogueBy(this.joinFields);
-      this.sources = this.catalogue.fields.map((name) => joins.find(({ field }) => field === name)!.source);
-    } else for (const token of stock.from(0)) this.catchUp(token);
+    if (local && !this.onlyBucket) {
+      this.fieldIndex = stock.indexOn(this.joinFields);
+      this.sources = this.fieldIndex.fields.map((name) => joins.find(({ field }) => field === name)!.source);
+    } else for (const token of stock.from(0)) this.addExisting(token);
   }
 
   bucketFor(bound: Bound): Bucket {
-    if (this.only) return this.only;
+    if (this.onlyBucket) return this.onlyBucket;
     const key = keyOfJoins(this.arc.joins, bound);
-    return this.buckets.get(key) ?? this.open(key, this.listed(bound));
+    return this.buckets.get(key) ?? this.createBucket(key, this.lookUp(bound));
   }
 
   /** As `bucketFor`, but gives none if no token joins. */
   existing(bound: Bound): Bucket | undefined {
-    if (this.only) return this.only;
-    if (!this.catalogue) return this.buckets.get(keyOfJoins(this.arc.joins, bound));
-    return this.catalogue.empty || !this.listed(bound) ? undefined : this.bucketFor(bound);
+    if (this.onlyBucket) return this.onlyBucket;
+    if (!this.fieldIndex) return this.buckets.get(keyOfJoins(this.arc.joins, bound));
+    return this.fieldIndex.empty || !this.lookUp(bound) ? undefined : this.bucketFor(bound);
   }
 
-  /** The arc's candidate, if the catalogue lists just one and no search has left a bucket for it. */
-  sole(bound: Bound): Token | undefined {
-    const found = this.listed(bound);
+  /** A shortcut that needs no bucket: the arc's candidate, if there is exactly one and no bucket exists for it. */
+  soleCandidate(bound: Bound): Token | undefined {
+    const found = this.lookUp(bound);
     if (!(found instanceof Token) || !this.sees(found) || !this.fits(found)) return undefined;
     return this.bucketOf(found.value) ? undefined : found;
   }
@@ -98,17 +104,18 @@ export class ArcIndex {
       bucket.groups.add(key, group);
     }
     group.admit(token);
-    // A newcomer fails the joins that its group failed, but it may be what a count was short of.
-    if (this.arc.count || group.home === bucket) group.resume();
+    // A new token would fail the same joins as its parked group, so that stays parked, unless a count needed more
+    // tokens.
+    if (this.arc.count || group.parent === bucket) group.resume();
   }
 
   /** Takes a token out of this index alone. */
   hide(token: Token): void {
     for (let entry = token.entries; entry; entry = entry.next) {
-      const bucket = entry.line instanceof Group ? entry.line.bucket : entry.line;
-      if (bucket instanceof Bucket && bucket.arc === this.arc) entry.line?.evict(entry);
+      const bucket = entry.heap instanceof Group ? entry.heap.bucket : entry.heap;
+      if (bucket instanceof Bucket && bucket.arc === this.arc) entry.heap?.evict(entry);
     }
-    if (this.catalogue) this.hidden.add(new Entry(token), 0, 0);
+    if (this.fieldIndex) this.hidden.add(new Entry(token), 0, 0);
   }
 
   /** For an `unless` arc: counts a token in or out. */
@@ -122,11 +129,11 @@ export class ArcIndex {
 
   /** The buckets in which a search has found too little, and to which nothing has come since. */
   short(): Bucket[] {
-    return (this.only ? [this.only] : [...this.buckets.values()]).filter((bucket) => bucket.short);
+    return (this.onlyBucket ? [this.onlyBucket] : [...this.buckets.values()]).filter((bucket) => bucket.short);
   }
 
   /**
-   * Idle buckets are kept for a while, since most are needed again at once: until there are twice as many, or the
+   * Drops idle buckets. Most are needed again at once, so it acts only when their number has doubled, or when the
    * partition has made enough `searches` to pay for a pass over them. Not to be called during a search.
    */
   sweep(searches: number): void {
@@ -134,19 +141,20 @@ export class ArcIndex {
     if (size < this.sweepAt && searches < this.sweptAfter + Math.max(size, MIN_SWEEP) * SEARCHES_PER_BUCKET) return;
     this.sweptAfter = searches;
     for (const [key, bucket] of this.buckets) {
-      if (this.catalogue ? !bucket.plain || (bucket.crowd?.size ?? 0) > FEW : !bucket.unused) continue;
+      if (this.fieldIndex ? !bucket.disposable || (bucket.filledFrom?.size ?? 0) > MAX_REFILL : !bucket.unused)
+        continue;
       const entry = bucket.first();
-      entry?.token.leave(entry);
+      entry?.token.removeEntry(entry);
       this.buckets.delete(key);
     }
     this.sweepAt = Math.max(MIN_SWEEP, this.buckets.size * 2);
   }
 
-  private listed(bound: Bound): Found | undefined {
-    return this.catalogue?.joining(this.sources, bound);
+  private lookUp(bound: Bound): Found | undefined {
+    return this.fieldIndex?.findJoined(this.sources, bound);
   }
 
-  private catchUp(token: Token): void {
+  private addExisting(token: Token): void {
     if (this.arc.slot < 0) this.tally(token, 1);
     else if (this.sees(token)) this.insert(token);
   }
@@ -160,20 +168,22 @@ export class ArcIndex {
     return fitsConstants(this.arc, token.value) && this.admits?.(token) !== false;
   }
 
-  /** With a catalogue, a token needs none until a search comes. */
+  /**
+   * The bucket for a token. With a field index a missing one is not made, since a search will fill it when it needs it.
+   */
   private bucketOf(value: Value): Bucket | undefined {
-    if (this.only || (this.catalogue && this.buckets.size === 0)) return this.only;
+    if (this.onlyBucket || (this.fieldIndex && this.buckets.size === 0)) return this.onlyBucket;
     const key = keyOfFields(value, this.joinFields);
-    return this.buckets.get(key) ?? (this.catalogue ? undefined : this.open(key, undefined));
+    return this.buckets.get(key) ?? (this.fieldIndex ? undefined : this.createBucket(key, undefined));
   }
 
-  private open(key: unknown, found: Found | undefined): Bucket {
+  private createBucket(key: unknown, found: Found | undefined): Bucket {
     const bucket = new Bucket(this.arc, this.searcher);
     this.buckets.set(key, bucket);
     if (found instanceof Set) {
-      bucket.crowd = found;
-      for (const token of found) this.catchUp(token);
-    } else if (found) this.catchUp(found);
+      bucket.filledFrom = found;
+      for (const token of found) this.addExisting(token);
+    } else if (found) this.addExisting(found);
     return bucket;
   }
 }

@@ -1,8 +1,10 @@
 /**
- * Where tokens wait, and why.
+ * The parts of an arc's index, and how tokens that cannot fire are kept out of the search.
  *
- * A bucket holds the tokens that one arc could bind for one set of joined values. When a search finds that a group of
- * tokens cannot go on, the group is parked on the buckets that stopped it, and costs nothing until one of them changes.
+ * A *bucket* holds the tokens that one arc could bind for one combination of joined values. Inside it, tokens that
+ * later arcs cannot tell apart form a *group*. When a search finds that a group cannot be part of any binding, it
+ * *parks* the group: takes it out of its bucket, and registers it with the buckets that made it fail. A parked group
+ * costs nothing until one of those changes.
  */
 import type { ArcModel } from '../net/model.js';
 import { Heap, type HeapMember } from './heap.js';
@@ -10,21 +12,24 @@ import type { Table } from './table.js';
 import type { Timer, Timers } from './timers.js';
 import { Entry, oldestOf, type Token } from './token.js';
 
-/** What could end a failure: a change to a bucket, or the coming of a time. */
+/** What must change before a failed search can succeed: a bucket's contents, or the clock reaching this time. */
 export type Cause = Bucket | number;
 
-/** The search that a bucket serves. */
+/** What a bucket needs of the `Query` that it belongs to. */
 export interface Searcher {
   readonly awake: boolean;
   readonly searches: number;
   /** How many groups its indexes have. */
   groups: number;
   wake(): void;
+  /** Whether the bucket is among the causes of its last failure. */
   sleepsOn(bucket: Bucket): boolean;
 }
 
-/** Groups of a first arc that wait for one bucket alone, and need the same number of its tokens. */
-export class Queue extends Heap {
+/**
+ * Parked groups of a first arc that all wait for the same number of tokens in the same bucket, and for nothing else.
+ */
+export class WaitQueue extends Heap {
   constructor(
     readonly blocker: Bucket,
     readonly need: number,
@@ -33,7 +38,7 @@ export class Queue extends Heap {
     super(descending);
   }
 
-  /** Whether the bucket stops every one of them. */
+  /** Whether the bucket that they wait for is still sure to make all of them fail. */
   get blocked(): boolean {
     const { arc, present, size, head } = this.blocker;
     if (arc.slot < 0) return present > 0;
@@ -41,31 +46,37 @@ export class Queue extends Heap {
   }
 }
 
-/** Those that have seen all that is in the bucket, and those that have yet to try again. */
-interface Queues {
-  waiting: Queue;
-  woken: Queue;
+/** `waiting` groups have failed against the bucket's present contents. `woken` ones have yet to be tried again. */
+interface QueuePair {
+  waiting: WaitQueue;
+  woken: WaitQueue;
 }
 
+/**
+ * The candidates of one arc for one combination of joined values, best first. Its members are groups, or plain entries
+ * if the arc needs no groups. The bucket of an `unless` arc has no members, and only counts.
+ */
 export class Bucket extends Heap {
   /** For an `unless` arc: how many matching tokens are present. */
   present = 0;
   groups: Table<Group> | undefined = undefined;
   /** Groups that belong here, parked or not. */
   groupCount = 0;
-  /** Set when a search has seen all that is here and needs more, until something arrives. */
+  /**
+   * Set once a search has reported too few tokens here, so that it reports only once. Cleared when the bucket changes.
+   */
   short = false;
   /** How many tokens the last search that failed here needed at least. */
   need = 1;
   /** For an arc that may borrow: the joined values, and how many tokens would satisfy the last search. */
-  wish: { readonly values: readonly unknown[]; need: number } | undefined = undefined;
+  demand: { readonly values: readonly unknown[]; need: number } | undefined = undefined;
 
-  /** The catalogue's tokens that it was filled from, if they were several. */
-  crowd: ReadonlySet<Token> | undefined = undefined;
+  /** The `FieldIndex`'s set that it was filled from, if there were several tokens. Its size is the cost of a refill. */
+  filledFrom: ReadonlySet<Token> | undefined = undefined;
 
-  /** One for each need, of which there are few. */
-  private queues: readonly Queues[] = NO_QUEUES;
-  /** Most buckets are one key's, and never have a second group waiting. That one needs no queue and no Set. */
+  /** One pair for each number of tokens that groups wait for. There are few such numbers. */
+  private queues: readonly QueuePair[] = NO_QUEUES;
+  /** The parked groups that wait here outside a queue. Most buckets only ever have one, which then needs no Set. */
   private watcher: Group | undefined = undefined;
   private watchers: Set<Group> | undefined = undefined;
 
@@ -76,13 +87,14 @@ export class Bucket extends Heap {
     super(arc.place.order?.descending);
   }
 
+  /** Whether a parked group or the search itself waits for this bucket to change. */
   get awaited(): boolean {
     const queued = this.queues.some(({ waiting, woken }) => waiting.size + woken.size > 0);
     return queued || this.watcher !== undefined || Boolean(this.watchers?.size) || this.searcher.sleepsOn(this);
   }
 
-  /** Whether one more group that waits here would have company. */
-  get popular(): boolean {
+  /** Whether other groups wait here already, so that it pays to put the next one in a queue. */
+  get contended(): boolean {
     return this.watcher !== undefined || this.queues.length > 0;
   }
 
@@ -90,13 +102,14 @@ export class Bucket extends Heap {
     return this.size === 0 && this.groupCount === 0 && this.present === 0 && !this.awaited;
   }
 
-  /** Whether it has at most one token, which is not parked, and nobody waits for more. */
-  get plain(): boolean {
+  /** Whether dropping it loses nothing: it has at most one token, no group is parked, and nothing waits for it. */
+  get disposable(): boolean {
     const { head } = this;
     const groups = head instanceof Group ? head.size : 0;
     return this.size <= 1 && groups <= 1 && this.groupCount === groups && !this.awaited;
   }
 
+  /** The best token's entry, found by descending through any queue and group. */
   first(): Entry | undefined {
     let member = this.head;
     for (let inner = member?.head; inner; inner = inner.head) member = inner;
@@ -104,8 +117,9 @@ export class Bucket extends Heap {
   }
 
   /**
-   * Lets those who wait try again. The queue rejoins the first arc's line as one member, and the search takes it out
-   * as one when this bucket blocks again. So a pool token going back and forth wakes one key, however many wait.
+   * Lets the groups that wait here be tried again. A whole queue rejoins the first arc's bucket as one member, and the
+   * search removes it as one when this bucket blocks again. So a pool token that returns costs one try, however many
+   * keys wait for it.
    */
   wake(): void {
     this.short = false;
@@ -113,18 +127,19 @@ export class Bucket extends Heap {
     this.watcher?.resume();
     if (this.watchers?.size) for (const group of [...this.watchers]) group.resume();
     for (const queues of this.queues) {
+      // The two are merged by moving the smaller into the larger.
       if (queues.waiting.size > queues.woken.size) [queues.waiting, queues.woken] = [queues.woken, queues.waiting];
       const { waiting, woken } = queues;
       waiting.moveTo(undefined);
       while (waiting.size > 0) (waiting.at(waiting.size - 1) as Group).moveTo(woken);
-      if (woken.size > 0 && woken.home === undefined) woken.moveTo((woken.head as Group).bucket);
+      if (woken.size > 0 && woken.parent === undefined) woken.moveTo((woken.head as Group).bucket);
     }
   }
 
   enqueue(group: Group): void {
     let queues = this.queues.find(({ waiting }) => waiting.need === this.need);
     if (!queues) {
-      const queue = () => new Queue(this, this.need, group.descending);
+      const queue = () => new WaitQueue(this, this.need, group.descending);
       queues = { waiting: queue(), woken: queue() };
       // Not a spread, whose result has room for 16 more.
       this.queues = this.queues.filter(({ waiting, woken }) => waiting.size + woken.size > 0).concat(queues);
@@ -145,15 +160,16 @@ export class Bucket extends Heap {
   }
 }
 
-const NO_QUEUES: readonly Queues[] = [];
-const ALONE = Symbol('alone');
+const NO_QUEUES: readonly QueuePair[] = [];
+/** The key of a group that `isolate` made. */
+const ISOLATED = Symbol('alone');
 
 /** Tokens of a bucket that agree on every field that later arcs join on, and so fail or pass those joins together. */
 export class Group extends Heap {
   private causes: readonly Cause[] | undefined = undefined;
   private timer: Timer | undefined = undefined;
   private knownOldest: number | undefined = undefined;
-  /** Unlike `size`, it counts the tokens that a search has stepped over, which will come back. */
+  /** Unlike `size`, this also counts tokens that a running search has skipped and will put back. */
   private members = 0;
 
   constructor(
@@ -161,23 +177,26 @@ export class Group extends Heap {
     private readonly key: unknown,
   ) {
     super(bucket.descending);
-    this.home = bucket;
+    this.parent = bucket;
     bucket.groupCount++;
     bucket.searcher.groups++;
   }
 
-  /** Gives a token a group of its own, for a failure that rests on the token itself, as a guard's does. */
+  /**
+   * Moves a token to a group of its own, to be parked alone. A guard may refuse one token of a group and pass the
+   * others.
+   */
   static isolate(entry: Entry, bucket: Bucket): Group {
-    const line = entry.line!;
-    if (line instanceof Group && line.key === ALONE) return line;
-    const group = new Group(bucket, ALONE);
-    line.evict(entry);
+    const heap = entry.heap!;
+    if (heap instanceof Group && heap.key === ISOLATED) return heap;
+    const group = new Group(bucket, ISOLATED);
+    heap.evict(entry);
     group.members++;
     group.add(entry, entry.token.rank, entry.token.id);
     return group;
   }
 
-  /** When the token that has been here longest became available. Only a batch asks. */
+  /** When its oldest token became available. Only batches need this, so it is computed on demand. */
   get oldest(): number {
     this.knownOldest ??= oldestOf(Array.from({ length: this.size }, (_, i) => (this.at(i) as Entry).token));
     return this.knownOldest;
@@ -189,10 +208,11 @@ export class Group extends Heap {
     if (this.knownOldest !== undefined) this.knownOldest = Math.min(this.knownOldest, token.at);
   }
 
+  /** Takes the group out of the search until one of the causes changes. */
   park(causes: readonly Cause[], timers: Timers): void {
     const [only] = causes;
     const { arc } = this.bucket;
-    if (arc.slot === 0 && arc.count === undefined && causes.length === 1 && only instanceof Bucket && only.popular) {
+    if (arc.slot === 0 && arc.count === undefined && causes.length === 1 && only instanceof Bucket && only.contended) {
       only.enqueue(this);
       return;
     }
@@ -218,12 +238,12 @@ export class Group extends Heap {
     this.remove(member);
     this.knownOldest = undefined;
     if (--this.members > 0) {
-      // A batch is tried on its first tokens, and those have changed.
+      // A parked batch failed with the group's first tokens. Those have changed, so it may pass now.
       if (this.bucket.arc.count?.kind === 'batch') this.resume();
       return;
     }
     this.forgetCauses();
-    if (this.key !== ALONE) this.bucket.groups?.delete(this.key);
+    if (this.key !== ISOLATED) this.bucket.groups?.delete(this.key);
     this.bucket.groupCount--;
     this.bucket.searcher.groups--;
   }

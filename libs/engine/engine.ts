@@ -8,15 +8,15 @@ import { Timers } from './timers.js';
 
 export interface EngineOptions {
   readonly limits: Limits;
-  /** Whether transitions with no key fire here. */
+  /** Whether this partition owns the home key, at which transitions with no key fire (S2). */
   readonly home: boolean;
   ownsKey(key: unknown): boolean;
-  /** How far the wall clock is ahead of a clock that is never set. */
+  /** The wall clock's time minus the steady clock's. */
   readonly clockLead?: (() => number) | undefined;
 }
 
 /** Transitions of one priority, and whose turn it is. */
-interface Level {
+interface PriorityLevel {
   readonly queries: readonly Query[];
   turn: number;
 }
@@ -24,20 +24,21 @@ interface Level {
 /** Says which binding goes next in one partition (S15). What a firing does is for its caller to carry out. */
 export class Engine implements QueryContext {
   readonly marking: Marking;
-  /** By the wall clock, which tokens' times follow. */
+  /** Timers by the wall clock, which is the one that tokens' times refer to. */
   readonly timers = new Timers();
-  /** By `steady`, so that setting the wall clock neither rings nor stalls them. */
+  /** Timers by the steady clock, so that setting the wall clock makes them neither early nor late. */
   readonly timeouts = new Timers();
+  /** The time by the steady clock: a monotonic one, which nobody sets. */
   steady = 0;
   /** The memory that the indexes were estimated to take at the last sweep, beside what is counted with each token. */
   indexBytes = 0;
   readonly limits: Limits;
   queries: readonly Query[] = [];
   readonly ownsKey: (key: unknown) => boolean;
-  /** Set by whoever borrows for the partition. */
+  /** Called when a search needs tokens that another partition may hold. The partition's borrowing code sets it. */
   lacks: (bucket: Bucket) => void = () => {};
   private readonly clockLead: () => number;
-  private levels: readonly Level[] = [];
+  private levels: readonly PriorityLevel[] = [];
 
   constructor(
     private readonly model: Model,
@@ -59,7 +60,7 @@ export class Engine implements QueryContext {
     return this.marking.now;
   }
 
-  /** When time alone will next change something. */
+  /** The wall-clock time at which the next delay ends or timer is due. */
   get nextWake(): number {
     return Math.min(this.marking.nextDelayEnd, this.timers.next, this.wallTimeOf(this.timeouts.next));
   }
@@ -92,6 +93,7 @@ export class Engine implements QueryContext {
     return undefined;
   }
 
+  /** Frees the memory of removed tokens and idle buckets, and updates `indexBytes`. */
   sweep(): void {
     for (const place of this.model.places) this.marking.stock(place).tidy();
     const searches = this.queries.reduce((sum, query) => sum + query.searches, 0);

@@ -6,7 +6,7 @@ import type { Model, PlaceModel } from '../net/model.js';
 
 /** The Token itself, and its cells in the place's list and in a snapshot's copy of that. */
 const TOKEN_BYTES = 120;
-/** An entry in the heap of one arc's index, or in a catalogue. */
+/** An entry in the heap of one arc's index, or in a field index. */
 const ENTRY_BYTES = 80;
 export const GROUP_BYTES = 210;
 export const BUCKET_BYTES = 240;
@@ -15,7 +15,7 @@ const HEADER_BYTES = 24;
 const FIELD_BYTES = 8;
 const FRACTION_BYTES = 16;
 const BYTE_ARRAY_BYTES = 200;
-/** Shorter strings count as one byte a character. Finding out would cost more time than the error matters. */
+/** Shorter strings are assumed to take one byte a character. Checking for wide ones would cost more than it gains. */
 const LONG_STRING = 64;
 /** V8 may keep an object with more fields than this as a hash table. */
 const MAX_FAST_FIELDS = 16;
@@ -34,17 +34,17 @@ export function overheadOf({ transitions }: Model, place: PlaceModel): number {
   const arcs = transitions
     .flatMap(({ steps }) => steps)
     .filter((step) => step.kind !== 'guard' && step.place === place);
-  // Arcs that join share a catalogue, unless the place is lent.
+  // Arcs that join share one field index, unless the place is lent. Every other arc has an entry for each token.
   const scans = arcs.filter((arc) => arc.kind !== 'guard' && (arc.joins.length === 0 || place.lent)).length;
   return TOKEN_BYTES + ENTRY_BYTES * (scans + Number(scans < arcs.length || place.identity !== undefined));
 }
 
-/** Estimates the values of one place. It learns their usual field names, which all of them share in memory. */
+/** Estimates the memory of one place's values. It learns their usual field names, which V8 stores only once. */
 export class Footprints {
   /** Whether any value so far has held a Uint8Array. */
   sawBytes = false;
   private readonly sharedNames = new Set<string>();
-  /** By position: a shared name that a field there has had. Comparing with it is quicker than a look-up. */
+  /** By a field's position: the shared name last seen there. Comparing with it is quicker than a look-up in the Set. */
   private readonly recentNames: string[] = [];
 
   of(value: unknown): number {
@@ -76,7 +76,10 @@ export class Footprints {
     return maxIndex < 0 ? bytes : bytes + ELEMENTS_BYTES + Math.min(maxIndex, MAX_GAP) * ELEMENT_BYTES;
   }
 
-  /** The first names that a place sees are taken for its colour's. Later ones are data, such as URLs that are used as keys. */
+  /**
+   * The first names that a place sees are assumed to be its colour's fields. Later ones are data, such as URLs used as
+   * keys.
+   */
   private isShared(name: string): boolean {
     if (this.sharedNames.size < MAX_SHARED_NAMES) this.sharedNames.add(name);
     return this.sharedNames.has(name);

@@ -2,13 +2,13 @@
 export type Rank = number | string;
 
 /**
- * Something that stands in at most one line, and knows where, so that it can leave from the middle. It is no base
- * class, since V8 makes a constructor that so many classes share several times slower.
+ * Something that is in at most one heap and knows its position there, so that it can be removed from the middle. This
+ * is an interface and not a base class, since V8 makes a constructor that many classes share several times slower.
  */
 export interface HeapMember {
-  line: Heap | undefined;
+  heap: Heap | undefined;
   position: number;
-  /** The first member, if this is itself a line. */
+  /** The first member, if this member is itself a heap. */
   readonly head?: HeapMember | undefined;
 }
 
@@ -17,18 +17,22 @@ const RANK = 0;
 const TIE = 1;
 const MEMBER = 2;
 const WIDTH = 3;
-/** Most lines stay shorter than this, and `push` would give each room for twice as many. */
-const SHORT = 16;
+/**
+ * Below this size a heap grows by exact copies. Most stay this small, and `push` would reserve room that they never
+ * use.
+ */
+const SMALL_SIZE = 16;
 
 /**
- * A binary heap, ordered by rank and then by a tie-breaker. Lines nest: one with a `home` stands there, ranked by
- * its own first member, for as long as it has any.
+ * A binary heap, ordered by rank and then by a tie-breaker. Heaps nest: one that has a `above` is a member of that
+ * parent whenever it is not empty, with the rank of its own first member.
  */
 export class Heap implements HeapMember {
-  line: Heap | undefined = undefined;
+  heap: Heap | undefined = undefined;
   position = 0;
   size = 0;
-  home: Heap | undefined = undefined;
+  /** The heap that it joins when it has members. `heap` is the one that it is in at the moment. */
+  parent: Heap | undefined = undefined;
   private cells: unknown[] = NO_CELLS;
 
   /** `descending` concerns strings only; numbers are negated by whoever ranks them. */
@@ -48,13 +52,13 @@ export class Heap implements HeapMember {
   }
 
   add(member: HeapMember, rank: Rank, tie: number): void {
-    member.line = this;
+    member.heap = this;
     if (this.cells === NO_CELLS) this.cells = [rank, tie, member];
     else if (this.cells.length === this.size * WIDTH) {
-      if (this.size < SHORT) this.cells = this.cells.concat([rank, tie, member]);
+      if (this.size < SMALL_SIZE) this.cells = this.cells.concat([rank, tie, member]);
       else this.cells.push(rank, tie, member);
     }
-    if (this.settle(this.size++ * WIDTH, member, rank, tie) === 0) this.tellHome();
+    if (this.sift(this.size++ * WIDTH, member, rank, tie) === 0) this.updateParent();
   }
 
   remove(member: HeapMember): void {
@@ -63,42 +67,46 @@ export class Heap implements HeapMember {
     const last = --this.size * WIDTH;
     const moved = cells[last + MEMBER] as HeapMember;
     cells[last + MEMBER] = undefined;
-    member.line = undefined;
-    if (hole !== last) this.settle(hole, moved, cells[last + RANK] as Rank, cells[last + TIE] as number);
+    member.heap = undefined;
+    if (hole !== last) this.sift(hole, moved, cells[last + RANK] as Rank, cells[last + TIE] as number);
     if (cells.length > 1024 && last * 4 < cells.length) cells.length = last * 2;
-    if (hole === 0) this.tellHome();
+    if (hole === 0) this.updateParent();
   }
 
-  /** Removes a member for good. Lines with more to forget than its position override this. */
+  /**
+   * Removes a member permanently, whereas after `remove` it may be added again. Subclasses override this to clean up.
+   */
   evict(member: HeapMember): void {
     this.remove(member);
   }
 
-  moveTo(home: Heap | undefined): void {
-    this.line?.remove(this);
-    this.home = home;
-    this.tellHome();
+  moveTo(parent: Heap | undefined): void {
+    this.heap?.remove(this);
+    this.parent = parent;
+    this.updateParent();
   }
 
-  private tellHome(): void {
-    const { home, cells } = this;
-    if (home === undefined) return;
-    if (this.size === 0) this.line?.remove(this);
-    else if (this.line === undefined) home.add(this, cells[RANK] as Rank, cells[TIE] as number);
+  /** After its first member has changed: joins its parent, leaves it, or moves to its new rank there. */
+  private updateParent(): void {
+    const { parent, cells } = this;
+    if (parent === undefined) return;
+    if (this.size === 0) this.heap?.remove(this);
+    else if (this.heap === undefined) parent.add(this, cells[RANK] as Rank, cells[TIE] as number);
     else {
       const before = this.position;
-      if (home.settle(before, this, cells[RANK] as Rank, cells[TIE] as number) === 0 || before === 0) home.tellHome();
+      if (parent.sift(before, this, cells[RANK] as Rank, cells[TIE] as number) === 0 || before === 0)
+        parent.updateParent();
     }
   }
 
-  /** Moves a member from the hole at `from` to where it belongs, and returns that position. */
-  private settle(from: number, member: HeapMember, rank: Rank, tie: number): number {
+  /** Sifts a member up or down from the vacant position `from`, and returns where it ends. */
+  private sift(from: number, member: HeapMember, rank: Rank, tie: number): number {
     const { cells } = this;
     let hole = from;
     while (hole > 0) {
-      const parent = (((hole - WIDTH) / (2 * WIDTH)) | 0) * WIDTH;
-      if (this.precedes(parent, rank, tie)) break;
-      hole = this.fill(hole, parent);
+      const above = (((hole - WIDTH) / (2 * WIDTH)) | 0) * WIDTH;
+      if (this.precedes(above, rank, tie)) break;
+      hole = this.fillHole(hole, above);
     }
     if (hole === from) {
       const end = this.size * WIDTH;
@@ -107,7 +115,7 @@ export class Heap implements HeapMember {
         if (right < end && this.precedes(right, cells[child + RANK] as Rank, cells[child + TIE] as number))
           child = right;
         if (!this.precedes(child, rank, tie)) break;
-        hole = this.fill(hole, child);
+        hole = this.fillHole(hole, child);
       }
     }
     cells[hole + RANK] = rank;
@@ -117,7 +125,8 @@ export class Heap implements HeapMember {
     return hole;
   }
 
-  private fill(hole: number, from: number): number {
+  /** Moves the member at `from` into the hole, and returns the new hole. */
+  private fillHole(hole: number, from: number): number {
     const { cells } = this;
     const member = cells[from + MEMBER] as HeapMember;
     cells[hole + RANK] = cells[from + RANK];
@@ -137,5 +146,8 @@ export class Heap implements HeapMember {
   }
 }
 
-/** Not empty, which to V8 would make it another kind of array than the rest. */
+/**
+ * Shared by all heaps that never had a member. V8 gives `[]` another element kind than real cells, which would slow
+ * every access.
+ */
 const NO_CELLS: unknown[] = [undefined];

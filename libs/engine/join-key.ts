@@ -1,3 +1,4 @@
+/** Map keys made from the fields that arcs join on. */
 import type { ArcModel, Value } from '../net/model.js';
 
 /** What the arcs so far have bound, by slot: a token's value, or a list of them. */
@@ -23,7 +24,10 @@ export function keyOfJoins(joins: ArcModel['joins'], bound: Bound): unknown {
   return key;
 }
 
-/** A list is a source only for the transition's key, which all its tokens share. */
+/**
+ * The value of a bound arc's field. For a list it is the first token's: only the key is read from one, and all share
+ * that.
+ */
 export function valueAt({ slot, field }: ArcModel['joins'][number]['source'], bound: Bound): unknown {
   const token = bound[slot];
   return ((Array.isArray(token) ? token[0] : token) as Value)[field];

@@ -5,37 +5,43 @@ import { Heap } from './heap.js';
 import { Stock } from './stock.js';
 import { Entry, type Token } from './token.js';
 
-/** Follows which tokens of a place are present. */
+/** Is told when a token enters a place (1) or leaves it (-1), whatever its state. */
 export interface Tally {
   tally(token: Token, change: 1 | -1): void;
 }
 
-/** Follows which tokens of a place could be taken. `shown` comes again when a token's delay ends. */
+/** Is told when a token of a place is unlocked or locked. `shown` is called a second time when a token's delay ends. */
 export interface PlaceListener {
   shown(token: Token): void;
   withdrawn(token: Token): void;
 }
 
-class Followed extends Stock {
+/** A place's stock, with all that must be told when it changes. */
+class IndexedStock extends Stock {
   readonly indexes: ArcIndex[] = [];
   readonly tallies: Tally[] = [];
-  onlooker: PlaceListener | undefined = undefined;
+  listener: PlaceListener | undefined = undefined;
   readonly footprints = new Footprints();
   overhead = 0;
-  /** Most firings put some resource back as they took it, and then its size need not be estimated again. */
+  /**
+   * Most firings put some token back unchanged. Its size can then be taken from here, and need not be estimated again.
+   */
   lastRemoved: Token | undefined = undefined;
 }
 
-/** One partition's tokens and their states (S6). It keeps every index in step with them. */
+/**
+ * All the tokens of one partition, in a `Stock` for each place. Every change of a token's state (S6) goes through here,
+ * which keeps the arcs' indexes up to date.
+ */
 export class Marking {
   now = 0;
   /** The memory that the tokens are estimated to take. */
   bytes = 0;
-  private readonly stocks: readonly Followed[];
+  private readonly stocks: readonly IndexedStock[];
   private readonly delays = new Heap();
 
   constructor(model: Model) {
-    this.stocks = model.places.map((place) => new Followed(place));
+    this.stocks = model.places.map((place) => new IndexedStock(place));
     for (const stock of this.stocks) stock.overhead = overheadOf(model, stock.place);
   }
 
@@ -65,8 +71,8 @@ export class Marking {
     this.stocks[place.index]!.tallies.push(tally);
   }
 
-  setListener(place: PlaceModel, onlooker: PlaceListener): void {
-    this.stocks[place.index]!.onlooker = onlooker;
+  setListener(place: PlaceModel, listener: PlaceListener): void {
+    this.stocks[place.index]!.listener = listener;
   }
 
   /** Adds a token, still locked. `unlock` lets arcs see it. */
@@ -86,15 +92,15 @@ export class Marking {
     stock.locked++;
     token.state = 'locked';
     token.withdraw();
-    stock.onlooker?.withdrawn(token);
+    stock.listener?.withdrawn(token);
   }
 
-  /** Unless it is `seen`, no arc finds it before `reindex`. */
-  unlock(token: Token, seen = true): void {
+  /** If it is not `visible`, no arc finds it until `reindex` is called. */
+  unlock(token: Token, visible = true): void {
     const stock = this.stocks[token.place.index]!;
     stock.locked--;
-    this.free(token, seen);
-    stock.onlooker?.shown(token);
+    this.free(token, visible);
+    stock.listener?.shown(token);
   }
 
   /** Keeps a token from this partition's arcs until `free`, without locking it. */
@@ -104,10 +110,11 @@ export class Marking {
     token.withdraw();
   }
 
-  free(token: Token, seen = true): void {
+  /** Makes a token available, or delayed if its time has not come. */
+  free(token: Token, visible = true): void {
     token.state = token.at > this.now ? 'delayed' : 'available';
     if (token.state === 'delayed') this.stocks[token.place.index]!.delayed++;
-    if (seen) this.index(token);
+    if (visible) this.index(token);
     else for (const index of this.stocks[token.place.index]!.indexes) index.hide(token);
   }
 
@@ -122,7 +129,9 @@ export class Marking {
     for (const tally of stock.tallies) tally.tally(token, -1);
   }
 
-  /** Enters a token in the indexes that its state allows. A copy is in those alone: it is not present. */
+  /**
+   * Inserts a token in the indexes of the arcs that may bind it. A copy is not present here, so its delay is not timed.
+   */
   private index(token: Token): void {
     const { indexes } = this.stocks[token.place.index]!;
     const delayed = token.state === 'delayed';
@@ -151,7 +160,7 @@ export class Marking {
       token.state = 'available';
       stock.delayed--;
       for (const index of stock.indexes) if (!index.arc.early) index.insert(token);
-      stock.onlooker?.shown(token);
+      stock.listener?.shown(token);
     }
   }
 }

@@ -9,9 +9,12 @@ export class PartialBinding {
   readonly values: (Value | readonly Value[])[] = [];
   /** The arcs that were looked at through a `view`, one bit a slot. */
   reads = 0;
-  /** The batches whose lists note when their tokens are looked at, and those whose tokens have been. One bit a slot. */
+  /**
+   * Batches whose lists are wrapped in a Proxy, to learn whether a guard looks at more than the length. One bit a slot.
+   */
   watched = 0;
-  opened = 0;
+  /** Batches whose tokens a guard has looked at, or may have. One bit a slot. */
+  inspected = 0;
 
   constructor(private readonly arcs: TransitionModel['arcs']) {}
 
@@ -24,31 +27,37 @@ export class PartialBinding {
     for (const { as, slot } of this.arcs.slice(0, depth)) {
       const get = () => {
         this.reads |= 1 << slot;
-        return this.watched & (1 << slot) ? this.watching(slot) : this.values[slot];
+        return this.watched & (1 << slot) ? this.watchedList(slot) : this.values[slot];
       };
       Object.defineProperty(view, as, { get, enumerable: true });
     }
     return Object.freeze(view);
   }
 
-  /** A guard that asks a list only for its length gives the same answer for every other list of that length. */
-  private watching(slot: number): unknown {
-    const open = () => {
-      this.opened |= 1 << slot;
+  /**
+   * Wraps a list, to note any access but to its length. A guard that reads only that would say the same of any list as
+   * long.
+   */
+  private watchedList(slot: number): unknown {
+    const markInspected = () => {
+      this.inspected |= 1 << slot;
       this.watched &= ~(1 << slot);
     };
     return new Proxy(this.values[slot]!, {
       get(list, field) {
-        if (field !== 'length') open();
+        if (field !== 'length') markInspected();
         return Reflect.get(list, field);
       },
     });
   }
 
-  /** A watched list is a Proxy, which some functions refuse, such as `structuredClone`. Returns whether any was watched. */
+  /**
+   * For when user code has thrown: the cause may be a watched list, since functions such as `structuredClone` refuse a
+   * Proxy. Returns whether any list was watched, in which case the call should be tried again.
+   */
   stopWatching(): boolean {
     const { watched } = this;
-    this.opened |= watched;
+    this.inspected |= watched;
     this.watched = 0;
     return watched !== 0;
   }
@@ -63,9 +72,9 @@ export class PartialBinding {
     this.values[slot] = Object.freeze(tokens.map((token) => token.value));
   }
 
-  /** The bit of the arc among `rivals` that has this token already, or 0. */
-  holderOf(token: Token, rivals: readonly ArcModel[]): number {
-    for (const { slot, count } of rivals) {
+  /** The bit of the arc among `samePlaceArcs` that has bound this token already, or 0. */
+  holderOf(token: Token, samePlaceArcs: readonly ArcModel[]): number {
+    for (const { slot, count } of samePlaceArcs) {
       const bound = this.tokens[slot];
       if (count ? (bound as readonly Token[]).includes(token) : bound === token) return 1 << slot;
     }

@@ -8,23 +8,23 @@ import type { Searcher } from './bucket.js';
 import type { PartialBinding } from './partial-binding.js';
 import type { Token } from './token.js';
 
-/** One shape for arcs and guards, which keeps the search's inner loop monomorphic. */
+/** An arc (`index`) or a guard, as the search runs it. One shape for both keeps the search's inner loop monomorphic. */
 export interface Step {
   readonly guard: Guard | undefined;
   readonly index: ArcIndex | undefined;
   /** How many arcs are bound before it, and how a guard or count sees them. */
   readonly depth: number;
   readonly view: Binding;
-  /** The arcs that its joins draw on, one bit a slot. */
+  /** The earlier arcs that it joins to, one bit a slot. */
   readonly sources: number;
   /** Earlier arcs from the same place, whose tokens it may not bind again (S3). */
-  readonly rivals: readonly ArcModel[];
+  readonly samePlaceArcs: readonly ArcModel[];
   /** Whether tokens that it lacks may be found in another partition. */
   readonly borrows: boolean;
   /** Whether it borrows from a pool and never puts back: a queue of work, not a resource. */
   readonly drains: boolean;
-  /** A guard that every token in the first arc's index is known to pass. */
-  passed: boolean;
+  /** For a guard: it was asked as each token entered the first arc's index, so the search need not ask again. */
+  prechecked: boolean;
 }
 
 export function plan(
@@ -37,24 +37,33 @@ export function plan(
   const leading = leadingGuards(transition);
   let depth = 0;
   for (const step of transition.steps) {
-    const common = { depth, view: partial.view(depth), passed: leading.includes(step as Guard) };
+    const common = { depth, view: partial.view(depth), prechecked: leading.includes(step as Guard) };
     if (step.kind === 'guard') {
-      steps.push({ guard: step, index: undefined, ...common, sources: 0, rivals: [], borrows: false, drains: false });
+      steps.push({
+        guard: step,
+        index: undefined,
+        ...common,
+        sources: 0,
+        samePlaceArcs: [],
+        borrows: false,
+        drains: false,
+      });
       continue;
     }
     const givesKey = step.slot === transition.key?.slot;
     const guards = step.slot === 0 ? leading : [];
     const view = partial.view(1);
     const admits = (token: Token) => {
-      // The transition fires where its key lives, wherever the token came from.
+      // A transition fires in the partition that owns its key, so a borrowed or copied token must have a key from here.
       if (givesKey && token.tenure !== 'own' && !ownsKey(token.value[transition.key!.field])) return false;
       if (guards.length === 0) return true;
       partial.bind(0, token);
       try {
         for (const guard of guards) if (!ask(guard, view)) return false;
       } catch {
-        // From now on the search asks too, and so raises the incident.
-        for (const each of steps) each.passed = false;
+        // An incident can be raised only by a search. So the token is let in, and from now on the search asks the
+        // guards.
+        for (const each of steps) each.prechecked = false;
       }
       return true;
     };
@@ -63,8 +72,8 @@ export function plan(
       index: new ArcIndex(step, transition, searcher, givesKey || guards.length > 0 ? admits : undefined),
       ...common,
       sources: step.joins.reduce((bits, { source }) => bits | (1 << source.slot), 0),
-      rivals: transition.arcs.slice(0, depth).filter((arc) => arc.place === step.place),
-      // Nets that are deployed together route equal keys alike, so the key arc's tokens are here already.
+      samePlaceArcs: transition.arcs.slice(0, depth).filter((arc) => arc.place === step.place),
+      // The arc that gives the key never borrows within one deployment, since its nets route equal keys alike.
       borrows: step.remote && (!givesKey || step.place.external),
       drains: step.remote && step.kind === 'take' && step.place.key === undefined && !putsTo(transition, step.place),
     });
@@ -77,7 +86,9 @@ function putsTo({ outcomes }: TransitionModel, place: PlaceModel): boolean {
   return outcomes.some(({ arcs }) => arcs.some((arc) => arc.place === place));
 }
 
-/** Guards that stand right after the first arc. They see one token, so they can be asked as it arrives. */
+/**
+ * The guards that directly follow the first arc. They see only one token, so they can be asked once, when it arrives.
+ */
 function leadingGuards({ steps }: TransitionModel): Guard[] {
   const [first] = steps;
   if ((first?.kind !== 'take' && first?.kind !== 'read') || first.count) return [];
@@ -85,6 +96,7 @@ function leadingGuards({ steps }: TransitionModel): Guard[] {
   return steps.slice(1, end < 0 ? undefined : end) as Guard[];
 }
 
+/** Whether the guard holds. Throws what should become an incident. */
 export function ask(guard: Guard, view: Binding): boolean {
   const verdict: unknown = guard.holds(view);
   if (!(verdict instanceof Promise)) return Boolean(verdict);
@@ -92,7 +104,7 @@ export function ask(guard: Guard, view: Binding): boolean {
   throw new Error('it returned a promise, and a guard must be synchronous (S4)');
 }
 
-/** For a counted arc. Throws what should become an incident. */
+/** How many tokens a counted arc needs; for a batch, its maximum. Throws what should become an incident. */
 export function checkedCount(
   { key }: TransitionModel,
   arc: ArcModel,
@@ -100,14 +112,14 @@ export function checkedCount(
   { tokensPerFiring }: Limits,
 ): number {
   const count = arc.count!;
-  const least = arc.slot === key?.slot ? 1 : 0;
+  const min = arc.slot === key?.slot ? 1 : 0;
   let size: number;
   try {
     size = count.kind === 'computed' ? count.size(view) : count.size;
   } catch (error) {
     throw new Error(`The count of arc '${arc.as}' threw: ${messageOf(error)}`);
   }
-  if (Number.isInteger(size) && size >= least && size <= tokensPerFiring) return size;
-  const range = `a whole number from ${least} to the limit tokensPerFiring (${tokensPerFiring})`;
+  if (Number.isInteger(size) && size >= min && size <= tokensPerFiring) return size;
+  const range = `a whole number from ${min} to the limit tokensPerFiring (${tokensPerFiring})`;
   throw new Error(`The count of arc '${arc.as}' is ${messageOf(size)}. It must be ${range}.`);
 }

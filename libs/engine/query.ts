@@ -1,35 +1,40 @@
 /**
- * A transition as a query that is kept up to date.
+ * The search for a transition's next binding: backtracking with conflict-directed backjumping.
  *
- * The search binds arcs in order, best token first. A failure says which arcs it rests on. The search jumps back over
- * the others, and where a failure rests on one arc alone it parks that arc's tokens until its cause changes. So each
- * blocked token is looked at once, and then costs nothing.
+ * It binds the arcs in order, best token first. A failure returns its *conflict set*: the arcs whose tokens caused it.
+ * The search jumps back over all other arcs, since other tokens there would fail in the same way. If the set is one arc
+ * alone, that arc's tokens are parked (see `bucket.ts`) until the cause changes. So a blocked token is looked at once,
+ * and then costs nothing.
  */
 import { messageOf } from '../net/errors.js';
 import type { Limits } from '../net/limits.js';
 import type { TransitionModel } from '../net/model.js';
 import type { ArcIndex } from './arc-index.js';
-import { Bucket, type Cause, Group, Queue, type Searcher } from './bucket.js';
+import { Bucket, type Cause, Group, type Searcher, WaitQueue } from './bucket.js';
 import { valueAt } from './join-key.js';
 import { PartialBinding } from './partial-binding.js';
 import { ask, checkedCount, plan, type Step } from './plan.js';
+import { SkipStack } from './skip-stack.js';
 import { batches, combinations } from './subsets.js';
 import type { Timers } from './timers.js';
 import { type Entry, oldestOf, type Token } from './token.js';
-import { Trail } from './trail.js';
 
 export interface QueryContext {
   readonly now: number;
   readonly timers: Timers;
   readonly limits: Limits;
   ownsKey(key: unknown): boolean;
-  /** A search needs tokens that another partition may hold. */
+  /** Called when a search needs tokens that another partition may hold. */
   lacks(bucket: Bucket): void;
 }
 
 /** Any other result of a search is a failure: the arcs that it rests on, one bit a slot. */
 const FOUND = -1;
 
+/**
+ * One transition's standing search. It keeps an index for each arc, and after a failure sleeps until one of them
+ * changes.
+ */
 export class Query implements Searcher {
   /** False while nothing has changed since a search failed. */
   awake = true;
@@ -46,9 +51,13 @@ export class Query implements Searcher {
   readonly drains: boolean;
 
   private readonly steps: readonly Step[];
+  /** What must change for the failures so far to end. */
   private readonly causes: Cause[] = [];
-  private readonly trail = new Trail();
-  /** Of the arcs that the last failure rests on, those where the very token matters, not just its joined fields. */
+  private readonly skipped = new SkipStack();
+  /**
+   * The part of the last conflict set where the individual token matters, as to a guard, and not just its joined
+   * fields.
+   */
   private exact = 0;
 
   constructor(
@@ -72,13 +81,16 @@ export class Query implements Searcher {
     return key ? (key.slot < this.depth ? valueAt(key, this.partial.values) : undefined) : null;
   }
 
-  /** After `find`: the buckets of the pools that the binding drains, and since when its tokens have been there. */
+  /**
+   * After `find`: for each arc that drains a pool (see `Step.drains`), its bucket and the time of its oldest bound
+   * token.
+   */
   *drained(): Generator<{ bucket: Bucket; since: number }> {
     for (const step of this.steps) {
       const tokens = step.drains && step.depth < this.depth ? [this.partial.tokens[step.depth]!].flat() : [];
       if (tokens.length === 0) continue;
       const bucket = step.index!.bucketFor(this.partial.values);
-      this.wishFor(step, bucket, tokens.length);
+      this.recordDemand(step, bucket, tokens.length);
       yield { bucket, since: oldestOf(tokens) };
     }
   }
@@ -91,7 +103,7 @@ export class Query implements Searcher {
     return this.causes.includes(bucket);
   }
 
-  /** Looks for the first enabled binding (S15). It changes no token, so it may be asked just to know. */
+  /** Looks for the first enabled binding (S15). It locks no token, so the caller need not fire what it finds. */
   find(): boolean {
     if (this.causes.length > 0) this.causes.length = 0;
     this.fault = undefined;
@@ -99,17 +111,18 @@ export class Query implements Searcher {
     this.searches++;
     if (this.solve(0) === FOUND) return true;
     this.awake = false;
-    for (const cause of this.causes) this.report(cause);
+    for (const cause of this.causes) this.reportShortage(cause);
     return false;
   }
 
+  /** Runs the steps from `at` on. Returns `FOUND` or a conflict set. */
   private solve(at: number): number {
     if (at === this.steps.length) {
       this.depth = this.transition.arcs.length;
       return FOUND;
     }
     const step = this.steps[at]!;
-    if (step.guard) return step.passed ? this.solve(at + 1) : this.passGuard(at, step);
+    if (step.guard) return step.prechecked ? this.solve(at + 1) : this.passGuard(at, step);
     const { arc } = step.index!;
     if (arc.slot < 0) return this.passUnless(at, step);
     return arc.count ? this.bindCounted(at, step) : this.bindArc(at, step, 1, 0);
@@ -122,7 +135,7 @@ export class Query implements Searcher {
     } catch (error) {
       if (this.partial.stopWatching()) return this.passGuard(at, step);
       this.thrown = error;
-      return this.raise(step.depth, `Guard '${step.guard!.name}' threw: ${messageOf(error)}`);
+      return this.foundFault(step.depth, `Guard '${step.guard!.name}' threw: ${messageOf(error)}`);
     }
     return this.solve(at + 1);
   }
@@ -143,101 +156,105 @@ export class Query implements Searcher {
       size = checkedCount(this.transition, arc, step.view, this.context.limits);
     } catch (error) {
       if (this.partial.stopWatching()) return this.bindCounted(at, step);
-      return this.raise(step.depth, messageOf(error));
+      return this.foundFault(step.depth, messageOf(error));
     }
     const { reads } = this.partial;
     if (size > 0) return this.bindArc(at, step, size, reads);
     this.partial.bindList(slot, []);
     const failure = this.solve(at + 1);
     const bit = 1 << slot;
+    // The empty list was the only choice, so a conflict with it is really one with the arcs that the count read.
     return failure === FOUND || !(failure & bit) ? failure : this.fail((failure & ~bit) | reads, this.exact | reads);
   }
 
-  /** Tries the arc's candidates in order. `sized` are the arcs that its count was computed from. */
-  private bindArc(at: number, step: Step, size: number, sized: number): number {
+  /** Tries the arc's candidates in order. `countReads` are the arcs that its count was computed from. */
+  private bindArc(at: number, step: Step, size: number, countReads: number): number {
     const { arc } = step.index!;
-    const { causes, trail } = this;
+    const { causes, skipped } = this;
     const bit = 1 << arc.slot;
     const firstCause = causes.length;
-    // Most joins find one token and go on. Only a failure that rests on it needs a bucket to remember that.
-    const sole = arc.count ? undefined : step.index!.sole(this.partial.values);
+    // Most joins find exactly one token. A bucket is then needed only if that token causes a failure, to park it.
+    const sole = arc.count ? undefined : step.index!.soleCandidate(this.partial.values);
     const soleFailure = sole && this.tryToken(at, step, sole);
     if (sole && (soleFailure === FOUND || !(soleFailure! & bit))) return soleFailure!;
     const bucket = step.index!.bucketFor(this.partial.values);
-    const trailStart = trail.length;
-    let rests = step.sources;
+    const skippedBefore = skipped.length;
+    let conflicts = step.sources;
     let exact = 0;
     for (let entry = bucket.first(); entry; entry = bucket.first()) {
-      const line = entry.line!;
-      if (line !== bucket && line.home !== bucket && line.home instanceof Queue && line.home.blocked) {
-        this.report(line.home.blocker);
-        line.home.moveTo(undefined);
+      const heap = entry.heap!;
+      // The token is in a woken queue whose blocker is blocked again, so the whole queue goes back to waiting.
+      if (heap !== bucket && heap.parent !== bucket && heap.parent instanceof WaitQueue && heap.parent.blocked) {
+        this.reportShortage(heap.parent.blocker);
+        heap.parent.moveTo(undefined);
         continue;
       }
       const ownCauses = sole ? firstCause : causes.length;
       const failure =
         soleFailure ??
-        (arc.count ? this.tryGroup(at, step, line as Group, size, sized) : this.tryToken(at, step, entry.token));
+        (arc.count ? this.tryGroup(at, step, heap as Group, size, countReads) : this.tryToken(at, step, entry.token));
       if (failure === FOUND || !(failure & bit)) {
         if (failure !== FOUND && ownCauses > firstCause) causes.splice(firstCause, ownCauses - firstCause);
-        trail.restore(trailStart);
+        skipped.restore(skippedBefore);
         return failure;
       }
-      const alone = !arc.count && (this.exact & bit) !== 0;
+      const perToken = !arc.count && (this.exact & bit) !== 0;
       if (failure === bit) {
-        this.park(entry, bucket, alone, causes.splice(ownCauses));
+        this.park(entry, bucket, perToken, causes.splice(ownCauses));
       } else {
-        rests |= failure & ~bit;
+        conflicts |= failure & ~bit;
         exact |= this.exact & ~bit;
-        if (alone) trail.skipToken(entry);
-        else trail.skipGroup(line);
+        if (perToken) skipped.skipToken(entry);
+        else skipped.skipGroup(heap);
       }
     }
-    trail.restore(trailStart);
+    skipped.restore(skippedBefore);
     causes.push(bucket);
     bucket.need = arc.count?.kind === 'batch' ? 1 : size;
-    if (step.borrows) this.wishFor(step, bucket, size);
-    // Another count might be 0, which needs no token at all.
-    return this.fail(rests | sized, exact | sized);
+    if (step.borrows) this.recordDemand(step, bucket, size);
+    // The arcs that the count read are in the conflict set: with other tokens there it might be 0, which needs no
+    // token.
+    return this.fail(conflicts | countReads, exact | countReads);
   }
 
-  private wishFor(step: Step, bucket: Bucket, size: number): void {
-    bucket.wish ??= { values: bucket.arc.joins.map(({ source }) => valueAt(source, this.partial.values)), need: 0 };
-    bucket.wish.need = size + this.partial.countOf(step.rivals);
+  /** Notes on the bucket what would have to be borrowed for it. */
+  private recordDemand(step: Step, bucket: Bucket, size: number): void {
+    bucket.demand ??= { values: bucket.arc.joins.map(({ source }) => valueAt(source, this.partial.values)), need: 0 };
+    bucket.demand.need = size + this.partial.countOf(step.samePlaceArcs);
   }
 
   private tryToken(at: number, step: Step, token: Token): number {
     const { slot } = step.index!.arc;
-    const rival = step.rivals.length > 0 ? this.partial.holderOf(token, step.rivals) : 0;
-    if (rival) return this.fail(rival | (1 << slot), rival | (1 << slot));
+    const holder = step.samePlaceArcs.length > 0 ? this.partial.holderOf(token, step.samePlaceArcs) : 0;
+    if (holder) return this.fail(holder | (1 << slot), holder | (1 << slot));
     this.partial.bind(slot, token);
     return this.solve(at + 1);
   }
 
   /** Tries the subsets of one group for a counted arc, for as long as the choice among them matters. */
-  private tryGroup(at: number, step: Step, group: Group, size: number, sized: number): number {
+  private tryGroup(at: number, step: Step, group: Group, size: number, countReads: number): number {
     const { as, slot, count } = step.index!.arc;
     const bit = 1 << slot;
     const waitMs = count?.kind === 'batch' ? count.waitMs : undefined;
     if (group.size < size) {
-      if (waitMs === undefined) return this.fail(bit | sized, bit | sized);
+      if (waitMs === undefined) return this.fail(bit | countReads, bit | countReads);
       if (!this.hasWaited(group.oldest, waitMs)) return this.fail(bit, bit);
     }
-    const trailStart = this.trail.length;
+    const skippedBefore = this.skipped.length;
     const firstCause = this.causes.length;
-    const rivals = this.partial.boundIn(group, step.rivals);
-    const total = group.size - rivals.count;
+    const used = this.partial.boundIn(group, step.samePlaceArcs);
+    const total = group.size - used.count;
     const drawn: Token[] = [];
-    let rests = bit | sized | rivals.slots;
-    let exact = rests;
+    let conflicts = bit | countReads | used.slots;
+    let exact = conflicts;
     let tries = 0;
     const { subsetsPerSearch } = this.context.limits;
     const choices = waitMs === undefined ? combinations(total, size) : this.batchesOf(step, group, total, size, waitMs);
     for (const positions of choices) {
       while (drawn.length <= positions.at(-1)!) {
         const entry = group.head as Entry;
-        this.trail.skipToken(entry);
-        if (this.partial.holderOf(entry.token, step.rivals) === 0) drawn.push(entry.token);
+        this.skipped.skipToken(entry);
+        if (this.partial.holderOf(entry.token, step.samePlaceArcs) === 0) drawn.push(entry.token);
       }
       const tokens = positions.map((position) => drawn[position]!);
       const early = waitMs !== undefined && tokens.length < size && !this.hasWaited(oldestOf(tokens), waitMs);
@@ -246,22 +263,22 @@ export class Query implements Searcher {
       const failure = early ? this.fail(bit, bit) : this.solve(at + 1);
       if (failure === FOUND || !(this.exact & bit)) {
         if (failure !== FOUND) this.causes.splice(firstCause, ownCauses - firstCause);
-        this.trail.restore(trailStart);
+        this.skipped.restore(skippedBefore);
         return failure;
       }
       if (++tries > subsetsPerSearch) {
-        this.trail.restore(trailStart);
-        // The incident holds a whole batch, or the rest would be searched again at once.
+        this.skipped.restore(skippedBefore);
+        // The incident must lock a whole batch, or the remaining tokens would be searched again at once.
         if (waitMs !== undefined) this.partial.bindList(slot, drawn.slice(0, size));
         const tried = `The limit subsetsPerSearch (${subsetsPerSearch}) was reached: no choice for arc '${as}' passed`;
-        return this.raise(slot + 1, `${tried} what follows it. Narrow the arc with on, or raise the limit.`);
+        return this.foundFault(slot + 1, `${tried} what follows it. Narrow the arc with on, or raise the limit.`);
       }
-      rests |= failure;
+      conflicts |= failure;
       exact |= this.exact;
       if (this.causes.length > firstCause + 64) this.causes.push(...new Set(this.causes.splice(firstCause)));
     }
-    this.trail.restore(trailStart);
-    return this.fail(rests, exact);
+    this.skipped.restore(skippedBefore);
+    return this.fail(conflicts, exact);
   }
 
   private *batchesOf(step: Step, group: Group, size: number, max: number, waitMs: number): Iterable<readonly number[]> {
@@ -271,11 +288,11 @@ export class Query implements Searcher {
     const { oldest } = group;
     const { now, limits } = this.context;
     // Which tokens it takes decides which are left for a later arc on the same place.
-    const hasRivals = transition.arcs.some((arc) => arc.place === place && arc.slot > slot);
+    const laterArcCompetes = transition.arcs.some((arc) => arc.place === place && arc.slot > slot);
     partial.watched |= bit;
-    partial.opened &= ~bit;
+    partial.inspected &= ~bit;
     const sizes = { min: oldest + waitMs <= now ? 1 : max, max };
-    yield* batches(size, sizes, limits.subsetsPerSearch, () => hasRivals || (partial.opened & bit) !== 0);
+    yield* batches(size, sizes, limits.subsetsPerSearch, () => laterArcCompetes || (partial.inspected & bit) !== 0);
     if (sizes.min > 1) this.causes.push(oldest + waitMs);
   }
 
@@ -286,25 +303,27 @@ export class Query implements Searcher {
     return false;
   }
 
-  private park(entry: Entry, bucket: Bucket, alone: boolean, causes: readonly Cause[]): void {
-    // With no cause, a guard refused the token whatever else is bound, and always will.
-    if (alone && causes.length === 0) entry.line!.evict(entry);
-    else (alone ? Group.isolate(entry, bucket) : (entry.line as Group)).park(causes, this.context.timers);
-    for (const cause of causes) this.report(cause);
+  private park(entry: Entry, bucket: Bucket, perToken: boolean, causes: readonly Cause[]): void {
+    // With no cause, a guard refused this token on its own. Guards are pure, so it can leave the index for good.
+    if (perToken && causes.length === 0) entry.heap!.evict(entry);
+    else (perToken ? Group.isolate(entry, bucket) : (entry.heap as Group)).park(causes, this.context.timers);
+    for (const cause of causes) this.reportShortage(cause);
   }
 
-  private report(cause: Cause): void {
-    if (!(cause instanceof Bucket) || cause.wish === undefined || cause.short) return;
+  /** Tells the partition, once, that a bucket of an arc that may borrow has too few tokens. */
+  private reportShortage(cause: Cause): void {
+    if (!(cause instanceof Bucket) || cause.demand === undefined || cause.short) return;
     cause.short = true;
     this.context.lacks(cause);
   }
 
-  private fail(rests: number, exact: number): number {
+  private fail(conflicts: number, exact: number): number {
     this.exact = exact;
-    return rests;
+    return conflicts;
   }
 
-  private raise(depth: number, fault: string): number {
+  /** Ends the search with a binding of the first `depth` arcs, which will become an incident. */
+  private foundFault(depth: number, fault: string): number {
     this.depth = depth;
     this.fault = fault;
     return FOUND;

@@ -1,9 +1,9 @@
-/** Work that grows with the state is a generator that yields now and then, so that its driver can let other work in. */
+/** Long work, written as a generator that yields now and then so that its caller can do other things in between. */
 export type Sliced<T> = Generator<void, T, void>;
 
 const ITEMS_PER_SLICE = 1024;
 
-/** For callers that have nothing else to do meanwhile. */
+/** Runs the work to its end without a pause. */
 export function finish<T>(work: Sliced<T>): T {
   for (;;) {
     const next = work.next();

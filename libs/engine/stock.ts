@@ -1,58 +1,64 @@
 import type { PlaceModel, Value } from '../net/model.js';
 import { sameData } from '../net/tokens/plain.js';
-import { Catalogue } from './catalogue.js';
+import { FieldIndex } from './field-index.js';
 import type { Token } from './token.js';
 
-/** A place with more tokens than this will keep most of them for long. */
+/** A place with more tokens than this will keep most of them for long, so it pays to share their strings. */
 const BACKLOG = 4096;
-const MAX_SHARED = 2048;
+const MAX_SHARED_LENGTH = 2048;
 const NO_PROPERTIES = Object.freeze(Object.create(null));
 
 /**
- * A string that is used as a property's name becomes, wherever it is held, V8's one flat copy of that text. So equal
- * strings are stored once, and one that was cut from a longer string lets go of that.
+ * Saves memory by making V8 intern the token's strings, which it does to any string that is used as a property name.
+ * Equal strings are then stored once, and a slice of a longer string no longer keeps that one alive.
  */
 function shareStrings(value: Value): void {
   for (const field in value) {
     const text = value[field];
-    if (typeof text === 'string' && text.length <= MAX_SHARED) void NO_PROPERTIES[text];
+    if (typeof text === 'string' && text.length <= MAX_SHARED_LENGTH) void NO_PROPERTIES[text];
   }
 }
 
-/** What removal leaves: the token's id, so that the rest are found by bisection and need no entry in a Map. */
+/**
+ * What a removed token leaves in the list: its id. The list so stays sorted by id, and can be searched without a Map.
+ */
 type Hole = number;
 
 export const isToken = (listed: Token | Hole | undefined): listed is Token => typeof listed === 'object';
 
-/** The tokens that are present in one place, in order of arrival. */
+/**
+ * All the tokens that are present in one place of a partition, whatever their state, in order of arrival. It also keeps
+ * the place's field indexes up to date.
+ */
 export class Stock {
   size = 0;
   delayed = 0;
   locked = 0;
   private readonly tokens: (Token | Hole)[] = [];
-  private readonly catalogues: Catalogue[] = [];
-  private readonly identities: Catalogue | undefined;
+  private readonly fieldIndexes: FieldIndex[] = [];
+  private readonly identities: FieldIndex | undefined;
 
   constructor(readonly place: PlaceModel) {
     const { identity } = place;
-    this.identities = identity?.length ? this.catalogueBy(identity) : undefined;
+    this.identities = identity?.length ? this.indexOn(identity) : undefined;
   }
 
-  /** All who ask for the same fields share one. */
-  catalogueBy(fields: readonly string[]): Catalogue {
+  /** The index on these fields, made on first use and then shared. */
+  indexOn(fields: readonly string[]): FieldIndex {
     const { key } = this.place;
+    // The place's key goes last: many tokens share it, and an index is smallest if its most selective field is first.
     const ordered = [...new Set(fields)].sort().sort((a, b) => Number(a === key) - Number(b === key));
-    const known = this.catalogues.find((each) => sameData(each.fields, ordered));
+    const known = this.fieldIndexes.find((each) => sameData(each.fields, ordered));
     if (known) return known;
-    const catalogue = new Catalogue(ordered);
-    for (const token of this.from(0)) catalogue.add(token);
-    this.catalogues.push(catalogue);
-    return catalogue;
+    const fieldIndex = new FieldIndex(ordered);
+    for (const token of this.from(0)) fieldIndex.add(token);
+    this.fieldIndexes.push(fieldIndex);
+    return fieldIndex;
   }
 
-  /** Whether the place is unique and holds this token's like already (S6). */
+  /** Whether the place is unique and already has a token of this identity, so that a new one would be dropped (S6). */
   absorbs(value: Value): boolean {
-    if (this.identities) return this.identities.like(value) !== undefined;
+    if (this.identities) return this.identities.findEqual(value) !== undefined;
     return this.place.identity !== undefined && this.size > 0;
   }
 
@@ -60,14 +66,14 @@ export class Stock {
     this.tidy();
     token.position = this.tokens.push(token) - 1;
     if (++this.size > BACKLOG) shareStrings(token.value);
-    for (const catalogue of this.catalogues) catalogue.add(token);
+    for (const fieldIndex of this.fieldIndexes) fieldIndex.add(token);
   }
 
   delete(token: Token): void {
     if (token.position === this.tokens.length - 1) this.tokens.pop();
     else this.tokens[token.position] = token.id;
     this.size--;
-    for (const catalogue of this.catalogues) catalogue.delete(token);
+    for (const fieldIndex of this.fieldIndexes) fieldIndex.delete(token);
   }
 
   get(id: number): Token | undefined {
@@ -75,7 +81,7 @@ export class Stock {
     return isToken(token) && token.id === id ? token : undefined;
   }
 
-  /** The tokens from `id` on. The place must not gain one meanwhile. */
+  /** The tokens from `id` on. Add none during the iteration, since `add` may compact the list. */
   *from(id: number): Generator<Token> {
     for (let position = this.positionOf(id); position < this.tokens.length; position++) {
       const token = this.tokens[position];
@@ -83,16 +89,16 @@ export class Stock {
     }
   }
 
-  /** The tokens present now, with holes. It is one copy of an array, so a snapshot hardly stops the partition. */
+  /** A copy of the list, holes included. Copying one array is quick, so a snapshot hardly stops the partition. */
   freeze(): readonly (Token | Hole)[] {
     return this.tokens.slice();
   }
 
-  /** All its tokens, or about `most` of them drawn at random. */
-  sample(most: number, random: () => number): Token[] {
+  /** All its tokens, or about `max` of them drawn at random. */
+  sample(max: number, random: () => number): Token[] {
     const { tokens } = this;
     const drawn =
-      this.size <= most ? tokens : Array.from({ length: most }, () => tokens[Math.floor(random() * tokens.length)]);
+      this.size <= max ? tokens : Array.from({ length: max }, () => tokens[Math.floor(random() * tokens.length)]);
     return drawn.filter(isToken);
   }
 
@@ -108,7 +114,7 @@ export class Stock {
     return low;
   }
 
-  /** Closes the holes, once they are most. Not to be called during a pass over `from`. */
+  /** Removes the holes, once they outnumber the tokens. Not to be called during an iteration of `from`. */
   tidy(): void {
     const { tokens } = this;
     if (tokens.length <= 2 * this.size + 64) return;

@@ -1,4 +1,7 @@
-/** The orders in which a counted arc tries its tokens. Each yields ascending positions, and may reuse the list. */
+/**
+ * How an arc with a `count` chooses several tokens from a group. The generators give the orders in which subsets are
+ * tried: each yields ascending positions, and may reuse the list.
+ */
 
 /** Every way to choose `size` of `count`, the first tokens first. */
 export function* combinations(count: number, size: number): Generator<readonly number[]> {
@@ -28,9 +31,9 @@ function countBatches(count: number, max: number, limit: number): number {
 }
 
 /**
- * Batches of `min` to `max` of `count`. Among many, each size is first tried on the first tokens, and the others only if
- * `choiceMatters` then. The largest go first, unless there are more than `limit`: then the smallest do, since they are
- * the fewest, and so a search that is cut off has seen the most sizes.
+ * The subsets of `min` to `max` out of `count` tokens. If there are many, it first yields just the leading tokens in
+ * each size, and goes on only if `choiceMatters`. Large subsets go first, unless the total is over `limit`: then small
+ * ones do, since there are fewer of each size, and a search that is cut off will have tried the most sizes.
  */
 export function* batches(
   count: number,

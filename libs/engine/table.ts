@@ -1,11 +1,11 @@
-/** Above this, most entries stay for long, and a rebuild would take too much time. */
+/** Above this size keys are really deleted: most entries are long-lived, and rebuilding the Map would take too long. */
 const LARGE = 65_536;
 const SPARE = 16;
 
 /**
- * A Map for entries that come and go. V8 links a Map's old storage to its new, so one that is deleted from all the
- * time keeps every value that it ever had from young-generation collection. This one blanks entries instead, which a
- * key that comes back fills again, and starts a new Map when most are blank.
+ * A Map for short-lived entries. When V8 rehashes a Map it links the old storage to the new, so a Map with constant
+ * deletions keeps every value that it ever had from being collected young. This one sets a deleted key's value to
+ * undefined instead, and starts a new Map when most values are undefined.
  */
 export class Table<V extends object> {
   size = 0;
@@ -30,7 +30,7 @@ export class Table<V extends object> {
   /** For a key that it has. */
   delete(key: unknown): void {
     const large = --this.size > LARGE;
-    // The last one stays, since it often comes straight back, and would then take a second slot.
+    // Deletion lags by one key: the last one often comes straight back, and would then take a second slot.
     if (large && this.map.get(this.lastDeleted) === undefined) this.map.delete(this.lastDeleted);
     this.lastDeleted = key;
     this.map.set(key, undefined);

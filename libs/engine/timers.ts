@@ -1,28 +1,30 @@
 import { Heap, type HeapMember } from './heap.js';
 
 export class Timer implements HeapMember {
-  line: Heap | undefined = undefined;
+  heap: Heap | undefined = undefined;
   position = 0;
 
   constructor(readonly ring: () => void) {}
 
   cancel(): void {
-    this.line?.remove(this);
+    this.heap?.remove(this);
   }
 }
 
-/** Things to do at a given time. Time passes only through `advance`, so a real timer is needed for the first alone. */
+/**
+ * Callbacks to run at given times. They run only from `advance`, so the caller needs one real timer, set for `next`.
+ */
 export class Timers {
-  private readonly line = new Heap();
+  private readonly pending = new Heap();
   private made = 0;
 
   get next(): number {
-    return this.line.size > 0 ? (this.line.headRank as number) : Infinity;
+    return this.pending.size > 0 ? (this.pending.headRank as number) : Infinity;
   }
 
   at(time: number, ring: () => void): Timer {
     const timer = new Timer(ring);
-    this.line.add(timer, time, this.made++);
+    this.pending.add(timer, time, this.made++);
     return timer;
   }
 
@@ -31,7 +33,7 @@ export class Timers {
   }
 
   ringFirst(): void {
-    const timer = this.line.head as Timer;
+    const timer = this.pending.head as Timer;
     timer.cancel();
     timer.ring();
   }

@@ -1,23 +1,36 @@
 import type { PlaceModel, Value } from '../net/model.js';
 import type { Heap, HeapMember, Rank } from './heap.js';
 
-/** `offered` is available but for a moment's pause, in which another partition may ask for it. */
+/**
+ * A `delayed` token's time has not come yet. An `offered` one is briefly kept from this partition's arcs, so that
+ * another partition has a chance to borrow it. A `locked` one is held, as by a running firing. A `gone` one has left
+ * its place.
+ */
 export type TokenState = 'available' | 'delayed' | 'offered' | 'locked' | 'gone';
 
-/** A `borrowed` token's key belongs to another partition. A `copy` only shows what another partition holds. */
+/**
+ * On what terms a partition has a token:
+ * - `own`: it belongs here.
+ * - `borrowed`: it is here on loan, and its key belongs to another partition.
+ * - `copy`: it is not here. It stands for a token in another partition, so that a search can find what to borrow.
+ */
 export type Tenure = 'own' | 'borrowed' | 'copy';
 
+/** The last token's `at`. Tokens with an equal time get this very number, and so share its box. */
 let lastTime: number | undefined;
 
+/** A token in a partition's memory: its frozen `value`, its state, and where it is indexed. */
 export class Token {
   /**
-   * When it became, or will become, available. V8 boxes a fraction. A field that has only ever held numbers has a box
-   * in each object; this one has not, so tokens that are put together share theirs.
+   * When it became, or will become, available. V8 keeps a number this large in a heap box, and gives each object a box
+   * of its own if the field has only ever held numbers. Starting as undefined avoids that, so that tokens which are put
+   * together share one box.
    */
   readonly at: number = undefined as never;
   state: TokenState = 'locked';
-  /** Where its place lists it. */
+  /** Its index in its place's `Stock`. */
   position = 0;
+  /** The start of the linked list of its entries: one for each heap that it is in. */
   entries: Entry | undefined = undefined;
   /** The memory that it is estimated to take while it is present. */
   bytes = 0;
@@ -34,7 +47,10 @@ export class Token {
     this.at = lastTime;
   }
 
-  /** A token at hand beats one that must be fetched, so copies come last: but for overdue ones, whose ids are negative. */
+  /**
+   * Its rank in the place's order. Copies come last, since a token that is here need not be borrowed. The exception is
+   * a copy that has waited too long in another partition (S15), which the borrower marks with a negative id.
+   */
   get rank(): Rank {
     const { order } = this.place;
     if (this.tenure === 'copy' && this.id > 0) return Infinity;
@@ -44,28 +60,28 @@ export class Token {
     return order.descending ? 0 - Number(value) : Number(value);
   }
 
-  /** Takes it out of every line that it stands in. */
+  /** Takes it out of every heap that it is in. */
   withdraw(): void {
-    for (let entry = this.entries; entry; entry = entry.next) entry.line?.evict(entry);
+    for (let entry = this.entries; entry; entry = entry.next) entry.heap?.evict(entry);
     this.entries = undefined;
   }
 
-  /** Takes it out of one line, and keeps no trace of that. */
-  leave(entry: Entry): void {
-    entry.line?.evict(entry);
+  /** Takes it out of one heap, and unlinks that entry from its list. */
+  removeEntry(entry: Entry): void {
+    entry.heap?.evict(entry);
     if (this.entries === entry) this.entries = entry.next;
     for (let before = this.entries; before; before = before.next) if (before.next === entry) before.next = entry.next;
   }
 
-  isIn(line: Heap): boolean {
-    for (let entry = this.entries; entry; entry = entry.next) if (entry.line === line) return true;
+  isIn(heap: Heap): boolean {
+    for (let entry = this.entries; entry; entry = entry.next) if (entry.heap === heap) return true;
     return false;
   }
 }
 
-/** A token as it stands in one line. A token's entries are chained, so withdrawing it needs no look-up. */
+/** A token's membership of one heap. A token's entries form a linked list, so withdrawing it needs no look-up. */
 export class Entry implements HeapMember {
-  line: Heap | undefined = undefined;
+  heap: Heap | undefined = undefined;
   position = 0;
   next: Entry | undefined;
 

@@ -86,7 +86,7 @@ export class Watches {
     const { router } = this.directory.routeOf(place);
     if (!this.directory.member || (!place.external && router.layout.partitions.length === 1)) return undefined;
     const where: Where = [
-      ...joins.map(({ field }, i) => [field, bucket.wish?.values[i]] as const),
+      ...joins.map(({ field }, i) => [field, bucket.demand?.values[i]] as const),
       ...constants.map(({ field, value }) => [field, value] as const),
     ].sort(([a], [b]) => (a < b ? -1 : 1));
     const signature = keyOfValues([place.index, early, ...where.flat()]);
@@ -206,7 +206,7 @@ export class Watches {
 
   private ask(watch: Watch): void {
     const { id, place, where, early } = watch;
-    const need = Math.max(1, ...Array.from(watch.buckets, (bucket) => bucket.wish?.need ?? 1));
+    const need = Math.max(1, ...Array.from(watch.buckets, (bucket) => bucket.demand?.need ?? 1));
     const have = this.engine.marking.stock(place).size;
     for (const holder of watch.holders) {
       if (holder.peerEpoch === 0 || watch.asked.has(holder)) continue;

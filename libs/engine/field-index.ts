@@ -3,16 +3,17 @@ import { type Bound, valueAt } from './join-key.js';
 import { Table } from './table.js';
 import type { Token } from './token.js';
 
-/** One token, or all that agree on every field. */
+/** The tokens that have given values in all the indexed fields. A single one needs no Set. */
 export type Found = Token | Set<Token>;
 
 type Level = Table<Found | Level>;
 
 /**
- * The present tokens of a place, by the values of some fields. It is a trie that branches only where two tokens agree
- * so far, so a token usually costs one entry of one Map, and no key has to be built.
+ * Finds a place's tokens, whatever their state, by the values of some fields. It is a trie with a level for each field,
+ * but it branches only where two tokens agree so far. So a token usually costs one Map entry, and no composite key has
+ * to be built.
  */
-export class Catalogue {
+export class FieldIndex {
   private readonly root: Level = new Table();
   private readonly ownFields: readonly Source[];
 
@@ -25,12 +26,13 @@ export class Catalogue {
     return this.root.size === 0;
   }
 
-  like(value: Value): Found | undefined {
-    return this.joining(this.ownFields, [value]);
+  /** The tokens that equal `value` in the indexed fields. */
+  findEqual(value: Value): Found | undefined {
+    return this.findJoined(this.ownFields, [value]);
   }
 
-  /** `sources` say where the value for each of its fields is. */
-  joining(sources: readonly Source[], bound: Bound): Found | undefined {
+  /** The tokens that join a partial binding. `sources` say where in it the value for each indexed field is. */
+  findJoined(sources: readonly Source[], bound: Bound): Found | undefined {
     const { fields } = this;
     let node = this.root.get(valueAt(sources[0]!, bound));
     let depth = 1;
