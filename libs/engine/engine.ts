@@ -3,7 +3,8 @@ import type { Model, TransitionModel } from '../net/model.js';
 import type { Bucket } from './bucket.js';
 import { BUCKET_BYTES, GROUP_BYTES } from './footprint.js';
 import { Marking } from './marking.js';
-import { Query, type QueryContext } from './query.js';
+import { Query } from './query.js';
+import type { QueryContext } from './search.js';
 import { Timers } from './timers.js';
 
 export interface EngineOptions {

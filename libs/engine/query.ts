@@ -7,35 +7,19 @@
  * and then costs nothing.
  */
 import { messageOf } from '../net/errors.js';
-import type { Limits } from '../net/limits.js';
 import type { TransitionModel } from '../net/model.js';
 import type { ArcIndex } from './arc-index.js';
 import { Bucket, type Cause, Group, type Searcher, WaitQueue } from './bucket.js';
 import { valueAt } from './join-key.js';
 import { PartialBinding } from './partial-binding.js';
 import { ask, checkedCount, plan, type Step } from './plan.js';
+import { FOUND, type QueryContext, type Search } from './search.js';
 import { SkipStack } from './skip-stack.js';
-import { batches, combinations } from './subsets.js';
-import type { Timers } from './timers.js';
+import { tryGroup } from './subsets.js';
 import { type Entry, oldestOf, type Token } from './token.js';
 
-export interface QueryContext {
-  readonly now: number;
-  readonly timers: Timers;
-  readonly limits: Limits;
-  ownsKey(key: unknown): boolean;
-  /** Called when a search needs tokens that another partition may hold. */
-  lacks(bucket: Bucket): void;
-}
-
-/** Any other result of a search is a failure: the arcs that it rests on, one bit a slot. */
-const FOUND = -1;
-
-/**
- * One transition's standing search. It keeps an index for each arc, and after a failure sleeps until one of them
- * changes.
- */
-export class Query implements Searcher {
+/** One transition's search. It keeps an index for each arc, and after a failure sleeps until one of them changes. */
+export class Query implements Searcher, Search {
   /** False while nothing has changed since a search failed. */
   awake = true;
   searches = 0;
@@ -51,18 +35,14 @@ export class Query implements Searcher {
   readonly drains: boolean;
 
   private readonly steps: readonly Step[];
-  /** What must change for the failures so far to end. */
-  private readonly causes: Cause[] = [];
-  private readonly skipped = new SkipStack();
-  /**
-   * The part of the last conflict set where the individual token matters, as to a guard, and not just its joined
-   * fields.
-   */
-  private exact = 0;
+  // These three are public only for `subsets.ts`. `Search` describes them.
+  readonly causes: Cause[] = [];
+  readonly skipped = new SkipStack();
+  exact = 0;
 
   constructor(
     readonly transition: TransitionModel,
-    private readonly context: QueryContext,
+    readonly context: QueryContext,
   ) {
     this.partial = new PartialBinding(transition.arcs);
     this.steps = plan(transition, this, this.partial, (key) => context.ownsKey(key));
@@ -115,8 +95,7 @@ export class Query implements Searcher {
     return false;
   }
 
-  /** Runs the steps from `at` on. Returns `FOUND` or a conflict set. */
-  private solve(at: number): number {
+  solve(at: number): number {
     if (at === this.steps.length) {
       this.depth = this.transition.arcs.length;
       return FOUND;
@@ -192,7 +171,7 @@ export class Query implements Searcher {
       const ownCauses = sole ? firstCause : causes.length;
       const failure =
         soleFailure ??
-        (arc.count ? this.tryGroup(at, step, heap as Group, size, countReads) : this.tryToken(at, step, entry.token));
+        (arc.count ? tryGroup(this, at, step, heap as Group, size, countReads) : this.tryToken(at, step, entry.token));
       if (failure === FOUND || !(failure & bit)) {
         if (failure !== FOUND && ownCauses > firstCause) causes.splice(firstCause, ownCauses - firstCause);
         skipped.restore(skippedBefore);
@@ -231,78 +210,6 @@ export class Query implements Searcher {
     return this.solve(at + 1);
   }
 
-  /** Tries the subsets of one group for a counted arc, for as long as the choice among them matters. */
-  private tryGroup(at: number, step: Step, group: Group, size: number, countReads: number): number {
-    const { as, slot, count } = step.index!.arc;
-    const bit = 1 << slot;
-    const waitMs = count?.kind === 'batch' ? count.waitMs : undefined;
-    if (group.size < size) {
-      if (waitMs === undefined) return this.fail(bit | countReads, bit | countReads);
-      if (!this.hasWaited(group.oldest, waitMs)) return this.fail(bit, bit);
-    }
-    const skippedBefore = this.skipped.length;
-    const firstCause = this.causes.length;
-    const used = this.partial.boundIn(group, step.samePlaceArcs);
-    const total = group.size - used.count;
-    const drawn: Token[] = [];
-    let conflicts = bit | countReads | used.slots;
-    let exact = conflicts;
-    let tries = 0;
-    const { subsetsPerSearch } = this.context.limits;
-    const choices = waitMs === undefined ? combinations(total, size) : this.batchesOf(step, group, total, size, waitMs);
-    for (const positions of choices) {
-      while (drawn.length <= positions.at(-1)!) {
-        const entry = group.head as Entry;
-        this.skipped.skipToken(entry);
-        if (this.partial.holderOf(entry.token, step.samePlaceArcs) === 0) drawn.push(entry.token);
-      }
-      const tokens = positions.map((position) => drawn[position]!);
-      const early = waitMs !== undefined && tokens.length < size && !this.hasWaited(oldestOf(tokens), waitMs);
-      this.partial.bindList(slot, tokens);
-      const ownCauses = this.causes.length;
-      const failure = early ? this.fail(bit, bit) : this.solve(at + 1);
-      if (failure === FOUND || !(this.exact & bit)) {
-        if (failure !== FOUND) this.causes.splice(firstCause, ownCauses - firstCause);
-        this.skipped.restore(skippedBefore);
-        return failure;
-      }
-      if (++tries > subsetsPerSearch) {
-        this.skipped.restore(skippedBefore);
-        // The incident must lock a whole batch, or the remaining tokens would be searched again at once.
-        if (waitMs !== undefined) this.partial.bindList(slot, drawn.slice(0, size));
-        const tried = `The limit subsetsPerSearch (${subsetsPerSearch}) was reached: no choice for arc '${as}' passed`;
-        return this.foundFault(slot + 1, `${tried} what follows it. Narrow the arc with on, or raise the limit.`);
-      }
-      conflicts |= failure;
-      exact |= this.exact;
-      if (this.causes.length > firstCause + 64) this.causes.push(...new Set(this.causes.splice(firstCause)));
-    }
-    this.skipped.restore(skippedBefore);
-    return this.fail(conflicts, exact);
-  }
-
-  private *batchesOf(step: Step, group: Group, size: number, max: number, waitMs: number): Iterable<readonly number[]> {
-    const { partial, transition } = this;
-    const { slot, place } = step.index!.arc;
-    const bit = 1 << slot;
-    const { oldest } = group;
-    const { now, limits } = this.context;
-    // Which tokens it takes decides which are left for a later arc on the same place.
-    const laterArcCompetes = transition.arcs.some((arc) => arc.place === place && arc.slot > slot);
-    partial.watched |= bit;
-    partial.inspected &= ~bit;
-    const sizes = { min: oldest + waitMs <= now ? 1 : max, max };
-    yield* batches(size, sizes, limits.subsetsPerSearch, () => laterArcCompetes || (partial.inspected & bit) !== 0);
-    if (sizes.min > 1) this.causes.push(oldest + waitMs);
-  }
-
-  /** Whether a batch that is not full may go. If not, the time when it may becomes a cause. */
-  private hasWaited(oldest: number, waitMs: number): boolean {
-    if (oldest + waitMs <= this.context.now) return true;
-    this.causes.push(oldest + waitMs);
-    return false;
-  }
-
   private park(entry: Entry, bucket: Bucket, perToken: boolean, causes: readonly Cause[]): void {
     // With no cause, a guard refused this token on its own. Guards are pure, so it can leave the index for good.
     if (perToken && causes.length === 0) entry.heap!.evict(entry);
@@ -317,13 +224,12 @@ export class Query implements Searcher {
     this.context.lacks(cause);
   }
 
-  private fail(conflicts: number, exact: number): number {
+  fail(conflicts: number, exact: number): number {
     this.exact = exact;
     return conflicts;
   }
 
-  /** Ends the search with a binding of the first `depth` arcs, which will become an incident. */
-  private foundFault(depth: number, fault: string): number {
+  foundFault(depth: number, fault: string): number {
     this.depth = depth;
     this.fault = fault;
     return FOUND;

@@ -1,0 +1,37 @@
+/** What the two halves of the search for a binding share: `query.ts`, and `subsets.ts` for arcs with a count. */
+import type { Limits } from '../net/limits.js';
+import type { TransitionModel } from '../net/model.js';
+import type { Bucket, Cause } from './bucket.js';
+import type { PartialBinding } from './partial-binding.js';
+import type { SkipStack } from './skip-stack.js';
+import type { Timers } from './timers.js';
+
+/** Success. Any other result of a step is a conflict set: the arcs whose tokens caused the failure, one bit a slot. */
+export const FOUND = -1;
+
+export interface QueryContext {
+  readonly now: number;
+  readonly timers: Timers;
+  readonly limits: Limits;
+  ownsKey(key: unknown): boolean;
+  /** Called when a search needs tokens that another partition may hold. */
+  lacks(bucket: Bucket): void;
+}
+
+/** A search in progress. */
+export interface Search {
+  readonly transition: TransitionModel;
+  readonly context: QueryContext;
+  readonly partial: PartialBinding;
+  /** What must change for the failures so far to end. */
+  readonly causes: Cause[];
+  readonly skipped: SkipStack;
+  /** The part of the last conflict set where the individual token matters, as to a guard, and not just its joined fields. */
+  readonly exact: number;
+  /** Runs the steps from `at` on. Returns `FOUND` or a conflict set. */
+  solve(at: number): number;
+  /** Sets `exact`, and returns `conflicts`. */
+  fail(conflicts: number, exact: number): number;
+  /** Ends the search with a binding of the first `depth` arcs, which will become an incident. Returns `FOUND`. */
+  foundFault(depth: number, fault: string): number;
+}
