@@ -1,5 +1,5 @@
 /** A transition's arcs and guards, prepared for the search. */
-import { messageOf } from '../net/errors.js';
+import { messageOf, unhandled } from '../net/errors.js';
 import type { Limits } from '../net/limits.js';
 import type { ArcModel, PlaceModel, TransitionModel } from '../net/model.js';
 import type { Binding, Guard } from '../net/transition.js';
@@ -77,7 +77,18 @@ export function plan(
       borrows: step.remote && (!givesKey || step.place.external),
       drains: step.remote && step.kind === 'take' && step.place.key === undefined && !putsTo(transition, step.place),
     });
-    if (step.slot >= 0) depth++;
+    // `Query.solve` binds every arc that has a slot, and runs every other as an `unless`. A new kind may need more.
+    switch (step.kind) {
+      case 'take':
+      case 'read':
+        depth++;
+        break;
+      case 'unless':
+      case 'cancelledBy':
+        break;
+      default:
+        unhandled(step.kind);
+    }
   }
   return steps;
 }

@@ -1,5 +1,20 @@
 /** Small questions about a transition's arcs. */
-import type { ArcModel, OutcomeModel, PlaceModel, TransitionModel } from './model.js';
+import { unhandled } from './errors.js';
+import type { ArcKind, ArcModel, OutcomeModel, PlaceModel, TransitionModel } from './model.js';
+
+/** Whether such an arc binds tokens, and so has a slot. The others only test whether a token is present. */
+export function bindsTokens(kind: ArcKind): boolean {
+  switch (kind) {
+    case 'take':
+    case 'read':
+      return true;
+    case 'unless':
+    case 'cancelledBy':
+      return false;
+    default:
+      return unhandled(kind);
+  }
+}
 
 export function takesOf({ arcs }: TransitionModel): ArcModel[] {
   return arcs.filter((arc) => arc.kind === 'take');

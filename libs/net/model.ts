@@ -25,13 +25,16 @@ export interface PlaceModel {
   readonly background: boolean;
   readonly archive: boolean;
   readonly keepMs: number | undefined;
-  /** Its owner is deployed apart, so tokens here are only ever borrowed. */
+  /** It belongs to a net that is deployed separately, so this net can only borrow its tokens. */
   readonly external: boolean;
+  /** Whether it is among its net's `inputs`, and `outputs`. */
   input: boolean;
   output: boolean;
+  /** Another key may take or read its tokens, so they may be on loan to another partition (S8). */
   lent: boolean;
+  /** It is unique, or an `unless` or `cancelledBy` arc names it (S8). No place is both tested and lent. */
   tested: boolean;
-  /** Fields that keys, orders and joins rest on, which must therefore hold scalars. */
+  /** Fields that a key, an order or a join uses, which must therefore hold scalars. */
   readonly scalars: string[];
 }
 
@@ -46,8 +49,24 @@ export type CountModel =
   | { readonly kind: 'computed'; readonly size: (binding: Binding) => number }
   | { readonly kind: 'batch'; readonly size: number; readonly waitMs: number };
 
+/**
+ * The kinds of input arc. `take` and `read` bind tokens; `unless` and `cancelledBy` only test whether any is present.
+ *
+ * To add a kind, add it here, and give it a method in `transition.ts` and `transition-types.ts`. The compiler then
+ * stops in:
+ * - the definition: `net/transition.ts` and `net/arcs.ts`;
+ * - the engine: `engine/plan.ts`, which leads on to `Query.solve`;
+ * - the verifier and the simulator: `verify/net/matches.ts` and `sim/study/recorder.ts`;
+ * - the drawings: `draw/dot.ts` and `draw/mermaid.ts`.
+ *
+ * It does not stop in these, so read them: `net/compile/`, `partition/requests/why.ts` (`why` has a search of its own),
+ * `partition/state/firing.ts`, `partition/stored/structure.ts`, `draw/layout.ts` and the gateway's `answers.ts`. Code
+ * that tests `slot < 0` treats every arc that binds nothing as an `unless`.
+ */
+export type ArcKind = 'take' | 'read' | 'unless' | 'cancelledBy';
+
 export interface ArcModel {
-  readonly kind: 'take' | 'read' | 'unless' | 'cancelledBy';
+  readonly kind: ArcKind;
   readonly as: string;
   /** Its position among the arcs that bind tokens; -1 for `unless` and `cancelledBy`. */
   readonly slot: number;
@@ -88,7 +107,7 @@ export interface TransitionModel {
   readonly key: Source | undefined;
   readonly effect: Effect | undefined;
   readonly outcomes: readonly OutcomeModel[];
-  /** Places that it puts to and does not take from: those whose capacity holds it back (S16). */
+  /** Places that it puts to and does not take from. It waits while one of them is at its capacity (S16). */
   readonly fills: readonly PlaceModel[];
 }
 

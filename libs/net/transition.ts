@@ -1,6 +1,10 @@
+/**
+ * The builder behind `transition()`. It checks its arguments as it runs; its static types are in `transition-types.ts`.
+ */
 import { checkCount, checkFunction, checkName, checkOptions, isRecord } from './checks.js';
 import { type Duration, milliseconds } from './duration.js';
 import { messageOf, refuse } from './errors.js';
+import type { ArcKind } from './model.js';
 import { definitionOf, type PlaceDefinition } from './place.js';
 import type { Count, EffectContext, EffectOptions, Inputs } from './transition-types.js';
 
@@ -8,7 +12,7 @@ import type { Count, EffectContext, EffectOptions, Inputs } from './transition-t
 export type Binding = Readonly<Record<string, unknown>>;
 
 export interface ArcDefinition {
-  readonly kind: 'take' | 'read' | 'unless' | 'cancelledBy';
+  readonly kind: ArcKind;
   readonly as?: string | undefined;
   readonly place: PlaceDefinition;
   readonly on?: Readonly<Record<string, unknown>>;
@@ -48,7 +52,12 @@ export interface TransitionDefinition extends Draft {
   readonly produce: (binding: Binding, context: object) => unknown;
 }
 
-const ARC_OPTIONS = { take: ['on', 'early', 'count'], read: ['on', 'early'], unless: ['on'], cancelledBy: ['on'] };
+const ARC_OPTIONS: Record<ArcKind, readonly string[]> = {
+  take: ['on', 'early', 'count'],
+  read: ['on', 'early'],
+  unless: ['on'],
+  cancelledBy: ['on'],
+};
 
 /** Each step returns a new builder, so transitions can share a beginning. */
 class Builder {
@@ -118,7 +127,7 @@ class Builder {
     return as;
   }
 
-  private arc(kind: ArcDefinition['kind'], as: string | undefined, target: unknown, options: object = {}): Builder {
+  private arc(kind: ArcKind, as: string | undefined, target: unknown, options: object = {}): Builder {
     const where = `${this.where}, arc '${as ?? kind}'`;
     checkOptions(where, options, ARC_OPTIONS[kind]);
     const arc: ArcDefinition = { ...options, kind, as, place: definitionOf(where, target) };

@@ -1,4 +1,5 @@
-/** Turns a transition's arcs into joins, and finds its key: the partition rule (S3). */
+/** Turns a transition's arcs into joins, and finds the key that decides in which partition it fires (S3). */
+import { bindsTokens } from '../arcs.js';
 import { isRecord, quoted } from '../checks.js';
 import { milliseconds } from '../duration.js';
 import { refuse } from '../errors.js';
@@ -11,7 +12,7 @@ import type { ArcDefinition, Guard, TransitionDefinition } from '../transition.j
 /** The engine keeps sets of arcs in the bits of a small integer. */
 const MAX_ARCS = 30;
 
-/** A value that several fields must share: a constant, or what the first of `holders` binds. */
+/** A value that several fields must share: a constant, or else one that the bound fields in `holders` all have. */
 interface Variable {
   readonly constant?: Scalar;
   readonly holders: Source[];
@@ -42,7 +43,7 @@ export function describeArc(transition: string, arc: { kind: string; as?: string
 /** A test of a keyed place needs the transition's key, so one written before the key arc moves to just after it. */
 function inBindingOrder(inputs: TransitionDefinition['inputs']): TransitionDefinition['inputs'] {
   const keyed = (input: ArcDefinition | Guard) => input.kind !== 'guard' && input.place.options.key !== undefined;
-  const keyArc = inputs.find((input) => keyed(input) && (input.kind === 'take' || input.kind === 'read'));
+  const keyArc = inputs.find((input) => input.kind !== 'guard' && keyed(input) && bindsTokens(input.kind));
   if (!keyArc) return inputs;
   const at = inputs.indexOf(keyArc);
   const before = inputs.slice(0, at);
@@ -63,7 +64,7 @@ class Joiner {
 
   join(arc: ArcDefinition, place: PlaceModel): ArcModel {
     const where = describeArc(this.transition.name, arc, place.ownName);
-    const binds = arc.kind === 'take' || arc.kind === 'read';
+    const binds = bindsTokens(arc.kind);
     const fields = new Map<string, Variable>();
     for (const [field, equal] of Object.entries(arc.on ?? {})) {
       if (equal !== undefined) fields.set(field, this.variableOf(where, field, equal));
@@ -84,7 +85,7 @@ class Joiner {
     if (slot === MAX_ARCS) refuse(`${where}: a transition may bind ${MAX_ARCS} arcs. Split it, or use a count.`);
     if (binds) {
       this.variables.push(fields);
-      // A list may be empty, so it cannot stand for the values that it was joined on.
+      // A list may be empty, so later arcs cannot read the joined values from it.
       if (arc.count === undefined) for (const [field, { holders }] of fields) holders.push({ slot, field });
       if (place.key !== undefined && !this.key) {
         if (arc.count === 0) refuse(`${where} gives the transition its key, so its count must be 1 or more.`);
@@ -142,7 +143,10 @@ class Joiner {
     return variable;
   }
 
-  /** All from the earliest arc that has them all, if one does: a failure that rests on one arc is cheap to remember. */
+  /**
+   * Chooses where each value is read from: all from one earlier arc, if one has them all. A failed join then has only
+   * that arc to blame, and the engine can park its tokens and stop retrying them.
+   */
   private sourcesFor(variables: readonly Variable[]): Source[] {
     for (let slot = 0; slot < this.arcs.length; slot++) {
       const sources = variables.map(({ holders }) => holders.find((holder) => holder.slot === slot));
@@ -152,7 +156,9 @@ class Joiner {
   }
 }
 
-/** For a field that a key, an order, `unique` or a join rests on. Refuses one that the colour is sure not to have. */
+/**
+ * Records that a key, an order, `unique` or a join uses the field. Refuses it if the colour is known not to have it.
+ */
 export function requireScalar(where: string, place: PlaceModel, field: string): void {
   if (place.scalars.includes(field)) return;
   place.scalars.push(field);

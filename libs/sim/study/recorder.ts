@@ -110,8 +110,18 @@ export class Recorder {
       const { as, kind, count } = transition.arcs[slot]!;
       const tokens = bound[slot]!;
       binding[as] = count ? (tokens as Token[]).map(({ value }) => value) : (tokens as Token).value;
-      if (kind === 'take' && count) for (const token of tokens as Token[]) taken.push(token);
-      else if (kind === 'take') taken.push(tokens as Token);
+      switch (kind) {
+        case 'take':
+          if (count) for (const token of tokens as Token[]) taken.push(token);
+          else taken.push(tokens as Token);
+          break;
+        case 'read':
+        case 'unless':
+        case 'cancelledBy':
+          break;
+        default:
+          unhandled(kind);
+      }
     }
     const firing = { transition, binding, taken: fault && taken.length === 0 ? bound.flat() : taken, since: this.at };
     this.mirror.start(id, firing);

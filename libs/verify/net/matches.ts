@@ -4,7 +4,7 @@
  */
 import { type Bound, fitsConstants, valueAt } from '../../engine/join-key.js';
 import { ask, checkedCount } from '../../engine/plan.js';
-import { messageOf } from '../../net/errors.js';
+import { messageOf, unhandled } from '../../net/errors.js';
 import type { Limits } from '../../net/limits.js';
 import type { ArcModel, TransitionModel, Value } from '../../net/model.js';
 import type { Binding } from '../../net/transition.js';
@@ -50,7 +50,7 @@ export class Match {
   }
 
   get taken(): TokenAtom[] {
-    return this.tokens.filter((_, slot) => this.transition.arcs[slot]!.kind === 'take').flat();
+    return this.tokens.filter((_, slot) => removesTokens(this.transition.arcs[slot]!)).flat();
   }
 
   /** Null is the home key. */
@@ -189,6 +189,20 @@ export class Matcher {
     throw new LimitMet(
       `In one state, '${transition.name}' has more than the limit of ${limit} bindings to try, or a list of over ${MAX_IN_LIST} different tokens. Give the scenario fewer tokens.`,
     );
+  }
+}
+
+/** `Matcher.extend` binds every arc that has a slot, and runs every other as an `unless`. A new kind may need more. */
+function removesTokens({ kind }: ArcModel): boolean {
+  switch (kind) {
+    case 'take':
+      return true;
+    case 'read':
+    case 'unless':
+    case 'cancelledBy':
+      return false;
+    default:
+      return unhandled(kind);
   }
 }
 

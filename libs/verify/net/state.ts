@@ -1,3 +1,4 @@
+import { unhandled } from '../../net/errors.js';
 import type { Model } from '../../net/model.js';
 import type { Atom, Atoms, FiringAtom, IncidentAtom, TokenAtom, TransitAtom } from './atoms.js';
 
@@ -131,10 +132,24 @@ export class State {
 
   private list(atom: Atom): void {
     this.atoms.push(atom);
-    if (atom.is === 'token') this.free[atom.place.index]!.push(atom);
-    else if (atom.is === 'firing') this.firings.push(atom);
-    else if (atom.is === 'transit') this.transits.push(atom);
-    else if (atom.is === 'incident') this.incidents.push(atom);
+    switch (atom.is) {
+      case 'token':
+        this.free[atom.place.index]!.push(atom);
+        break;
+      case 'firing':
+        this.firings.push(atom);
+        break;
+      case 'transit':
+        this.transits.push(atom);
+        break;
+      case 'incident':
+        this.incidents.push(atom);
+        break;
+      case 'spent':
+        break;
+      default:
+        unhandled(atom);
+    }
   }
 }
 
