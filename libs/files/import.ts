@@ -1,4 +1,6 @@
-/** Loads a user's TypeScript or JavaScript. Outside a project, its `petrimesh` and `zod` are this package's own. */
+/**
+ * Loads a user's TypeScript or JavaScript. If it cannot resolve `petrimesh` or `zod`, it gets this package's copies.
+ */
 import { createRequire } from 'node:module';
 import { dirname } from 'node:path';
 import { fileURLToPath, pathToFileURL } from 'node:url';

@@ -1,4 +1,4 @@
-/** Checks on the arguments of the definition API, for callers whom no compiler has checked. */
+/** Run-time checks on the arguments of the definition API, for callers that TypeScript has not checked. */
 import { PetrimeshError, refuse } from './errors.js';
 
 const MAX_NAME_LENGTH = 128;
@@ -20,9 +20,9 @@ export function checkOptions(where: string, options: unknown, known: readonly st
   }
 }
 
-export function checkCount(where: string, what: string, value: unknown, least = 1): void {
-  if (Number.isSafeInteger(value) && (value as number) >= least) return;
-  refuse(`${where}: ${what} must be a whole number, ${least} or more, not ${String(value)}.`);
+export function checkCount(where: string, what: string, value: unknown, min = 1): void {
+  if (Number.isSafeInteger(value) && (value as number) >= min) return;
+  refuse(`${where}: ${what} must be a whole number, ${min} or more, not ${String(value)}.`);
 }
 
 export function checkFunction(where: string, what: string, value: unknown): void {

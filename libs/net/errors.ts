@@ -41,6 +41,7 @@ export function isPetrimeshError(error: unknown, code?: ErrorCode): error is Pet
   return code === undefined || (error as PetrimeshError).code === code;
 }
 
+/** Throws the error for a net that is wrongly defined. */
 export function refuse(message: string): never {
   throw new PetrimeshError('definition', message);
 }
@@ -115,7 +116,9 @@ export function unhandled(kind: never): never {
   throw new Error(`Petrimesh has a bug; please report it. No code handles ${inspect(kind, { depth: 0 })}`);
 }
 
-/** Turns "no answer" into undefined, for readers that must go on and name what is missing. */
+/**
+ * Turns an `unavailable` error into undefined, for callers that carry on and report which partitions did not answer.
+ */
 export async function unlessDown<T>(asked: Promise<T>): Promise<T | undefined> {
   try {
     return await asked;

@@ -16,14 +16,17 @@ export const DEFAULT_LIMITS = Object.freeze({
   idempotencyMs: 86_400_000,
   runningEffects: 100_000,
   crashesPerFiring: 4,
-  /** No limit here: a worker gives it a default that follows its heap and its container. */
+  /** Unlimited by default here. A worker sets its own default from the size of its heap and of its container. */
   memoryBytes: Number.MAX_SAFE_INTEGER,
   scanTokens: 10_000_000,
   batchBytes: 8 * MiB,
   snapshotBytes: 16 * MiB,
   outboxBytes: 16 * MiB,
   inboxBytes: 256 * MiB,
-  /** Only for a NATS account that requires a size for every stream. No limit here means a share of the account's storage. */
+  /**
+   * Only for a NATS account that requires a size for every stream. If it is not set, a share of the account's storage
+   * is used.
+   */
   storeBytes: Number.MAX_SAFE_INTEGER,
   loanStayMs: 200,
   loansInFlight: 256,

@@ -58,7 +58,7 @@ export function net(name: string, definition: NetOptions): Net {
   if (!isRecord(imports)) refuse(`${where}: write imports as { otherNet: [place] }.`);
   const part: Part = {
     name,
-    transitions: list('transitions', transitions).map((item) => finished(where, item)),
+    transitions: list('transitions', transitions).map((item) => finishedTransition(where, item)),
     initial: checkedMarking(`${where}, initial`, initial),
     inputs: places('inputs', inputs),
     outputs: places('outputs', outputs),
@@ -72,14 +72,14 @@ export function net(name: string, definition: NetOptions): Net {
     ),
     setup,
   };
-  return checked(name, [part]);
+  return checkedNet(name, [part]);
 }
 
 /** Several nets as the one larger net that they form, to run, verify or simulate. */
 export function compose(name: string, nets: readonly Net[]): Net {
   checkName('a net', name);
   if (!Array.isArray(nets) || nets.length === 0) refuse(`Net '${name}': compose needs a list of nets.`);
-  return checked(name, [...new Set(nets.flatMap((each) => partsOf(each)))]);
+  return checkedNet(name, [...new Set(nets.flatMap((each) => partsOf(each)))]);
 }
 
 export function modelOf(net: Net): Model {
@@ -97,12 +97,12 @@ function partsOf(net: unknown): readonly Part[] {
   return isKind(net, 'net') ? (net as NetDefinition).parts : refuse('Expected a net, made with net(name, { … }).');
 }
 
-function checked(name: string, parts: readonly Part[]): NetDefinition {
+function checkedNet(name: string, parts: readonly Part[]): NetDefinition {
   compile(name, parts);
   return Object.freeze({ kind: 'petrimesh.net', name, parts });
 }
 
-function finished(where: string, item: unknown): TransitionDefinition {
+function finishedTransition(where: string, item: unknown): TransitionDefinition {
   if (isKind(item, 'transition')) return item as TransitionDefinition;
   if (isKind(item, 'unfinished')) {
     refuse(`${where}: transition '${(item as Transition).name}' declares no outputs. End it with .put() or .branch().`);

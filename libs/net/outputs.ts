@@ -15,67 +15,70 @@ export interface Produced {
   readonly placings: readonly Placing[];
 }
 
-/** What an output function may learn of the world outside the net. */
-export interface Surroundings {
+/** The sources of the `now`, `random` and `id` in an output function's context. */
+export interface OutputEnvironment {
   readonly now: number;
   readonly random: () => number;
   firingId(firing: number): string;
 }
 
-/** What an output function returned is wrong. The stack of such an error shows none of the user's code. */
+/** An output function returned something wrong. Unlike an error that it threw, this has no useful stack. */
 export class WrongOutput extends Error {}
 
-class Choice {
+/** What `to.NAME(tokens)` returns. */
+class ChosenOutcome {
   constructor(
     readonly outcome: OutcomeModel,
     readonly tokens: unknown,
   ) {}
 }
 
-type Choices = Record<string, (tokens: unknown) => Choice>;
+type OutcomeChoosers = Record<string, (tokens: unknown) => ChosenOutcome>;
 
 class Context implements FiringContext {
   readonly random: () => number;
 
   constructor(
-    private readonly surroundings: Surroundings,
+    private readonly environment: OutputEnvironment,
     private readonly firing: number,
     readonly result: Result<unknown> | undefined,
-    readonly to: Choices,
+    readonly to: OutcomeChoosers,
   ) {
-    this.random = surroundings.random;
+    this.random = environment.random;
   }
 
   get now(): number {
-    return Math.floor(this.surroundings.now);
+    return Math.floor(this.environment.now);
   }
 
   get id(): string {
-    return this.surroundings.firingId(this.firing);
+    return this.environment.firingId(this.firing);
   }
 }
 
 export class OutputFunction {
-  private readonly to: Choices;
+  private readonly to: OutcomeChoosers;
   private readonly colours: Colours;
   private bytes = 0;
   private sawCopies = false;
 
   constructor(
     private readonly transition: TransitionModel,
-    private readonly surroundings: Surroundings,
+    private readonly environment: OutputEnvironment,
     private readonly limits: Limits,
   ) {
     this.colours = new Colours(limits);
     this.to = Object.fromEntries(
-      transition.outcomes.map((outcome) => [outcome.name, (tokens: unknown) => new Choice(outcome, tokens)]),
+      transition.outcomes.map((outcome) => [outcome.name, (tokens: unknown) => new ChosenOutcome(outcome, tokens)]),
     );
   }
 
   /**
-   * Throws whatever should become an incident (S10). The function gets `exposed`, a copy of the binding: a token of the
-   * binding is not checked again, so no user code may be able to put another in its place. `sawCopies` says that
-   * it may hold copies of the tokens, and not the tokens themselves.
+   * Throws whatever should become an incident (S10).
+   *
+   * The function is given `exposed`, a copy of the binding. A token that is found in `binding` is passed on unchecked,
+   * so user code must not be able to change that object. With `sawCopies`, `exposed` may hold copies of the tokens too,
+   * and they are recognised by their data.
    */
   call(
     binding: Binding,
@@ -86,14 +89,14 @@ export class OutputFunction {
   ): Produced {
     this.sawCopies = sawCopies;
     const { definition, outcomes } = this.transition;
-    let tokens = definition.produce(exposed, new Context(this.surroundings, firing, result, this.to));
+    let tokens = definition.produce(exposed, new Context(this.environment, firing, result, this.to));
     let outcome = outcomes[0] as OutcomeModel;
     if (tokens instanceof Promise) {
       tokens.catch(() => {});
       throw new WrongOutput('It returned a promise. Move what it awaits into an effect.');
     }
     if (definition.branches) {
-      if (!(tokens instanceof Choice)) {
+      if (!(tokens instanceof ChosenOutcome)) {
         throw new WrongOutput(
           `It chose no outcome. Return to.NAME({ … }) for one of: ${quoted(Object.keys(this.to))}.`,
         );
@@ -139,7 +142,7 @@ export class OutputFunction {
     const unchanged = this.unchanged(place, token, binding);
     const value = unchanged ?? this.colours.admit(place, token);
     if (!unchanged) this.bytes += this.colours.bytes;
-    // A list may repeat one token many times.
+    // An unchanged token counts towards the limit only in a list, which could repeat it any number of times.
     else if (many) this.bytes += sizeOf(value);
     if (this.bytes > this.limits.firingBytes) {
       throw new WrongOutput(
@@ -149,7 +152,9 @@ export class OutputFunction {
     return { place, value, delayMs: timed ? put[DELAY] : 0 };
   }
 
-  /** A token that goes on as it came has passed this colour, and is frozen. */
+  /**
+   * The bound token that `token` is, if any. It has passed the same colour and is frozen, so it needs no check or copy.
+   */
   private unchanged(place: PlaceModel, token: unknown, binding: Binding): Value | undefined {
     let passed: Value | undefined;
     for (const arc of this.transition.arcs) {
@@ -157,7 +162,7 @@ export class OutputFunction {
       const bound = binding[arc.as] as Value;
       if (bound !== token && !(this.sawCopies && sameData(bound, token))) continue;
       if (arc.place === place) return bound;
-      // An imported token is as its owner's colour left it, which may not be as this net's would.
+      // An imported token was checked by its owner's colour, which may differ from this net's, so it is checked again.
       if (!arc.place.external) passed = bound;
     }
     return passed && readmit(place, passed);
@@ -172,7 +177,7 @@ export function outputFault(error: unknown, result: Result<unknown> | undefined)
 
 function checkNoExtras(outcome: OutcomeModel, tokens: object): void {
   const names = Object.keys(tokens);
-  // Each declared arc has been found in it, so the count is enough, and much quicker.
+  // Every declared arc is known to be there, so an equal count means that there are no extras.
   if (names.length === outcome.arcs.length) return;
   const extra = names.filter((name) => !outcome.arcs.some((arc) => arc.as === name));
   if (extra.length === 0) return;

@@ -24,7 +24,7 @@ export interface PlaceOptions<T> {
   archive?: boolean;
   /** For an archive: tokens are deleted some time after they are this old. */
   keep?: Duration;
-  /** From 1. To stored tokens a new version is a new place, which a `migration` fills from the old. */
+  /** Starts at 1. In the store, a new version is a different place, so a `migration` must move the old one's tokens. */
   version?: number;
 }
 
@@ -90,7 +90,7 @@ export interface Timed<T> {
   readonly token: T;
 }
 
-/** A token that is in its place at once and can be taken after the delay. A negative one, as for a deadline that has passed, is none. */
+/** A token that is in its place at once, but can be taken only after the delay. A negative delay counts as 0. */
 export function after<const T>(delay: Duration, token: T): Timed<T> {
   // Not a literal with a computed key, which V8 builds by its slow path.
   const timed = { token } as { token: T; [DELAY]: number };

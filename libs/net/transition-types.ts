@@ -3,6 +3,7 @@ import type { Duration } from './duration.js';
 import type { ErrorDetails } from './errors.js';
 import type { Field, Frozen, Many, Place, Put } from './place.js';
 
+/** The strings 'arc.field' for each scalar field of type `V` in the binding `B`. Lists cannot be joined on. */
 type Path<B, V> = {
   [A in keyof B & string]: B[A] extends readonly unknown[]
     ? never
@@ -51,6 +52,7 @@ export interface FiringContext {
   random(): number;
 }
 
+/** A brand, so that only `to.NAME(…)` can make what `branch`'s function must return. */
 declare const chosen: unique symbol;
 interface Chosen {
   readonly [chosen]: true;

@@ -10,6 +10,7 @@ import type { TransitionDefinition } from '../transition.js';
 import { joinArcs, requireScalar } from './joins.js';
 import { applyRules } from './rules.js';
 
+/** The places that one part of a composed net can name, by their definitions. */
 type Scope = ReadonlyMap<Place<unknown>, PlaceModel>;
 
 export function compile(name: string, parts: readonly Part[]): Model {
@@ -141,7 +142,7 @@ function transitionModel(
   return { index, id, net, ownName: name, name, definition, ...joined, effect, outcomes, fills: [...fills] };
 }
 
-/** No name holds a control character, so the parts cannot run together. */
+/** A newline is a safe separator, since no name may hold a control character. */
 function idOf(net: string, name: string, version = 1): string {
   return `${net}\n${name}${version > 1 ? `\n${version}` : ''}`;
 }
@@ -183,7 +184,7 @@ function placeFinder(net: string, scopes: readonly Scope[]): Model['placeOf'] {
   };
 }
 
-/** The same for every version of a place. */
+/** A place's id without its version, and so the same for all its versions. */
 export function withoutVersion(id: string): string {
   return id.split('\n', 2).join('\n');
 }

@@ -3,7 +3,7 @@ import { refuse } from '../errors.js';
 import type { ArcModel, PlaceModel, TransitionModel } from '../model.js';
 import { describeArc } from './joins.js';
 
-const REGISTER = 'Keep a second, unique place as the register, and test that one instead.';
+const REGISTER_ADVICE = 'Keep a second, unique place as the register, and test that one instead.';
 
 /** Checks every arc, and marks the places that are tested or lent, and the arcs that borrow. */
 export function applyRules(places: readonly PlaceModel[], transitions: readonly TransitionModel[]): void {
@@ -32,7 +32,7 @@ export function applyRules(places: readonly PlaceModel[], transitions: readonly 
     if (tester) {
       refuse(
         `Place '${place.name}' is both tested (${tester}) and lent to other keys (${lender}). ` +
-          `A lent token may be away, so no test could be trusted (S8). ${REGISTER}`,
+          `A lent token may be away, so no test could be trusted (S8). ${REGISTER_ADVICE}`,
       );
     }
     place.lent = true;
@@ -59,7 +59,7 @@ function checkArc(where: string, transition: TransitionModel, arc: ArcModel): vo
   }
   const ownKeyOnly = `${arc.kind} looks only at the transition's own key (S8)`;
   if (place.net !== transition.net) {
-    refuse(`${where}: ${ownKeyOnly}, and this place belongs to net '${place.net}'. ${REGISTER}`);
+    refuse(`${where}: ${ownKeyOnly}, and this place belongs to net '${place.net}'. ${REGISTER_ADVICE}`);
   }
   if (transition.key && place.key === undefined) {
     refuse(
@@ -70,7 +70,7 @@ function checkArc(where: string, transition: TransitionModel, arc: ArcModel): vo
   if (!transition.key && place.key !== undefined) {
     refuse(`${where}: ${ownKeyOnly}, and this transition has none. Take or read a keyed place in it too.`);
   }
-  if (arc.remote) refuse(`${where}: ${ownKeyOnly}, and its on.${place.key} may name another. ${REGISTER}`);
+  if (arc.remote) refuse(`${where}: ${ownKeyOnly}, and its on.${place.key} may name another. ${REGISTER_ADVICE}`);
 }
 
 function checkOutputs(transition: TransitionModel): void {
@@ -83,7 +83,7 @@ function checkOutputs(transition: TransitionModel): void {
   }
 }
 
-/** Places that each wait for room in the next could all be full at once, and none would ever drain. */
+/** Refuses a cycle with a capacity on every place: all could be full at once, each waiting for room in the next. */
 function checkCapacities(transitions: readonly TransitionModel[]): void {
   const cleared = new Set<PlaceModel>();
   const visit = (place: PlaceModel, path: readonly { place: PlaceModel; through: string }[]): void => {

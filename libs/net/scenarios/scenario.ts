@@ -36,7 +36,8 @@ export interface MarkingView {
   running<B>(transition: Transition<B>): readonly B[];
 }
 
-export interface Situation {
+/** What a scenario's function returns for one choice of parameters. */
+export interface ScenarioDefinition {
   net: Net;
   /** Replaces the net's `initial`. */
   marking?: readonly Tokens[];
@@ -51,21 +52,21 @@ export interface Situation {
 export interface Scenario<P extends object = object> {
   readonly kind: 'petrimesh.scenario';
   readonly params: P;
-  build(params: P): Situation;
+  build(params: P): ScenarioDefinition;
 }
 
 /** A net with a marking and mocked effects, sized by parameters that `--set` can change. */
-export function scenario<P extends object>(params: P, build: (params: P) => Situation): Scenario<P> {
+export function scenario<P extends object>(params: P, build: (params: P) => ScenarioDefinition): Scenario<P> {
   if (!isRecord(params)) refuse('scenario(): the first argument is an object of parameters; {} for none.');
   checkFunction('scenario()', 'the second argument', build);
   return Object.freeze({
     kind: 'petrimesh.scenario',
     params,
     build(given: P) {
-      const situation = build(given);
-      checkOptions('A scenario', situation, ['net', 'marking', 'mocks', 'invariants', 'done', 'prompt']);
-      if (!isKind(situation.net, 'net')) refuse('A scenario must return { net }, made with net(name, { … }).');
-      return situation;
+      const definition = build(given);
+      checkOptions('A scenario', definition, ['net', 'marking', 'mocks', 'invariants', 'done', 'prompt']);
+      if (!isKind(definition.net, 'net')) refuse('A scenario must return { net }, made with net(name, { … }).');
+      return definition;
     },
   });
 }

@@ -1,4 +1,4 @@
-/** A scenario after it has been built and checked, and its judgement of a marking. */
+/** Calls a scenario's function with its parameters, and checks and compiles what that returns. */
 import { checkFunction, checkOptions, isKind, isRecord, quoted } from '../checks.js';
 import { milliseconds } from '../duration.js';
 import { isPetrimeshError, messageOf, PetrimeshError, refuse } from '../errors.js';
@@ -7,10 +7,11 @@ import { checkedMarking, modelOf, type Net } from '../net.js';
 import { definitionOf, type Place } from '../place.js';
 import type { Binding } from '../transition.js';
 import type { Result } from '../transition-types.js';
-import type { MarkingView, Mock, MockResult, Scenario, Situation } from './scenario.js';
+import type { MarkingView, Mock, MockResult, Scenario, ScenarioDefinition } from './scenario.js';
 
 type Test = (marking: MarkingView) => boolean;
 
+/** A scenario for one choice of parameters, ready to run, verify or simulate. */
 export interface Setting {
   /** With the scenario's marking as its `initial`. */
   readonly model: Model;
@@ -20,9 +21,9 @@ export interface Setting {
   readonly prompt: readonly (TransitionModel | PlaceModel)[];
 }
 
-/** A net alone is a scenario with its own `initial`, and nothing else. */
+/** A plain net counts as a scenario with its own `initial` and nothing else. */
 export function settingOf(subject: Scenario | Net, params: object = {}): Setting {
-  const { net, marking, mocks = [], invariants = {}, done, prompt = [] } = situationOf(subject, params);
+  const { net, marking, mocks = [], invariants = {}, done, prompt = [] } = definitionFor(subject, params);
   if (!Array.isArray(mocks)) refuse("A scenario's mocks must be a list, such as [mock(transition, () => [ … ])].");
   if (!isRecord(invariants)) refuse("Write a scenario's invariants as { 'what holds': (marking) => boolean }.");
   for (const [name, holds] of Object.entries(invariants)) checkFunction('A scenario', `invariant '${name}'`, holds);
@@ -34,21 +35,21 @@ export function settingOf(subject: Scenario | Net, params: object = {}): Setting
         values,
       }))
     : model.initial;
-  const stranger = () => refuse("A scenario's prompt must be a list of its net's own transitions and places.");
-  const own = (given: unknown) =>
+  const refuseForeign = () => refuse("A scenario's prompt must be a list of its net's own transitions and places.");
+  const resolve = (given: unknown) =>
     isKind(given, 'place')
       ? model.placeOf(given as Place<unknown>)
-      : (model.transitions.find(({ definition }) => definition === given) ?? stranger());
+      : (model.transitions.find(({ definition }) => definition === given) ?? refuseForeign());
   return {
     model: { ...model, initial },
     mocks,
     invariants: Object.entries(invariants),
     done,
-    prompt: Array.isArray(prompt) ? prompt.map(own) : stranger(),
+    prompt: Array.isArray(prompt) ? prompt.map(resolve) : refuseForeign(),
   };
 }
 
-function situationOf(subject: Scenario | Net, params: object): Situation {
+function definitionFor(subject: Scenario | Net, params: object): ScenarioDefinition {
   const scenario = isKind(subject, 'scenario') ? (subject as Scenario) : undefined;
   const known = Object.keys(scenario?.params ?? {});
   const unknown = Object.keys(params).filter((name) => !known.includes(name));
@@ -68,7 +69,9 @@ export function mockOf(mocks: readonly Mock[], transition: TransitionModel): Moc
   );
 }
 
-/** A mistake in a mock is the scenario's, and must not pass for a failure of the effect. */
+/**
+ * Calls a mock and checks its results. A mistake in it is a definition error, and must not look like a failed effect.
+ */
 export function mockResults({ transition, results }: Mock, binding: Binding): readonly MockResult<unknown>[] {
   try {
     const list = results(binding);
@@ -110,19 +113,20 @@ export function drawResult(
   return { result: resultOf(mocked), ms: milliseconds(mocked.takes ?? 0) };
 }
 
-/** One marking of the whole net. Each list is the caller's to keep. */
-export interface Whereabouts {
+/** Gives one marking of the whole net to a `MarkingChecker`. Each list is a new one, which the caller may keep. */
+export interface MarkingSource {
   /** As `MarkingView.in`; or with `all`, as `MarkingView.all`. */
   tokens(place: PlaceModel, all: boolean): Value[];
   running(transition: TransitionModel): Binding[];
 }
 
-export class Judge {
+/** Checks a marking against a scenario's invariants and its `done`. */
+export class MarkingChecker {
   private readonly view: MarkingView;
 
   constructor(
     private readonly setting: Setting,
-    whereabouts: Whereabouts,
+    source: MarkingSource,
   ) {
     const { model } = setting;
     const places = new Map<Place<unknown>, PlaceModel>();
@@ -131,16 +135,17 @@ export class Judge {
       return places.get(place) as PlaceModel;
     };
     const transitions = new Map<unknown, TransitionModel>(model.transitions.map((each) => [each.definition, each]));
-    const stranger = (name: string) => refuse(`Net '${model.name}' has no transition '${name}'. Pass the very one.`);
+    const refuseForeign = (name: string) =>
+      refuse(`Net '${model.name}' has no transition '${name}'. Pass the very one.`);
     this.view = {
-      in: (place) => whereabouts.tokens(placeOf(place), false) as never,
-      all: (place) => whereabouts.tokens(placeOf(place), true) as never,
-      running: (transition) => whereabouts.running(transitions.get(transition) ?? stranger(transition?.name)) as never,
+      in: (place) => source.tokens(placeOf(place), false) as never,
+      all: (place) => source.tokens(placeOf(place), true) as never,
+      running: (transition) => source.running(transitions.get(transition) ?? refuseForeign(transition?.name)) as never,
     };
   }
 
   /** Why the invariant is broken, if it is. */
-  breach([name, holds]: Setting['invariants'][number]): string | undefined {
+  whyBroken([name, holds]: Setting['invariants'][number]): string | undefined {
     const verdict = this.ask(name, holds);
     return verdict === true ? undefined : `The invariant '${name}' ${verdict ? `threw: ${verdict}` : 'is broken'}.`;
   }
@@ -152,7 +157,7 @@ export class Judge {
     return verdict === true ? undefined : `\`done\` ${verdict ? `threw: ${verdict}` : 'does not accept it'}`;
   }
 
-  /** Returns what it threw, as text, in place of a verdict. */
+  /** Returns the test's verdict, or the message of what it threw. */
   private ask(name: string, test: Test): boolean | string {
     let verdict: unknown;
     try {
@@ -161,7 +166,7 @@ export class Judge {
       if (isPetrimeshError(error)) throw error;
       return messageOf(error);
     }
-    // A promise or a list would always pass.
+    // Anything else is refused, since a promise or a list is truthy and would always pass.
     if (typeof verdict === 'boolean') return verdict;
     if (verdict instanceof Promise) verdict.catch(() => {});
     return refuse(`The scenario's '${name}' must return true or false, at once.`);

@@ -1,4 +1,4 @@
-/** Steps and failures, as the verifier and the simulator tell them. */
+/** Steps and failures, as the verifier and the simulator report them. */
 import { inspect } from 'node:util';
 import type { TransitionModel, Value } from '../model.js';
 import type { Placing } from '../tokens/colour.js';
@@ -25,6 +25,7 @@ export interface Violation {
   readonly trace: readonly Step[];
 }
 
+/** A violation without the trace that leads to it. */
 export type Flaw = Omit<Violation, 'trace'>;
 
 export function incidentIn({ name }: TransitionModel, cause: string): Flaw {
@@ -41,11 +42,11 @@ export function show(value: unknown): string {
   });
 }
 
-/** Equal for two tokens just when they hold the same data. */
+/** A string that is equal for two tokens exactly when they hold the same data. */
 export function fingerprint(value: Value): string {
   return JSON.stringify(value, (_, item) => {
     if (typeof item !== 'object' || item === null || Array.isArray(item)) return item;
-    // No token may have a field of this name.
+    // No token may have a field of this name, so bytes cannot be confused with an object.
     if (item instanceof Uint8Array) return { ['__proto__']: Buffer.from(item).toString('base64') };
     return Object.fromEntries(Object.entries(item).sort(([a], [b]) => (a < b ? -1 : 1)));
   });

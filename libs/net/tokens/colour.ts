@@ -1,11 +1,11 @@
-/** The one gate through which data becomes a token (S1). */
+/** Checks data against a place's colour (its schema). All data that becomes a token passes through here (S1). */
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { isRecord } from '../checks.js';
 import { messageOf, PetrimeshError } from '../errors.js';
 import type { Limits } from '../limits.js';
 import type { PlaceModel, Value } from '../model.js';
 import { DELAY, type Scalar, type Timed } from '../place.js';
-import { Copier, Flaw, sameData } from './plain.js';
+import { Copier, sameData, TokenFlaw } from './plain.js';
 
 /** A checked token on its way to a place. */
 export interface Placing {
@@ -22,6 +22,7 @@ export function isTimed(put: unknown): put is Timed<unknown> {
   return typeof put === 'object' && put !== null && (put as Timed<unknown>)[DELAY] !== undefined;
 }
 
+/** Checks candidates against their places' colours, and makes the frozen copies that become tokens. */
 export class Colours {
   private readonly copier: Copier;
 
@@ -49,8 +50,8 @@ export class Colours {
     let value: unknown;
     try {
       value = this.copier.copy(parse(place.colour, candidate));
-      if (!isRecord(value) || value instanceof Uint8Array) throw new Flaw('must be an object. Wrap it in one');
-      // A colour that left its input as it was will do so again; only one that changed it needs a second look.
+      if (!isRecord(value) || value instanceof Uint8Array) throw new TokenFlaw('must be an object. Wrap it in one');
+      // A token must pass its colour again unchanged (S1). That needs checking only if the first pass changed it.
       if (this.copier.altered || !sameData(value, candidate)) checkStable(place.colour, value);
     } catch (error) {
       throw refusal(place.name, error);
@@ -59,7 +60,10 @@ export class Colours {
   }
 }
 
-/** For a token of the place's colour. */
+/**
+ * For a value that has passed the place's colour already: checks only that the fields used as keys or in joins are
+ * scalars.
+ */
 export function readmit(place: PlaceModel, value: Value): Value {
   for (const field of place.scalars) if (!isScalar(value[field])) throw refusal(place.name, notScalar(field, value));
   return value;
@@ -77,7 +81,7 @@ export function checkEach<T>(tokens: readonly unknown[], check: (token: unknown)
 }
 
 export function refusal(place: string, error: unknown): PetrimeshError {
-  const flaw = error instanceof Flaw ? error : new Flaw(`made its colour throw: ${messageOf(error)}`);
+  const flaw = error instanceof TokenFlaw ? error : new TokenFlaw(`made its colour throw: ${messageOf(error)}`);
   const subject = flaw.path.length > 0 ? `field '${pathText(flaw.path)}'` : 'the token';
   return new PetrimeshError('input', `Place '${place}' refuses a token: ${subject} ${flaw.problem}.`);
 }
@@ -86,11 +90,11 @@ function parse(colour: StandardSchemaV1, candidate: unknown): unknown {
   const result = colour['~standard'].validate(candidate);
   if (result instanceof Promise) {
     result.catch(() => {});
-    throw new Flaw('has a colour that is asynchronous or throws. Use a synchronous schema');
+    throw new TokenFlaw('has a colour that is asynchronous or throws. Use a synchronous schema');
   }
   if (!result.issues) return result.value;
   const [issue] = result.issues;
-  const flaw = new Flaw(`does not fit the colour (${messageOf(issue?.message)})`);
+  const flaw = new TokenFlaw(`does not fit the colour (${messageOf(issue?.message)})`);
   flaw.path.push(...issuePath(issue));
   throw flaw;
 }
@@ -103,14 +107,14 @@ export function issuePath(issue: StandardSchemaV1.Issue | undefined): (string | 
 }
 
 function checkStable(colour: StandardSchemaV1, value: Value): void {
-  const flaw = new Flaw(
+  const flaw = new TokenFlaw(
     'is changed by the colour each time it passes, or does not pass twice. Move the transform out of the colour',
   );
   let again: unknown;
   try {
     again = parse(colour, value);
   } catch (error) {
-    if (error instanceof Flaw) flaw.path.push(...error.path);
+    if (error instanceof TokenFlaw) flaw.path.push(...error.path);
     throw flaw;
   }
   if (sameData(value, again)) return;
@@ -122,12 +126,12 @@ function checkStable(colour: StandardSchemaV1, value: Value): void {
   throw flaw;
 }
 
-function notScalar(field: string, value: Value): Flaw {
+function notScalar(field: string, value: Value): TokenFlaw {
   const rule =
     field.includes('.') && !(field in value)
       ? "which can name only a token's own fields, and none inside them"
       : 'so it must be a string, number or boolean';
-  const flaw = new Flaw(`is used by a key, order, unique or join, ${rule}`);
+  const flaw = new TokenFlaw(`is used by a key, order, unique or join, ${rule}`);
   flaw.path.push(field);
   return flaw;
 }

@@ -1,8 +1,11 @@
-/** Plain data (S1): exactly what the log gives back unchanged. */
+/** Copies, compares and measures plain data (S1): the values that can be written to the log and read back unchanged. */
 import type { Limits } from '../limits.js';
 
-/** Something in a token that cannot be stored. `path` grows as the copy unwinds, so good tokens pay nothing for it. */
-export class Flaw {
+/**
+ * Something in a token that cannot be stored. `path` is filled in while it is being thrown, so valid tokens pay nothing
+ * for it.
+ */
+export class TokenFlaw {
   readonly path: (string | number)[] = [];
   constructor(readonly problem: string) {}
 }
@@ -30,15 +33,17 @@ export class Copier {
     this.bytes += BYTES_PER_VALUE;
     if (typeof value === 'string') return this.text(value);
     if (typeof value === 'number') {
-      if (!Number.isFinite(value)) throw new Flaw(`is ${value}. Use a finite number, or null`);
-      if (Object.is(value, -0)) throw new Flaw('is -0, which would read back as 0. Add 0 to it');
-      // The same number, but not in a box: one boxed integer would make V8 box that field of every token.
+      if (!Number.isFinite(value)) throw new TokenFlaw(`is ${value}. Use a finite number, or null`);
+      if (Object.is(value, -0)) throw new TokenFlaw('is -0, which would read back as 0. Add 0 to it');
+      // `| 0` unboxes a small integer. A single boxed one would make V8 box that field in every token of this shape.
       return (value | 0) === value ? value | 0 : value;
     }
     if (typeof value === 'boolean' || value === null) return value;
     if (typeof value !== 'object') throw notPlain(value === undefined ? 'undefined' : `a ${typeof value}`);
     if (depth >= this.limits.tokenDepth) {
-      throw new Flaw(`is cyclic, or nested deeper than the limit tokenDepth (${this.limits.tokenDepth}). Flatten it`);
+      throw new TokenFlaw(
+        `is cyclic, or nested deeper than the limit tokenDepth (${this.limits.tokenDepth}). Flatten it`,
+      );
     }
     // Checked on the way down too: a small object that shares its parts can unfold to any size.
     this.checkSize();
@@ -52,7 +57,7 @@ export class Copier {
   }
 
   private text(value: string): string {
-    if (!value.isWellFormed()) throw new Flaw('holds half of a surrogate pair. Mend it with toWellFormed()');
+    if (!value.isWellFormed()) throw new TokenFlaw('holds half of a surrogate pair. Mend it with toWellFormed()');
     this.bytes += value.length < 256 ? value.length : Buffer.byteLength(value);
     return value;
   }
@@ -63,13 +68,13 @@ export class Copier {
     try {
       for (field in value) {
         const item = (value as Record<string, unknown>)[field];
-        if (field === '__proto__') throw new Flaw('cannot be stored under that name. Rename it');
+        if (field === '__proto__') throw new TokenFlaw('cannot be stored under that name. Rename it');
         // As in JSON, an optional field that is undefined is one that is absent.
         if (item !== undefined) copy[this.text(field)] = this.visit(item, depth);
         else this.altered = true;
       }
     } catch (error) {
-      if (error instanceof Flaw) error.path.unshift(field);
+      if (error instanceof TokenFlaw) error.path.unshift(field);
       throw error;
     }
     return Object.freeze(copy);
@@ -81,7 +86,7 @@ export class Copier {
     try {
       for (; at < copy.length; at++) copy[at] = this.visit(copy[at], depth);
     } catch (error) {
-      if (error instanceof Flaw) error.path.unshift(at);
+      if (error instanceof TokenFlaw) error.path.unshift(at);
       throw error;
     }
     return Object.freeze(copy);
@@ -89,7 +94,7 @@ export class Copier {
 
   private checkSize(): void {
     if (this.bytes <= this.limits.tokenBytes) return;
-    throw new Flaw(
+    throw new TokenFlaw(
       `makes the token larger than the limit tokenBytes (${this.limits.tokenBytes}). ` +
         'Keep the data elsewhere and put a reference to it, or raise the limit',
     );
@@ -97,8 +102,8 @@ export class Copier {
 }
 
 /**
- * `{}` has room for four fields, and keeps more in a second object. V8 fits what a constructor makes to the fields that
- * its first objects got, up to ten. So there is one for each number of fields, and all make plain objects.
+ * Constructors of empty plain objects, by the number of fields to come. This saves memory: `{}` has room for four
+ * fields and keeps more in a second object, whereas V8 sizes a constructor's objects to fit its first few, up to ten.
  */
 const BLANKS = Array.from({ length: 11 }, () => {
   function Blank() {}
@@ -112,8 +117,8 @@ function blankFor(record: object): Record<string, unknown> {
   return new (BLANKS[Math.min(fields, BLANKS.length - 1)] as (typeof BLANKS)[number])();
 }
 
-function notPlain(what: string): Flaw {
-  return new Flaw(`is ${what}. Use plain data: objects, arrays, strings, finite numbers, booleans, null or bytes`);
+function notPlain(what: string): TokenFlaw {
+  return new TokenFlaw(`is ${what}. Use plain data: objects, arrays, strings, finite numbers, booleans, null or bytes`);
 }
 
 /** Whether `other` holds the same data as `plain`, which a `Copier` made. */
@@ -147,7 +152,9 @@ export function revive<T>(value: T): T {
   return Object.freeze(value);
 }
 
-/** The same frozen data, but with copies of its bytes. Parts that hold none are not copied. */
+/**
+ * The same frozen data, but with its Uint8Arrays copied, since those cannot be frozen. Parts that hold none are shared.
+ */
 export function withOwnBytes<T>(value: T): T {
   if (typeof value !== 'object' || value === null) return value;
   if (value instanceof Uint8Array) return new Uint8Array(value) as T;

@@ -1,4 +1,7 @@
-/** What a colour says of its fields, as plain data. Nets deployed apart and the commands use it without the net's code. */
+/**
+ * A colour's fields and their types, as plain data. It lets other nets and the commands check tokens without the net's
+ * code.
+ */
 import type { StandardJSONSchemaV1, StandardSchemaV1 } from '@standard-schema/spec';
 import { type $ZodType, toJSONSchema } from 'zod/v4/core';
 
@@ -72,7 +75,10 @@ export function unstorableIn(place: string, colour: StandardSchemaV1): string[] 
   );
 }
 
-/** For a schema of this type, which may ask for an instance of a class, or for one of some literal values. */
+/**
+ * The name of the unstorable type that a schema allows, if any: by its own type, its `instanceof` class or its
+ * literals.
+ */
 function unstorableOf(type: string, instanceOf: unknown, literals: readonly unknown[]): string | undefined {
   if (literals.some((literal) => typeof literal === 'bigint')) return 'bigint';
   return UNSTORABLE[type] ?? [Date, Map, Set].find((each) => each === instanceOf)?.name;
@@ -137,7 +143,7 @@ function jsonSchemaOf(colour: StandardSchemaV1): JsonSchema {
   return schema;
 }
 
-/** zod mini and valibot leave the conversion to a function apart, to keep their bundles small. */
+/** zod mini and valibot have no conversion on the schema itself, so they need cases of their own. */
 function convert(colour: StandardSchemaV1): JsonSchema {
   const standard = colour['~standard'] as StandardSchemaV1.Props & Partial<StandardJSONSchemaV1.Props>;
   if (standard.vendor === 'valibot') return fromValibot(colour as unknown as ValibotSchema);
@@ -163,7 +169,10 @@ interface ValibotSchema {
   readonly pipe?: readonly ValibotSchema[];
 }
 
-/** Its own converter would make valibot, and through that TypeScript, a dependency of every deployment. */
+/**
+ * Written by hand, since valibot's converter would make valibot, and through it TypeScript, a dependency of every
+ * deployment.
+ */
 function fromValibot(schema: ValibotSchema): JsonSchema {
   const { type, entries, wrapped, item, options = [], literal, pipe = [] } = schema;
   if (pipe.some((step) => step.type === 'transform' || step.type === 'raw_transform' || step.type.startsWith('to_')))

@@ -1,6 +1,6 @@
 import { keyOfFields } from '../../engine/join-key.js';
 import type { Model, PlaceModel, TransitionModel, Value } from '../../net/model.js';
-import type { Whereabouts } from '../../net/scenarios/situation.js';
+import type { MarkingSource } from '../../net/scenarios/situation.js';
 import type { Binding } from '../../net/transition.js';
 
 /** What makes two values one token. In one process it is the object; between processes, its data. */
@@ -68,7 +68,7 @@ interface Mirrored {
 }
 
 /** The marking of the whole net, as the partitions' steps add up to it. */
-export class Mirror implements Whereabouts {
+export class Mirror implements MarkingSource {
   readonly firings = new Map<string, Running>();
   /** By place index, then by transition index after those: the step at which it last changed. */
   readonly changed: Float64Array;

@@ -4,7 +4,7 @@ import type { Token } from '../../engine/token.js';
 import { quoted } from '../../net/checks.js';
 import { unhandled } from '../../net/errors.js';
 import type { PlaceModel, Value } from '../../net/model.js';
-import { Judge, type Setting } from '../../net/scenarios/situation.js';
+import { MarkingChecker, type Setting } from '../../net/scenarios/situation.js';
 import { type Flaw, firingStep, incidentIn, type Step, showPuts, type Violation } from '../../net/scenarios/trace.js';
 import type { Happening } from '../../partition/state/ledger.js';
 import type { WireToken } from '../../partition/stored/parcel.js';
@@ -28,7 +28,7 @@ export class Recorder {
   at = 0;
   firings = 0;
   private readonly mirror: Mirror;
-  private readonly judge: Judge;
+  private readonly judge: MarkingChecker;
   private readonly places: ReadonlyMap<string, PlaceModel>;
   /** By invariant: what it read when it last held, and at which step. It need not be asked until one of those changes. */
   private readonly held: { reads: readonly number[]; step: number }[];
@@ -45,7 +45,7 @@ export class Recorder {
     const { model, invariants, done } = setting;
     this.measures = new Measures(model, partitions);
     this.mirror = new Mirror(model, invariants.length > 0 || done ? identify : undefined);
-    this.judge = new Judge(setting, this.mirror);
+    this.judge = new MarkingChecker(setting, this.mirror);
     this.places = new Map(model.places.map((place) => [place.id, place]));
     this.held = invariants.map(() => ({ reads: [], step: -1 }));
   }
@@ -174,7 +174,7 @@ export class Recorder {
       if (step >= 0 && !reads.some((read) => mirror.changed[read]! > step)) continue;
       const invariant = this.setting.invariants[i]!;
       mirror.reads = [];
-      const message = this.judge.breach(invariant);
+      const message = this.judge.whyBroken(invariant);
       held[i] = { reads: message ? [] : mirror.reads, step: mirror.step };
       if (message) this.found({ kind: 'invariant', name: invariant[0], message });
     }

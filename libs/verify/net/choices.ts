@@ -56,7 +56,7 @@ export class Choices {
     private readonly leastUnusedId: () => number,
   ) {
     const { read } = this;
-    const surroundings = {
+    const environment = {
       get now() {
         read.add('now');
         return START_TIME;
@@ -70,7 +70,7 @@ export class Choices {
     };
     const { transitions } = setting.model;
     for (const transition of transitions) if (transition.effect) mockOf(setting.mocks, transition);
-    this.outputs = transitions.map((transition) => new OutputFunction(transition, surroundings, limits));
+    this.outputs = transitions.map((transition) => new OutputFunction(transition, environment, limits));
   }
 
   /** Every mock result, and each kind of failure that may happen and that the mock does not offer. */

@@ -3,7 +3,7 @@
 import { finish } from '../../engine/slices.js';
 import type { Limits } from '../../net/limits.js';
 import type { PlaceModel, TransitionModel } from '../../net/model.js';
-import { Judge, type Setting } from '../../net/scenarios/situation.js';
+import { MarkingChecker, type Setting } from '../../net/scenarios/situation.js';
 import { type Flaw, firingStep, incidentIn, type Step, showPuts } from '../../net/scenarios/trace.js';
 import { initialPlacings } from '../../partition/upgrade/initial.js';
 import { type Bounds, Budget, type Space } from '../search/space.js';
@@ -32,7 +32,7 @@ export class NetSpace implements Space {
   private readonly atoms = new Atoms(this.budget);
   private readonly matcher: Matcher;
   private readonly view: StateView;
-  private readonly judging: Judge;
+  private readonly judging: MarkingChecker;
   private readonly cancels: boolean;
   private readonly steps: (Choice | TransitAtom)[] = [];
   private stepCount = 0;
@@ -60,7 +60,7 @@ export class NetSpace implements Space {
     this.cancels = model.transitions.some(({ cancels }) => cancels.length > 0);
     this.state = new State(model, this.atoms);
     this.view = new StateView(model, this.state, this.keeps);
-    this.judging = new Judge(setting, this.view);
+    this.judging = new MarkingChecker(setting, this.view);
     this.choices = new Choices(setting, this.atoms, limits, this.keeps, () => this.view.leastUnusedId());
     this.matcher = new Matcher(model.transitions, this.state, limits, this.budget, (match) => this.offer(match));
   }
@@ -162,7 +162,7 @@ export class NetSpace implements Space {
   judge(found: (flaw: Flaw) => void): boolean {
     const { state, judging, view } = this;
     view.measure();
-    const breaches = this.setting.invariants.map((invariant) => judging.breach(invariant));
+    const breaches = this.setting.invariants.map((invariant) => judging.whyBroken(invariant));
     const resting = !this.hurried && this.isResting() && state.incidents.length === 0;
     const objection = resting ? judging.whyNotDone() : undefined;
     if (view.missed) throw new ArchiveRead(view.missed);

@@ -1,5 +1,5 @@
 import type { Model, PlaceModel, TransitionModel, Value } from '../../net/model.js';
-import type { Whereabouts } from '../../net/scenarios/situation.js';
+import type { MarkingSource } from '../../net/scenarios/situation.js';
 import { show } from '../../net/scenarios/trace.js';
 import type { Binding } from '../../net/transition.js';
 import type { Bounds } from '../search/space.js';
@@ -7,7 +7,7 @@ import type { TokenAtom } from './atoms.js';
 import type { State } from './state.js';
 
 /** Reads the loaded state: for invariants, for bounds, and for people. */
-export class StateView implements Whereabouts {
+export class StateView implements MarkingSource {
   /** An archive that was asked for, and is not kept. */
   missed: PlaceModel | undefined;
   private readonly inPlace: Float64Array;
