@@ -87,7 +87,7 @@ export function plan(
       case 'cancelledBy':
         break;
       default:
-        unhandled(step.kind);
+        unhandled(step);
     }
   }
   return steps;
