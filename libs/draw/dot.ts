@@ -43,7 +43,10 @@ function nodeOf({ id, is, name, notes }: Node): string {
   return `${id} [label=<<b>${label(name)}</b><br/>${small}>, ${SHAPES[is]}]`;
 }
 
-/** Graphviz reads `\N` and the like as its own even in these labels, and after it has read the entities. */
+/**
+ * Graphviz expands `\N` and the like even in HTML labels, and after decoding entities, so backslashes are doubled
+ * first.
+ */
 function label(text: string): string {
   return escaped(text.replaceAll('\\', '\\\\'));
 }

@@ -13,6 +13,6 @@ export async function drawModel(model: Model, format: Format): Promise<string> {
   if (format !== 'svg') return format === 'dot' ? toDot(picture) : toMermaid(picture);
   const graphviz = await (await import('@viz-js/viz')).instance();
   const svg = graphviz.renderString(toDot(picture), { format: 'svg' });
-  // Without its prologue it can stand in a page too.
+  // Without the XML prologue, the SVG can also be embedded in an HTML page.
   return svg.slice(svg.indexOf('<svg'));
 }

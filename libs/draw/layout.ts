@@ -1,4 +1,6 @@
-/** Where a net's parts go in a live drawing. Graphviz sees only numbers, so no name can disturb it. */
+/**
+ * Lays a net out for the dashboard's live drawing. Graphviz is given only numbered nodes, so no name needs escaping.
+ */
 
 interface Graph {
   readonly places: readonly { readonly name: string }[];
@@ -8,7 +10,7 @@ interface Graph {
   }[];
 }
 
-/** By its middle, in pixels. */
+/** In pixels. `x` and `y` are its centre. */
 export interface Box {
   readonly x: number;
   readonly y: number;
@@ -22,7 +24,9 @@ export interface Layout {
   /** In the graph's order. */
   readonly places: readonly Box[];
   readonly transitions: readonly Box[];
-  /** Along which tokens move. `points` are those of a Bézier spline, and `both` marks one that is taken and put back. */
+  /**
+   * The arcs that move tokens. `points` are a Bézier spline's, and `both` means that the token is taken and put back.
+   */
   readonly edges: readonly {
     readonly place: number;
     readonly transition: number;
@@ -43,7 +47,7 @@ export async function layOut({ places, transitions }: Graph): Promise<Layout> {
   const joins = transitions.flatMap(({ arcs }, transition) =>
     places.flatMap(({ name }, place) => {
       const has = (...kinds: string[]) => arcs.some((arc) => arc.place === name && kinds.includes(arc.kind));
-      // What is only read holds a transition in place if it takes nothing.
+      // A transition that takes nothing is positioned by the places that it reads.
       const takes = has('take') || (has('read') && !arcs.some(({ kind }) => kind === 'take'));
       const both = has('take') && has('put');
       // A resource goes below the transition, so that the picture follows the work and not what it borrows.

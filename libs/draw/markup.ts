@@ -1,4 +1,4 @@
-/** Text for HTML, XML, Graphviz's labels and Mermaid, in which nothing is left that any of them would read as syntax. */
+/** Escapes every character that HTML, XML, Graphviz's labels or Mermaid could read as syntax. */
 export function escaped(text: string, entity = '&#'): string {
   return text
     .toWellFormed()

@@ -8,7 +8,7 @@ const SHAPES: Record<Node['is'], [string, string]> = {
   transition: ['[', ']'],
   effect: ['[[', ']]'],
 };
-/** Within a partition, and across them. */
+/** For each kind: the link within a partition, and the one across partitions. */
 const LINKS: Record<Arrow['is'], [string, string]> = {
   take: ['-->', '-.->'],
   put: ['-->', '-.->'],

@@ -1,10 +1,10 @@
-/** A net as boxes and arrows with their words, whatever format draws them. */
+/** A net as labelled nodes and arrows, independent of the output format. */
 
 import { conditionsOf } from '../net/arcs.js';
 import type { ArcModel, Model, PlaceModel, TransitionModel } from '../net/model.js';
 
 export interface Node {
-  /** Made up, so that no user's text is ever an identifier. */
+  /** Generated, so that no user's text is ever used as an identifier. */
   readonly id: string;
   readonly is: 'place' | 'pool' | 'archive' | 'transition' | 'effect';
   readonly net: string;

@@ -4,7 +4,7 @@ import { amount, lapse } from './tables.js';
 
 export interface Line {
   readonly name: string;
-  /** Each value holds up to its time. */
+  /** `values[i]` holds from the previous time until `seconds[i]`. */
   readonly seconds: readonly number[];
   readonly values: readonly number[];
 }
@@ -16,7 +16,7 @@ export interface Bar {
   readonly text: string;
 }
 
-/** Okabe and Ito's, which the colour-blind can tell apart. */
+/** Okabe and Ito's palette, whose colours colour-blind readers can tell apart. */
 export const COLOURS = ['#0072b2', '#d55e00', '#009e73', '#cc79a7', '#e69f00', '#56b4e9', '#000000'];
 const WIDTH = 360;
 const HEIGHT = 170;
@@ -47,8 +47,8 @@ export function linePlot(title: string, lines: readonly Line[]): string {
   return figure(title, HEIGHT, [...axes, ...paths]);
 }
 
-export function barPlot(title: string, bars: readonly Bar[], most = 0): string {
-  const top = Math.max(most, ...bars.map(({ value, margin }) => value + (margin ?? 0))) || 1;
+export function barPlot(title: string, bars: readonly Bar[], minScale = 0): string {
+  const top = Math.max(minScale, ...bars.map(({ value, margin }) => value + (margin ?? 0))) || 1;
   const x = (value: number) => BAR_LEFT + (Math.max(0, value) / top) * BAR_WIDTH;
   const rows = bars.map(({ name, value, margin, text }, i) => {
     const y = i * BAR_HEIGHT + 12;

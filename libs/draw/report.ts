@@ -32,7 +32,7 @@ const STYLE = `
   .net svg { max-width: 100%; height: auto }`;
 
 export function simulationPage(model: Model, run: Simulation): Promise<string> {
-  const troubles = run.violations.map(({ message, atSeconds }) => `At ${lapse(atSeconds * 1000)}: ${message}`);
+  const violations = run.violations.map(({ message, atSeconds }) => `At ${lapse(atSeconds * 1000)}: ${message}`);
   const busy = Object.entries(run.utilisation).map(([name, value]) => ({
     name,
     value,
@@ -41,7 +41,7 @@ export function simulationPage(model: Model, run: Simulation): Promise<string> {
   const waits = Object.entries(run.waiting).map(([name, { p90 }]) => ({ name, value: p90, text: lapse(p90) }));
   return page(model, [
     `<p>${escaped(headline(run))}</p><p><b>${escaped(verdictOf(run))}</b></p>`,
-    ...[...troubles, ...(run.limit ? [run.limit] : [])].map(wrong),
+    ...[...violations, ...(run.limit ? [run.limit] : [])].map(errorBox),
     ...tablesOf(run).map(table),
     plots('Where the time goes', [barPlot('Busy', busy, 1), barPlot('Wait, 90th percentile', waits)]),
     ...overTime([{ name: run.net, run }], ''),
@@ -72,7 +72,7 @@ export function comparisonPage(model: Model, comparison: Comparison): Promise<st
   );
   return page(model, [
     `<p>${escaped(comparisonHeadline(comparison))}</p>`,
-    ...troublesOf(comparison).map(wrong),
+    ...troublesOf(comparison).map(errorBox),
     table(comparisonTable(comparison)),
     plots('Side by side', [
       bars(
@@ -125,6 +125,6 @@ function table({ head, rows }: Table): string {
     : '';
 }
 
-function wrong(text: string): string {
+function errorBox(text: string): string {
   return `<p class="wrong">${escaped(text)}</p>`;
 }

@@ -17,6 +17,7 @@ const UNITS = [
   ['ms', 1],
 ] as const;
 
+/** A number as text, with three significant digits below 1,000. */
 export function amount(number: number | undefined): string {
   if (number === undefined) return '-';
   return number.toLocaleString(
@@ -25,6 +26,7 @@ export function amount(number: number | undefined): string {
   );
 }
 
+/** A duration as text, in a unit that suits its size. */
 export function lapse(ms: number | undefined): string {
   if (!ms) return amount(ms);
   const [unit, size] = UNITS.find(([unit, size]) => Math.abs(ms) >= (unit === 's' ? 1 : 2) * size) ?? UNITS[4];

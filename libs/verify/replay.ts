@@ -22,7 +22,7 @@ export interface Replay {
   readonly recurs: boolean;
   /** Those that were taken, with what they put this time. */
   readonly steps: readonly Step[];
-  /** The first that could not be. */
+  /** The first step that could not be taken. */
   readonly refused: Step | null;
   /** What is wrong where it ended. */
   readonly flaws: readonly Flaw[];
@@ -32,7 +32,7 @@ export interface Replay {
 export function replaySetting(setting: Setting, trace: Trace, limits: Limits = limitsWith()): Promise<Replay> {
   const archives = new Set<PlaceModel>();
   return withArchives(archives, async () => {
-    // Which binding of a prompt transition comes first may differ from one search to the next.
+    // `prompt` is dropped, since the binding that it picks may differ from the one that the trace took.
     const space = new NetSpace({ ...setting, prompt: [] }, limits, archives, trace.capacities);
     return replayIn(space, trace, (step) => {
       const match = space.matchOf(step);
@@ -65,7 +65,7 @@ export function replayIn(
   const before = JSON.stringify(space.marking());
   refused ??= loop.find((step) => !take(step));
   const flaws: Flaw[] = [];
-  const ends = space.judge((flaw) => flaws.push(flaw));
+  const ends = space.checkState((flaw) => flaws.push(flaw));
   const marking = space.marking();
   const loops = loop.length > 0 && !ends && JSON.stringify(marking) === before;
   const recurs =
@@ -73,12 +73,15 @@ export function replayIn(
   return { name, recurs, steps, refused: refused ?? null, flaws, marking };
 }
 
-/** What was chosen, without what came of it. */
+/** Identifies a step by its text and binding alone, since its outputs may have changed with the code. */
 function choiceOf({ text, binding = {} }: Step): string {
   return JSON.stringify([text, Object.entries(binding).sort()]);
 }
 
-/** Each arc is shown its own tokens alone, since the engine would otherwise prefer the first in order. */
+/**
+ * Whether the production engine finds the same binding. Each arc is given only its own tokens, or the engine might pick
+ * others.
+ */
 function engineFinds(match: Match, state: State, limits: Limits): boolean {
   const context = { now: Number.MAX_SAFE_INTEGER, timers: new Timers(), limits, ownsKey: () => true, lacks() {} };
   const query = new Query(match.transition, context);

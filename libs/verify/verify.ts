@@ -1,3 +1,4 @@
+/** Runs the searches that verify a scenario or a PNML net, and merges their results into one report. */
 import { quoted } from '../net/checks.js';
 import { PetrimeshError } from '../net/errors.js';
 import { type Limits, limitsWith } from '../net/limits.js';
@@ -58,17 +59,18 @@ export async function verifySetting(
   const violations = [...report.violations];
   const limited = setting.model.places.filter(({ name, capacity }) => (report.bounds.places[name] ?? 0) >= capacity);
   let { limit } = report;
-  // Back pressure only takes steps away, so all that it can add are ways of never ending.
+  // The first search ignored capacities. They only remove steps, so further searches can add only deadlocks and endless
+  // runs.
   const isNew = ({ kind }: Flaw) =>
     ['deadlock', 'endless'].includes(kind) && !violations.some((known) => known.kind === kind);
   for (const capacities of limited.length > 0 ? (['net', 'key'] as const) : []) {
     if (violations.some(({ kind }) => kind === 'deadlock') || options.signal?.aborted) break;
     if (options.stopAtFirst && violations.length > 0) break;
-    const held = await searched(capacities);
-    for (const { message, ...violation } of held.violations.filter(isNew)) {
+    const withCapacities = await searched(capacities);
+    for (const { message, ...violation } of withCapacities.violations.filter(isNew)) {
       violations.push({ ...violation, message: `With capacities counted per ${capacities}: ${message}`, capacities });
     }
-    limit ??= held.limit;
+    limit ??= withCapacities.limit;
   }
   if (options.signal?.aborted && limited.length > 0) limit ??= 'It was interrupted.';
   return {
@@ -83,7 +85,9 @@ export async function verifySetting(
   };
 }
 
-/** Tries again with each archive that turns out to be read. */
+/**
+ * Runs `attempt`. Each time it reads an archive that the states leave out, adds that to `archives` and starts again.
+ */
 export async function withArchives<T>(archives: Set<PlaceModel>, attempt: () => Promise<T>): Promise<T> {
   for (;;) {
     try {

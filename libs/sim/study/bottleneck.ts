@@ -15,21 +15,25 @@ export interface Bottleneck {
   readonly text: string;
 }
 
-/** Less busy than this, a resource is not what work waits for. */
+/** A resource that is busy for less than this share of the time is never named as the bottleneck. */
 const MIN_SHARE = 0.5;
-/** A place is full for want of a resource as busy as this, and would be with any capacity. */
+/**
+ * A full place ranks no higher than this. If a resource is busier, that is why the place fills, whatever its capacity.
+ */
 const SATURATED = 0.9;
-/** The mean number of tokens that must have waited. Loans and commits alone make a few wait. */
+/**
+ * A place counts as waiting only if this many tokens waited there on average. Loans and commits alone make a few wait.
+ */
 const MIN_WAITING = 0.2;
 
-/** Whether its first tokens go round: one transition takes them, and another brings them back. */
-function isLeased({ transitions }: Model, { place, returned, initial, present }: PlaceMeasure): boolean {
-  return !returned && initial > 0 && present.most === initial && transitions.some(({ fills }) => fills.includes(place));
+/** Whether its initial tokens circulate as a resource: one transition takes them, and another brings them back. */
+function circulates({ transitions }: Model, { place, returned, initial, present }: PlaceMeasure): boolean {
+  return !returned && initial > 0 && present.max === initial && transitions.some(({ fills }) => fills.includes(place));
 }
 
 export function utilisationOf(model: Model, measure: PlaceMeasure, end: number): number {
   const present = measure.present.areaAt(end);
-  const all = isLeased(model, measure) ? measure.initial * end : present;
+  const all = circulates(model, measure) ? measure.initial * end : present;
   return all > 0 ? Math.min(1, Math.max(0, 1 - (present - measure.busyMs(end)) / all)) : 0;
 }
 
@@ -41,7 +45,7 @@ export function bottleneckOf(model: Model, measures: Measures, end: number, part
   return busiest && busiest.utilisation >= MIN_SHARE ? busiest : null;
 }
 
-/** All that the transition's waiting tokens may have waited for. */
+/** The candidates for a bottleneck: everything that the transition's waiting tokens may have waited for. */
 function limitsOn(
   transition: TransitionModel,
   model: Model,
@@ -57,7 +61,7 @@ function limitsOn(
     const text = `${what} ${Math.round(utilisation * 100)}% of the time, and holds back '${transition.name}'.`;
     found.push({ name, kind, utilisation, transition: transition.name, text });
   };
-  for (const measure of takes.filter((each) => each.returned || isLeased(model, each))) {
+  for (const measure of takes.filter((each) => each.returned || circulates(model, each))) {
     if (!waited.some((other) => other !== measure)) continue;
     const { name } = measure.place;
     const whole = utilisationOf(model, measure, end);
@@ -79,7 +83,7 @@ function limitsOn(
     if (step.kind !== 'unless' || !model.transitions.flatMap(takesOf).some(({ place }) => place === step.place))
       continue;
     const { present } = measures.places[step.place.index]!;
-    const share = present.areaAt(end) / end / Math.max(1, present.most);
+    const share = present.areaAt(end) / end / Math.max(1, present.max);
     add(step.place.name, 'place', share, `'${step.place.name}', which an unless arc tests, is occupied`);
   }
   const { concurrency } = transition.effect ?? {};
@@ -93,7 +97,7 @@ function limitsOn(
 
 function busiestKey({ keys }: PlaceMeasure, end: number): [key: unknown, share: number] {
   let busiest: [unknown, number] = [null, 0];
-  for (const [key, { busyMs, most }] of keys ?? [])
-    if (busyMs / most / end > busiest[1]) busiest = [key, busyMs / most / end];
+  for (const [key, { busyMs, max }] of keys ?? [])
+    if (busyMs / max / end > busiest[1]) busiest = [key, busyMs / max / end];
   return busiest;
 }

@@ -8,17 +8,17 @@ import { SimCluster } from '../cluster.js';
 import { injectFaults } from '../faults.js';
 import { Random } from '../random.js';
 import { START_TIME } from '../virtual-time.js';
-import type { Ran, Run } from './run.js';
+import type { RunOptions, RunResult } from './run.js';
 
-/** Each way to the store or back takes up to this, so a commit takes this on average. */
+/** The most that a message to or from the store takes. A commit is one of each, and so takes this long on average. */
 const LATENCY_MS = 1;
 const RESTART_MS = 500;
 const SKEW_MS = 20;
-/** For what cannot change in a run. Polling it as often as a real worker does would only slow a long one down. */
+/** For polls of what cannot change in a run. Polling as often as a real worker would only slow a long run down. */
 const RARE_POLL_MS = 600_000;
 const FAULTS_MS = 2000;
-/** A step that no fault has let reach the log by now never will. */
-const DOUBT_MS = 60_000;
+/** A step that has not reached the log after this long was lost in a fault, and never will. */
+const COMMIT_TIMEOUT_MS = 60_000;
 const EVENTS_BETWEEN_PAUSES = 2000;
 
 interface Pending {
@@ -28,12 +28,15 @@ interface Pending {
   committed: boolean;
 }
 
-export async function runClustered(run: Run, partitions: number, faults: boolean): Promise<Ran> {
+export async function runClustered(run: RunOptions, partitions: number, faults: boolean): Promise<RunResult> {
   // The simulator causes the crashes, so no firing must be blamed for them.
   const limits = { ...run.limits, crashesPerFiring: Number.MAX_SAFE_INTEGER };
   const { setting, seed, forMs, recorder, mayGoOn } = run;
   const random = new Random(seed);
-  /** In the order in which they happened. One counts only if it is committed, and must wait for those before it. */
+  /**
+   * Steps not yet recorded, in the order in which they happened. Each is recorded only once committed, and after those
+   * before it.
+   */
   const pending = new Map<number, Pending>();
   let happened = 0;
   const cluster: SimCluster = new SimCluster({
@@ -54,9 +57,9 @@ export async function runClustered(run: Run, partitions: number, faults: boolean
     },
   });
   const { time } = cluster;
-  const record = (doubtMs: number) => {
+  const record = (commitTimeoutMs: number) => {
     for (const [number, { happening, at, now, committed }] of pending) {
-      if (at > forMs || (!committed && time.now - START_TIME - at < doubtMs)) return;
+      if (at > forMs || (!committed && time.now - START_TIME - at < commitTimeoutMs)) return;
       if (committed) recorder.follow(happening, at, now);
       pending.delete(number);
     }
@@ -64,55 +67,55 @@ export async function runClustered(run: Run, partitions: number, faults: boolean
 
   cluster.deploy(setting.model, partitions);
   let status = 'running' as Status;
-  let troubled = false;
+  let injecting = false;
   let hasTimers = false;
-  const later = (share: number, least: number) => time.sleep(Math.max(least, (time.now - START_TIME) * share));
+  const sleepLonger = (share: number, minMs: number) => time.sleep(Math.max(minMs, (time.now - START_TIME) * share));
   const watch = async () => {
-    for (; ; await later(0.02, 50)) {
+    for (; ; await sleepLonger(0.02, 50)) {
       const census = await takeCensus(cluster.backend, await deploymentOf(cluster.backend, setting.model.name));
       status = census.status;
       hasTimers = census.partitions.some(({ report }) => report?.places.some(([, { delayed }]) => delayed > 0));
     }
   };
-  // Ever further apart, so that a long run mostly runs.
-  const trouble = async () => {
-    for (; ; await later(0.5, FAULTS_MS)) {
-      troubled = true;
+  // Bursts of faults come ever further apart, so that a long run spends most of its time working.
+  const injectBursts = async () => {
+    for (; ; await sleepLonger(0.5, FAULTS_MS)) {
+      injecting = true;
       await injectFaults(cluster, random, FAULTS_MS);
-      troubled = false;
+      injecting = false;
     }
   };
-  for (const task of [watch(), faults && trouble()])
+  for (const task of [watch(), faults && injectBursts()])
     if (task)
       task.catch((error) => {
         cluster.failure ??= error;
       });
 
-  const rests = () => status !== 'running' && !troubled && !(hasTimers && forMs < Infinity);
+  const isAtRest = () => status !== 'running' && !injecting && !(hasTimers && forMs < Infinity);
   // Steps from before the end may be committed after it.
-  const timeIsUp = () => time.now - START_TIME > forMs + (faults ? DOUBT_MS : 100 * LATENCY_MS);
+  const timeIsUp = () => time.now - START_TIME > forMs + (faults ? COMMIT_TIMEOUT_MS : 100 * LATENCY_MS);
   while (
     !(await time.runUntil(
-      () => rests() || timeIsUp() || cluster.failure !== undefined,
+      () => isAtRest() || timeIsUp() || cluster.failure !== undefined,
       Infinity,
       EVENTS_BETWEEN_PAUSES,
     ))
   ) {
-    record(DOUBT_MS);
+    record(COMMIT_TIMEOUT_MS);
     if (!(await mayGoOn())) return { status: 'running', timeIsUp: false };
   }
   if (cluster.failure) throw cluster.failure;
   record(0);
-  return { status, timeIsUp: pending.size > 0 || !rests(), ...(faults && { faults: faultsOf(cluster) }) };
+  return { status, timeIsUp: pending.size > 0 || !isAtRest(), ...(faults && { faults: faultsOf(cluster) }) };
 }
 
 function faultsOf({ history, counters }: SimCluster): Record<string, number> {
-  const told = (pattern: RegExp) => history.filter(({ text }) => pattern.test(text)).length;
+  const countOf = (pattern: RegExp) => history.filter(({ text }) => pattern.test(text)).length;
   return {
-    crashes: told(/a worker crashes$/),
-    stops: told(/a worker stops$/),
-    freezes: told(/: frozen for/),
-    takeovers: told(/a worker is deposed$/),
+    crashes: countOf(/a worker crashes$/),
+    stops: countOf(/a worker stops$/),
+    freezes: countOf(/: frozen for/),
+    takeovers: countOf(/a worker is deposed$/),
     'refused calls': counters.get('store away') ?? 0,
     'lost answers': counters.get('lost answer') ?? 0,
     'late arrivals': counters.get('late arrival') ?? 0,

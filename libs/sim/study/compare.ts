@@ -1,4 +1,4 @@
-/** Several settings side by side, each over the same seeds. */
+/** Simulates a scenario with several choices of parameters, each over the same seeds. */
 import { PetrimeshError } from '../../net/errors.js';
 import type { Setting } from '../../net/scenarios/situation.js';
 import { checkRange, type SimulateOptions, type Simulation, simulateSetting } from './simulate.js';
@@ -14,7 +14,7 @@ export interface Variant {
   readonly waiting: Estimates;
   readonly waitingP99: Estimates;
   readonly utilisation: Estimates;
-  /** Less the first variant's, seed by seed. Null for the first. */
+  /** The difference from the first variant, taken seed by seed. Null for the first. */
   readonly change: { readonly virtualSeconds: Estimate; readonly throughput: Estimates } | null;
   /** The one that most runs named. */
   readonly bottleneck: string | null;

@@ -2,21 +2,21 @@
 import type { Model, TransitionModel } from '../../net/model.js';
 import { type Bottleneck, bottleneckOf, utilisationOf } from './bottleneck.js';
 import type { Measures, PlaceMeasure } from './measures.js';
-import { rounded, type Spread } from './statistics.js';
+import { type Distribution, rounded } from './statistics.js';
 
 export interface Figures {
   /** Finished firings, and tokens present or archived at the end. */
   readonly firings: Record<string, number>;
   readonly places: Record<string, number>;
-  /** Firings a virtual second. */
+  /** Firings per virtual second. */
   readonly throughput: Record<string, number>;
   /** By place that was taken from: milliseconds from when a token could be taken until it was. */
-  readonly waiting: Record<string, Spread>;
-  /** By place: the share of its tokens' time for which they were locked, delayed, or away as a lease. */
+  readonly waiting: Record<string, Distribution>;
+  /** By place: the share of its tokens' time for which they were locked, delayed, or taken and not yet brought back. */
   readonly utilisation: Record<string, number>;
   readonly tokens: Record<string, { readonly mean: number; readonly max: number }>;
   /** By transition with an effect. */
-  readonly effects: Record<string, { readonly meanRunning: number; readonly ms: Spread | null }>;
+  readonly effects: Record<string, { readonly meanRunning: number; readonly ms: Distribution | null }>;
   /** By transition that branches. */
   readonly outcomes: Record<string, Record<string, number>>;
   readonly bottleneck: Bottleneck | null;
@@ -46,11 +46,12 @@ export function figuresOf(model: Model, measures: Measures, end: number, partiti
     firings: byTransition(({ fired }) => fired),
     places: byPlace(({ present }) => present.value),
     throughput: byTransition(({ fired }) => per(fired * 1000)),
-    waiting: byPlace(({ waits }) => waits.spread()),
+    waiting: byPlace(({ waits }) => waits.distribution()),
     utilisation: byPlace((measure) => !measure.place.archive && rounded(utilisationOf(model, measure, end))),
-    tokens: byPlace(({ present }) => ({ mean: per(present.areaAt(end)), max: present.most })),
+    tokens: byPlace(({ present }) => ({ mean: per(present.areaAt(end)), max: present.max })),
     effects: byTransition(
-      ({ running, effects }, { effect }) => !!effect && { meanRunning: per(running.areaAt(end)), ms: effects.spread() },
+      ({ running, effects }, { effect }) =>
+        !!effect && { meanRunning: per(running.areaAt(end)), ms: effects.distribution() },
     ),
     outcomes: byTransition(
       ({ outcomes }, each) => each.definition.branches && named(each.outcomes, (outcome) => outcomes.get(outcome) ?? 0),

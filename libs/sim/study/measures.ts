@@ -3,16 +3,16 @@ import type { Token } from '../../engine/token.js';
 import { putsTo, takesOf } from '../../net/arcs.js';
 import type { Model, OutcomeModel, PlaceModel, TransitionModel, Value } from '../../net/model.js';
 import { isKeyed } from '../../partition/routing/directory.js';
-import type { Running } from './mirror.js';
-import { Histogram, Level } from './statistics.js';
+import type { RunningFiring } from './global-marking.js';
+import { Gauge, Histogram } from './statistics.js';
 
 const MIN_SAMPLES = 25;
 
-/** For how long a key's tokens were locked or delayed, and how many it has had at once. */
+/** For one key: how long its tokens were locked or delayed, how many it has, and the most that it has had at once. */
 interface KeyMeasure {
   busyMs: number;
   tokens: number;
-  most: number;
+  max: number;
 }
 
 interface Delay {
@@ -22,23 +22,29 @@ interface Delay {
 }
 
 export class PlaceMeasure {
-  readonly present = new Level();
-  readonly locked = new Level();
+  readonly present = new Gauge();
+  readonly locked = new Gauge();
   /** 1 while it is at its capacity, counted over the whole net. */
-  readonly full = new Level();
+  readonly full = new Gauge();
   /** From when a token could first be taken until it was. */
   readonly waits = new Histogram();
-  /** For a keyed resource. */
+  /** By key. Kept only for a keyed place whose tokens are `returned`. */
   readonly keys: Map<unknown, KeyMeasure> | undefined;
   initial = 0;
   private delayedMs = 0;
-  /** Delays are counted whole as they begin, so what lies beyond the run's end must be taken off again. */
+  /**
+   * A delay is counted in full when it begins. These are kept so that `close` can subtract what lies beyond the run's
+   * end.
+   */
   private delays: Delay[] = [];
   private pruneAt = 1024;
 
   constructor(
     readonly place: PlaceModel,
-    /** A transition takes from it, and puts back whatever happens: at once, or by way of a place such as a bench. */
+    /**
+     * Whether it holds a resource: some transition takes a token and always puts it back, directly or through another
+     * place.
+     */
     readonly returned: boolean,
     readonly capacity: number,
   ) {
@@ -61,11 +67,11 @@ export class PlaceMeasure {
 
   ofKey(value: Value, tokens: number, busyMs: number): KeyMeasure {
     const key = value[this.place.key!];
-    const measure = this.keys!.get(key) ?? { busyMs: 0, tokens: 0, most: 0 };
-    if (measure.most === 0) this.keys!.set(key, measure);
+    const measure = this.keys!.get(key) ?? { busyMs: 0, tokens: 0, max: 0 };
+    if (measure.max === 0) this.keys!.set(key, measure);
     measure.busyMs += busyMs;
     measure.tokens += tokens;
-    measure.most = Math.max(measure.most, measure.tokens);
+    measure.max = Math.max(measure.max, measure.tokens);
     return measure;
   }
 
@@ -81,14 +87,14 @@ export class PlaceMeasure {
     }
   }
 
-  /** Once it is closed: for how long its tokens were locked or delayed, summed over them. */
+  /** After `close`: for how long its tokens were locked or delayed, summed over them. */
   busyMs(end: number): number {
     return this.locked.areaAt(end) + this.delayedMs;
   }
 }
 
 export class TransitionMeasure {
-  readonly running = new Level();
+  readonly running = new Gauge();
   readonly effects = new Histogram();
   readonly outcomes = new Map<OutcomeModel, number>();
   fired = 0;
@@ -96,7 +102,7 @@ export class TransitionMeasure {
 
 export interface Sample {
   readonly at: number;
-  /** By index, since the start. */
+  /** Totals since the start: token-milliseconds by place index, and firings by transition index. */
   readonly areas: readonly number[];
   readonly fired: readonly number[];
 }
@@ -169,7 +175,7 @@ export class Measures {
     }
   }
 
-  finished({ transition, taken, since }: Running, outcome: OutcomeModel): void {
+  finished({ transition, taken, since }: RunningFiring, outcome: OutcomeModel): void {
     const { at } = this;
     const own = this.transitions[transition.index]!;
     own.running.change(-1, at);
@@ -184,7 +190,7 @@ export class Measures {
     }
   }
 
-  /** Its tokens stay locked. */
+  /** For a firing that raised an incident. Its tokens stay locked. */
   failed(transition: TransitionModel): void {
     this.transitions[transition.index]!.running.change(-1, this.at);
   }

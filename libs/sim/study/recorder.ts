@@ -8,32 +8,35 @@ import { MarkingChecker, type Setting } from '../../net/scenarios/situation.js';
 import { type Flaw, firingStep, incidentIn, type Step, showPuts, type Violation } from '../../net/scenarios/trace.js';
 import type { Happening } from '../../partition/state/ledger.js';
 import type { WireToken } from '../../partition/stored/parcel.js';
+import { GlobalMarking, type Identify, type RunningFiring } from './global-marking.js';
 import { Measures } from './measures.js';
-import { type Identify, Mirror, type Running } from './mirror.js';
 import { rounded } from './statistics.js';
 
-export interface Breach extends Violation {
+export interface TimedViolation extends Violation {
   readonly atSeconds: number;
 }
 
 /** A violation's trace is this many steps that led up to it. */
 const TRACE_STEPS = 12;
 
-type Seen = Exclude<Happening, { is: 'seed' | 'accept' }>;
+type TracedHappening = Exclude<Happening, { is: 'seed' | 'accept' }>;
 
 export class Recorder {
   readonly measures: Measures;
-  readonly violations = new Map<string, Breach>();
-  /** Of the last step, from the start. */
+  readonly violations = new Map<string, TimedViolation>();
+  /** The time of the last step, in milliseconds from the start. */
   at = 0;
   firings = 0;
-  private readonly mirror: Mirror;
-  private readonly judge: MarkingChecker;
+  private readonly marking: GlobalMarking;
+  private readonly checker: MarkingChecker;
   private readonly places: ReadonlyMap<string, PlaceModel>;
-  /** By invariant: what it read when it last held, and at which step. It need not be asked until one of those changes. */
-  private readonly held: { reads: readonly number[]; step: number }[];
-  private readonly recent: Seen[] = [];
-  private readonly recentFirings: (Running | undefined)[] = [];
+  /**
+   * By invariant: what it read when it was last checked, and at which step. It is checked again only if one of those
+   * changes.
+   */
+  private readonly lastChecks: { reads: readonly number[]; step: number }[];
+  private readonly recent: TracedHappening[] = [];
+  private readonly recentFirings: (RunningFiring | undefined)[] = [];
   private steps = 0;
   private justFinished = false;
 
@@ -44,10 +47,10 @@ export class Recorder {
   ) {
     const { model, invariants, done } = setting;
     this.measures = new Measures(model, partitions);
-    this.mirror = new Mirror(model, invariants.length > 0 || done ? identify : undefined);
-    this.judge = new MarkingChecker(setting, this.mirror);
+    this.marking = new GlobalMarking(model, invariants.length > 0 || done ? identify : undefined);
+    this.checker = new MarkingChecker(setting, this.marking);
     this.places = new Map(model.places.map((place) => [place.id, place]));
-    this.held = invariants.map(() => ({ reads: [], step: -1 }));
+    this.lastChecks = invariants.map(() => ({ reads: [], step: -1 }));
   }
 
   /** `at` counts from the start. `now` is the same moment by the clock of the partition concerned. */
@@ -67,11 +70,11 @@ export class Recorder {
       case 'finish':
       case 'incident':
         // Without an effect, start and finish are one step.
-        this.begin(at, this.mirror.firings.get(happening.firing)!.transition.effect !== undefined);
+        this.begin(at, this.marking.firings.get(happening.firing)!.transition.effect !== undefined);
         this.finish(happening);
         break;
       case 'land':
-        // So are a finish and its puts to its own key.
+        // A finish and its puts to its own key are one step too.
         this.land(happening, at, now, !justFinished);
         break;
       // A simulation makes no puts from outside.
@@ -86,16 +89,19 @@ export class Recorder {
   end(status: 'finished' | 'stuck' | 'running'): void {
     this.check();
     if (status === 'running' || [...this.violations.values()].some(({ kind }) => kind === 'incident')) return;
-    const objection = this.setting.done ? this.judge.whyNotDone() : status === 'stuck' && 'a place is at its capacity';
+    const whyNotDone = this.setting.done
+      ? this.checker.whyNotDone()
+      : status === 'stuck' && 'a place is at its capacity';
     const timers = this.measures.places.filter((each) => each.place.background && each.isDelayedAt(this.at));
     const message =
       timers.length > 0
-        ? `The net has ended but for the background timers in ${quoted(timers.map(({ place }) => place.name))} (S13), and ${objection}. ` +
+        ? `The net has ended but for the background timers in ${quoted(timers.map(({ place }) => place.name))} (S13), and ${whyNotDone}. ` +
           'Give a time to run on for, or take `background` off a place that work waits for.'
-        : `Nothing more can happen, and ${objection}.`;
-    if (objection) this.found({ kind: 'deadlock', name: 'deadlock', message });
+        : `Nothing more can happen, and ${whyNotDone}.`;
+    if (whyNotDone) this.found({ kind: 'deadlock', name: 'deadlock', message });
   }
 
+  /** Moves time on. Before a new step, checks the invariants on the marking that the last one left. */
   private begin(at: number, isNewStep: boolean): void {
     if (isNewStep) this.check();
     this.at = at;
@@ -124,7 +130,7 @@ export class Recorder {
       }
     }
     const firing = { transition, binding, taken: fault && taken.length === 0 ? bound.flat() : taken, since: this.at };
-    this.mirror.start(id, firing);
+    this.marking.start(id, firing);
     this.measures.started(transition, firing.taken, now);
     this.remember(happening, firing);
     if (fault) this.fail(id, fault);
@@ -132,16 +138,16 @@ export class Recorder {
 
   private finish(happening: Extract<Happening, { result: unknown }>): void {
     const { firing: id } = happening;
-    this.remember(happening, this.mirror.firings.get(id));
+    this.remember(happening, this.marking.firings.get(id));
     if (happening.is === 'incident') {
       this.fail(id, happening.fault);
       return;
     }
     this.firings++;
-    this.measures.finished(this.mirror.finish(id, false), happening.produced.outcome);
+    this.measures.finished(this.marking.finish(id, false), happening.produced.outcome);
     for (const { place, value, delayMs } of happening.produced.placings) {
-      // Transit to an untested place cannot be observed (S8).
-      if (place.tested) this.mirror.send(place, value);
+      // A put to an untested place counts as arrived at once, since no arc could observe its delay (S8).
+      if (place.tested) this.marking.send(place, value);
       else this.put(place, value, delayMs);
     }
   }
@@ -151,38 +157,38 @@ export class Recorder {
     if (tested.length === 0) return;
     this.begin(at, isNewStep);
     for (const [id, value, availableAt] of tested) {
-      this.mirror.arrive(this.places.get(id)!, value);
+      this.marking.arrive(this.places.get(id)!, value);
       this.put(this.places.get(id)!, value, availableAt - now);
     }
     if (isNewStep) this.remember(happening, undefined);
   }
 
   private put(place: PlaceModel, value: Value, delayMs: number): void {
-    if (this.mirror.put(place, value)) this.measures.put(place, value, Math.max(0, delayMs));
+    if (this.marking.put(place, value)) this.measures.put(place, value, Math.max(0, delayMs));
   }
 
   private fail(id: string, fault: string): void {
-    const { transition } = this.mirror.finish(id, true);
+    const { transition } = this.marking.finish(id, true);
     this.measures.failed(transition);
     this.found(incidentIn(transition, fault));
   }
 
   private check(): void {
-    const { mirror, held } = this;
-    for (let i = 0; i < held.length; i++) {
-      const { reads, step } = held[i]!;
-      if (step >= 0 && !reads.some((read) => mirror.changed[read]! > step)) continue;
+    const { marking, lastChecks } = this;
+    for (let i = 0; i < lastChecks.length; i++) {
+      const { reads, step } = lastChecks[i]!;
+      if (step >= 0 && !reads.some((read) => marking.changed[read]! > step)) continue;
       const invariant = this.setting.invariants[i]!;
-      mirror.reads = [];
-      const message = this.judge.whyBroken(invariant);
-      held[i] = { reads: message ? [] : mirror.reads, step: mirror.step };
+      marking.reads = [];
+      const message = this.checker.whyBroken(invariant);
+      lastChecks[i] = { reads: message ? [] : marking.reads, step: marking.step };
       if (message) this.found({ kind: 'invariant', name: invariant[0], message });
     }
-    mirror.step++;
+    marking.step++;
   }
 
-  private remember(happening: Seen, firing: Running | undefined): void {
-    // A firing without an effect is told by its finish.
+  private remember(happening: TracedHappening, firing: RunningFiring | undefined): void {
+    // A firing without an effect appears in the trace once, as its finish.
     if (happening.is === 'start' && !happening.transition.effect) return;
     const slot = this.steps++ % TRACE_STEPS;
     this.recent[slot] = happening;
@@ -197,7 +203,7 @@ export class Recorder {
     this.violations.set(id, { ...flaw, atSeconds: rounded(this.at / 1000), trace });
   }
 
-  private stepOf(happening: Seen, firing: Running): Step {
+  private stepOf(happening: TracedHappening, firing: RunningFiring): Step {
     const placed = ([id, value]: WireToken) => ({ place: this.places.get(id)!, value });
     if (happening.is === 'land')
       return { is: 'deliver', text: 'a put arrives', puts: showPuts(happening.tokens.map(placed)) };

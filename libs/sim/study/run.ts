@@ -3,8 +3,8 @@ import type { Setting } from '../../net/scenarios/situation.js';
 import type { Status } from '../../partition/requests/requests.js';
 import type { Recorder } from './recorder.js';
 
-/** What either way of running a net in virtual time is given. */
-export interface Run {
+/** What both `runSinglePartition` and `runClustered` are given. */
+export interface RunOptions {
   readonly setting: Setting;
   readonly limits: Limits;
   readonly seed: number;
@@ -16,7 +16,7 @@ export interface Run {
   mayGoOn(): Promise<boolean>;
 }
 
-export interface Ran {
+export interface RunResult {
   readonly status: Status;
   /** Whether it ended because `forMs` had passed. */
   readonly timeIsUp: boolean;

@@ -1,3 +1,4 @@
+/** Runs a scenario in virtual time, on one partition or in the cluster simulator, and reports its figures. */
 import { quoted } from '../../net/checks.js';
 import { type Duration, milliseconds } from '../../net/duration.js';
 import { PetrimeshError, refuse } from '../../net/errors.js';
@@ -8,10 +9,10 @@ import { fingerprint } from '../../net/scenarios/trace.js';
 import type { Status } from '../../partition/requests/requests.js';
 import { MAX_PARTITIONS } from '../../partition/routing/changes.js';
 import { importedNets } from '../../partition/routing/imports.js';
-import { runAlone } from './alone.js';
 import { runClustered } from './clustered.js';
 import { type Figures, figuresOf } from './figures.js';
-import { type Breach, Recorder } from './recorder.js';
+import { Recorder, type TimedViolation } from './recorder.js';
+import { runSinglePartition } from './single-partition.js';
 import { rounded } from './statistics.js';
 
 export interface SimulateOptions {
@@ -36,21 +37,21 @@ export interface Simulation extends Figures {
   readonly net: string;
   readonly seed: number;
   readonly partitions: number;
-  /** `running` if the time was up first, or a limit. */
+  /** `running` if the time ran out, or a limit was met, before the net came to rest. */
   readonly status: Status;
   /** The limit that ended it, if one did. */
   readonly limit: string | null;
   readonly virtualSeconds: number;
-  /** The first of each, with the steps just before it. */
-  readonly violations: readonly Breach[];
+  /** The first violation of each name, with the steps just before it. */
+  readonly violations: readonly TimedViolation[];
   /** How many there were of each kind. */
   readonly faults?: Record<string, number>;
 }
 
 const FAULTY_PARTITIONS = 3;
-/** At one instant; and this many more for each initial token. */
-const TIMELESS_FIRINGS = 200_000;
-const TIMELESS_PER_TOKEN = 50;
+/** A run is stopped as endless after this many firings with no time passing, and some more for each initial token. */
+const MAX_FIRINGS_PER_INSTANT = 200_000;
+const EXTRA_FIRINGS_PER_TOKEN = 50;
 
 export async function simulateSetting(setting: Setting, options: SimulateOptions = {}): Promise<Simulation> {
   const { model } = setting;
@@ -72,9 +73,9 @@ export async function simulateSetting(setting: Setting, options: SimulateOptions
     partitions === undefined ? (value) => value : rememberedFingerprints(),
     partitions ?? 1,
   );
-  const timeless = model.initial.reduce(
-    (sum, { values }) => sum + values.length * TIMELESS_PER_TOKEN,
-    TIMELESS_FIRINGS,
+  const maxPerInstant = model.initial.reduce(
+    (sum, { values }) => sum + values.length * EXTRA_FIRINGS_PER_TOKEN,
+    MAX_FIRINGS_PER_INSTANT,
   );
   let limit = null as string | null;
   let instant = { at: 0, firings: 0 };
@@ -85,21 +86,23 @@ export async function simulateSetting(setting: Setting, options: SimulateOptions
     if (options.signal?.aborted) limit = 'It was interrupted.';
     else if (firings >= maxFirings)
       limit = `It met the limit of ${maxFirings.toLocaleString('en')} firings. Simulate a shorter time, or raise the limit.`;
-    else if (firings - instant.firings > timeless)
+    else if (firings - instant.firings > maxPerInstant)
       limit = 'The net fires without end while no time passes. Give a mock a `takes`, or put a token with `after`.';
     return limit === null;
   };
   const forMs = options.for === undefined ? Infinity : milliseconds(options.for);
   const run = { setting, limits: limitsWith(options.limits), seed, forMs, maxFirings, recorder, mayGoOn };
-  const { timeIsUp, ...ran } = await (partitions === undefined ? runAlone(run) : runClustered(run, partitions, faults));
+  const { timeIsUp, ...result } = await (partitions === undefined
+    ? runSinglePartition(run)
+    : runClustered(run, partitions, faults));
   // A net whose timers are still to come has not stopped for good.
-  const status = timeIsUp ? 'running' : ran.status;
+  const status = timeIsUp ? 'running' : result.status;
   recorder.end(status);
   const end = timeIsUp ? forMs : recorder.at;
   return {
     ...{ net: model.name, seed, partitions: partitions ?? 1, status, limit, virtualSeconds: rounded(end / 1000) },
     violations: [...recorder.violations.values()],
-    ...(ran.faults && { faults: ran.faults }),
+    ...(result.faults && { faults: result.faults }),
     ...figuresOf(model, recorder.measures, end, partitions ?? 1),
   };
 }
@@ -109,7 +112,7 @@ function rememberedFingerprints(): (value: Value) => string {
   return (value) => known.get(value) ?? known.set(value, fingerprint(value)).get(value)!;
 }
 
-export function checkRange(name: string, value: number, least: number, most: number): void {
-  if (Number.isInteger(value) && value >= least && value <= most) return;
-  throw new PetrimeshError('input', `${name} must be a whole number from ${least} to ${most}, not ${value}.`);
+export function checkRange(name: string, value: number, min: number, max: number): void {
+  if (Number.isInteger(value) && value >= min && value <= max) return;
+  throw new PetrimeshError('input', `${name} must be a whole number from ${min} to ${max}, not ${value}.`);
 }

@@ -1,4 +1,4 @@
-export interface Spread {
+export interface Distribution {
   readonly mean: number;
   readonly p50: number;
   readonly p90: number;
@@ -33,7 +33,7 @@ export class Histogram {
     if (ms > this.max) this.max = ms;
   }
 
-  spread(): Spread | null {
+  distribution(): Distribution | null {
     const percentile = (share: number) => {
       let left = share * this.count;
       const bucket = this.counts.findIndex((count) => {
@@ -51,9 +51,9 @@ export class Histogram {
 }
 
 /** A count that changes over time. */
-export class Level {
+export class Gauge {
   value = 0;
-  most = 0;
+  max = 0;
   private area = 0;
   private since = 0;
 
@@ -61,10 +61,10 @@ export class Level {
     this.area += this.value * (at - this.since);
     this.since = at;
     this.value += by;
-    if (this.value > this.most) this.most = this.value;
+    if (this.value > this.max) this.max = this.value;
   }
 
-  /** The count, summed over every millisecond. */
+  /** The integral of the count over time, up to `at`. */
   areaAt(at: number): number {
     return this.area + this.value * (at - this.since);
   }
@@ -78,7 +78,7 @@ export function estimate(samples: readonly number[]): Estimate {
   const mean = samples.reduce((sum, sample) => sum + sample, 0) / length;
   if (length < 2) return { mean: rounded(mean), margin: null };
   const freedom = length - 1;
-  // Beyond the table, the first terms of its expansion about the normal distribution.
+  // Beyond the table, t is approximated by the first terms of its series around the normal distribution.
   const t = T[freedom - 1] ?? 1.96 + 2.372 / freedom + 2.823 / freedom ** 2;
   const variance = samples.reduce((sum, sample) => sum + (sample - mean) ** 2, 0) / freedom;
   return { mean: rounded(mean), margin: rounded(t * Math.sqrt(variance / length)) };

@@ -1,4 +1,4 @@
-/** What a net's arcs show, for any data. The rules that a net must keep were checked when it was defined. */
+/** Static checks: what a net's arcs alone show, for any data. The hard rules were checked when the net was defined. */
 
 import { conditionsOf } from '../../net/arcs.js';
 import type { ArcModel, Model, TransitionModel } from '../../net/model.js';

@@ -18,7 +18,7 @@ interface Row {
   readonly support: bigint;
 }
 
-/** There can be exponentially many. */
+/** A net can have exponentially many invariants, so the search keeps only this many rows. */
 const MAX_ROWS = 500;
 
 export function invariantsOf(model: Model): { invariants: PlaceInvariant[]; complete: boolean } {
@@ -70,7 +70,10 @@ function exceptions(places: readonly PlaceModel[]): string {
   return all.length > 0 ? `, but for ${all.join(' and ')}` : '';
 }
 
-/** Farkas's method: each event in turn is cancelled out by adding up rows in pairs. Only the least sums are kept. */
+/**
+ * Farkas's method: eliminates each event in turn, by adding pairs of rows in which it has opposite signs. Only rows of
+ * minimal support are kept.
+ */
 function farkas(first: readonly Row[], events: number): { solved: readonly Row[]; complete: boolean } {
   let rows = first;
   let complete = true;
@@ -83,10 +86,10 @@ function farkas(first: readonly Row[], events: number): { solved: readonly Row[]
     const ups = signed(event, 1);
     const downs = signed(event, -1);
     const sums = ups.flatMap((up) => downs.map((down) => ({ up, down, support: up.support | down.support })));
-    // A set of bits is a smaller number than any that contains it.
+    // Sorting by value puts each support before its supersets, so minimal ones are met first.
     for (const { up, down, support } of sums.sort((a, b) => (a.support < b.support ? -1 : 1))) {
       if (kept.some((row) => (row.support & support) === row.support)) continue;
-      const row = kept.length < Math.max(MAX_ROWS, first.length) ? cancelled(up, down, event) : undefined;
+      const row = kept.length < Math.max(MAX_ROWS, first.length) ? eliminate(up, down, event) : undefined;
       if (row) kept.push(row);
       else complete = false;
       if (!row) break;
@@ -96,8 +99,8 @@ function farkas(first: readonly Row[], events: number): { solved: readonly Row[]
   return { solved: rows, complete };
 }
 
-/** Undefined if its numbers grow too large to be exact. */
-function cancelled(up: Row, down: Row, event: number): Row | undefined {
+/** The weighted sum of two rows that the event does not change. Undefined if its numbers grow too large to be exact. */
+function eliminate(up: Row, down: Row, event: number): Row | undefined {
   const add = (part: 'weights' | 'changes') =>
     up[part].map((a, i) => a * -down.changes[event]! + down[part][i]! * up.changes[event]!);
   const weights = add('weights');

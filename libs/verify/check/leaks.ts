@@ -7,7 +7,7 @@ import { shapeOfColour } from '../../net/tokens/shape.js';
 import { invariantsOf } from './invariants.js';
 import type { Warning } from './warnings.js';
 
-const LOSS = 'Unless it is meant to be used up, that leaks it.';
+const LEAK_NOTE = 'Unless it is meant to be used up, that leaks it.';
 
 /** `deep` also follows resources from one transition to another, which costs a search for invariants for each outcome. */
 export function leaksOf(model: Model, deep: boolean): Warning[] {
@@ -15,18 +15,19 @@ export function leaksOf(model: Model, deep: boolean): Warning[] {
   const all = [...new Set([...resources.values()].flat())];
   return model.transitions.flatMap((transition) => [
     ...resources.get(transition)!.flatMap((place) => leakWithin(transition, place)),
-    ...(deep && transition.outcomes.length > 1 ? leaksOnTheWay(model, transition, all) : []),
+    ...(deep && transition.outcomes.length > 1 ? leaksAcrossTransitions(model, transition, all) : []),
   ]);
 }
 
 /**
- * The places that it takes from, but for that of its work. Arcs do not say which that is. It is taken to be one that is
- * not always put back; of those, one that is fed from outside its own round; then a keyed one; then the first.
+ * The places that a transition takes resources from: all that it takes from, except the one that holds its work. Arcs
+ * do not say which that is, so it is guessed. The signs, strongest first: some outcome does not put it back; it is
+ * filled by something that is not downstream of it; it is keyed; it comes first.
  */
 function resourcesOf(model: Model, transition: TransitionModel): PlaceModel[] {
   const isFed = (place: PlaceModel) => {
-    const round = downstreamOf(model, place);
-    return place.input || model.transitions.some((each) => each.fills.includes(place) && !round.has(each));
+    const downstream = downstreamOf(model, place);
+    return place.input || model.transitions.some((each) => each.fills.includes(place) && !downstream.has(each));
   };
   const score = (place: PlaceModel) =>
     4 * Number(!transition.outcomes.every((outcome) => putsTo(outcome, place))) +
@@ -50,8 +51,8 @@ function downstreamOf({ transitions }: Model, start: PlaceModel): Set<Transition
 function leakWithin(transition: TransitionModel, place: PlaceModel): Warning[] {
   const taken = placesTakenBy(transition);
   const returned = (outcome: OutcomeModel) =>
-    worthOf(outcome, (to) => Number(to === place || (!taken.includes(to) && areAlike(to, place))));
-  // A list may be of any length but 0.
+    weightPutBy(outcome, (to) => Number(to === place || (!taken.includes(to) && areAlike(to, place))));
+  // A list of no fixed size counts as one token.
   const needed = takesOf(transition).reduce(
     (sum, arc) => sum + (arc.place !== place ? 0 : arc.count?.kind === 'fixed' ? arc.count.size : 1),
     0,
@@ -61,12 +62,19 @@ function leakWithin(transition: TransitionModel, place: PlaceModel): Warning[] {
   if (returning.length === 0 || dropping.length === 0) return [];
   const message =
     `'${transition.name}' puts back what it takes from '${place.name}' in outcome ${namesOf(returning)}, and drops it in ` +
-    `${namesOf(dropping)}. ${LOSS} Put it back there too, or pass it to a place of the same colour.`;
+    `${namesOf(dropping)}. ${LEAK_NOTE} Put it back there too, or pass it to a place of the same colour.`;
   return [{ kind: 'leak', place: place.name, message }];
 }
 
-/** A resource that another transition has taken, and that would go round for good if this one had only one of its outcomes. */
-function leaksOnTheWay(model: Model, transition: TransitionModel, resources: readonly PlaceModel[]): Warning[] {
+/**
+ * Finds resources that another transition took and this one drops. For each outcome it pretends that there is no other:
+ * if the resource is then in a place invariant, any outcome that puts less weight into that invariant leaks it.
+ */
+function leaksAcrossTransitions(
+  model: Model,
+  transition: TransitionModel,
+  resources: readonly PlaceModel[],
+): Warning[] {
   const taken = new Set(model.transitions.flatMap(placesTakenBy));
   const ends = model.places.filter((place) => !taken.has(place));
   const others = resources.filter((place) => !placesTakenBy(transition).includes(place));
@@ -77,14 +85,14 @@ function leaksOnTheWay(model: Model, transition: TransitionModel, resources: rea
       const weights = new Map(Object.entries(invariant.weights));
       if (ends.some(({ name }) => weights.has(name))) continue;
       for (const place of others.filter(({ name }) => weights.has(name))) {
-        const worth = (outcome: OutcomeModel) =>
-          worthOf(outcome, (to) => weights.get(areAlike(to, place) ? place.name : to.name) ?? 0);
+        const weightPut = (outcome: OutcomeModel) =>
+          weightPutBy(outcome, (to) => weights.get(areAlike(to, place) ? place.name : to.name) ?? 0);
         const dropping = transition.outcomes.filter(
-          (outcome) => worth(outcome) < worthOf(kept, ({ name }) => weights.get(name) ?? 0),
+          (outcome) => weightPut(outcome) < weightPutBy(kept, ({ name }) => weights.get(name) ?? 0),
         );
         const message =
           `What is taken from '${place.name}' finds its way back after outcome '${kept.name}' of '${transition.name}', and ` +
-          `not after ${namesOf(dropping)}. ${LOSS} Put it back there.`;
+          `not after ${namesOf(dropping)}. ${LEAK_NOTE} Put it back there.`;
         if (dropping.length > 0 && !found.has(place)) found.set(place, { kind: 'leak', place: place.name, message });
       }
     }
@@ -92,7 +100,7 @@ function leaksOnTheWay(model: Model, transition: TransitionModel, resources: rea
   return [...found.values()];
 }
 
-function worthOf({ arcs }: OutcomeModel, weightOf: (place: PlaceModel) => number): number {
+function weightPutBy({ arcs }: OutcomeModel, weightOf: (place: PlaceModel) => number): number {
   const counted = arcs.filter(({ place }) => weightOf(place) > 0);
   return counted.reduce((sum, { place, many, count }) => sum + weightOf(place) * (many ? (count ?? Infinity) : 1), 0);
 }

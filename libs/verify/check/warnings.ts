@@ -20,7 +20,7 @@ function unstorable({ places }: Model): Warning[] {
   );
 }
 
-/** Also those that only transitions which can never fire would fill. */
+/** Places that never get a token, including those that only transitions which can never fire would fill. */
 function unfilled({ places, transitions, initial }: Model): Warning[] {
   const seeded = initial.flatMap(({ place, values }) => (values.length > 0 ? place : []));
   const filled = new Set([...places.filter(({ input, external }) => input || external), ...seeded]);
@@ -46,7 +46,7 @@ function undrained({ places, transitions }: Model): Warning[] {
   return places.flatMap((place) => {
     const grows = place.input || transitions.some(({ fills }) => fills.includes(place));
     const arcs = transitions.flatMap((each) => each.arcs).filter((arc) => arc.place === place);
-    // A register is meant to keep its tokens.
+    // A place that is tested or read is a record, and is meant to keep its tokens.
     const kept = (place.tested || arcs.length > 0) && place.capacity === Infinity;
     if (!grows || kept || place.archive || place.output || place.external || arcs.some(({ kind }) => kind === 'take'))
       return [];

@@ -1,14 +1,17 @@
-/** A state of a net is a multiset of atoms. Each is made once, so equal things are one object with one number. */
+/**
+ * A state of a net is a multiset of *atoms*: unlocked tokens, running firings, puts in transit, incidents and used-up
+ * ids. Atoms are interned, so equal ones are one object with one number, and a state can be stored as numbers.
+ */
 import type { ArcModel, PlaceModel, Value } from '../../net/model.js';
 import { fingerprint } from '../../net/scenarios/trace.js';
 import { isKeyed, keyOf } from '../../partition/routing/directory.js';
-import type { Budget } from '../search/space.js';
+import type { HeapMonitor } from '../search/space.js';
 import type { Choice } from './choices.js';
 import type { Match } from './matches.js';
 
 interface Common {
   readonly id: number;
-  /** The tokens that are present by it (S6). */
+  /** The tokens that count as present (S6) because of this atom: a token itself, or those that it locks. */
   readonly holds: readonly TokenAtom[];
   /** The numbers of the firings' ids that its tokens carry. */
   readonly ids: readonly number[];
@@ -36,7 +39,7 @@ export interface FiringAtom extends Common {
 
 /** One firing's puts to one other key. */
 export interface Share {
-  /** Names both keys. */
+  /** Identifies the pair of `from` and `to`. */
   readonly channel: string;
   readonly from: string;
   readonly to: string;
@@ -56,19 +59,22 @@ export interface IncidentAtom extends Common {
   readonly cause: string;
 }
 
-/** An id that went into a token in a form that cannot be recognised, and so is never free again. */
+/**
+ * Marks a firing id as used for good. It went into a token in an unrecognisable form, so nobody can tell when it is
+ * free.
+ */
 export interface SpentAtom extends Common {
   readonly is: 'spent';
 }
 
 export type Atom = TokenAtom | FiringAtom | TransitAtom | IncidentAtom | SpentAtom;
 
-/** Of the same letters as a real one, and easy to find again in a token. */
+/** A stand-in for a firing's id. It uses the same characters as a real one, and `FIRING_IDS` can find it in a token. */
 export const firingId = (number: number): string => `1d1d1d1d-${String(number).padStart(6, '0')}`;
 const FIRING_IDS = /1d1d1d1d-(\d{6})/gi;
 const ATOM_BYTES = 300;
 
-/** S2. Null is the home key. */
+/** A key as text: a net and a value (S2). Null is the home key. */
 export function keyName(net: string, value: unknown): string {
   return `${value === null ? 'the home key' : `key ${JSON.stringify(value)}`} of '${net}'`;
 }
@@ -77,7 +83,7 @@ export class Atoms {
   readonly all: Atom[] = [];
   private readonly known = new Map<string, Atom>();
 
-  constructor(private readonly budget: Budget) {}
+  constructor(private readonly heapMonitor: HeapMonitor) {}
 
   token(place: PlaceModel, value: Value): TokenAtom {
     const text = fingerprint(value);
@@ -131,7 +137,7 @@ export class Atoms {
   private intern<T extends Atom>(name: string, make: (id: number) => T): T {
     let atom = this.known.get(name);
     if (!atom) {
-      this.budget.spend(ATOM_BYTES + 3 * name.length);
+      this.heapMonitor.allocated(ATOM_BYTES + 3 * name.length);
       atom = make(this.all.length);
       this.all.push(atom);
       this.known.set(name, atom);

@@ -9,15 +9,16 @@ import type { Placing } from '../../net/tokens/colour.js';
 import type { EffectError, Result } from '../../net/transition-types.js';
 import { cancelledBy, INTERRUPTED, timedOut, timeoutOf } from '../../partition/state/firing.js';
 import { START_TIME } from '../../sim/virtual-time.js';
-import { LimitMet } from '../search/space.js';
+import { LimitReached } from '../search/space.js';
 import { type Atom, type Atoms, type FiringAtom, firingId, keyName, type Share, type TokenAtom } from './atoms.js';
 import type { Match } from './matches.js';
 
-/** What a step does, but for what depends on the rest of the state: absorption, transit and cancellation. */
+/** What a step does, apart from what depends on the rest of the state: absorption, transit and cancellation. */
 export interface Change {
   readonly removes: readonly Atom[];
   /** A firing or an incident. */
   readonly adds?: Atom;
+  /** The marker for a firing id that this step uses up. See `SpentAtom`. */
   readonly spends?: Atom | undefined;
   /** Puts to the firing's own key, or to none. */
   readonly lands?: readonly TokenAtom[];
@@ -26,10 +27,11 @@ export interface Change {
   readonly placings?: readonly Placing[];
 }
 
-/** A binding that starts, or with `firing` one way in which that ends. */
+/** A step: the start of a binding or, with `firing`, one way in which that firing can end. */
 export class Choice {
+  /** What it does, once that has been computed. */
   change: Change | undefined = undefined;
-  /** In place of that, where the outputs read `id`. */
+  /** Replaces `change` if the output function reads `id`: a change for each id that it has been given. */
   byId: Change[] | undefined = undefined;
 
   constructor(
@@ -100,13 +102,13 @@ export class Choices {
     const known = choice.change ?? choice.byId?.[this.leastUnusedId()];
     if (known) return known;
     this.readId = false;
-    const change = this.workOut(choice);
+    const change = this.computeChange(choice);
     if (this.readId) choice.byId = Object.assign(choice.byId ?? [], { [this.leastUnusedId()]: change });
     else choice.change = change;
     return change;
   }
 
-  private workOut({ match, firing, result }: Choice): Change {
+  private computeChange({ match, firing, result }: Choice): Change {
     const { transition, binding, taken } = match;
     // S10: with nothing taken, what it read is locked instead.
     const locked = taken.length > 0 || firing ? taken : match.tokens.flat();
@@ -121,7 +123,7 @@ export class Choices {
         return { removes: taken, adds: this.atoms.firing(match, []) };
       }
     } catch (error) {
-      if (error instanceof LimitMet) throw error;
+      if (error instanceof LimitReached) throw error;
       return incident(messageOf(error));
     }
     try {
@@ -132,7 +134,7 @@ export class Choices {
       const spends = this.readId ? this.spentId(tokens, this.kept(produced(1).placings)) : undefined;
       return { removes: firing ? [firing] : taken, ...this.routed(match, tokens), spends, outcome: name, placings };
     } catch (error) {
-      if (error instanceof LimitMet) throw error;
+      if (error instanceof LimitReached) throw error;
       return incident(outputFault(error, result));
     }
   }
@@ -141,13 +143,16 @@ export class Choices {
     return placings.filter(({ place }) => this.keeps(place)).map(({ place, value }) => this.atoms.token(place, value));
   }
 
-  /** `others` are the tokens that another id would have given. */
+  /**
+   * `others` are the tokens that a different id would have given. If a token differs from its counterpart but does not
+   * show the id, the id went into it in disguise, such as hashed, and must never be reused.
+   */
   private spentId(tokens: readonly TokenAtom[], others: readonly TokenAtom[]): Atom | undefined {
     const id = this.leastUnusedId();
     return tokens.some((token, i) => token !== others[i] && !token.ids.includes(id)) ? this.atoms.spent(id) : undefined;
   }
 
-  /** S7. */
+  /** Divides the puts into those for the firing's own key, which land at once, and a share for each other key (S7). */
   private routed(match: Match, tokens: readonly TokenAtom[]): Pick<Change, 'lands' | 'shares'> {
     const from = keyName(match.transition.net, match.key);
     const others = new Set(tokens.flatMap(({ key = from }) => (key === from ? [] : key)));

@@ -1,6 +1,6 @@
 /**
- * Every binding of a transition. Guards are pure (S4), so each partial binding is judged once and remembered in a
- * tree, and a state only chooses among its branches.
+ * Finds every binding of a transition in a state. Guards are pure (S4), so each partial binding is evaluated once and
+ * cached in a tree that all states share. A search only walks the branches whose tokens the state has.
  */
 import { type Bound, fitsConstants, valueAt } from '../../engine/join-key.js';
 import { ask, checkedCount } from '../../engine/plan.js';
@@ -8,25 +8,25 @@ import { messageOf, unhandled } from '../../net/errors.js';
 import type { Limits } from '../../net/limits.js';
 import type { ArcModel, TransitionModel, Value } from '../../net/model.js';
 import type { Binding } from '../../net/transition.js';
-import { type Budget, LimitMet } from '../search/space.js';
+import { type HeapMonitor, LimitReached } from '../search/space.js';
 import type { Atom, TokenAtom } from './atoms.js';
 import type { Choice } from './choices.js';
 import type { State } from './state.js';
 
 const MAX_TRIES = 250_000;
-/** Different tokens in one list, each of which takes a frame of the stack. */
+/** The most different tokens in one list. Each takes a stack frame in `extendLists`. */
 const MAX_IN_LIST = 1000;
 const BRANCH_BYTES = 400;
 const LISTED_BYTES = 32;
 
-/** Tokens for a transition's first arcs, with which all the guards before `step` hold. */
+/** A node of the tree: tokens for a transition's first arcs, with which all the guards before `step` hold. */
 export class Match {
   readonly values: Bound;
   readonly binding: Binding;
   step = 0;
   /** Why it is an incident, not a firing (S10). */
   fault: string | undefined = undefined;
-  /** For a counted arc at `step`. */
+  /** How many tokens the arc at `step` needs, if it has a count. */
   size = 1;
   /** By the next arc's tokens. Null where a join or guard refuses them. */
   readonly branches = new Map<number | string, Match | null>();
@@ -65,7 +65,7 @@ export class Match {
     );
   }
 
-  /** For an `unless` or `cancelledBy` arc. */
+  /** Whether a token is present that an `unless` or `cancelledBy` arc matches. */
   sees(arc: ArcModel, state: State): boolean {
     const test = (atom: Atom) => atom.holds.some(({ place, value }) => place === arc.place && this.joins(arc, value));
     return state.find(test) !== undefined;
@@ -74,7 +74,7 @@ export class Match {
 
 export class Matcher {
   private readonly roots: readonly (Match | null)[];
-  /** Tokens of the binding so far. They are still present, so `unless` must see them. */
+  /** The tokens bound so far. They are not removed from the state, since an `unless` arc must still see them. */
   private readonly bound: TokenAtom[] = [];
   private tries = 0;
 
@@ -82,10 +82,10 @@ export class Matcher {
     transitions: readonly TransitionModel[],
     private readonly state: State,
     private readonly limits: Limits,
-    private readonly budget: Budget,
+    private readonly heapMonitor: HeapMonitor,
     private readonly found: (match: Match) => void,
   ) {
-    this.roots = transitions.map((transition) => this.judged(new Match(transition, []), 0));
+    this.roots = transitions.map((transition) => this.passGuards(new Match(transition, []), 0));
   }
 
   search({ index }: TransitionModel): void {
@@ -118,23 +118,23 @@ export class Matcher {
   private extendLists(match: Match, arc: ArcModel): void {
     const candidates = this.state.free[arc.place.index]!.filter(({ value }) => match.joins(arc, value));
     const counts = candidates.map((token) => this.unbound(token));
-    const least = arc.count?.kind === 'batch' ? 1 : match.size;
+    const min = arc.count?.kind === 'batch' ? 1 : match.size;
     const { bound } = this;
     const start = this.bound.length;
     const choose = (from: number, left: number, depth: number) => {
       const length = bound.length - start;
       if (++this.tries > MAX_TRIES || depth > MAX_IN_LIST) this.giveUp(match);
-      if (length >= least) {
+      if (length >= min) {
         const list = bound.slice(start);
         this.extend(this.branch(match, list.map(({ id }) => id).join(), list));
       }
-      for (let at = from, rest = left; at < candidates.length && length < match.size && length + rest >= least; at++) {
+      for (let at = from, rest = left; at < candidates.length && length < match.size && length + rest >= min; at++) {
         const token = candidates[at]!;
         rest -= counts[at]!;
         if (arc.place.key !== undefined && token.key !== (bound[start] ?? token).key) continue;
         for (let times = 1; times <= counts[at]! && length + times <= match.size; times++) {
           bound.push(token);
-          if (length + times + rest >= least) choose(at + 1, rest, depth + 1);
+          if (length + times + rest >= min) choose(at + 1, rest, depth + 1);
         }
         bound.length = start + length;
       }
@@ -146,7 +146,7 @@ export class Matcher {
     );
   }
 
-  /** S3: each arc binds other tokens. */
+  /** How many copies of the token no earlier arc has bound. Two arcs never bind the same one (S3). */
   private unbound(token: TokenAtom): number {
     let left = this.state.count(token);
     for (const other of this.bound) if (other === token) left--;
@@ -156,17 +156,19 @@ export class Matcher {
   private branch(match: Match, name: number | string, tokens: TokenAtom | TokenAtom[] | undefined): Match | null {
     const known = match.branches.get(name);
     if (known !== undefined) return known;
-    this.budget.spend(BRANCH_BYTES + (Array.isArray(tokens) ? tokens.length * LISTED_BYTES : 0));
+    this.heapMonitor.allocated(BRANCH_BYTES + (Array.isArray(tokens) ? tokens.length * LISTED_BYTES : 0));
     const arc = match.transition.steps[match.step] as ArcModel;
     const more = tokens === undefined ? [] : [Array.isArray(tokens) ? inOrder(arc, tokens) : tokens];
     const joins = tokens === undefined || Array.isArray(tokens) || match.joins(arc, tokens.value);
-    const next = joins ? this.judged(new Match(match.transition, [...match.tokens, ...more]), match.step + 1) : null;
+    const next = joins
+      ? this.passGuards(new Match(match.transition, [...match.tokens, ...more]), match.step + 1)
+      : null;
     match.branches.set(name, next);
     return next;
   }
 
   /** Asks the guards from `step` on, up to the next arc. */
-  private judged(match: Match, step: number): Match | null {
+  private passGuards(match: Match, step: number): Match | null {
     const { transition, binding } = match;
     for (match.step = step; match.step < transition.steps.length; match.step++) {
       const next = transition.steps[match.step]!;
@@ -186,7 +188,7 @@ export class Matcher {
 
   private giveUp({ transition }: Match): never {
     const limit = MAX_TRIES.toLocaleString('en');
-    throw new LimitMet(
+    throw new LimitReached(
       `In one state, '${transition.name}' has more than the limit of ${limit} bindings to try, or a list of over ${MAX_IN_LIST} different tokens. Give the scenario fewer tokens.`,
     );
   }
@@ -206,7 +208,10 @@ function removesTokens({ kind }: ArcModel): boolean {
   }
 }
 
-/** Never by their numbers, which depend on the order in which they were met. */
+/**
+ * Sorts a list by the place's order, then by text. Atoms' numbers would not do: they differ from one search to the
+ * next.
+ */
 function inOrder({ place: { order } }: ArcModel, tokens: readonly TokenAtom[]): TokenAtom[] {
   const sorted = tokens.toSorted((a, b) => Number(a.text > b.text) - Number(a.text < b.text));
   if (!order) return sorted;

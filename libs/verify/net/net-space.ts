@@ -6,14 +6,17 @@ import type { PlaceModel, TransitionModel } from '../../net/model.js';
 import { MarkingChecker, type Setting } from '../../net/scenarios/situation.js';
 import { type Flaw, firingStep, incidentIn, type Step, showPuts } from '../../net/scenarios/trace.js';
 import { initialPlacings } from '../../partition/upgrade/initial.js';
-import { type Bounds, Budget, type Space } from '../search/space.js';
+import { type Bounds, HeapMonitor, type Space } from '../search/space.js';
 import { Atoms, type FiringAtom, type Share, type TokenAtom, type TransitAtom } from './atoms.js';
 import { Choice, Choices } from './choices.js';
 import { type Match, Matcher } from './matches.js';
 import { State } from './state.js';
 import { StateView } from './view.js';
 
-/** How capacities are counted. Left out, they hold nothing back. */
+/**
+ * Whether a capacity limits a place's tokens in the whole net, or those of each key. If not given, capacities are
+ * ignored.
+ */
 export type Capacities = 'net' | 'key';
 
 /** An invariant or `done` has read an archive that was left out of the states. The search must begin again. */
@@ -28,26 +31,28 @@ export class NetSpace implements Space {
   readonly hasEnds: boolean;
   readonly choices: Choices;
   readonly state: State;
-  readonly budget = new Budget();
-  private readonly atoms = new Atoms(this.budget);
+  readonly heapMonitor = new HeapMonitor();
+  private readonly atoms = new Atoms(this.heapMonitor);
   private readonly matcher: Matcher;
   private readonly view: StateView;
-  private readonly judging: MarkingChecker;
+  private readonly checker: MarkingChecker;
   private readonly cancels: boolean;
   private readonly steps: (Choice | TransitAtom)[] = [];
   private stepCount = 0;
   private readonly prompt: readonly TransitionModel[];
   private readonly promptPlaces: ReadonlySet<unknown>;
   private readonly others: readonly TransitionModel[];
-  /** Whether the loaded state's one step is a prompt one. */
-  private hurried = false;
+  /** Whether the loaded state offers only one step, because the scenario's `prompt` puts that before all others. */
+  private hasPromptStep = false;
   /** A full place that holds a binding of the loaded state back. */
-  private full: PlaceModel | undefined;
+  private fullPlace: PlaceModel | undefined;
 
   constructor(
     private readonly setting: Setting,
     private readonly limits: Limits,
-    /** Archives that are part of the state. Nothing in the net can see one, so the others would only multiply it. */
+    /**
+     * The archives that are part of the state. No arc can see an archive, so keeping the others would only add states.
+     */
     private readonly archives: ReadonlySet<PlaceModel>,
     private readonly capacities?: Capacities,
   ) {
@@ -60,9 +65,9 @@ export class NetSpace implements Space {
     this.cancels = model.transitions.some(({ cancels }) => cancels.length > 0);
     this.state = new State(model, this.atoms);
     this.view = new StateView(model, this.state, this.keeps);
-    this.judging = new MarkingChecker(setting, this.view);
+    this.checker = new MarkingChecker(setting, this.view);
     this.choices = new Choices(setting, this.atoms, limits, this.keeps, () => this.view.leastUnusedId());
-    this.matcher = new Matcher(model.transitions, this.state, limits, this.budget, (match) => this.offer(match));
+    this.matcher = new Matcher(model.transitions, this.state, limits, this.heapMonitor, (match) => this.offer(match));
   }
 
   get next(): Int32Array {
@@ -85,12 +90,12 @@ export class NetSpace implements Space {
     const { state } = this;
     state.load(words, from, length);
     this.stepCount = 0;
-    this.full = undefined;
+    this.fullPlace = undefined;
     // Arrivals first, so that a prompt transition sees all that one firing has put.
     const due = this.promptPlaces.size > 0 && state.transits.find(this.isPrompt);
     if (due) this.steps[0] = due;
-    this.hurried = Boolean(due) || this.prompt.some((transition) => this.search(transition));
-    if (this.hurried) {
+    this.hasPromptStep = Boolean(due) || this.prompt.some((transition) => this.search(transition));
+    if (this.hasPromptStep) {
       this.stepCount = 1;
       return 1;
     }
@@ -159,20 +164,20 @@ export class NetSpace implements Space {
     };
   }
 
-  judge(found: (flaw: Flaw) => void): boolean {
-    const { state, judging, view } = this;
+  checkState(found: (flaw: Flaw) => void): boolean {
+    const { state, checker, view } = this;
     view.measure();
-    const breaches = this.setting.invariants.map((invariant) => judging.whyBroken(invariant));
-    const resting = !this.hurried && this.isResting() && state.incidents.length === 0;
-    const objection = resting ? judging.whyNotDone() : undefined;
-    if (view.missed) throw new ArchiveRead(view.missed);
-    for (const [i, message] of breaches.entries()) {
+    const messages = this.setting.invariants.map((invariant) => checker.whyBroken(invariant));
+    const resting = !this.hasPromptStep && this.isResting() && state.incidents.length === 0;
+    const whyNotDone = resting ? checker.whyNotDone() : undefined;
+    if (view.missingArchive) throw new ArchiveRead(view.missingArchive);
+    for (const [i, message] of messages.entries()) {
       if (message) found({ kind: 'invariant', name: this.setting.invariants[i]![0], message });
     }
     for (const { match, cause } of state.incidents) found(incidentIn(match.transition, cause));
-    if (objection && this.stepCount === 0) found(this.deadlock(objection));
-    // An incident is a failure of its own, and need not be told again as one that has no end.
-    return state.incidents.length > 0 || (resting && !objection);
+    if (whyNotDone && this.stepCount === 0) found(this.deadlock(whyNotDone));
+    // An incident counts as an end here. It is reported already, and should not be reported as an endless run too.
+    return state.incidents.length > 0 || (resting && !whyNotDone);
   }
 
   marking(): Record<string, string[]> {
@@ -188,7 +193,7 @@ export class NetSpace implements Space {
   private readonly isPrompt = ({ shares }: TransitAtom): boolean =>
     shares[0]!.tokens.every(({ place }) => this.promptPlaces.has(place));
 
-  /** Returns whether there is any step so far. */
+  /** Adds the transition's bindings to the steps. Returns whether there is any step so far. */
   private search(transition: TransitionModel): boolean {
     // S10: an incident that has no token to lock stops its transition.
     const halted = this.state.incidents.some(
@@ -198,7 +203,7 @@ export class NetSpace implements Space {
     return this.stepCount > 0;
   }
 
-  /** S13: a net that only has its background timers left has ended too. */
+  /** Whether every step left, if any, is started by a background timer. Such a net counts as ended (S13). */
   private isResting(): boolean {
     for (let at = 0; at < this.stepCount; at++) {
       if (!this.matchOf(at)?.transition.arcs.some(({ place, early }) => place.background && !early)) return false;
@@ -206,30 +211,30 @@ export class NetSpace implements Space {
     return true;
   }
 
-  private deadlock(objection: string): Flaw {
-    const held = this.full
-      ? `Place '${this.full.name}' is at its capacity, nothing else can happen`
+  private deadlock(whyNotDone: string): Flaw {
+    const held = this.fullPlace
+      ? `Place '${this.fullPlace.name}' is at its capacity, nothing else can happen`
       : 'Nothing more can happen';
-    return { kind: 'deadlock', name: 'deadlock', message: `${held}, and ${objection}.` };
+    return { kind: 'deadlock', name: 'deadlock', message: `${held}, and ${whyNotDone}.` };
   }
 
   private offer(match: Match): void {
-    const full = this.capacities && match.transition.fills.find((place) => this.isFull(place, match));
-    if (full) this.full = full;
+    const fullPlace = this.capacities && match.transition.fills.find((place) => this.isFull(place, match));
+    if (fullPlace) this.fullPlace = fullPlace;
     else {
       match.choice ??= new Choice(match);
       this.steps[this.stepCount++] = match.choice;
     }
   }
 
-  /** S16. */
+  /** Whether the place's capacity holds the binding back (S16). */
   private isFull(place: PlaceModel, match: Match): boolean {
     if (place.capacity === Infinity) return false;
     const everyKey = this.capacities === 'net' || place.key === undefined;
     return this.view.present(place, ({ value }) => everyKey || value[place.key!] === match.key) >= place.capacity;
   }
 
-  /** S6. */
+  /** Adds tokens, except those that a unique place absorbs (S6). */
   private land(tokens: readonly TokenAtom[]): void {
     for (const token of tokens) {
       const { identity } = token;
@@ -238,7 +243,10 @@ export class NetSpace implements Space {
     }
   }
 
-  /** Transit to an untested place cannot be observed (S8), unless it holds the put behind one that can. */
+  /**
+   * A put to untested places lands at once, since no arc could observe its delay (S8). But puts between two keys keep
+   * their order (S7), so it waits if an earlier one is still in transit.
+   */
   private send(share: Share): void {
     const ahead = this.transitOf(share);
     if (ahead) this.state.change(ahead, -1);
@@ -250,6 +258,7 @@ export class NetSpace implements Space {
     return this.state.transits.find(({ shares }) => shares[0]!.channel === channel);
   }
 
+  /** Marks each running firing whose `cancelledBy` arc now sees a token. */
   private cancelDue(): void {
     const { state } = this;
     const seen = ({ match, cancelled }: FiringAtom) =>

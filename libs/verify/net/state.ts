@@ -2,12 +2,14 @@ import { unhandled } from '../../net/errors.js';
 import type { Model } from '../../net/model.js';
 import type { Atom, Atoms, FiringAtom, IncidentAtom, TokenAtom, TransitAtom } from './atoms.js';
 
-/** A gap between two atoms' numbers, and a count. */
+/** The most that an atom takes when packed: two variable-length integers, of five bytes each. */
 const MAX_BYTES_PER_ATOM = 10;
 
 /**
- * The loaded state of a net, and changes to it on trial. It is packed as variable-length integers: for each atom in
- * turn, the gap from the last one's number with a bit that says whether a count follows.
+ * The one state that is unpacked at a time. A step is tried by calls of `change` and then `pack`, which undoes them.
+ *
+ * Packed, a state is a list of variable-length integers. For each atom in order there is the gap from the previous
+ * atom's number, with a low bit that says whether a count follows. Without that the count is 1.
  */
 export class State {
   next = new Int32Array(256);
@@ -16,14 +18,15 @@ export class State {
   readonly firings: FiringAtom[] = [];
   readonly transits: TransitAtom[] = [];
   readonly incidents: IncidentAtom[] = [];
-  /** Those of the loaded state, by number. */
+  /** The loaded state's atoms, in order of number. */
   readonly atoms: Atom[] = [];
   /** By atom. */
   private counts = new Int32Array(256);
   /** Atoms that a change has added to, by number. Some may be in `atoms` too. */
   private readonly added: Atom[] = [];
   private addedCount = 0;
-  private readonly undoing: number[] = [];
+  /** Pairs of an atom's number and the change in its count. */
+  private readonly undoLog: number[] = [];
   private undoCount = 0;
   private bytes = new Uint8Array(this.next.buffer);
   private written = 0;
@@ -77,8 +80,8 @@ export class State {
     }
     if (this.counts[id] === 0) this.add(atom);
     this.counts[id]! += by;
-    this.undoing[this.undoCount++] = id;
-    this.undoing[this.undoCount++] = by;
+    this.undoLog[this.undoCount++] = id;
+    this.undoLog[this.undoCount++] = by;
   }
 
   /** Looks through the state as it has been changed. */
@@ -112,8 +115,8 @@ export class State {
   }
 
   private undo(): void {
-    const { counts, undoing } = this;
-    for (let i = 0; i < this.undoCount; i += 2) counts[undoing[i]!]! -= undoing[i + 1]!;
+    const { counts, undoLog } = this;
+    for (let i = 0; i < this.undoCount; i += 2) counts[undoLog[i]!]! -= undoLog[i + 1]!;
     this.undoCount = 0;
     this.addedCount = 0;
   }

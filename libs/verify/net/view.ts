@@ -6,12 +6,12 @@ import type { Bounds } from '../search/space.js';
 import type { TokenAtom } from './atoms.js';
 import type { State } from './state.js';
 
-/** Reads the loaded state: for invariants, for bounds, and for people. */
+/** Reads the loaded state: for invariants, for the report's bounds, and as text for a trace. */
 export class StateView implements MarkingSource {
-  /** An archive that was asked for, and is not kept. */
-  missed: PlaceModel | undefined;
+  /** An archive that a check has read, but that is left out of the states. See `ArchiveRead`. */
+  missingArchive: PlaceModel | undefined;
   private readonly inPlace: Float64Array;
-  private readonly mostInPlace: Float64Array;
+  private readonly maxInPlace: Float64Array;
   private alike = 0;
   private total = 0;
 
@@ -21,12 +21,12 @@ export class StateView implements MarkingSource {
     private readonly keeps: (place: PlaceModel) => boolean,
   ) {
     this.inPlace = new Float64Array(model.places.length);
-    this.mostInPlace = new Float64Array(model.places.length);
+    this.maxInPlace = new Float64Array(model.places.length);
   }
 
   tokens(place: PlaceModel, all: boolean): Value[] {
     const { state } = this;
-    if (!this.keeps(place)) this.missed = place;
+    if (!this.keeps(place)) this.missingArchive = place;
     const values: Value[] = [];
     const add = (tokens: readonly TokenAtom[], times: number) => {
       for (const token of tokens) for (let n = 0; n < times && token.place === place; n++) values.push(token.value);
@@ -54,6 +54,7 @@ export class StateView implements MarkingSource {
     return count;
   }
 
+  /** The lowest firing id that no atom carries. Reusing ids keeps the state space finite. */
   leastUnusedId(): number {
     const used = new Set(this.state.atoms.flatMap(({ ids }) => ids));
     let id = 1;
@@ -61,8 +62,9 @@ export class StateView implements MarkingSource {
     return id;
   }
 
+  /** Raises the bounds to cover the loaded state. */
   measure(): void {
-    const { state, inPlace, mostInPlace } = this;
+    const { state, inPlace, maxInPlace } = this;
     let total = 0;
     inPlace.fill(0);
     for (const atom of state.atoms) {
@@ -71,7 +73,7 @@ export class StateView implements MarkingSource {
       for (const { place } of atom.holds) {
         total += count;
         inPlace[place.index]! += count;
-        if (inPlace[place.index]! > mostInPlace[place.index]!) mostInPlace[place.index] = inPlace[place.index]!;
+        if (inPlace[place.index]! > maxInPlace[place.index]!) maxInPlace[place.index] = inPlace[place.index]!;
       }
     }
     if (total > this.total) this.total = total;
@@ -79,7 +81,7 @@ export class StateView implements MarkingSource {
 
   bounds(): Bounds {
     const kept = this.model.places.filter(this.keeps);
-    const places = Object.fromEntries(kept.map(({ name, index }) => [name, this.mostInPlace[index]!]));
+    const places = Object.fromEntries(kept.map(({ name, index }) => [name, this.maxInPlace[index]!]));
     return { places, alike: this.alike, total: this.total };
   }
 

@@ -1,4 +1,4 @@
-import { LimitMet } from '../search/space.js';
+import { LimitReached } from '../search/space.js';
 
 /** Some of a counter's bits, within one word. */
 interface Field {
@@ -15,18 +15,18 @@ interface Field {
 const MAX_COUNT = 2 ** 31 - 1;
 
 /**
- * Packs counters into as few bits as they have needed so far. One that outgrows its bits gets more at the end, where
- * every earlier state has zeros. Zero words at the end are no part of a state, so no state is ever packed again.
+ * Packs each counter into as few bits as it has needed so far. A counter that outgrows them gets more bits at the end,
+ * where every earlier state has zeros. Trailing zero words are left off a state, so stored states never need repacking.
  */
 export class Packing {
   /** Enough for every counter at its largest. */
-  readonly mostWords: number;
+  readonly maxWords: number;
   private readonly lowest: (Field | undefined)[];
   /** By word, then by bit. */
   private readonly fields: Field[][] = [];
 
   constructor(counters: number) {
-    this.mostWords = 2 * counters + 1;
+    this.maxWords = 2 * counters + 1;
     this.lowest = Array.from({ length: counters }, () => undefined);
   }
 
@@ -36,7 +36,7 @@ export class Packing {
   }
 
   write(words: Int32Array, counter: number, count: number): void {
-    if (count > MAX_COUNT) throw new LimitMet(`A place has more than the limit of ${MAX_COUNT} equal tokens.`);
+    if (count > MAX_COUNT) throw new LimitReached(`A place has more than the limit of ${MAX_COUNT} equal tokens.`);
     let field = this.lowest[counter] ?? this.widen(counter, undefined, count);
     for (let rest = count; ; ) {
       words[field.word] = (words[field.word]! & ~(field.mask << field.shift)) | ((rest & field.mask) << field.shift);
@@ -46,7 +46,10 @@ export class Packing {
     }
   }
 
-  /** Adds to `counts`, which must be zero, and lists the counters that are not in `marked`. Returns how many those are. */
+  /**
+   * Unpacks into `counts`, which must be all zero. Lists the nonzero counters in `marked`, and returns how many there
+   * are.
+   */
   read(words: Int32Array, length: number, counts: Int32Array, marked: Int32Array): number {
     let size = 0;
     for (let word = 0; word < length; word++) {

@@ -14,7 +14,10 @@ export class PnmlSpace implements Space {
   readonly next: Int32Array;
   private readonly unfolding: Unfolding;
   private readonly packing: Packing;
-  /** By counter: the steps that are tried when it is marked. Each step is under one. The last list is always tried. */
+  /**
+   * By counter: the steps to try when it is above 0. Each step is listed under one counter that it needs, so most are
+   * never tried in a given state. The extra list at the end has the steps that need none.
+   */
   private readonly watchers: readonly Unfolded[][];
   private readonly placeOf: Int32Array;
 
@@ -26,7 +29,7 @@ export class PnmlSpace implements Space {
   private enabledCount = 0;
 
   private readonly inPlace: Float64Array;
-  private readonly mostInPlace: Float64Array;
+  private readonly maxInPlace: Float64Array;
   private alike = 0;
   private total = 0;
 
@@ -37,12 +40,12 @@ export class PnmlSpace implements Space {
     this.packing = new Packing(counters.length);
     this.watchers = watchersOf(this.unfolding);
     this.placeOf = Int32Array.from(counters, ({ place }) => place.index);
-    this.next = new Int32Array(this.packing.mostWords);
-    this.words = new Int32Array(this.packing.mostWords);
+    this.next = new Int32Array(this.packing.maxWords);
+    this.words = new Int32Array(this.packing.maxWords);
     this.counts = new Int32Array(counters.length);
     this.marked = new Int32Array(counters.length);
     this.inPlace = new Float64Array(net.places.length);
-    this.mostInPlace = new Float64Array(net.places.length);
+    this.maxInPlace = new Float64Array(net.places.length);
   }
 
   start(): number {
@@ -76,8 +79,8 @@ export class PnmlSpace implements Space {
     return { is: 'fire', transition: name, text: `${name} fires`, binding: Object.fromEntries(binding) };
   }
 
-  judge(found: (flaw: Flaw) => void): boolean {
-    const { counts, marked, placeOf, inPlace, mostInPlace } = this;
+  checkState(found: (flaw: Flaw) => void): boolean {
+    const { counts, marked, placeOf, inPlace, maxInPlace } = this;
     let total = 0;
     for (let i = 0; i < this.markedCount; i++) {
       const count = counts[marked[i]!]!;
@@ -85,7 +88,7 @@ export class PnmlSpace implements Space {
       total += count;
       inPlace[place]! += count;
       if (count > this.alike) this.alike = count;
-      if (inPlace[place]! > mostInPlace[place]!) mostInPlace[place] = inPlace[place]!;
+      if (inPlace[place]! > maxInPlace[place]!) maxInPlace[place] = inPlace[place]!;
     }
     for (let i = 0; i < this.markedCount; i++) inPlace[placeOf[marked[i]!]!] = 0;
     if (total > this.total) this.total = total;
@@ -105,7 +108,7 @@ export class PnmlSpace implements Space {
   }
 
   bounds(): Bounds {
-    const places = Object.fromEntries(this.net.places.map(({ name, index }) => [name, this.mostInPlace[index]!]));
+    const places = Object.fromEntries(this.net.places.map(({ name, index }) => [name, this.maxInPlace[index]!]));
     return { places, alike: this.alike, total: this.total };
   }
 
@@ -130,7 +133,10 @@ export class PnmlSpace implements Space {
   }
 }
 
-/** A step waits on the counter that fewest others need, of those that start empty if it has any. */
+/**
+ * Lists each step under the counter least likely to be marked: one that starts empty if possible, and that fewest steps
+ * need.
+ */
 function watchersOf({ counters, steps, initial }: Unfolding): Unfolded[][] {
   const numbersIn = (pairs: readonly number[]) => pairs.filter((_, i) => i % 2 === 0);
   const cost = new Float64Array(counters.length + 1);

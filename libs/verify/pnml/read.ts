@@ -1,4 +1,4 @@
-/** Reads a place/transition net or a symmetric net from PNML. The first is the second with one colour. */
+/** Reads PNML: a symmetric net, or a place/transition net, which is treated as a symmetric net with one colour. */
 import { Declarations, DOT, type Sort } from './sorts.js';
 import { type Bag, type BagTerm, type Term, Terms } from './terms.js';
 import { type Element, parseXml } from './xml.js';
@@ -25,7 +25,7 @@ export interface PnmlNet {
 }
 
 const NODES = ['place', 'transition', 'referencePlace', 'referenceTransition'];
-/** Some tools write these as attributes, and the net would mean something else without them. */
+/** Some tools write these labels as attributes. Ignoring one would change the net's meaning, so they are refused. */
 const LABELS = /^(weight|inscription|(initial)?marking|tokens|capacity|priority)$/i;
 const NET_TYPES = /\/(ptnet|ptNetb|pnmlcoremodel|symmetricnet|highlevelnet|pt-hlpng)\/?$|^P\/T net$/i;
 
@@ -73,7 +73,9 @@ function contentsOf(page: Element): Element[] {
   return page.children.flatMap((child) => (child.name === 'page' ? contentsOf(child) : child));
 }
 
-/** Names need not be unique, or there at all. Unless all are, ids serve. */
+/**
+ * Pairs each node with its name. PNML's names are optional and may repeat; if any do repeat, all nodes go by their ids.
+ */
 function withNames(nodes: readonly Element[]): [Element, string][] {
   const names = nodes.map((node) => node.child('name')?.child('text')?.text.trim() || node.attribute('id'));
   const unique = new Set(names).size === names.length;

@@ -1,11 +1,14 @@
-/** A symmetric net's declarations. A colour is a number: its place among those of its sort. */
+/**
+ * A symmetric net's declarations. A *sort* is PNML's word for a finite type. A colour is a value of one, kept as its
+ * index.
+ */
 import type { Element } from './xml.js';
 
 export interface Sort {
   /** Equal for sorts that are the same. */
   readonly id: string;
   readonly size: number;
-  /** For a product of two or more. The last counts fastest. */
+  /** For a product of two or more sorts. Colours are numbered with the last part as the lowest digit. */
   readonly parts?: readonly Sort[];
   /** For a range of integers: its first. */
   readonly start?: number;

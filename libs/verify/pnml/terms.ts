@@ -2,9 +2,9 @@
 import { BOOL, type Declarations, DOT, productOf, type Sort } from './sorts.js';
 import type { Element } from './xml.js';
 
-/** By the variables' numbers. */
+/** A colour for each variable, by the variable's number. */
 export type Colouring = readonly number[];
-/** By colour: how many. */
+/** A multiset: a count for each colour. */
 export type Bag = Map<number, number>;
 export type BagTerm = (colouring: Colouring) => Bag;
 
@@ -27,7 +27,7 @@ const COMPARISONS = new Map<string, (a: number, b: number) => boolean>([
 ]);
 
 export class Terms {
-  /** Those met so far, in order. */
+  /** The variables met so far, in order. */
   readonly variables: { readonly name: string; readonly sort: Sort }[] = [];
 
   constructor(private readonly declarations: Declarations) {}
@@ -40,7 +40,7 @@ export class Terms {
   }
 
   bag(element: Element, sort: Sort): BagTerm {
-    const bags = (least: number) => subterms(element, least).map((part) => this.bag(part, sort));
+    const bags = (min: number) => subterms(element, min).map((part) => this.bag(part, sort));
     switch (element.name) {
       case 'empty':
         return () => new Map();
@@ -141,8 +141,7 @@ export class Terms {
   }
 
   private test(element: Element): Term {
-    const tests = (least: number, most?: number) =>
-      subterms(element, least, most).map((part) => this.typed(part, BOOL).of);
+    const tests = (min: number, max?: number) => subterms(element, min, max).map((part) => this.typed(part, BOOL).of);
     if (element.name === 'and' || element.name === 'or') {
       const parts = tests(1);
       const quantifier = element.name === 'and' ? 'every' : 'some';
@@ -175,10 +174,10 @@ export class Terms {
   }
 }
 
-function subterms(element: Element, least: number, most = Infinity): Element[] {
+function subterms(element: Element, min: number, max = Infinity): Element[] {
   const parts = element.allow('subterm').children.map((subterm) => subterm.content);
-  if (parts.length >= least && parts.length <= most) return parts;
-  return element.refuse(`<${element.name}> has ${parts.length} subterms, and needs ${least}`);
+  if (parts.length >= min && parts.length <= max) return parts;
+  return element.refuse(`<${element.name}> has ${parts.length} subterms, and needs ${min}`);
 }
 
 function expectSort(element: Element, found: Sort, wanted: Sort): void {
@@ -200,7 +199,7 @@ function sum(terms: readonly BagTerm[], factor: number): BagTerm {
   };
 }
 
-/** What is not there is not taken away. */
+/** Multiset subtraction, in which a count stops at 0. */
 function difference([first, ...rest]: readonly BagTerm[]): BagTerm {
   const taken = sum(rest, 1);
   return (colouring) => {

@@ -1,4 +1,4 @@
-/** XML as a tree that knows its lines. */
+/** Parses XML into a tree whose elements carry their line numbers, for error messages. */
 import { decodeBuffer } from 'encoding-sniffer';
 import { SaxesParser } from 'saxes';
 import { PetrimeshError } from '../../net/errors.js';
@@ -36,13 +36,13 @@ export class Element {
     return this.attributes[name] ?? this.refuse(`<${this.name}> lacks the attribute '${name}'. Add it`);
   }
 
-  integer(text: string, least: number): number {
+  integer(text: string, min: number): number {
     const value = /^\s*[+-]?\d+\s*$/.test(text) ? Number(text) : Number.NaN;
-    if (value >= least && value < 2 ** 31) return value;
-    return this.refuse(`'${text.trim().slice(0, 40)}' must be a whole number from ${least} to ${2 ** 31 - 1}`);
+    if (value >= min && value < 2 ** 31) return value;
+    return this.refuse(`'${text.trim().slice(0, 40)}' must be a whole number from ${min} to ${2 ** 31 - 1}`);
   }
 
-  /** What is not understood may change what the net means, so it is never passed over. */
+  /** Refuses any child with another name. An unknown element may change what the net means, so it is never ignored. */
   allow(...names: string[]): this {
     this.children.find((child) => !names.includes(child.name))?.unsupported();
     return this;
@@ -87,7 +87,7 @@ export function parseXml(source: string | Uint8Array): Element {
       if (path.at(-1)!.name === 'text') path.at(-1)!.text += content;
     });
   }
-  // The declaration has served its purpose, and would be refused after a blank line.
+  // The XML declaration is removed: the text is decoded already, and the parser would refuse one after a blank line.
   parser.write(text.replace(/^\ufeff?(\s*)<\?xml[^>\n]*\?>/, '$1')).close();
   return path[0]!.content;
 }

@@ -1,4 +1,4 @@
-import { Ints } from './ints.js';
+import { IntList } from './int-list.js';
 
 export interface Components {
   /** Components that no edge leaves: a run that enters one stays there. Each lists its states. */
@@ -13,29 +13,34 @@ export interface Components {
 /** The edges between states, kept for the questions that only the whole graph answers. */
 export class Graph {
   /** The edges of each state in turn, as the states that they lead to. */
-  readonly targets = new Ints();
+  readonly targets = new IntList();
   /** By state: where its edges begin. It has one more entry for the end of the last. */
-  readonly firsts = new Ints();
-  readonly ends = new Ints();
+  readonly firsts = new IntList();
+  /** The states that are proper ends. */
+  readonly ends = new IntList();
 
   get bytes(): number {
     // The second part is what `components` will need.
     return 4 * (this.targets.data.length + this.firsts.data.length + this.ends.data.length) + 14 * this.firsts.length;
   }
 
-  /** Strongly connected components by Tarjan's method, without recursion. Each is closed after all that it leads to. */
+  /**
+   * Strongly connected components by Tarjan's method, without recursion. A component is closed after all that it leads
+   * to.
+   */
   components(): Components {
     const targets = this.targets.data;
     const firsts = this.firsts.data;
     const size = this.firsts.length - 1;
+    // A state's flags: it is on the stack `open`; it may be its component's root; it has an edge to another component.
     const OPEN = 1;
     const ROOT = 2;
     const LEAVES = 4;
     const low = new Int32Array(size);
     const flags = new Uint8Array(size);
     const canEnd = new Uint8Array(size);
-    const open = new Ints();
-    const calls = new Ints();
+    const open = new IntList();
+    const calls = new IntList();
     const bottoms: Int32Array[] = [];
     let visited = 0;
     let dead = 0;

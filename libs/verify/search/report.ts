@@ -1,4 +1,4 @@
-/** What a search has shown. */
+/** The report of a verification, and the liveness results that need the whole graph. */
 import type { Counterexample, Search } from './search.js';
 import type { Bounds } from './space.js';
 
@@ -34,10 +34,10 @@ export interface Verification {
   readonly cyclic: boolean | null;
   /** Steps of the random walks that followed an incomplete search. */
   readonly walkedSteps: number;
-  /** What it took for granted. */
+  /** What the search assumed, and so did not check. */
   readonly assumptions: readonly string[];
   readonly seconds: number;
-  /** What its tables took. */
+  /** The memory that the search's tables took. */
   readonly bytes: number;
 }
 

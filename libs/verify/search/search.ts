@@ -1,11 +1,11 @@
 /** Breadth first through a state space, so that the first trace to each failure is a shortest one. */
-import { setImmediate as turn } from 'node:timers/promises';
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import { getHeapStatistics } from 'node:v8';
 import type { Flaw, Step, Violation } from '../../net/scenarios/trace.js';
 import { Random } from '../../sim/random.js';
 import { Graph } from './graph.js';
-import { LimitMet, type Space } from './space.js';
-import { States } from './states.js';
+import { LimitReached, type Space } from './space.js';
+import { StateSet } from './state-set.js';
 
 export interface Progress {
   readonly phase: 'search' | 'random walks';
@@ -37,15 +37,15 @@ export interface Counterexample extends Violation {
 }
 
 /** A stored state, and the steps of a walk from it. */
-interface Spot {
+interface Position {
   readonly state: number;
   readonly walk: readonly number[];
 }
 
-/** Words of states written between two looks at the clock and the limits. */
-const WORK_BETWEEN_LOOKS = 50_000;
+/** How much work, counted in words of states, is done between two checks of the clock and the limits. */
+const WORK_BETWEEN_CHECKS = 50_000;
 const MAX_STAGED_WORDS = 4096;
-const TURN_EVERY_MS = 100;
+const YIELD_EVERY_MS = 100;
 const WALK_STEPS = 2000;
 const ALL_WALKS_STEPS = 200_000;
 /** Bounds the walks where states are large. */
@@ -53,7 +53,7 @@ const ALL_WALKS_WORK = 20_000_000;
 const HEAP_SHARE = 0.7;
 
 export class Search {
-  readonly states = new States();
+  readonly states = new StateSet();
   readonly graph: Graph | undefined;
   /** By transition: 1 if it fires anywhere. */
   readonly fired: Uint8Array;
@@ -62,12 +62,12 @@ export class Search {
   walkedSteps = 0;
   /** Why the search is incomplete, if it is. */
   limit: string | undefined;
-  private readonly flaws = new Map<string, Flaw & Spot>();
+  private readonly flaws = new Map<string, Flaw & Position>();
   private readonly heapAtStart = getHeapStatistics().used_heap_size;
   private examined = 0;
   private walk: number[] = [];
   private at = 0;
-  private turnAt = 0;
+  private nextYieldAt = 0;
 
   constructor(
     readonly space: Space,
@@ -87,18 +87,18 @@ export class Search {
     states.stage(space.next, length);
     states.addStaged(-1, undefined);
     try {
-      this.checkHeapBy(() => this.checkLimits());
+      this.setHeapCheck(() => this.checkLimits());
       while (this.examined < states.size) {
         this.expandSome();
         await this.pause('search');
       }
       this.graph?.firsts.push(this.graph.targets.length);
     } catch (error) {
-      if (!(error instanceof LimitMet)) throw error;
+      if (!(error instanceof LimitReached)) throw error;
       this.limit = error.message;
-      await this.wander();
+      await this.walkRandomly();
     }
-    this.checkHeapBy(() => {});
+    this.setHeapCheck(() => {});
   }
 
   counterexamples(): Counterexample[] {
@@ -131,12 +131,12 @@ export class Search {
 
   private expandSome(): void {
     const { space, states, graph, fired } = this;
-    for (let work = 0; work < WORK_BETWEEN_LOOKS && this.examined < states.size; this.examined++) {
+    for (let work = 0; work < WORK_BETWEEN_CHECKS && this.examined < states.size; this.examined++) {
       const state = this.examined;
       const steps = states.load(state, space);
       this.at = state;
-      if (space.judge(this.found)) graph?.ends.push(state);
-      if (this.options.stopAtFirst && this.flaws.size > 0) throw new LimitMet('It stopped at the first failure.');
+      if (space.checkState(this.found)) graph?.ends.push(state);
+      if (this.options.stopAtFirst && this.flaws.size > 0) throw new LimitReached('It stopped at the first failure.');
       if (steps === 0) this.deadMarkings++;
       graph?.firsts.push(graph.targets.length);
       for (let step = 0; step < steps; step++) {
@@ -156,36 +156,42 @@ export class Search {
     if (this.examined < states.size) this.checkLimits();
   }
 
-  private checkHeapBy(check: () => void): void {
-    if (this.space.budget) this.space.budget.check = check;
+  private setHeapCheck(check: () => void): void {
+    if (this.space.heapMonitor) this.space.heapMonitor.check = check;
   }
 
   private checkLimits(): void {
     const { maxStates, maxBytes } = this.options;
     const smaller = 'Make the scenario smaller, look for a place or field that grows without end, or raise the limit.';
     if (this.states.size > maxStates) {
-      throw new LimitMet(`It met the limit of ${maxStates.toLocaleString('en')} states. ${smaller}`);
+      throw new LimitReached(`It met the limit of ${maxStates.toLocaleString('en')} states. ${smaller}`);
     }
     if (this.lacksMemory(maxBytes - this.bytes)) {
-      throw new LimitMet(`It met its memory limit of ${Math.round(maxBytes / 2 ** 20)} MiB, or Node's. ${smaller}`);
+      throw new LimitReached(`It met its memory limit of ${Math.round(maxBytes / 2 ** 20)} MiB, or Node's. ${smaller}`);
     }
   }
 
-  /** Tokens and bindings are on the heap, whose garbage is allowed for. */
+  /**
+   * Whether the tables or the heap, which holds tokens and bindings, have grown too large. The heap's first 64 MiB of
+   * growth and half of the rest are assumed to be garbage.
+   */
   private lacksMemory(allowed: number, share = HEAP_SHARE): boolean {
-    const { used_heap_size: used, heap_size_limit: most } = getHeapStatistics();
-    return allowed < 0 || used > most * share || (used - this.heapAtStart - 2 ** 26) / 2 > allowed;
+    const { used_heap_size: used, heap_size_limit: heapLimit } = getHeapStatistics();
+    return allowed < 0 || used > heapLimit * share || (used - this.heapAtStart - 2 ** 26) / 2 > allowed;
   }
 
-  /** From states that were found and never looked at. Nothing that it passes is stored. */
-  private async wander(): Promise<void> {
+  /**
+   * After a limit: looks for failures by random walks from states that were found but not examined. It stores no
+   * states.
+   */
+  private async walkRandomly(): Promise<void> {
     const { space, states, options } = this;
     const random = new Random(1);
-    this.turnAt = 0;
+    this.nextYieldAt = 0;
     const checkHeap = () => {
-      if (this.lacksMemory(this.options.maxBytes * 1.25, HEAP_SHARE + 0.1)) throw new LimitMet();
+      if (this.lacksMemory(this.options.maxBytes * 1.25, HEAP_SHARE + 0.1)) throw new LimitReached();
     };
-    this.checkHeapBy(checkHeap);
+    this.setHeapCheck(checkHeap);
     try {
       for (let work = 0; this.walkedSteps < ALL_WALKS_STEPS && work < ALL_WALKS_WORK; ) {
         if (options.stopAtFirst && this.flaws.size > 0) return;
@@ -195,7 +201,7 @@ export class Search {
         this.walk = [];
         let steps = states.load(this.at, space);
         for (; this.walk.length < WALK_STEPS && work < ALL_WALKS_WORK; this.walkedSteps++) {
-          space.judge(this.found);
+          space.checkState(this.found);
           work += 100 + steps;
           if (steps === 0) break;
           const step = random.integer(0, steps - 1);
@@ -207,19 +213,20 @@ export class Search {
         }
       }
     } catch (error) {
-      if (!(error instanceof LimitMet)) throw error;
+      if (!(error instanceof LimitReached)) throw error;
     }
   }
 
+  /** Now and then reports progress and yields to the event loop, so that a signal can interrupt the search. */
   private async pause(phase: Progress['phase']): Promise<void> {
     const { signal, onProgress } = this.options;
-    if (performance.now() >= this.turnAt) {
+    if (performance.now() >= this.nextYieldAt) {
       const states = this.states.size;
       onProgress?.({ phase, states, waiting: states - this.examined, violations: this.flaws.size, bytes: this.bytes });
-      await turn();
-      this.turnAt = performance.now() + TURN_EVERY_MS;
+      await nextTurn();
+      this.nextYieldAt = performance.now() + YIELD_EVERY_MS;
     }
-    if (signal?.aborted && this.examined < this.states.size) throw new LimitMet('It was interrupted.');
+    if (signal?.aborted && this.examined < this.states.size) throw new LimitReached('It was interrupted.');
   }
 
   private readonly found = (flaw: Flaw): void => {

@@ -8,13 +8,16 @@ export interface Bounds {
   readonly total: number;
 }
 
-/** A net's states and the steps between them. A state is some words, equal just for equal states. It has one loaded at a time. */
+/**
+ * A state space: a net's states and the steps between them. A state is packed into 32-bit words, which are equal
+ * exactly for equal states. One state is *loaded* at a time, and the methods that take a step refer to that one.
+ */
 export interface Space {
   readonly transitions: readonly string[];
-  /** Whether it tells a proper end from a deadlock. */
+  /** Whether it can tell a proper end from a deadlock, as a scenario with `done` can. */
   readonly hasEnds: boolean;
-  /** For a space that keeps things on the heap as it goes. */
-  readonly budget?: Budget;
+  /** Given by a space that allocates on the heap as it is explored. */
+  readonly heapMonitor?: HeapMonitor;
   /** Where `start` and `follow` write a state. Both return its length, and may replace this list. */
   readonly next: Int32Array;
   start(): number;
@@ -24,28 +27,30 @@ export interface Space {
   /** The transition that the step starts, or -1. */
   transitionOf(step: number): number;
   describe(step: number): Step;
-  /** Tells what is wrong with the loaded state, and counts it in the bounds. Returns whether it is a proper end. */
-  judge(found: (flaw: Flaw) => void): boolean;
+  /** Reports what is wrong with the loaded state, and counts it in the bounds. Returns whether it is a proper end. */
+  checkState(found: (flaw: Flaw) => void): boolean;
   /** The loaded state, as its tokens by where they are. */
   marking(): Record<string, string[]>;
   bounds(): Bounds;
 }
 
 /** The search cannot go on. The message says which limit it has met, and what to do. */
-export class LimitMet extends Error {}
+export class LimitReached extends Error {}
 
 const BYTES_BETWEEN_CHECKS = 4 * 2 ** 20;
 
-/** Lets the search look at the heap however much a single state or step adds to it. */
-export class Budget {
+/**
+ * Runs the search's memory check after every few MiB allocated, since even a single state or step could fill the heap.
+ */
+export class HeapMonitor {
   check: () => void = () => {};
-  private spent = 0;
+  private bytesSinceCheck = 0;
 
-  /** May throw `LimitMet`. */
-  spend(bytes: number): void {
-    this.spent += bytes;
-    if (this.spent < BYTES_BETWEEN_CHECKS) return;
-    this.spent = 0;
+  /** May throw `LimitReached`. */
+  allocated(bytes: number): void {
+    this.bytesSinceCheck += bytes;
+    if (this.bytesSinceCheck < BYTES_BETWEEN_CHECKS) return;
+    this.bytesSinceCheck = 0;
     this.check();
   }
 }

@@ -1,5 +1,5 @@
-/** A list of integers that grows, outside the heap. */
-export class Ints {
+/** A growable list of 32-bit integers. A typed array holds them, so they are outside the JavaScript heap. */
+export class IntList {
   data = new Int32Array(1024);
   length = 0;
 

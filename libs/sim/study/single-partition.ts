@@ -9,15 +9,23 @@ import { DurableState } from '../../partition/stored/durable-state.js';
 import { firstTable } from '../../partition/stored/routing-table.js';
 import { Random } from '../random.js';
 import { START_TIME } from '../virtual-time.js';
-import type { Ran, Run } from './run.js';
+import type { RunOptions, RunResult } from './run.js';
 
 const STEP_BUDGET = 256;
 const WORK_BETWEEN_PAUSES = 4096;
 
-export async function runAlone({ setting, limits, seed, forMs, maxFirings, recorder, mayGoOn }: Run): Promise<Ran> {
+export async function runSinglePartition({
+  setting,
+  limits,
+  seed,
+  forMs,
+  maxFirings,
+  recorder,
+  mayGoOn,
+}: RunOptions): Promise<RunResult> {
   const { model } = setting;
   const mocks = model.transitions.map((transition) => transition.effect && mockOf(setting.mocks, transition));
-  // Apart, so that runs which are compared draw the same results in the same order.
+  // Two generators, so that compared runs draw the same mock results however often their outputs call `random`.
   const forOutputs = new Random(seed);
   const forMocks = new Random(~seed);
   const self = { name: 'p1', id: 'sim' };
@@ -41,7 +49,7 @@ export async function runAlone({ setting, limits, seed, forMs, maxFirings, recor
     }
     if (partition.busy) continue;
     const idle = partition.running.length === 0;
-    // With no firing running, what is left in `effects` has been cut short.
+    // With no firing running, any timer left in `effects` is for an effect that timed out or was cancelled.
     const next = Math.min(partition.nextWake, idle ? Infinity : effects.next);
     if (next === Infinity || (idle && hasTimersAtRest && partition.status() !== 'running')) {
       return { status: partition.status(), timeIsUp: false };

@@ -1,21 +1,21 @@
-import { Ints } from './ints.js';
+import { IntList } from './int-list.js';
 import type { Space } from './space.js';
 
 /** Before each state's words: its number, and their count. */
 const HEADER = 2;
 
 /** The states seen so far, numbered in the order in which they were found. */
-export class States {
+export class StateSet {
   /** By state: the one from which it was first reached, or -1. */
-  readonly parents = new Ints();
-  private readonly words = new Ints();
-  private readonly offsets = new Ints();
+  readonly parents = new IntList();
+  private readonly words = new IntList();
+  private readonly offsets = new IntList();
   /** Open addressing. A slot holds the offset of a state's words, which is never 0. */
   private table = new Int32Array(1024);
   /** Like `words`, with each state's hash in place of its number. */
-  private readonly staged = new Ints();
-  /** Keeps the compiler from dropping reads that are made only to fill the cache. */
-  touched = 0;
+  private readonly staged = new IntList();
+  /** Receives the reads that only prefetch memory, so that the compiler cannot drop them as unused. */
+  prefetched = 0;
 
   get size(): number {
     return this.offsets.length;
@@ -39,12 +39,12 @@ export class States {
   }
 
   /** Adds those that are new, and gives `numbers` the number of each. */
-  addStaged(parent: number, numbers: Ints | undefined): void {
+  addStaged(parent: number, numbers: IntList | undefined): void {
     const { table, staged } = this;
     const { data } = staged;
-    // Most of a look-up is waiting for memory. These reads do not depend on each other, so their waits overlap.
+    // Prefetch. A look-up mostly waits for memory, and these reads do not depend on each other, so their waits overlap.
     for (let at = 0; at < staged.length; at += HEADER + data[at + 1]!) {
-      this.touched ^= this.words.data[table[data[at]! & (table.length - 1)]!]!;
+      this.prefetched ^= this.words.data[table[data[at]! & (table.length - 1)]!]!;
     }
     for (let at = 0; at < staged.length; at += HEADER + data[at + 1]!) {
       const number = this.add(data, at + HEADER, parent);

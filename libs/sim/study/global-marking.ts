@@ -3,15 +3,20 @@ import type { Model, PlaceModel, TransitionModel, Value } from '../../net/model.
 import type { MarkingSource } from '../../net/scenarios/situation.js';
 import type { Binding } from '../../net/transition.js';
 
-/** What makes two values one token. In one process it is the object; between processes, its data. */
+/**
+ * Gives equal results for the same token: the object itself on one partition, and a fingerprint of its data on several.
+ */
 export type Identify = (value: Value) => unknown;
 
-/** Removals wait until there are this many, and this many more for each token that is left. */
+/** Removals are applied once there are this many, plus `BACKLOG_PER_TOKEN` for each token that is left. */
 const MIN_BACKLOG = 1024;
 const BACKLOG_PER_TOKEN = 16;
 
-/** A multiset that is sorted out only when it is read, since most places never are until they have drained. */
-class Bag {
+/**
+ * A multiset that puts off removals until it is read. Most places empty before anyone reads them, and so skip that
+ * work.
+ */
+class LazyMultiset {
   private values: Value[] = [];
   private removed: Value[] = [];
 
@@ -29,7 +34,7 @@ class Bag {
     } else if (removed.length > MIN_BACKLOG + BACKLOG_PER_TOKEN * (values.length - removed.length)) this.list();
   }
 
-  /** Not to be kept or changed. */
+  /** Applies the removals. The caller must not keep or change the list. */
   list(): readonly Value[] {
     const { values, removed, identify } = this;
     if (removed.length === 0) return values;
@@ -52,37 +57,37 @@ class Bag {
   }
 }
 
-export interface Running {
+export interface RunningFiring {
   readonly transition: TransitionModel;
   readonly binding: Binding;
   readonly taken: readonly { readonly place: PlaceModel; readonly value: Value }[];
   readonly since: number;
 }
 
-interface Mirrored {
-  readonly free: Bag;
-  readonly inTransit: Bag;
+interface PlaceContents {
+  readonly free: LazyMultiset;
+  readonly inTransit: LazyMultiset;
   /** Locked by incidents. */
   readonly kept: Value[];
   readonly identities: Set<unknown>;
 }
 
-/** The marking of the whole net, as the partitions' steps add up to it. */
-export class Mirror implements MarkingSource {
-  readonly firings = new Map<string, Running>();
+/** The marking of the whole net, rebuilt from the steps of all its partitions, for the invariants to read. */
+export class GlobalMarking implements MarkingSource {
+  readonly firings = new Map<string, RunningFiring>();
   /** By place index, then by transition index after those: the step at which it last changed. */
   readonly changed: Float64Array;
   step = 0;
   /** Indexes in `changed` of what has been read. */
   reads: number[] = [];
-  private readonly places: readonly Mirrored[];
+  private readonly places: readonly PlaceContents[];
 
-  /** Without `identify` it keeps no values, only what `absorbs` needs. */
+  /** Without `identify` it keeps no values, only the identities that `put` needs to detect absorption. */
   constructor(
     private readonly model: Model,
     private readonly identify: Identify | undefined,
   ) {
-    const bag = () => new Bag(identify ?? String);
+    const bag = () => new LazyMultiset(identify ?? String);
     this.places = model.places.map(() => ({ free: bag(), inTransit: bag(), kept: [], identities: new Set() }));
     this.changed = new Float64Array(model.places.length + model.transitions.length);
   }
@@ -103,14 +108,14 @@ export class Mirror implements MarkingSource {
     if (this.identify) this.touch(place).inTransit.delete(value);
   }
 
-  start(id: string, firing: Running): void {
+  start(id: string, firing: RunningFiring): void {
     this.firings.set(id, firing);
     this.changed[this.places.length + firing.transition.index] = this.step;
     if (this.identify) for (const { place, value } of firing.taken) this.touch(place).free.delete(value);
   }
 
   /** Its tokens are gone, unless an incident keeps them. */
-  finish(id: string, incident: boolean): Running {
+  finish(id: string, incident: boolean): RunningFiring {
     const firing = this.firings.get(id)!;
     this.firings.delete(id);
     this.changed[this.places.length + firing.transition.index] = this.step;
@@ -141,7 +146,7 @@ export class Mirror implements MarkingSource {
     return bindings;
   }
 
-  private touch({ index }: PlaceModel): Mirrored {
+  private touch({ index }: PlaceModel): PlaceContents {
     this.changed[index] = this.step;
     return this.places[index]!;
   }
