@@ -2,8 +2,8 @@
 import { drawModel, type Format } from '../draw/draw.js';
 import { checkOptions } from '../net/checks.js';
 import type { Net } from '../net/net.js';
+import { settingOf } from '../net/scenarios/build.js';
 import type { Scenario } from '../net/scenarios/scenario.js';
-import { settingOf } from '../net/scenarios/situation.js';
 import { type CompareOptions, type Comparison, combinationsOf, compareSettings } from '../sim/study/compare.js';
 import { type SimulateOptions, type Simulation, simulateSetting } from '../sim/study/simulate.js';
 import { type Checked, checkModel } from './check/check.js';

@@ -4,7 +4,7 @@ import { Timers } from '../engine/timers.js';
 import { Token } from '../engine/token.js';
 import { type Limits, limitsWith } from '../net/limits.js';
 import type { PlaceModel } from '../net/model.js';
-import type { Setting } from '../net/scenarios/situation.js';
+import type { Setting } from '../net/scenarios/build.js';
 import type { Flaw, Step } from '../net/scenarios/trace.js';
 import type { TokenAtom } from './net/atoms.js';
 import type { Match } from './net/matches.js';

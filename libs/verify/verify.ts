@@ -3,7 +3,7 @@ import { quoted } from '../net/checks.js';
 import { PetrimeshError } from '../net/errors.js';
 import { type Limits, limitsWith } from '../net/limits.js';
 import type { PlaceModel } from '../net/model.js';
-import type { Setting } from '../net/scenarios/situation.js';
+import type { Setting } from '../net/scenarios/build.js';
 import type { Flaw } from '../net/scenarios/trace.js';
 import { FIXED_RANDOM } from './net/choices.js';
 import { ArchiveRead, type Capacities, NetSpace } from './net/net-space.js';

@@ -3,7 +3,7 @@ import { mock, scenario } from 'petrimesh';
 import { expect, test } from 'vitest';
 import { NetClient } from '../../libs/admin/client/net-client.js';
 import { limitsWith } from '../../libs/net/limits.js';
-import { settingOf } from '../../libs/net/scenarios/situation.js';
+import { settingOf } from '../../libs/net/scenarios/build.js';
 import { Jobs } from '../../services/databuild/jobs/jobs.js';
 import { databuildParts } from '../../services/databuild/net/net.js';
 import { startEmbedded } from '../../services/worker/embedded.js';

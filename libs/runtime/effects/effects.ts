@@ -1,7 +1,7 @@
 import { detailsOf } from '../../net/errors.js';
 import type { Model } from '../../net/model.js';
+import { drawResult, mockOf } from '../../net/scenarios/mocks.js';
 import type { Mock } from '../../net/scenarios/scenario.js';
-import { drawResult, mockOf } from '../../net/scenarios/situation.js';
 import type { EffectContext, Result } from '../../net/transition-types.js';
 import type { Firing } from '../../partition/state/firing.js';
 import type { Clock } from '../clock.js';

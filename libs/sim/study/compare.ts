@@ -1,6 +1,6 @@
 /** Simulates a scenario with several choices of parameters, each over the same seeds. */
 import { PetrimeshError } from '../../net/errors.js';
-import type { Setting } from '../../net/scenarios/situation.js';
+import type { Setting } from '../../net/scenarios/build.js';
 import { checkRange, type SimulateOptions, type Simulation, simulateSetting } from './simulate.js';
 import { type Estimate, estimate } from './statistics.js';
 

@@ -1,6 +1,6 @@
 import { keyOfFields } from '../../engine/join-key.js';
 import type { Model, PlaceModel, TransitionModel, Value } from '../../net/model.js';
-import type { MarkingSource } from '../../net/scenarios/situation.js';
+import type { MarkingSource } from '../../net/scenarios/marking-checker.js';
 import type { Binding } from '../../net/transition.js';
 
 /**

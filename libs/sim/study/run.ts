@@ -1,5 +1,5 @@
 import type { Limits } from '../../net/limits.js';
-import type { Setting } from '../../net/scenarios/situation.js';
+import type { Setting } from '../../net/scenarios/build.js';
 import type { Status } from '../../partition/requests/requests.js';
 import type { Recorder } from './recorder.js';
 

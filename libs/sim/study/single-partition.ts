@@ -2,7 +2,7 @@
 
 import { finish } from '../../engine/slices.js';
 import { Timers } from '../../engine/timers.js';
-import { drawResult, mockOf } from '../../net/scenarios/situation.js';
+import { drawResult, mockOf } from '../../net/scenarios/mocks.js';
 import { Partition } from '../../partition/partition.js';
 import type { Happening } from '../../partition/state/ledger.js';
 import { DurableState } from '../../partition/stored/durable-state.js';

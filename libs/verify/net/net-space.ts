@@ -3,7 +3,8 @@
 import { finish } from '../../engine/slices.js';
 import type { Limits } from '../../net/limits.js';
 import type { PlaceModel, TransitionModel } from '../../net/model.js';
-import { MarkingChecker, type Setting } from '../../net/scenarios/situation.js';
+import type { Setting } from '../../net/scenarios/build.js';
+import { MarkingChecker } from '../../net/scenarios/marking-checker.js';
 import { type Flaw, firingStep, incidentIn, type Step, showPuts } from '../../net/scenarios/trace.js';
 import { initialPlacings } from '../../partition/upgrade/initial.js';
 import { type Bounds, HeapMonitor, type Space } from '../search/space.js';

@@ -1,5 +1,5 @@
 import type { Model, PlaceModel, TransitionModel, Value } from '../../net/model.js';
-import type { MarkingSource } from '../../net/scenarios/situation.js';
+import type { MarkingSource } from '../../net/scenarios/marking-checker.js';
 import { show } from '../../net/scenarios/trace.js';
 import type { Binding } from '../../net/transition.js';
 import type { Bounds } from '../search/space.js';

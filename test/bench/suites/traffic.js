@@ -5,7 +5,7 @@
 import assert from 'node:assert/strict';
 import { NetClient } from '../../../dist/libs/admin/client/net-client.js';
 import { DEFAULT_LIMITS as limits } from '../../../dist/libs/net/limits.js';
-import { settingOf } from '../../../dist/libs/net/scenarios/situation.js';
+import { settingOf } from '../../../dist/libs/net/scenarios/build.js';
 import { mockedEffects } from '../../../dist/libs/runtime/effects/effects.js';
 import { SimCluster } from '../../../dist/libs/sim/cluster.js';
 import { Random } from '../../../dist/libs/sim/random.js';

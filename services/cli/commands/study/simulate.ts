@@ -1,7 +1,7 @@
 import { setImmediate as turn } from 'node:timers/promises';
 import { comparisonPage, simulationPage } from '../../../../libs/draw/report.js';
 import { PetrimeshError } from '../../../../libs/net/errors.js';
-import type { Setting } from '../../../../libs/net/scenarios/situation.js';
+import type { Setting } from '../../../../libs/net/scenarios/build.js';
 import { combinationsOf, compareSettings } from '../../../../libs/sim/study/compare.js';
 import { type SimulateOptions, type Simulation, simulateSetting } from '../../../../libs/sim/study/simulate.js';
 import { jsonOrText } from '../../../client/json.js';

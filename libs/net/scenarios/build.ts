@@ -1,0 +1,57 @@
+/** Calls a scenario's function with its parameters, and checks and compiles what that returns. */
+import { checkFunction, isKind, isRecord, quoted } from '../checks.js';
+import { PetrimeshError, refuse } from '../errors.js';
+import type { Model, PlaceModel, TransitionModel } from '../model.js';
+import { checkedMarking, modelOf, type Net } from '../net.js';
+import type { Place } from '../place.js';
+import type { MarkingView, Mock, Scenario, ScenarioDefinition } from './scenario.js';
+
+export type MarkingTest = (marking: MarkingView) => boolean;
+
+/** A scenario for one choice of parameters, ready to run, verify or simulate. */
+export interface Setting {
+  /** With the scenario's marking as its `initial`. */
+  readonly model: Model;
+  readonly mocks: readonly Mock[];
+  readonly invariants: readonly (readonly [name: string, holds: MarkingTest])[];
+  readonly done: MarkingTest | undefined;
+  readonly prompt: readonly (TransitionModel | PlaceModel)[];
+}
+
+/** A plain net counts as a scenario with its own `initial` and nothing else. */
+export function settingOf(subject: Scenario | Net, params: object = {}): Setting {
+  const { net, marking, mocks = [], invariants = {}, done, prompt = [] } = definitionFor(subject, params);
+  if (!Array.isArray(mocks)) refuse("A scenario's mocks must be a list, such as [mock(transition, () => [ … ])].");
+  if (!isRecord(invariants)) refuse("Write a scenario's invariants as { 'what holds': (marking) => boolean }.");
+  for (const [name, holds] of Object.entries(invariants)) checkFunction('A scenario', `invariant '${name}'`, holds);
+  if (done !== undefined) checkFunction('A scenario', 'done', done);
+  const model = modelOf(net);
+  const initial = marking
+    ? checkedMarking("A scenario's marking", marking).map(({ place, values }) => ({
+        place: model.placeOf(place),
+        values,
+      }))
+    : model.initial;
+  const refuseForeign = () => refuse("A scenario's prompt must be a list of its net's own transitions and places.");
+  const resolve = (given: unknown) =>
+    isKind(given, 'place')
+      ? model.placeOf(given as Place<unknown>)
+      : (model.transitions.find(({ definition }) => definition === given) ?? refuseForeign());
+  return {
+    model: { ...model, initial },
+    mocks,
+    invariants: Object.entries(invariants),
+    done,
+    prompt: Array.isArray(prompt) ? prompt.map(resolve) : refuseForeign(),
+  };
+}
+
+function definitionFor(subject: Scenario | Net, params: object): ScenarioDefinition {
+  const scenario = isKind(subject, 'scenario') ? (subject as Scenario) : undefined;
+  const known = Object.keys(scenario?.params ?? {});
+  const unknown = Object.keys(params).filter((name) => !known.includes(name));
+  if (unknown.length > 0) {
+    throw new PetrimeshError('input', `There is no parameter ${quoted(unknown)}. Use one of: ${quoted(known)}.`);
+  }
+  return scenario ? scenario.build({ ...scenario.params, ...params }) : { net: subject as Net };
+}
