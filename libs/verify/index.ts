@@ -2,14 +2,14 @@
 import { drawModel, type Format } from '../draw/draw.js';
 import { checkOptions } from '../net/checks.js';
 import type { Net } from '../net/net.js';
-import { settingOf } from '../net/scenarios/build.js';
+import { buildScenario } from '../net/scenarios/build.js';
 import type { Scenario } from '../net/scenarios/scenario.js';
-import { type CompareOptions, type Comparison, combinationsOf, compareSettings } from '../sim/study/compare.js';
-import { type SimulateOptions, type Simulation, simulateSetting } from '../sim/study/simulate.js';
+import { type CompareOptions, type Comparison, combinationsOf, compareScenarios } from '../sim/study/compare.js';
+import { type SimulateOptions, type Simulation, simulateScenario } from '../sim/study/simulate.js';
 import { type Checked, checkModel } from './check/check.js';
-import { type Replay, replaySetting, type Trace } from './replay.js';
+import { type Replay, replayScenario, type Trace } from './replay.js';
 import type { Verification } from './search/report.js';
-import { type VerifyOptions, verifySetting } from './verify.js';
+import { type VerifyOptions, verifyScenario } from './verify.js';
 
 export type { Step, Violation } from '../net/scenarios/trace.js';
 export { verifyPnml } from './verify.js';
@@ -23,7 +23,7 @@ const SIMULATE = ['set', 'seed', 'for', 'partitions', 'faults', 'maxFirings', 'l
 
 export function check<P extends object>(subject: Subject<P>, options: Params<P> = {}): Checked {
   checkOptions('check()', options, ['set']);
-  return checkModel(settingOf(subject, options.set).model);
+  return checkModel(buildScenario(subject, options.set).model);
 }
 
 export async function verify<P extends object>(
@@ -39,7 +39,7 @@ export async function verify<P extends object>(
     'signal',
     'onProgress',
   ]);
-  return verifySetting(settingOf(subject, options.set), options);
+  return verifyScenario(buildScenario(subject, options.set), options);
 }
 
 export async function simulate<P extends object>(
@@ -47,7 +47,7 @@ export async function simulate<P extends object>(
   options: SimulateOptions & Params<P> = {},
 ): Promise<Simulation> {
   checkOptions('simulate()', options, SIMULATE);
-  return simulateSetting(settingOf(subject, options.set), options);
+  return simulateScenario(buildScenario(subject, options.set), options);
 }
 
 /** Simulates every combination of the values, each over several seeds. */
@@ -59,9 +59,9 @@ export async function compare<P extends object>(
   checkOptions('compare()', options, [...SIMULATE, 'seeds']);
   const choices = combinationsOf(values as Record<string, unknown[]>).map((params) => ({
     params,
-    build: () => settingOf(scenario, { ...options.set, ...params }),
+    build: () => buildScenario(scenario, { ...options.set, ...params }),
   }));
-  return compareSettings(choices, options);
+  return compareScenarios(choices, options);
 }
 
 /** Takes the steps of one of `verify`'s violations again. */
@@ -71,7 +71,7 @@ export async function replay<P extends object>(
   options: Params<P> = {},
 ): Promise<Replay> {
   checkOptions('replay()', options, ['set']);
-  return replaySetting(settingOf(subject, options.set), violation);
+  return replayScenario(buildScenario(subject, options.set), violation);
 }
 
 export async function draw<P extends object>(
@@ -79,5 +79,5 @@ export async function draw<P extends object>(
   options: { format?: Format } & Params<P> = {},
 ): Promise<string> {
   checkOptions('draw()', options, ['set', 'format']);
-  return drawModel(settingOf(subject, options.set).model, options.format ?? 'svg');
+  return drawModel(buildScenario(subject, options.set).model, options.format ?? 'svg');
 }

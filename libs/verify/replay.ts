@@ -4,7 +4,7 @@ import { Timers } from '../engine/timers.js';
 import { Token } from '../engine/token.js';
 import { type Limits, limitsWith } from '../net/limits.js';
 import type { PlaceModel } from '../net/model.js';
-import type { Setting } from '../net/scenarios/build.js';
+import type { BuiltScenario } from '../net/scenarios/build.js';
 import type { Flaw, Step } from '../net/scenarios/trace.js';
 import type { TokenAtom } from './net/atoms.js';
 import type { Match } from './net/matches.js';
@@ -29,11 +29,11 @@ export interface Replay {
   readonly marking: Readonly<Record<string, readonly string[]>>;
 }
 
-export function replaySetting(setting: Setting, trace: Trace, limits: Limits = limitsWith()): Promise<Replay> {
+export function replayScenario(scenario: BuiltScenario, trace: Trace, limits: Limits = limitsWith()): Promise<Replay> {
   const archives = new Set<PlaceModel>();
   return withArchives(archives, async () => {
     // `prompt` is dropped, since the binding that it picks may differ from the one that the trace took.
-    const space = new NetSpace({ ...setting, prompt: [] }, limits, archives, trace.capacities);
+    const space = new NetSpace({ ...scenario, prompt: [] }, limits, archives, trace.capacities);
     return replayIn(space, trace, (step) => {
       const match = space.matchOf(step);
       if (match && !engineFinds(match, space.state, limits)) {

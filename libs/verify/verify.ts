@@ -3,7 +3,7 @@ import { quoted } from '../net/checks.js';
 import { PetrimeshError } from '../net/errors.js';
 import { type Limits, limitsWith } from '../net/limits.js';
 import type { PlaceModel } from '../net/model.js';
-import type { Setting } from '../net/scenarios/build.js';
+import type { BuiltScenario } from '../net/scenarios/build.js';
 import type { Flaw } from '../net/scenarios/trace.js';
 import { FIXED_RANDOM } from './net/choices.js';
 import { ArchiveRead, type Capacities, NetSpace } from './net/net-space.js';
@@ -39,8 +39,8 @@ export async function verifyPnml(source: string | Uint8Array, options: VerifyOpt
   return reportOf(net.name, search, began);
 }
 
-export async function verifySetting(
-  setting: Setting,
+export async function verifyScenario(
+  scenario: BuiltScenario,
   options: VerifyOptions,
   limits: Limits = limitsWith(),
 ): Promise<Verification> {
@@ -49,15 +49,15 @@ export async function verifySetting(
   const archives = new Set<PlaceModel>();
   const searched = (capacities?: Capacities) =>
     withArchives(archives, async () => {
-      const space = new NetSpace(setting, limits, archives, capacities);
+      const space = new NetSpace(scenario, limits, archives, capacities);
       const search = new Search(space, searchOptions);
       await search.run();
-      return { ...reportOf(setting.model.name, search, began), read: space.choices.read };
+      return { ...reportOf(scenario.model.name, search, began), read: space.choices.read };
     });
 
   const { read, ...report } = await searched();
   const violations = [...report.violations];
-  const limited = setting.model.places.filter(({ name, capacity }) => (report.bounds.places[name] ?? 0) >= capacity);
+  const limited = scenario.model.places.filter(({ name, capacity }) => (report.bounds.places[name] ?? 0) >= capacity);
   let { limit } = report;
   // The first search ignored capacities. They only remove steps, so further searches can add only deadlocks and endless
   // runs.
@@ -80,7 +80,7 @@ export async function verifySetting(
     limit,
     deadlock: violations.some(({ kind }) => kind === 'deadlock'),
     violations,
-    assumptions: [...assumptionsOf(setting, archives, read, limited), ...report.assumptions],
+    assumptions: [...assumptionsOf(scenario, archives, read, limited), ...report.assumptions],
     seconds: Math.round(performance.now() - began) / 1000,
   };
 }
@@ -100,7 +100,7 @@ export async function withArchives<T>(archives: Set<PlaceModel>, attempt: () => 
 }
 
 function assumptionsOf(
-  { model, prompt }: Setting,
+  { model, prompt }: BuiltScenario,
   archives: ReadonlySet<PlaceModel>,
   read: ReadonlySet<string>,
   limited: readonly PlaceModel[],

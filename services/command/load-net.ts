@@ -8,7 +8,7 @@ import { isKind, quoted } from '../../libs/net/checks.js';
 import { isPetrimeshError, messageOf, PetrimeshError } from '../../libs/net/errors.js';
 import type { Model } from '../../libs/net/model.js';
 import type { Configurable, Net } from '../../libs/net/net.js';
-import { type Setting, settingOf } from '../../libs/net/scenarios/build.js';
+import { type BuiltScenario, buildScenario } from '../../libs/net/scenarios/build.js';
 import type { Mock, Scenario } from '../../libs/net/scenarios/scenario.js';
 import { bundledNetFile } from './applications.js';
 import { assignments, type NetFlags } from './flags.js';
@@ -63,13 +63,13 @@ export class NetFile {
     return (this.exports?.[scenario ?? ''] as Scenario<Record<string, unknown>> | undefined)?.params ?? {};
   }
 
-  setting(flags: NetFlags): Setting {
+  setting(flags: NetFlags): BuiltScenario {
     const set = assignments('--set', flags.set);
     try {
-      if (flags.scenario === undefined) return settingOf(netIn(this.exports, flags.net ?? 'default', set));
+      if (flags.scenario === undefined) return buildScenario(netIn(this.exports, flags.net ?? 'default', set));
       if (flags.net !== undefined) throw new PetrimeshError('input', 'A scenario names its own net. Leave --net out.');
       const scenario = exportOf(this.exports, flags.scenario, ['scenario'], '--scenario') as Scenario;
-      return settingOf(scenario, paramsFrom(scenario.params, set));
+      return buildScenario(scenario, paramsFrom(scenario.params, set));
     } catch (error) {
       throw blamed(this.file, error);
     }

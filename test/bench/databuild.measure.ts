@@ -3,7 +3,7 @@ import { mock, scenario } from 'petrimesh';
 import { expect, test } from 'vitest';
 import { NetClient } from '../../libs/admin/client/net-client.js';
 import { limitsWith } from '../../libs/net/limits.js';
-import { settingOf } from '../../libs/net/scenarios/build.js';
+import { buildScenario } from '../../libs/net/scenarios/build.js';
 import { Jobs } from '../../services/databuild/jobs/jobs.js';
 import { databuildParts } from '../../services/databuild/net/net.js';
 import { startEmbedded } from '../../services/worker/embedded.js';
@@ -22,7 +22,7 @@ async function microsecondsPerRef(size) {
     const outcome = missed.length > 0 ? 'missed' : 'built';
     return [{ value: { outcome, missed, read: [], text: '', exitStatus: 0, reason: null } }];
   };
-  const setting = settingOf(
+  const setting = buildScenario(
     scenario({}, () => ({ net, mocks: [mock(run, play), mock(reap, () => [{ error: 'no' }])] })),
   );
   const started = await startEmbedded({ ...setting, limits: limitsWith(), log: silentLog }, scratch());

@@ -9,7 +9,7 @@ import type { MarkingView, Mock, Scenario, ScenarioDefinition } from './scenario
 export type MarkingTest = (marking: MarkingView) => boolean;
 
 /** A scenario for one choice of parameters, ready to run, verify or simulate. */
-export interface Setting {
+export interface BuiltScenario {
   /** With the scenario's marking as its `initial`. */
   readonly model: Model;
   readonly mocks: readonly Mock[];
@@ -19,7 +19,7 @@ export interface Setting {
 }
 
 /** A plain net counts as a scenario with its own `initial` and nothing else. */
-export function settingOf(subject: Scenario | Net, params: object = {}): Setting {
+export function buildScenario(subject: Scenario | Net, params: object = {}): BuiltScenario {
   const { net, marking, mocks = [], invariants = {}, done, prompt = [] } = definitionFor(subject, params);
   if (!Array.isArray(mocks)) refuse("A scenario's mocks must be a list, such as [mock(transition, () => [ … ])].");
   if (!isRecord(invariants)) refuse("Write a scenario's invariants as { 'what holds': (marking) => boolean }.");

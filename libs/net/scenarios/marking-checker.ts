@@ -2,7 +2,7 @@ import { isPetrimeshError, messageOf, refuse } from '../errors.js';
 import type { PlaceModel, TransitionModel, Value } from '../model.js';
 import { definitionOf, type Place } from '../place.js';
 import type { Binding } from '../transition.js';
-import type { MarkingTest, Setting } from './build.js';
+import type { BuiltScenario, MarkingTest } from './build.js';
 import type { MarkingView } from './scenario.js';
 
 /** Gives one marking of the whole net to a `MarkingChecker`. Each list is a new one, which the caller may keep. */
@@ -17,10 +17,10 @@ export class MarkingChecker {
   private readonly view: MarkingView;
 
   constructor(
-    private readonly setting: Setting,
+    private readonly scenario: BuiltScenario,
     source: MarkingSource,
   ) {
-    const { model } = setting;
+    const { model } = scenario;
     const places = new Map<Place<unknown>, PlaceModel>();
     const placeOf = (place: Place<unknown>) => {
       if (!places.has(place)) places.set(place, model.placeOf(definitionOf("A scenario's marking", place)));
@@ -37,15 +37,15 @@ export class MarkingChecker {
   }
 
   /** Why the invariant is broken, if it is. */
-  whyBroken([name, holds]: Setting['invariants'][number]): string | undefined {
+  whyBroken([name, holds]: BuiltScenario['invariants'][number]): string | undefined {
     const verdict = this.ask(name, holds);
     return verdict === true ? undefined : `The invariant '${name}' ${verdict ? `threw: ${verdict}` : 'is broken'}.`;
   }
 
   /** Why the marking is no proper end, if it is not. */
   whyNotDone(): string | undefined {
-    if (!this.setting.done) return 'the scenario has no `done` to accept it';
-    const verdict = this.ask('done', this.setting.done);
+    if (!this.scenario.done) return 'the scenario has no `done` to accept it';
+    const verdict = this.ask('done', this.scenario.done);
     return verdict === true ? undefined : `\`done\` ${verdict ? `threw: ${verdict}` : 'does not accept it'}`;
   }
 

@@ -31,7 +31,7 @@ interface Pending {
 export async function runClustered(run: RunOptions, partitions: number, faults: boolean): Promise<RunResult> {
   // The simulator causes the crashes, so no firing must be blamed for them.
   const limits = { ...run.limits, crashesPerFiring: Number.MAX_SAFE_INTEGER };
-  const { setting, seed, forMs, recorder, mayGoOn } = run;
+  const { scenario, seed, forMs, recorder, mayGoOn } = run;
   const random = new Random(seed);
   /**
    * Steps not yet recorded, in the order in which they happened. Each is recorded only once committed, and after those
@@ -45,7 +45,7 @@ export async function runClustered(run: RunOptions, partitions: number, faults: 
     timing: faults
       ? { tablePollMs: RARE_POLL_MS }
       : { tablePollMs: RARE_POLL_MS, inboxPollMs: RARE_POLL_MS, leaseMs: 5 * RARE_POLL_MS },
-    effects: (model, clock) => mockedEffects(model, setting.mocks, clock, random.next),
+    effects: (model, clock) => mockedEffects(model, scenario.mocks, clock, random.next),
     observe(_, happening, now) {
       pending.set(++happened, { happening, at: cluster.time.now - START_TIME, now, committed: false });
       return happened;
@@ -65,14 +65,14 @@ export async function runClustered(run: RunOptions, partitions: number, faults: 
     }
   };
 
-  cluster.deploy(setting.model, partitions);
+  cluster.deploy(scenario.model, partitions);
   let status = 'running' as Status;
   let injecting = false;
   let hasTimers = false;
   const sleepLonger = (share: number, minMs: number) => time.sleep(Math.max(minMs, (time.now - START_TIME) * share));
   const watch = async () => {
     for (; ; await sleepLonger(0.02, 50)) {
-      const census = await takeCensus(cluster.backend, await deploymentOf(cluster.backend, setting.model.name));
+      const census = await takeCensus(cluster.backend, await deploymentOf(cluster.backend, scenario.model.name));
       status = census.status;
       hasTimers = census.partitions.some(({ report }) => report?.places.some(([, { delayed }]) => delayed > 0));
     }

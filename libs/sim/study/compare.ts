@@ -1,7 +1,7 @@
 /** Simulates a scenario with several choices of parameters, each over the same seeds. */
 import { PetrimeshError } from '../../net/errors.js';
-import type { Setting } from '../../net/scenarios/build.js';
-import { checkRange, type SimulateOptions, type Simulation, simulateSetting } from './simulate.js';
+import type { BuiltScenario } from '../../net/scenarios/build.js';
+import { checkRange, type SimulateOptions, type Simulation, simulateScenario } from './simulate.js';
 import { type Estimate, estimate } from './statistics.js';
 
 type Estimates = Record<string, Estimate>;
@@ -52,8 +52,8 @@ export function combinationsOf<T>(values: Readonly<Record<string, readonly T[]>>
 }
 
 /** `build` is called afresh for each run, since a scenario's closures may keep state. */
-export async function compareSettings(
-  choices: readonly { readonly params: Variant['params']; build(): Setting }[],
+export async function compareScenarios(
+  choices: readonly { readonly params: Variant['params']; build(): BuiltScenario }[],
   { seeds: count = 5, ...options }: CompareOptions = {},
 ): Promise<Comparison> {
   checkRange('seeds', count, 1, MAX_SEEDS);
@@ -61,7 +61,7 @@ export async function compareSettings(
   const variants: Variant[] = [];
   for (const { params, build } of choices) {
     const runs: Simulation[] = [];
-    for (const seed of seeds) runs.push(await simulateSetting(build(), { ...options, seed }));
+    for (const seed of seeds) runs.push(await simulateScenario(build(), { ...options, seed }));
     options.signal?.throwIfAborted();
     variants.push(variantOf(params, runs, variants[0]?.runs));
   }

@@ -4,7 +4,7 @@ import type { Token } from '../../engine/token.js';
 import { quoted } from '../../net/checks.js';
 import { unhandled } from '../../net/errors.js';
 import type { PlaceModel, Value } from '../../net/model.js';
-import type { Setting } from '../../net/scenarios/build.js';
+import type { BuiltScenario } from '../../net/scenarios/build.js';
 import { MarkingChecker } from '../../net/scenarios/marking-checker.js';
 import { type Flaw, firingStep, incidentIn, type Step, showPuts, type Violation } from '../../net/scenarios/trace.js';
 import type { Happening } from '../../partition/state/ledger.js';
@@ -42,14 +42,14 @@ export class Recorder {
   private justFinished = false;
 
   constructor(
-    private readonly setting: Setting,
+    private readonly scenario: BuiltScenario,
     identify: Identify,
     partitions: number,
   ) {
-    const { model, invariants, done } = setting;
+    const { model, invariants, done } = scenario;
     this.measures = new Measures(model, partitions);
     this.marking = new GlobalMarking(model, invariants.length > 0 || done ? identify : undefined);
-    this.checker = new MarkingChecker(setting, this.marking);
+    this.checker = new MarkingChecker(scenario, this.marking);
     this.places = new Map(model.places.map((place) => [place.id, place]));
     this.lastChecks = invariants.map(() => ({ reads: [], step: -1 }));
   }
@@ -90,7 +90,7 @@ export class Recorder {
   end(status: 'finished' | 'stuck' | 'running'): void {
     this.check();
     if (status === 'running' || [...this.violations.values()].some(({ kind }) => kind === 'incident')) return;
-    const whyNotDone = this.setting.done
+    const whyNotDone = this.scenario.done
       ? this.checker.whyNotDone()
       : status === 'stuck' && 'a place is at its capacity';
     const timers = this.measures.places.filter((each) => each.place.background && each.isDelayedAt(this.at));
@@ -179,7 +179,7 @@ export class Recorder {
     for (let i = 0; i < lastChecks.length; i++) {
       const { reads, step } = lastChecks[i]!;
       if (step >= 0 && !reads.some((read) => marking.changed[read]! > step)) continue;
-      const invariant = this.setting.invariants[i]!;
+      const invariant = this.scenario.invariants[i]!;
       marking.reads = [];
       const message = this.checker.whyBroken(invariant);
       lastChecks[i] = { reads: message ? [] : marking.reads, step: marking.step };

@@ -1,11 +1,11 @@
 import type { Limits } from '../../net/limits.js';
-import type { Setting } from '../../net/scenarios/build.js';
+import type { BuiltScenario } from '../../net/scenarios/build.js';
 import type { Status } from '../../partition/requests/requests.js';
 import type { Recorder } from './recorder.js';
 
 /** What both `runSinglePartition` and `runClustered` are given. */
 export interface RunOptions {
-  readonly setting: Setting;
+  readonly scenario: BuiltScenario;
   readonly limits: Limits;
   readonly seed: number;
   /** Infinity to run until the net has come to rest. */

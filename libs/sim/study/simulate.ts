@@ -4,7 +4,7 @@ import { type Duration, milliseconds } from '../../net/duration.js';
 import { PetrimeshError, refuse } from '../../net/errors.js';
 import { type Limits, limitsWith } from '../../net/limits.js';
 import type { Value } from '../../net/model.js';
-import type { Setting } from '../../net/scenarios/build.js';
+import type { BuiltScenario } from '../../net/scenarios/build.js';
 import { mockOf } from '../../net/scenarios/mocks.js';
 import { fingerprint } from '../../net/scenarios/trace.js';
 import type { Status } from '../../partition/requests/requests.js';
@@ -54,8 +54,8 @@ const FAULTY_PARTITIONS = 3;
 const MAX_FIRINGS_PER_INSTANT = 200_000;
 const EXTRA_FIRINGS_PER_TOKEN = 50;
 
-export async function simulateSetting(setting: Setting, options: SimulateOptions = {}): Promise<Simulation> {
-  const { model } = setting;
+export async function simulateScenario(scenario: BuiltScenario, options: SimulateOptions = {}): Promise<Simulation> {
+  const { model } = scenario;
   const {
     seed = 1,
     faults = false,
@@ -67,10 +67,10 @@ export async function simulateSetting(setting: Setting, options: SimulateOptions
   checkRange('maxFirings', maxFirings, 1, Number.MAX_SAFE_INTEGER);
   if (importedNets(model).length > 0)
     refuse(`Net '${model.name}' imports from ${quoted(importedNets(model))}. Simulate them together, with compose().`);
-  for (const transition of model.transitions) if (transition.effect) mockOf(setting.mocks, transition);
+  for (const transition of model.transitions) if (transition.effect) mockOf(scenario.mocks, transition);
 
   const recorder = new Recorder(
-    setting,
+    scenario,
     partitions === undefined ? (value) => value : rememberedFingerprints(),
     partitions ?? 1,
   );
@@ -92,7 +92,7 @@ export async function simulateSetting(setting: Setting, options: SimulateOptions
     return limit === null;
   };
   const forMs = options.for === undefined ? Infinity : milliseconds(options.for);
-  const run = { setting, limits: limitsWith(options.limits), seed, forMs, maxFirings, recorder, mayGoOn };
+  const run = { scenario, limits: limitsWith(options.limits), seed, forMs, maxFirings, recorder, mayGoOn };
   const { timeIsUp, ...result } = await (partitions === undefined
     ? runSinglePartition(run)
     : runClustered(run, partitions, faults));

@@ -15,7 +15,7 @@ const STEP_BUDGET = 256;
 const WORK_BETWEEN_PAUSES = 4096;
 
 export async function runSinglePartition({
-  setting,
+  scenario,
   limits,
   seed,
   forMs,
@@ -23,8 +23,8 @@ export async function runSinglePartition({
   recorder,
   mayGoOn,
 }: RunOptions): Promise<RunResult> {
-  const { model } = setting;
-  const mocks = model.transitions.map((transition) => transition.effect && mockOf(setting.mocks, transition));
+  const { model } = scenario;
+  const mocks = model.transitions.map((transition) => transition.effect && mockOf(scenario.mocks, transition));
   // Two generators, so that compared runs draw the same mock results however often their outputs call `random`.
   const forOutputs = new Random(seed);
   const forMocks = new Random(~seed);

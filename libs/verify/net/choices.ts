@@ -4,7 +4,7 @@ import { messageOf } from '../../net/errors.js';
 import type { Limits } from '../../net/limits.js';
 import type { PlaceModel } from '../../net/model.js';
 import { OutputFunction, outputFault } from '../../net/outputs.js';
-import type { Setting } from '../../net/scenarios/build.js';
+import type { BuiltScenario } from '../../net/scenarios/build.js';
 import { mockOf, mockResults, resultOf } from '../../net/scenarios/mocks.js';
 import type { Placing } from '../../net/tokens/colour.js';
 import type { EffectError, Result } from '../../net/transition-types.js';
@@ -51,7 +51,7 @@ export class Choices {
   private readId = false;
 
   constructor(
-    private readonly setting: Setting,
+    private readonly scenario: BuiltScenario,
     private readonly atoms: Atoms,
     limits: Limits,
     /** Whether a place's tokens are part of the state. */
@@ -71,8 +71,8 @@ export class Choices {
         return firingId(leastUnusedId() + skipped);
       },
     };
-    const { transitions } = setting.model;
-    for (const transition of transitions) if (transition.effect) mockOf(setting.mocks, transition);
+    const { transitions } = scenario.model;
+    for (const transition of transitions) if (transition.effect) mockOf(scenario.mocks, transition);
     this.outputs = transitions.map((transition) => new OutputFunction(transition, environment, limits));
   }
 
@@ -91,7 +91,7 @@ export class Choices {
     if (transition.effect?.onInterrupt === 'fail') failures.push(INTERRUPTED);
 
     const mocked =
-      cancelled.length > 0 ? [] : mockResults(mockOf(this.setting.mocks, transition), binding).map(resultOf);
+      cancelled.length > 0 ? [] : mockResults(mockOf(this.scenario.mocks, transition), binding).map(resultOf);
     const results = mocked.filter((result, i) => mocked.findIndex((other) => isDeepStrictEqual(result, other)) === i);
     for (const error of failures) {
       if (!mocked.some((result) => !result.ok && result.error.kind === error.kind)) results.push({ ok: false, error });

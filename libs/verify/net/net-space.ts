@@ -3,7 +3,7 @@
 import { finish } from '../../engine/slices.js';
 import type { Limits } from '../../net/limits.js';
 import type { PlaceModel, TransitionModel } from '../../net/model.js';
-import type { Setting } from '../../net/scenarios/build.js';
+import type { BuiltScenario } from '../../net/scenarios/build.js';
 import { MarkingChecker } from '../../net/scenarios/marking-checker.js';
 import { type Flaw, firingStep, incidentIn, type Step, showPuts } from '../../net/scenarios/trace.js';
 import { initialPlacings } from '../../partition/upgrade/initial.js';
@@ -49,7 +49,7 @@ export class NetSpace implements Space {
   private fullPlace: PlaceModel | undefined;
 
   constructor(
-    private readonly setting: Setting,
+    private readonly scenario: BuiltScenario,
     private readonly limits: Limits,
     /**
      * The archives that are part of the state. No arc can see an archive, so keeping the others would only add states.
@@ -57,17 +57,17 @@ export class NetSpace implements Space {
     private readonly archives: ReadonlySet<PlaceModel>,
     private readonly capacities?: Capacities,
   ) {
-    const { model, done } = setting;
+    const { model, done } = scenario;
     this.transitions = model.transitions.map(({ name }) => name);
-    this.prompt = setting.prompt.filter((each) => 'steps' in each);
-    this.promptPlaces = new Set(setting.prompt.filter((each) => 'colour' in each));
-    this.others = model.transitions.filter((transition) => !setting.prompt.includes(transition));
+    this.prompt = scenario.prompt.filter((each) => 'steps' in each);
+    this.promptPlaces = new Set(scenario.prompt.filter((each) => 'colour' in each));
+    this.others = model.transitions.filter((transition) => !scenario.prompt.includes(transition));
     this.hasEnds = done !== undefined;
     this.cancels = model.transitions.some(({ cancels }) => cancels.length > 0);
     this.state = new State(model, this.atoms);
     this.view = new StateView(model, this.state, this.keeps);
-    this.checker = new MarkingChecker(setting, this.view);
-    this.choices = new Choices(setting, this.atoms, limits, this.keeps, () => this.view.leastUnusedId());
+    this.checker = new MarkingChecker(scenario, this.view);
+    this.choices = new Choices(scenario, this.atoms, limits, this.keeps, () => this.view.leastUnusedId());
     this.matcher = new Matcher(model.transitions, this.state, limits, this.heapMonitor, (match) => this.offer(match));
   }
 
@@ -78,7 +78,7 @@ export class NetSpace implements Space {
   start(): number {
     this.state.load(this.next, 0, 0);
     const identities = new Set<string>();
-    for (const { place, value } of finish(initialPlacings(this.setting.model, this.limits))) {
+    for (const { place, value } of finish(initialPlacings(this.scenario.model, this.limits))) {
       const token = this.keeps(place) ? this.atoms.token(place, value) : undefined;
       if (!token || (token.identity !== undefined && identities.has(token.identity))) continue;
       if (token.identity !== undefined) identities.add(token.identity);
@@ -168,12 +168,12 @@ export class NetSpace implements Space {
   checkState(found: (flaw: Flaw) => void): boolean {
     const { state, checker, view } = this;
     view.measure();
-    const messages = this.setting.invariants.map((invariant) => checker.whyBroken(invariant));
+    const messages = this.scenario.invariants.map((invariant) => checker.whyBroken(invariant));
     const resting = !this.hasPromptStep && this.isResting() && state.incidents.length === 0;
     const whyNotDone = resting ? checker.whyNotDone() : undefined;
     if (view.missingArchive) throw new ArchiveRead(view.missingArchive);
     for (const [i, message] of messages.entries()) {
-      if (message) found({ kind: 'invariant', name: this.setting.invariants[i]![0], message });
+      if (message) found({ kind: 'invariant', name: this.scenario.invariants[i]![0], message });
     }
     for (const { match, cause } of state.incidents) found(incidentIn(match.transition, cause));
     if (whyNotDone && this.stepCount === 0) found(this.deadlock(whyNotDone));

@@ -5,7 +5,7 @@
 import assert from 'node:assert/strict';
 import { NetClient } from '../../../dist/libs/admin/client/net-client.js';
 import { DEFAULT_LIMITS as limits } from '../../../dist/libs/net/limits.js';
-import { settingOf } from '../../../dist/libs/net/scenarios/build.js';
+import { buildScenario } from '../../../dist/libs/net/scenarios/build.js';
 import { mockedEffects } from '../../../dist/libs/runtime/effects/effects.js';
 import { SimCluster } from '../../../dist/libs/sim/cluster.js';
 import { Random } from '../../../dist/libs/sim/random.js';
@@ -24,7 +24,7 @@ function tap(object, method, tally) {
 
 const trial = (partitions) => async () => {
   const size = { hosts: HOSTS * partitions, proxies: HOSTS * partitions, pagesPerHost: PAGES_PER_HOST, attempts: 4 };
-  const [{ model, mocks }, random] = [settingOf(demo, { ...demo.params, ...size }), new Random(1)];
+  const [{ model, mocks }, random] = [buildScenario(demo, { ...demo.params, ...size }), new Random(1)];
   const cluster = new SimCluster({
     ...{
       random,

@@ -4,7 +4,7 @@ import { z } from 'zod';
 import { messageOf, PetrimeshError } from '../../../../libs/net/errors.js';
 import { PnmlSpace } from '../../../../libs/verify/pnml/pnml-space.js';
 import { readPnml } from '../../../../libs/verify/pnml/read.js';
-import { type Replay, replayIn, replaySetting } from '../../../../libs/verify/replay.js';
+import { type Replay, replayIn, replayScenario } from '../../../../libs/verify/replay.js';
 import { REPORT_FORMAT } from '../../../../libs/verify/search/report.js';
 import { EXIT } from '../../../command/exit.js';
 import { readInput } from '../../../command/files.js';
@@ -59,7 +59,7 @@ export async function replay(file: string, report: string, flags: NetFlags & Lim
     const built = setting();
     replays.push(
       built
-        ? await replaySetting(built, violation, limitsFrom(flags))
+        ? await replayScenario(built, violation, limitsFrom(flags))
         : replayIn(new PnmlSpace(readPnml(readInput(file))), violation),
     );
   }

@@ -5,7 +5,7 @@ import { quoted } from '../../../../libs/net/checks.js';
 import { PetrimeshError } from '../../../../libs/net/errors.js';
 import type { TransitionModel } from '../../../../libs/net/model.js';
 import { after } from '../../../../libs/net/place.js';
-import type { Setting } from '../../../../libs/net/scenarios/build.js';
+import type { BuiltScenario } from '../../../../libs/net/scenarios/build.js';
 import type { Mock, MockResult } from '../../../../libs/net/scenarios/scenario.js';
 import type { Measured } from '../../../../libs/partition/requests/requests.js';
 import { BOUNDS_MS, type Histogram } from '../../../../libs/partition/state/histogram.js';
@@ -18,8 +18,8 @@ type Effect = Measured['transitions'][number]['effects'][number];
 /** `keep` names the places and transitions for which the scenario still speaks. Its invariants are of its own marking, and are left out. */
 export async function settingsFromNet(
   flags: { from: string; token?: string; keep?: readonly string[] },
-  { model }: Setting,
-): Promise<(setting: Setting) => Setting> {
+  { model }: BuiltScenario,
+): Promise<(setting: BuiltScenario) => BuiltScenario> {
   const { from: url, token, keep = [] } = flags;
   const unknown = keep.filter((name) => ![...model.places, ...model.transitions].some((each) => each.name === name));
   if (unknown.length > 0)

@@ -1,9 +1,9 @@
 import { setImmediate as turn } from 'node:timers/promises';
 import { comparisonPage, simulationPage } from '../../../../libs/draw/report.js';
 import { PetrimeshError } from '../../../../libs/net/errors.js';
-import type { Setting } from '../../../../libs/net/scenarios/build.js';
-import { combinationsOf, compareSettings } from '../../../../libs/sim/study/compare.js';
-import { type SimulateOptions, type Simulation, simulateSetting } from '../../../../libs/sim/study/simulate.js';
+import type { BuiltScenario } from '../../../../libs/net/scenarios/build.js';
+import { combinationsOf, compareScenarios } from '../../../../libs/sim/study/compare.js';
+import { type SimulateOptions, type Simulation, simulateScenario } from '../../../../libs/sim/study/simulate.js';
 import { jsonOrText } from '../../../client/json.js';
 import { EXIT, exitStatusOf, stopSignal } from '../../../command/exit.js';
 import { outputTo } from '../../../command/files.js';
@@ -34,7 +34,7 @@ export async function simulate(file: string, given: SimulateFlags): Promise<void
   const source = await NetFile.open(file);
   const flags = source.choose(given, true);
   const values = valuesOf(flags.set, source.paramsOf(flags));
-  let adapt = (setting: Setting) => setting;
+  let adapt = (setting: BuiltScenario) => setting;
   const choices = combinationsOf(values).map((texts) => {
     const set = Object.entries(texts).map(([name, text]) => `${name}=${text}`);
     const varied = Object.entries(texts).filter(([name]) => values[name]?.length !== 1);
@@ -44,7 +44,7 @@ export async function simulate(file: string, given: SimulateFlags): Promise<void
     };
   });
   // Each, so that a wrong value is refused before the first run.
-  let setting = choices.map(({ build }) => build())[0] as Setting;
+  let setting = choices.map(({ build }) => build())[0] as BuiltScenario;
   if (flags.from !== undefined) {
     adapt = await (await import('./simulate-from.js')).settingsFromNet({ ...flags, from: flags.from }, setting);
     setting = adapt(setting);
@@ -65,12 +65,12 @@ export async function simulate(file: string, given: SimulateFlags): Promise<void
   };
   let runs: readonly Simulation[];
   if (choices.length === 1 && flags.seeds === undefined) {
-    const run = await simulateSetting(setting, options).finally(() => progress.clear());
+    const run = await simulateScenario(setting, options).finally(() => progress.clear());
     console.log(flags.json ? JSON.stringify(run) : describeSimulation(run));
     save?.(await simulationPage(setting.model, run));
     runs = [run];
   } else {
-    const comparison = await compareSettings(choices, options).finally(() => progress.clear());
+    const comparison = await compareScenarios(choices, options).finally(() => progress.clear());
     runs = comparison.variants.flatMap((variant) => variant.runs);
     const violations = comparison.variants.flatMap(({ params, runs }) =>
       runs.flatMap(({ seed, violations }) => violations.map((violation) => ({ ...violation, params, seed }))),

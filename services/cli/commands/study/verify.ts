@@ -1,6 +1,6 @@
 import { isPetrimeshError, PetrimeshError } from '../../../../libs/net/errors.js';
 import type { Verification } from '../../../../libs/verify/search/report.js';
-import { type VerifyOptions, verifyPnml, verifySetting } from '../../../../libs/verify/verify.js';
+import { type VerifyOptions, verifyPnml, verifyScenario } from '../../../../libs/verify/verify.js';
 import { EXIT, exitStatusOf, stopSignal } from '../../../command/exit.js';
 import { outputTo, readInput } from '../../../command/files.js';
 import { type LimitFlags, limitsFrom, type NetFlags } from '../../../command/flags.js';
@@ -41,7 +41,7 @@ export async function verify(file: string, given: VerifyFlags): Promise<void> {
     },
   };
   const report: Verification = await (setting
-    ? verifySetting(setting, options, limitsFrom(flags))
+    ? verifyScenario(setting, options, limitsFrom(flags))
     : verifyPnml(pnml as Buffer, options)
   )
     .catch((error) => Promise.reject(isPetrimeshError(error) ? blamed(file, error) : error))
