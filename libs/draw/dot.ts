@@ -43,10 +43,7 @@ function nodeOf({ id, is, name, notes }: Node): string {
   return `${id} [label=<<b>${label(name)}</b><br/>${small}>, ${SHAPES[is]}]`;
 }
 
-/**
- * Graphviz expands `\N` and the like even in HTML labels, and after decoding entities, so backslashes are doubled
- * first.
- */
+/** Graphviz expands `\N` and the like even in HTML labels, and after decoding entities, so backslashes are doubled first. */
 function label(text: string): string {
   return escaped(text.replaceAll('\\', '\\\\'));
 }

@@ -1,6 +1,4 @@
-/**
- * Lays a net out for the dashboard's live drawing. Graphviz is given only numbered nodes, so no name needs escaping.
- */
+/** Lays a net out for the dashboard's live drawing. Graphviz is given only numbered nodes, so no name needs escaping. */
 
 interface Graph {
   readonly places: readonly { readonly name: string }[];
@@ -24,9 +22,7 @@ export interface Layout {
   /** In the graph's order. */
   readonly places: readonly Box[];
   readonly transitions: readonly Box[];
-  /**
-   * The arcs that move tokens. `points` are a Bézier spline's, and `both` means that the token is taken and put back.
-   */
+  /** The arcs that move tokens. `points` are a Bézier spline's, and `both` means that the token is taken and put back. */
   readonly edges: readonly {
     readonly place: number;
     readonly transition: number;

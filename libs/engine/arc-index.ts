@@ -28,10 +28,7 @@ export class ArcIndex {
   private fieldIndex: FieldIndex | undefined = undefined;
   /** For each field of `fieldIndex`: the earlier arc and field that it is joined to. */
   private sources: readonly Source[] = [];
-  /**
-   * Tokens that are in `fieldIndex` but hidden from this arc. A heap serves as the set, so that `withdraw` clears it
-   * too.
-   */
+  /** Tokens that are in `fieldIndex` but hidden from this arc. A heap serves as the set, so that `withdraw` clears it too. */
   private readonly hidden = new Heap();
   private sweepAt = MIN_SWEEP;
   private sweptAfter = 0;
@@ -58,8 +55,7 @@ export class ArcIndex {
   /** Starts indexing the place, with the tokens that it has already. */
   follow(stock: Stock): void {
     const { place, remote, joins } = this.arc;
-    // An arc that may see copies of other partitions' tokens cannot use a field index, since copies are not in the
-    // stock.
+    // An arc that may see copies of other partitions' tokens cannot use a field index, since copies are not in the stock.
     const local = !remote && !place.lent && !place.external;
     if (local && !this.onlyBucket) {
       this.fieldIndex = stock.indexOn(this.joinFields);
@@ -104,8 +100,7 @@ export class ArcIndex {
       bucket.groups.add(key, group);
     }
     group.admit(token);
-    // A new token would fail the same joins as its parked group, so that stays parked, unless a count needed more
-    // tokens.
+    // A new token would fail the same joins as its parked group, so that stays parked, unless a count needed more tokens.
     if (this.arc.count || group.parent === bucket) group.resume();
   }
 
@@ -168,9 +163,7 @@ export class ArcIndex {
     return fitsConstants(this.arc, token.value) && this.admits?.(token) !== false;
   }
 
-  /**
-   * The bucket for a token. With a field index a missing one is not made, since a search will fill it when it needs it.
-   */
+  /** The bucket for a token. With a field index a missing one is not made, since a search will fill it when it needs it. */
   private bucketOf(value: Value): Bucket | undefined {
     if (this.onlyBucket || (this.fieldIndex && this.buckets.size === 0)) return this.onlyBucket;
     const key = keyOfFields(value, this.joinFields);

@@ -26,9 +26,7 @@ export interface Searcher {
   sleepsOn(bucket: Bucket): boolean;
 }
 
-/**
- * Parked groups of a first arc that all wait for the same number of tokens in the same bucket, and for nothing else.
- */
+/** Parked groups of a first arc that all wait for the same number of tokens in the same bucket, and for nothing else. */
 export class WaitQueue extends Heap {
   constructor(
     readonly blocker: Bucket,
@@ -62,9 +60,7 @@ export class Bucket extends Heap {
   groups: Table<Group> | undefined = undefined;
   /** Groups that belong here, parked or not. */
   groupCount = 0;
-  /**
-   * Set once a search has reported too few tokens here, so that it reports only once. Cleared when the bucket changes.
-   */
+  /** Set once a search has reported too few tokens here, so that it reports only once. Cleared when the bucket changes. */
   short = false;
   /** How many tokens the last search that failed here needed at least. */
   need = 1;
@@ -182,10 +178,7 @@ export class Group extends Heap {
     bucket.searcher.groups++;
   }
 
-  /**
-   * Moves a token to a group of its own, to be parked alone. A guard may refuse one token of a group and pass the
-   * others.
-   */
+  /** Moves a token to a group of its own, to be parked alone. A guard may refuse one token of a group and pass the others. */
   static isolate(entry: Entry, bucket: Bucket): Group {
     const heap = entry.heap!;
     if (heap instanceof Group && heap.key === ISOLATED) return heap;

@@ -76,10 +76,7 @@ export class Footprints {
     return maxIndex < 0 ? bytes : bytes + ELEMENTS_BYTES + Math.min(maxIndex, MAX_GAP) * ELEMENT_BYTES;
   }
 
-  /**
-   * The first names that a place sees are assumed to be its colour's fields. Later ones are data, such as URLs used as
-   * keys.
-   */
+  /** The first names that a place sees are assumed to be its colour's fields. Later ones are data, such as URLs used as keys. */
   private isShared(name: string): boolean {
     if (this.sharedNames.size < MAX_SHARED_NAMES) this.sharedNames.add(name);
     return this.sharedNames.has(name);

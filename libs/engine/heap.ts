@@ -17,10 +17,7 @@ const RANK = 0;
 const TIE = 1;
 const MEMBER = 2;
 const WIDTH = 3;
-/**
- * Below this size a heap grows by exact copies. Most stay this small, and `push` would reserve room that they never
- * use.
- */
+/** Below this size a heap grows by exact copies. Most stay this small, and `push` would reserve room that they never use. */
 const SMALL_SIZE = 16;
 
 /**
@@ -73,9 +70,7 @@ export class Heap implements HeapMember {
     if (hole === 0) this.updateParent();
   }
 
-  /**
-   * Removes a member permanently, whereas after `remove` it may be added again. Subclasses override this to clean up.
-   */
+  /** Removes a member permanently, whereas after `remove` it may be added again. Subclasses override this to clean up. */
   evict(member: HeapMember): void {
     this.remove(member);
   }

@@ -24,10 +24,7 @@ export function keyOfJoins(joins: ArcModel['joins'], bound: Bound): unknown {
   return key;
 }
 
-/**
- * The value of a bound arc's field. For a list it is the first token's: only the key is read from one, and all share
- * that.
- */
+/** The value of a bound arc's field. For a list it is the first token's: only the key is read from one, and all share that. */
 export function valueAt({ slot, field }: ArcModel['joins'][number]['source'], bound: Bound): unknown {
   const token = bound[slot];
   return ((Array.isArray(token) ? token[0] : token) as Value)[field];

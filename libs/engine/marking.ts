@@ -23,9 +23,7 @@ class IndexedStock extends Stock {
   listener: PlaceListener | undefined = undefined;
   readonly footprints = new Footprints();
   overhead = 0;
-  /**
-   * Most firings put some token back unchanged. Its size can then be taken from here, and need not be estimated again.
-   */
+  /** Most firings put some token back unchanged. Its size can then be taken from here, and need not be estimated again. */
   lastRemoved: Token | undefined = undefined;
 }
 
@@ -129,9 +127,7 @@ export class Marking {
     for (const tally of stock.tallies) tally.tally(token, -1);
   }
 
-  /**
-   * Inserts a token in the indexes of the arcs that may bind it. A copy is not present here, so its delay is not timed.
-   */
+  /** Inserts a token in the indexes of the arcs that may bind it. A copy is not present here, so its delay is not timed. */
   private index(token: Token): void {
     const { indexes } = this.stocks[token.place.index]!;
     const delayed = token.state === 'delayed';

@@ -9,9 +9,7 @@ export class PartialBinding {
   readonly values: (Value | readonly Value[])[] = [];
   /** The arcs that were looked at through a `view`, one bit a slot. */
   reads = 0;
-  /**
-   * Batches whose lists are wrapped in a Proxy, to learn whether a guard looks at more than the length. One bit a slot.
-   */
+  /** Batches whose lists are wrapped in a Proxy, to learn whether a guard looks at more than the length. One bit a slot. */
   watched = 0;
   /** Batches whose tokens a guard has looked at, or may have. One bit a slot. */
   inspected = 0;
@@ -34,10 +32,7 @@ export class PartialBinding {
     return Object.freeze(view);
   }
 
-  /**
-   * Wraps a list, to note any access but to its length. A guard that reads only that would say the same of any list as
-   * long.
-   */
+  /** Wraps a list, to note any access but to its length. A guard that reads only that would say the same of any list as long. */
   private watchedList(slot: number): unknown {
     const markInspected = () => {
       this.inspected |= 1 << slot;

@@ -61,8 +61,7 @@ export function plan(
       try {
         for (const guard of guards) if (!ask(guard, view)) return false;
       } catch {
-        // An incident can be raised only by a search. So the token is let in, and from now on the search asks the
-        // guards.
+        // An incident can be raised only by a search. So the token is let in, and from now on the search asks the guards.
         for (const each of steps) each.prechecked = false;
       }
       return true;
@@ -97,9 +96,7 @@ function putsTo({ outcomes }: TransitionModel, place: PlaceModel): boolean {
   return outcomes.some(({ arcs }) => arcs.some((arc) => arc.place === place));
 }
 
-/**
- * The guards that directly follow the first arc. They see only one token, so they can be asked once, when it arrives.
- */
+/** The guards that directly follow the first arc. They see only one token, so they can be asked once, when it arrives. */
 function leadingGuards({ steps }: TransitionModel): Guard[] {
   const [first] = steps;
   if ((first?.kind !== 'take' && first?.kind !== 'read') || first.count) return [];

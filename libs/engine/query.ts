@@ -61,10 +61,7 @@ export class Query implements Searcher, Search {
     return key ? (key.slot < this.depth ? valueAt(key, this.partial.values) : undefined) : null;
   }
 
-  /**
-   * After `find`: for each arc that drains a pool (see `Step.drains`), its bucket and the time of its oldest bound
-   * token.
-   */
+  /** After `find`: for each arc that drains a pool (see `Step.drains`), its bucket and the time of its oldest bound token. */
   *drained(): Generator<{ bucket: Bucket; since: number }> {
     for (const step of this.steps) {
       const tokens = step.drains && step.depth < this.depth ? [this.partial.tokens[step.depth]!].flat() : [];
@@ -191,8 +188,7 @@ export class Query implements Searcher, Search {
     causes.push(bucket);
     bucket.need = arc.count?.kind === 'batch' ? 1 : size;
     if (step.borrows) this.recordDemand(step, bucket, size);
-    // The arcs that the count read are in the conflict set: with other tokens there it might be 0, which needs no
-    // token.
+    // The arcs that the count read are in the conflict set: with other tokens there it might be 0, which needs no token.
     return this.fail(conflicts | countReads, exact | countReads);
   }
 

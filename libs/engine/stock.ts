@@ -19,9 +19,7 @@ function shareStrings(value: Value): void {
   }
 }
 
-/**
- * What a removed token leaves in the list: its id. The list so stays sorted by id, and can be searched without a Map.
- */
+/** What a removed token leaves in the list: its id. The list so stays sorted by id, and can be searched without a Map. */
 type Hole = number;
 
 export const isToken = (listed: Token | Hole | undefined): listed is Token => typeof listed === 'object';

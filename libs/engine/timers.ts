@@ -11,9 +11,7 @@ export class Timer implements HeapMember {
   }
 }
 
-/**
- * Callbacks to run at given times. They run only from `advance`, so the caller needs one real timer, set for `next`.
- */
+/** Callbacks to run at given times. They run only from `advance`, so the caller needs one real timer, set for `next`. */
 export class Timers {
   private readonly pending = new Heap();
   private made = 0;

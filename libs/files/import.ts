@@ -1,6 +1,4 @@
-/**
- * Loads a user's TypeScript or JavaScript. If it cannot resolve `petrimesh` or `zod`, it gets this package's copies.
- */
+/** Loads a user's TypeScript or JavaScript. If it cannot resolve `petrimesh` or `zod`, it gets this package's copies. */
 import { createRequire } from 'node:module';
 import { dirname } from 'node:path';
 import { fileURLToPath, pathToFileURL } from 'node:url';

@@ -8,9 +8,7 @@ export function readText(file: string, maxBytes = 8 * 2 ** 20): string {
   return textOf(readFileSync(file)).replace(/\r\n?/g, '\n');
 }
 
-/**
- * Decodes UTF-8, or UTF-16 with a byte order mark. Other encodings are refused, since a wrong guess would garble names.
- */
+/** Decodes UTF-8, or UTF-16 with a byte order mark. Other encodings are refused, since a wrong guess would garble names. */
 export function textOf(bytes: Buffer): string {
   const encoding = { fffe: 'utf-16le', feff: 'utf-16be' }[bytes.toString('hex', 0, 2)];
   if (!encoding && (!isUtf8(bytes) || bytes.includes(0))) throw new Error('its encoding is not UTF-8');

@@ -28,9 +28,7 @@ function notDuration(duration: Duration): never {
   );
 }
 
-/**
- * Parses a duration that a person has typed. Only 0 may lack a unit, since tools disagree on what a bare number means.
- */
+/** Parses a duration that a person has typed. Only 0 may lack a unit, since tools disagree on what a bare number means. */
 export function typedMilliseconds(text: string): number | undefined {
   const ms = text === '0' ? 0 : parse(text);
   return Number.isFinite(ms) && ms >= 0 ? ms : undefined;

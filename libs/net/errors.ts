@@ -116,9 +116,7 @@ export function unhandled(kind: never): never {
   throw new Error(`Petrimesh has a bug; please report it. No code handles ${inspect(kind, { depth: 0 })}`);
 }
 
-/**
- * Turns an `unavailable` error into undefined, for callers that carry on and report which partitions did not answer.
- */
+/** Turns an `unavailable` error into undefined, for callers that carry on and report which partitions did not answer. */
 export async function unlessDown<T>(asked: Promise<T>): Promise<T | undefined> {
   try {
     return await asked;

@@ -23,10 +23,7 @@ export const DEFAULT_LIMITS = Object.freeze({
   snapshotBytes: 16 * MiB,
   outboxBytes: 16 * MiB,
   inboxBytes: 256 * MiB,
-  /**
-   * Only for a NATS account that requires a size for every stream. If it is not set, a share of the account's storage
-   * is used.
-   */
+  /** Only for a NATS account that requires a size for every stream. If it is not set, a share of the account's storage is used. */
   storeBytes: Number.MAX_SAFE_INTEGER,
   loanStayMs: 200,
   loansInFlight: 256,

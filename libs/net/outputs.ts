@@ -152,9 +152,7 @@ export class OutputFunction {
     return { place, value, delayMs: timed ? put[DELAY] : 0 };
   }
 
-  /**
-   * The bound token that `token` is, if any. It has passed the same colour and is frozen, so it needs no check or copy.
-   */
+  /** The bound token that `token` is, if any. It has passed the same colour and is frozen, so it needs no check or copy. */
   private unchanged(place: PlaceModel, token: unknown, binding: Binding): Value | undefined {
     let passed: Value | undefined;
     for (const arc of this.transition.arcs) {

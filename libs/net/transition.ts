@@ -1,6 +1,4 @@
-/**
- * The builder behind `transition()`. It checks its arguments as it runs; its static types are in `transition-types.ts`.
- */
+/** The builder behind `transition()`. It checks its arguments as it runs; its static types are in `transition-types.ts`. */
 import { checkCount, checkFunction, checkName, checkOptions, isRecord } from './checks.js';
 import { type Duration, milliseconds } from './duration.js';
 import { messageOf, refuse } from './errors.js';

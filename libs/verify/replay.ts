@@ -78,10 +78,7 @@ function choiceOf({ text, binding = {} }: Step): string {
   return JSON.stringify([text, Object.entries(binding).sort()]);
 }
 
-/**
- * Whether the production engine finds the same binding. Each arc is given only its own tokens, or the engine might pick
- * others.
- */
+/** Whether the production engine finds the same binding. Each arc is given only its own tokens, or the engine might pick others. */
 function engineFinds(match: Match, state: State, limits: Limits): boolean {
   const context = { now: Number.MAX_SAFE_INTEGER, timers: new Timers(), limits, ownsKey: () => true, lacks() {} };
   const query = new Query(match.transition, context);

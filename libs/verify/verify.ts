@@ -59,8 +59,7 @@ export async function verifyScenario(
   const violations = [...report.violations];
   const limited = scenario.model.places.filter(({ name, capacity }) => (report.bounds.places[name] ?? 0) >= capacity);
   let { limit } = report;
-  // The first search ignored capacities. They only remove steps, so further searches can add only deadlocks and endless
-  // runs.
+  // The first search ignored capacities. They only remove steps, so further searches can add only deadlocks and endless runs.
   const isNew = ({ kind }: Flaw) =>
     ['deadlock', 'endless'].includes(kind) && !violations.some((known) => known.kind === kind);
   for (const capacities of limited.length > 0 ? (['net', 'key'] as const) : []) {
@@ -85,9 +84,7 @@ export async function verifyScenario(
   };
 }
 
-/**
- * Runs `attempt`. Each time it reads an archive that the states leave out, adds that to `archives` and starts again.
- */
+/** Runs `attempt`. Each time it reads an archive that the states leave out, adds that to `archives` and starts again. */
 export async function withArchives<T>(archives: Set<PlaceModel>, attempt: () => Promise<T>): Promise<T> {
   for (;;) {
     try {

@@ -156,9 +156,7 @@ class Joiner {
   }
 }
 
-/**
- * Records that a key, an order, `unique` or a join uses the field. Refuses it if the colour is known not to have it.
- */
+/** Records that a key, an order, `unique` or a join uses the field. Refuses it if the colour is known not to have it. */
 export function requireScalar(where: string, place: PlaceModel, field: string): void {
   if (place.scalars.includes(field)) return;
   place.scalars.push(field);

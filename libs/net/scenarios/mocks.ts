@@ -17,9 +17,7 @@ export function mockOf(mocks: readonly Mock[], transition: TransitionModel): Moc
   );
 }
 
-/**
- * Calls a mock and checks its results. A mistake in it is a definition error, and must not look like a failed effect.
- */
+/** Calls a mock and checks its results. A mistake in it is a definition error, and must not look like a failed effect. */
 export function mockResults({ transition, results }: Mock, binding: Binding): readonly MockResult<unknown>[] {
   try {
     const list = results(binding);

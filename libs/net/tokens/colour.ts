@@ -60,10 +60,7 @@ export class Colours {
   }
 }
 
-/**
- * For a value that has passed the place's colour already: checks only that the fields used as keys or in joins are
- * scalars.
- */
+/** For a value that has passed the place's colour already: checks only that the fields used as keys or in joins are scalars. */
 export function readmit(place: PlaceModel, value: Value): Value {
   for (const field of place.scalars) if (!isScalar(value[field])) throw refusal(place.name, notScalar(field, value));
   return value;

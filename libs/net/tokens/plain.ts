@@ -1,10 +1,7 @@
 /** Copies, compares and measures plain data (S1): the values that can be written to the log and read back unchanged. */
 import type { Limits } from '../limits.js';
 
-/**
- * Something in a token that cannot be stored. `path` is filled in while it is being thrown, so valid tokens pay nothing
- * for it.
- */
+/** Something in a token that cannot be stored. `path` is filled in while it is being thrown, so valid tokens pay nothing for it. */
 export class TokenFlaw {
   readonly path: (string | number)[] = [];
   constructor(readonly problem: string) {}
@@ -152,9 +149,7 @@ export function revive<T>(value: T): T {
   return Object.freeze(value);
 }
 
-/**
- * The same frozen data, but with its Uint8Arrays copied, since those cannot be frozen. Parts that hold none are shared.
- */
+/** The same frozen data, but with its Uint8Arrays copied, since those cannot be frozen. Parts that hold none are shared. */
 export function withOwnBytes<T>(value: T): T {
   if (typeof value !== 'object' || value === null) return value;
   if (value instanceof Uint8Array) return new Uint8Array(value) as T;

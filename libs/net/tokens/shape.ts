@@ -1,7 +1,4 @@
-/**
- * A colour's fields and their types, as plain data. It lets other nets and the commands check tokens without the net's
- * code.
- */
+/** A colour's fields and their types, as plain data. It lets other nets and the commands check tokens without the net's code. */
 import type { StandardJSONSchemaV1, StandardSchemaV1 } from '@standard-schema/spec';
 import { type $ZodType, toJSONSchema } from 'zod/v4/core';
 
@@ -75,10 +72,7 @@ export function unstorableIn(place: string, colour: StandardSchemaV1): string[] 
   );
 }
 
-/**
- * The name of the unstorable type that a schema allows, if any: by its own type, its `instanceof` class or its
- * literals.
- */
+/** The name of the unstorable type that a schema allows, if any: by its own type, its `instanceof` class or its literals. */
 function unstorableOf(type: string, instanceOf: unknown, literals: readonly unknown[]): string | undefined {
   if (literals.some((literal) => typeof literal === 'bigint')) return 'bigint';
   return UNSTORABLE[type] ?? [Date, Map, Set].find((each) => each === instanceOf)?.name;
@@ -169,10 +163,7 @@ interface ValibotSchema {
   readonly pipe?: readonly ValibotSchema[];
 }
 
-/**
- * Written by hand, since valibot's converter would make valibot, and through it TypeScript, a dependency of every
- * deployment.
- */
+/** Written by hand, since valibot's converter would make valibot, and through it TypeScript, a dependency of every deployment. */
 function fromValibot(schema: ValibotSchema): JsonSchema {
   const { type, entries, wrapped, item, options = [], literal, pipe = [] } = schema;
   if (pipe.some((step) => step.type === 'transform' || step.type === 'raw_transform' || step.type.startsWith('to_')))

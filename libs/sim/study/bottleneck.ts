@@ -17,13 +17,9 @@ export interface Bottleneck {
 
 /** A resource that is busy for less than this share of the time is never named as the bottleneck. */
 const MIN_SHARE = 0.5;
-/**
- * A full place ranks no higher than this. If a resource is busier, that is why the place fills, whatever its capacity.
- */
+/** A full place ranks no higher than this. If a resource is busier, that is why the place fills, whatever its capacity. */
 const SATURATED = 0.9;
-/**
- * A place counts as waiting only if this many tokens waited there on average. Loans and commits alone make a few wait.
- */
+/** A place counts as waiting only if this many tokens waited there on average. Loans and commits alone make a few wait. */
 const MIN_WAITING = 0.2;
 
 /** Whether its initial tokens circulate as a resource: one transition takes them, and another brings them back. */

@@ -3,19 +3,14 @@ import type { Model, PlaceModel, TransitionModel, Value } from '../../net/model.
 import type { MarkingSource } from '../../net/scenarios/marking-checker.js';
 import type { Binding } from '../../net/transition.js';
 
-/**
- * Gives equal results for the same token: the object itself on one partition, and a fingerprint of its data on several.
- */
+/** Gives equal results for the same token: the object itself on one partition, and a fingerprint of its data on several. */
 export type Identify = (value: Value) => unknown;
 
 /** Removals are applied once there are this many, plus `BACKLOG_PER_TOKEN` for each token that is left. */
 const MIN_BACKLOG = 1024;
 const BACKLOG_PER_TOKEN = 16;
 
-/**
- * A multiset that puts off removals until it is read. Most places empty before anyone reads them, and so skip that
- * work.
- */
+/** A multiset that puts off removals until it is read. Most places empty before anyone reads them, and so skip that work. */
 class LazyMultiset {
   private values: Value[] = [];
   private removed: Value[] = [];

@@ -32,19 +32,13 @@ export class PlaceMeasure {
   readonly keys: Map<unknown, KeyMeasure> | undefined;
   initial = 0;
   private delayedMs = 0;
-  /**
-   * A delay is counted in full when it begins. These are kept so that `close` can subtract what lies beyond the run's
-   * end.
-   */
+  /** A delay is counted in full when it begins. These are kept so that `close` can subtract what lies beyond the run's end. */
   private delays: Delay[] = [];
   private pruneAt = 1024;
 
   constructor(
     readonly place: PlaceModel,
-    /**
-     * Whether it holds a resource: some transition takes a token and always puts it back, directly or through another
-     * place.
-     */
+    /** Whether it holds a resource: some transition takes a token and always puts it back, directly or through another place. */
     readonly returned: boolean,
     readonly capacity: number,
   ) {

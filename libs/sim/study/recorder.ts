@@ -31,10 +31,7 @@ export class Recorder {
   private readonly marking: GlobalMarking;
   private readonly checker: MarkingChecker;
   private readonly places: ReadonlyMap<string, PlaceModel>;
-  /**
-   * By invariant: what it read when it was last checked, and at which step. It is checked again only if one of those
-   * changes.
-   */
+  /** By invariant: what it read when it was last checked, and at which step. It is checked again only if one of those changes. */
   private readonly lastChecks: { reads: readonly number[]; step: number }[];
   private readonly recent: TracedHappening[] = [];
   private readonly recentFirings: (RunningFiring | undefined)[] = [];

@@ -59,10 +59,7 @@ export interface IncidentAtom extends Common {
   readonly cause: string;
 }
 
-/**
- * Marks a firing id as used for good. It went into a token in an unrecognisable form, so nobody can tell when it is
- * free.
- */
+/** Marks a firing id as used for good. It went into a token in an unrecognisable form, so nobody can tell when it is free. */
 export interface SpentAtom extends Common {
   readonly is: 'spent';
 }

@@ -208,10 +208,7 @@ function removesTokens({ kind }: ArcModel): boolean {
   }
 }
 
-/**
- * Sorts a list by the place's order, then by text. Atoms' numbers would not do: they differ from one search to the
- * next.
- */
+/** Sorts a list by the place's order, then by text. Atoms' numbers would not do: they differ from one search to the next. */
 function inOrder({ place: { order } }: ArcModel, tokens: readonly TokenAtom[]): TokenAtom[] {
   const sorted = tokens.toSorted((a, b) => Number(a.text > b.text) - Number(a.text < b.text));
   if (!order) return sorted;

@@ -14,10 +14,7 @@ import { type Match, Matcher } from './matches.js';
 import { State } from './state.js';
 import { StateView } from './view.js';
 
-/**
- * Whether a capacity limits a place's tokens in the whole net, or those of each key. If not given, capacities are
- * ignored.
- */
+/** Whether a capacity limits a place's tokens in the whole net, or those of each key. If not given, capacities are ignored. */
 export type Capacities = 'net' | 'key';
 
 /** An invariant or `done` has read an archive that was left out of the states. The search must begin again. */
@@ -51,9 +48,7 @@ export class NetSpace implements Space {
   constructor(
     private readonly scenario: BuiltScenario,
     private readonly limits: Limits,
-    /**
-     * The archives that are part of the state. No arc can see an archive, so keeping the others would only add states.
-     */
+    /** The archives that are part of the state. No arc can see an archive, so keeping the others would only add states. */
     private readonly archives: ReadonlySet<PlaceModel>,
     private readonly capacities?: Capacities,
   ) {

@@ -46,10 +46,7 @@ export class Packing {
     }
   }
 
-  /**
-   * Unpacks into `counts`, which must be all zero. Lists the nonzero counters in `marked`, and returns how many there
-   * are.
-   */
+  /** Unpacks into `counts`, which must be all zero. Lists the nonzero counters in `marked`, and returns how many there are. */
   read(words: Int32Array, length: number, counts: Int32Array, marked: Int32Array): number {
     let size = 0;
     for (let word = 0; word < length; word++) {

@@ -133,10 +133,7 @@ export class PnmlSpace implements Space {
   }
 }
 
-/**
- * Lists each step under the counter least likely to be marked: one that starts empty if possible, and that fewest steps
- * need.
- */
+/** Lists each step under the counter least likely to be marked: one that starts empty if possible, and that fewest steps need. */
 function watchersOf({ counters, steps, initial }: Unfolding): Unfolded[][] {
   const numbersIn = (pairs: readonly number[]) => pairs.filter((_, i) => i % 2 === 0);
   const cost = new Float64Array(counters.length + 1);

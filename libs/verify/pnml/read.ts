@@ -73,9 +73,7 @@ function contentsOf(page: Element): Element[] {
   return page.children.flatMap((child) => (child.name === 'page' ? contentsOf(child) : child));
 }
 
-/**
- * Pairs each node with its name. PNML's names are optional and may repeat; if any do repeat, all nodes go by their ids.
- */
+/** Pairs each node with its name. PNML's names are optional and may repeat; if any do repeat, all nodes go by their ids. */
 function withNames(nodes: readonly Element[]): [Element, string][] {
   const names = nodes.map((node) => node.child('name')?.child('text')?.text.trim() || node.attribute('id'));
   const unique = new Set(names).size === names.length;

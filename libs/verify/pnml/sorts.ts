@@ -1,7 +1,4 @@
-/**
- * A symmetric net's declarations. A *sort* is PNML's word for a finite type. A colour is a value of one, kept as its
- * index.
- */
+/** A symmetric net's declarations. A *sort* is PNML's word for a finite type. A colour is a value of one, kept as its index. */
 import type { Element } from './xml.js';
 
 export interface Sort {

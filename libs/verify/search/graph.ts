@@ -24,10 +24,7 @@ export class Graph {
     return 4 * (this.targets.data.length + this.firsts.data.length + this.ends.data.length) + 14 * this.firsts.length;
   }
 
-  /**
-   * Strongly connected components by Tarjan's method, without recursion. A component is closed after all that it leads
-   * to.
-   */
+  /** Strongly connected components by Tarjan's method, without recursion. A component is closed after all that it leads to. */
   components(): Components {
     const targets = this.targets.data;
     const firsts = this.firsts.data;

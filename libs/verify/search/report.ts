@@ -77,7 +77,7 @@ function livenessOf(search: Search, violations: Counterexample[]): Liveness {
   const { bottoms, dead, canEnd, cyclic } = graph.components();
   const traps = space.hasEnds ? bottoms.filter(([state]) => !canEnd[state!]) : [];
   if (traps.length > 0) {
-    const state = traps.reduce((least, trap) => trap.reduce((a, b) => Math.min(a, b), least), Infinity);
+    const state = traps.reduce((min, trap) => trap.reduce((a, b) => Math.min(a, b), min), Infinity);
     const message = 'No proper end can be reached from here: the net goes round for ever.';
     const found = search.counterexample({ kind: 'endless', name: 'endless', message }, state);
     violations.push({ ...found, loop: search.stepsThrough(state, graph.loopFrom(state)) });

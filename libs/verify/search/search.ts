@@ -180,10 +180,7 @@ export class Search {
     return allowed < 0 || used > heapLimit * share || (used - this.heapAtStart - 2 ** 26) / 2 > allowed;
   }
 
-  /**
-   * After a limit: looks for failures by random walks from states that were found but not examined. It stores no
-   * states.
-   */
+  /** After a limit: looks for failures by random walks from states that were found but not examined. It stores no states. */
   private async walkRandomly(): Promise<void> {
     const { space, states, options } = this;
     const random = new Random(1);

@@ -39,9 +39,7 @@ export class LimitReached extends Error {}
 
 const BYTES_BETWEEN_CHECKS = 4 * 2 ** 20;
 
-/**
- * Runs the search's memory check after every few MiB allocated, since even a single state or step could fill the heap.
- */
+/** Runs the search's memory check after every few MiB allocated, since even a single state or step could fill the heap. */
 export class HeapMonitor {
   check: () => void = () => {};
   private bytesSinceCheck = 0;
