@@ -23,10 +23,10 @@ export class Partition {
   /** Whether the last step stopped with work left. */
   busy = false;
 
-  /** `image` must have passed `checkUpgrade`, and is left empty. The first step's work holds the new owner epoch. */
-  static *recover(options: PartitionOptions, image: DurableState, now: number, logged: boolean): Sliced<Partition> {
-    const parts = buildParts(options, image, now, logged);
-    yield* recover(parts, options, image);
+  /** `durable` must have passed `checkUpgrade`, and is left empty. The first step's work holds the new owner epoch. */
+  static *recover(options: PartitionOptions, durable: DurableState, now: number, logged: boolean): Sliced<Partition> {
+    const parts = buildParts(options, durable, now, logged);
+    yield* recover(parts, options, durable);
     return new Partition(parts);
   }
 

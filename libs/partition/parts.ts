@@ -65,20 +65,20 @@ export interface PartitionOptions {
 export type Parts = ReturnType<typeof buildParts>;
 
 /** `logged` is false if nothing is stored, and then no facts are made. */
-export function buildParts(options: PartitionOptions, image: DurableState, now: number, logged: boolean) {
+export function buildParts(options: PartitionOptions, durable: DurableState, now: number, logged: boolean) {
   const { model, self, limits, random, clockLead, observer } = options;
-  const ownerEpoch = image.ownerEpoch + 1;
+  const ownerEpoch = durable.ownerEpoch + 1;
 
   // routing/
-  const directory = new Directory(model, self, routesOf(options, image));
-  const ownership = new Ownership(directory, image.move);
+  const directory = new Directory(model, self, routesOf(options, durable));
+  const ownership = new Ownership(directory, durable.move);
 
   const home = directory.own.home.id === self.id;
   const engine = new Engine(model, { limits, home, clockLead, ownsKey: (key) => ownership.holds(key) });
   engine.advance(now);
 
   // state/
-  const ledger = new Ledger(model, engine.marking, image, logged, observer);
+  const ledger = new Ledger(model, engine.marking, durable, logged, observer);
   const running = new RunningFirings(model, ledger, self.id);
   const receipts = new Receipts(ledger);
   const suspended = new SuspendedTokens(engine.marking);
@@ -89,7 +89,7 @@ export function buildParts(options: PartitionOptions, image: DurableState, now: 
   // messaging/
   const links = new Links(ledger, model.name, ownerEpoch, limits.outboxBytes);
   const confirmations = new Confirmations(links, ownerEpoch);
-  const lanes = new Lanes(ledger, image);
+  const lanes = new Lanes(ledger, durable);
   const pressure = new Pressure(model, engine, links, lanes);
   const memory = new Memory(model, engine, ledger, links, lanes, running, receipts, incidents);
   const dispatch = new Dispatch(ledger, directory, links, lanes, pressure);
@@ -109,7 +109,7 @@ export function buildParts(options: PartitionOptions, image: DurableState, now: 
   const firings = new Firings(model, engine, ledger, running, incidents, dispatch, memory, load, measures, random);
   const reruns = new Reruns(engine, ledger, directory, running, firings);
   const interrupted = new InterruptedFirings(model, ledger, ownership, running, firings, reruns);
-  const pauses = new Pauses(ledger, directory, suspended, links, confirmations, image.pauses);
+  const pauses = new Pauses(ledger, directory, suspended, links, confirmations, durable.pauses);
   const startRule = new StartRule(
     engine,
     ledger,
@@ -218,9 +218,9 @@ export function buildParts(options: PartitionOptions, image: DurableState, now: 
 }
 
 /** The log says how far this partition has followed the routing tables. A new partition starts where its move does. */
-function routesOf({ model, table }: PartitionOptions, image: DurableState): Route[] {
-  const own = image.routes.get(model.name);
-  const imported = importedNets(model).flatMap((net) => image.routes.get(net) ?? []);
+function routesOf({ model, table }: PartitionOptions, durable: DurableState): Route[] {
+  const own = durable.routes.get(model.name);
+  const imported = importedNets(model).flatMap((net) => durable.routes.get(net) ?? []);
   return [
     own ? new Route(own) : Route.of(table.move?.from ?? layoutOf(table)),
     ...imported.map((each) => new Route(each)),

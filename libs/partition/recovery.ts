@@ -11,32 +11,32 @@ import type { DurableState } from './stored/durable-state.js';
 import { Fact, type StoredReceipt } from './stored/facts.js';
 import { structureOf } from './stored/structure.js';
 
-/** It takes everything out of `image`, so that the heap never holds the state twice. */
-export function* recover(parts: Parts, options: PartitionOptions, image: DurableState): Sliced<void> {
+/** It takes everything out of `durable`, so that the heap never holds the state twice. */
+export function* recover(parts: Parts, options: PartitionOptions, durable: DurableState): Sliced<void> {
   const { model, ledger, directory, links, importRouting, incidents, dispatch, arrivals, moves, bootstrap } = parts;
   // First, since later facts number places and transitions as this one lists them.
   ledger.record([Fact.Epoch, parts.ownerEpoch, structureOf(model)]);
   bootstrap.followFormat(options.table);
   // Links and routes come before any token, since a migration or a failed firing may send some to a peer.
-  links.restore(image);
+  links.restore(durable);
   importRouting.resume();
   for (const known of options.imports ?? []) if (!directory.imported.has(known.net)) importRouting.learn(known);
-  const migrator = new Migrator(model, ledger, directory, incidents, dispatch, arrivals, image);
-  yield* restoreTokens(parts, image);
+  const migrator = new Migrator(model, ledger, directory, incidents, dispatch, arrivals, durable);
+  yield* restoreTokens(parts, durable);
   // Before their holders are restored, so that those find the converted tokens.
   yield* migrator.migrateHeld();
-  yield* restoreHolders(parts, image);
+  yield* restoreHolders(parts, durable);
   moves.resume();
   yield* migrator.migrateRest();
-  yield* bootstrap.resume(image.initial);
+  yield* bootstrap.resume(durable.initial);
   parts.memory.recovered();
-  image.clear();
+  durable.clear();
 }
 
 /** They are all locked at first, so that no search sees one that a firing or an incident holds. */
-function* restoreTokens({ model, engine, ownership, arrivals }: Parts, image: DurableState): Sliced<void> {
+function* restoreTokens({ model, engine, ownership, arrivals }: Parts, durable: DurableState): Sliced<void> {
   for (const place of model.places) {
-    yield* forEach(image.takeTokensOf(place.id), ([id, value, at]) => {
+    yield* forEach(durable.takeTokensOf(place.id), ([id, value, at]) => {
       const token = new Token(id, place, value, at, ownership.ownsStored(place, value) ? 'own' : 'borrowed');
       if (token.tenure === 'borrowed') arrivals.borrowed.add(token);
       engine.marking.add(token);
@@ -45,11 +45,11 @@ function* restoreTokens({ model, engine, ownership, arrivals }: Parts, image: Du
 }
 
 /** Restores the firings and incidents, and unlocks the tokens that none of them holds. */
-function* restoreHolders(parts: Parts, image: DurableState): Sliced<void> {
+function* restoreHolders(parts: Parts, durable: DurableState): Sliced<void> {
   const { model, engine, directory, ownership, firings, interrupted, incidents, suspended } = parts;
-  firings.restoreCounts(image.fired);
-  const restored = yield* interrupted.restore(image);
-  const locked = new Set([...restored.flatMap((firing) => firing.taken), ...incidents.restore(image)]);
+  firings.restoreCounts(durable.fired);
+  const restored = yield* interrupted.restore(durable);
+  const locked = new Set([...restored.flatMap((firing) => firing.taken), ...incidents.restore(durable)]);
   for (const place of model.places) {
     yield* forEach(engine.marking.stock(place).from(0), (token) => {
       if (locked.has(token)) return;
@@ -59,7 +59,7 @@ function* restoreHolders(parts: Parts, image: DurableState): Sliced<void> {
       if (donor !== undefined) suspended.add(token, donor);
     });
   }
-  yield* restoreReceipts(parts, image);
+  yield* restoreReceipts(parts, durable);
   const stranded = restored.find(({ transition }) => directory.unrouted.has(transition));
   if (stranded) {
     refuse(
@@ -71,13 +71,13 @@ function* restoreHolders(parts: Parts, image: DurableState): Sliced<void> {
 
 function* restoreReceipts(
   { engine, directory, ownership, receipts, claims }: Parts,
-  image: DurableState,
+  durable: DurableState,
 ): Sliced<void> {
   // No fact says that a receipt has been sent to its key's new owner, so the layout decides whether it is still needed.
   const isNeeded = ({ key, until }: StoredReceipt) =>
     until > engine.now && (ownership.giving || directory.own.ownerOf(key).id === directory.self.id);
-  yield* forEach(image.receipts.values(), (receipt) => {
-    image.receipts.delete(receipt.key);
+  yield* forEach(durable.receipts.values(), (receipt) => {
+    durable.receipts.delete(receipt.key);
     if (isOfClaim(receipt)) claims.remember(receipt);
     else if (isNeeded(receipt)) receipts.restore(receipt);
   });

@@ -1,6 +1,6 @@
 import { type Clock, steadyTime } from './clock.js';
 
-/** One real timer serves every delay and time-out. It is left alone if it would only ring early. */
+/** One real timer serves every delay and time-out. A timer that is due too early is left as it is, since a needless step is cheaper than a new timer. */
 export class Alarm {
   private pending: { readonly at: number; cancel(): void } | undefined;
 

@@ -170,8 +170,8 @@ export class Owner {
   private async recover({ self, table, imports, reached = 0 }: OwnerOptions): Promise<void> {
     const { backend, model, limits, random, clock, observerFor } = this.environment;
     const slicer = new Slicer(this.retrier, this.setBusy);
-    const image = await this.store.take(slicer, reached);
-    const archivings = image.archivings.splice(0);
+    const durable = await this.store.take(slicer, reached);
+    const archivings = durable.archivings.splice(0);
     const options = {
       model,
       table,
@@ -182,7 +182,7 @@ export class Owner {
       clockLead: () => clock.lead,
       observer: observerFor?.(self),
     };
-    this.partition = await slicer.run(Partition.recover(options, image, clock.now(), backend.keepsLogs));
+    this.partition = await slicer.run(Partition.recover(options, durable, clock.now(), backend.keepsLogs));
     this.sender = new OutboxSender(backend, this.partition, self.id, this.retrier, this.background, () =>
       this.schedule(),
     );

@@ -29,16 +29,16 @@ export class Driven {
   /** As after a crash: nothing is left but the log. */
   restart(net = undefined) {
     const model = net ? modelOf(net) : this.model;
-    const image = new DurableState();
-    for (const batch of this.log) image.apply(decode(batch), 'the log');
-    finish(checkUpgrade(image, model));
+    const durable = new DurableState();
+    for (const batch of this.log) durable.apply(decode(batch), 'the log');
+    finish(checkUpgrade(durable, model));
     const self = { name: 'p1', id: 'aa' };
     const table = firstTable(model.name, [self]);
     const { observer, limits, clockLead } = this.options;
     const options = { model, table, self, limits: limitsWith(limits), random: () => 0.5, observer, clockLead };
     this.model = model;
     this.launched = [];
-    this.partition = finish(Partition.recover(options, image, this.now, true));
+    this.partition = finish(Partition.recover(options, durable, this.now, true));
     return this;
   }
 

@@ -27,9 +27,9 @@ export class InterruptedFirings {
   ) {}
 
   /** Adds those that were running when the last owner stopped, and returns them. */
-  *restore(image: DurableState): Sliced<Firing[]> {
+  *restore(durable: DurableState): Sliced<Firing[]> {
     const tokenOf = (place: PlaceModel, id: number) => this.ledger.marking.stock(place).get(id);
-    yield* forEach(image.firings, ([number, stored]) => {
+    yield* forEach(durable.firings, ([number, stored]) => {
       const transition = this.model.transitions.find(({ id }) => id === stored.transition) as TransitionModel;
       if (stored.id) this.running.keepId(number, stored.id);
       const firing = Firing.rebuilt(number, transition, stored.binding, tokenOf);

@@ -9,7 +9,6 @@
 
 import type { Engine } from '../../engine/engine.js';
 import type { Query } from '../../engine/query.js';
-import type { Timer } from '../../engine/timers.js';
 import type { Token } from '../../engine/token.js';
 import { invariant } from '../../net/errors.js';
 import type { TransitionModel } from '../../net/model.js';
@@ -18,6 +17,7 @@ import type { Dispatch } from '../messaging/dispatch.js';
 import type { Link } from '../messaging/link.js';
 import type { Links } from '../messaging/links.js';
 import type { Message, Named, Signal } from '../messaging/messages.js';
+import { Attempt, compareWanted, type Remote, type Wanted } from './attempt.js';
 import type { Lender } from './lender.js';
 import type { Copy, Watch } from './watch.js';
 import type { Watches } from './watches.js';
@@ -25,28 +25,6 @@ import type { Watches } from './watches.js';
 /** How long an attempt waits for a holder's answer, as a multiple of the limit `loanStayMs`. It doubles after each time-out. */
 const MIN_WAIT_STAYS = 5;
 const MAX_WAIT_STAYS = 160;
-
-/** A copy, with the watch that it was seen through when the binding was found. */
-interface Wanted {
-  readonly token: Token;
-  readonly copy?: Copy;
-  readonly watch?: Watch;
-}
-type Remote = Required<Wanted>;
-
-class Attempt {
-  /** How many of `wanted` are reserved or requested. */
-  next = 0;
-  readonly hidden: Token[] = [];
-  readonly reserved: Token[] = [];
-  timer: Timer | undefined;
-  over = false;
-
-  constructor(
-    readonly query: Query,
-    readonly wanted: readonly Wanted[],
-  ) {}
-}
 
 export class Borrower {
   private readonly attemptCounts = new Map<TransitionModel, number>();
@@ -89,7 +67,7 @@ export class Borrower {
     }
     const attempt = new Attempt(
       query,
-      wanted.sort((a, b) => this.compare(a, b)),
+      wanted.sort((a, b) => compareWanted(a, b, this.self)),
     );
     this.count(attempt, 1);
     for (const { copy } of wanted) {
@@ -210,18 +188,6 @@ export class Borrower {
     const copy = this.watches.copyOf(token);
     // The latest watch is the one that the holder may be keeping it for.
     return copy ? { token, copy, watch: [...copy.watches].at(-1) as Watch } : { token };
-  }
-
-  /** The global order: by place, key, holder and id, on which all partitions agree. */
-  private compare(a: Wanted, b: Wanted): number {
-    const rankOf = ({ token: { place, value, id }, copy }: Wanted) => {
-      const key = place.key === undefined ? '' : JSON.stringify(value[place.key]);
-      return [place.id, key, copy?.holder.peer ?? this.self, copy?.id ?? id];
-    };
-    const left = rankOf(a);
-    const right = rankOf(b);
-    const at = left.findIndex((part, i) => part !== right[i]);
-    return at < 0 ? 0 : (left[at] as string) < (right[at] as string) ? -1 : 1;
   }
 
   /** Reserves tokens up to the next one that must be requested, and requests that. */

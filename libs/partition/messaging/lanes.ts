@@ -20,9 +20,9 @@ export class Lanes {
 
   constructor(
     private readonly ledger: Ledger,
-    image: DurableState,
+    durable: DurableState,
   ) {
-    for (const [lane, shares] of image.lanes) for (const share of shares) this.keep(lane, revive(share));
+    for (const [lane, shares] of durable.lanes) for (const share of shares) this.keep(lane, revive(share));
   }
 
   get draining(): boolean {

@@ -73,11 +73,11 @@ export class Links {
     return this.sending.size === 0 && this.all.every((link) => link.outbox.length === 0);
   }
 
-  restore(image: DurableState): void {
-    this.gone = image.move.gone;
-    for (const stored of image.links.values()) {
+  restore(durable: DurableState): void {
+    this.gone = durable.move.gone;
+    for (const stored of durable.links.values()) {
       const link = this.add({ ...stored });
-      for (const parcel of image.outboxes.get(stored.peer)?.values() ?? []) this.enqueue(link, parcel);
+      for (const parcel of durable.outboxes.get(stored.peer)?.values() ?? []) this.enqueue(link, parcel);
     }
   }
 

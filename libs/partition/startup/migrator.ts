@@ -24,27 +24,27 @@ export class Migrator {
     private readonly incidents: Incidents,
     private readonly dispatch: Dispatch,
     private readonly arrivals: Arrivals,
-    private readonly image: DurableState,
+    private readonly durable: DurableState,
   ) {}
 
   /** Converts the tokens that firings and incidents hold, which stay locked, and rewrites their holders in the stored state. */
   *migrateHeld(): Sliced<void> {
     if (this.oldPlaces().length === 0) return;
-    yield* forEach(this.image.firings, ([number, firing]) => this.migrateFiring(number, firing));
-    yield* forEach(this.image.incidents.values(), (incident) => this.migrateIncident(incident));
+    yield* forEach(this.durable.firings, ([number, firing]) => this.migrateFiring(number, firing));
+    yield* forEach(this.durable.incidents.values(), (incident) => this.migrateIncident(incident));
   }
 
   *migrateRest(): Sliced<void> {
     const { model, ledger, dispatch, incidents, arrivals } = this;
     for (const place of this.oldPlaces()) {
       ledger.record([Fact.Migrated, place]);
-      yield* forEach(this.image.takeTokensOf(place), ([, value, at]) => {
+      yield* forEach(this.durable.takeTokensOf(place), ([, value, at]) => {
         const wire = this.convert(place, value, at);
         if (wire) dispatch.relay({ is: 'return', tokens: [wire] }, {});
       });
     }
     // Workers that were upgraded earlier have put to places that this one did not have yet.
-    const before = new Set(this.image.structure?.places.map(({ id }) => id));
+    const before = new Set(this.durable.structure?.places.map(({ id }) => id));
     const isNew = (id: string) => !before.has(id) && model.places.some((place) => place.id === id);
     yield* forEach([...incidents.all()], ({ id, strays }) => {
       if (strays.length === 0 || !strays.every(([place]) => isNew(place))) return;
@@ -55,7 +55,7 @@ export class Migrator {
   /** It goes on as an interrupted firing, under the same id. If a token of it is dropped, it cannot go on. */
   private migrateFiring(number: number, firing: StoredFiring): void {
     const { model, ledger } = this;
-    const arcs = this.image.arcsOf(firing.transition).slice(0, firing.binding.length);
+    const arcs = this.durable.arcsOf(firing.transition).slice(0, firing.binding.length);
     const converted = arcs.map(([kind, place], slot) => {
       if (!model.migrations.has(place)) return undefined;
       const bound = firing.binding[slot];
@@ -64,7 +64,7 @@ export class Migrator {
     });
     if (converted.every((tokens) => tokens === undefined)) return;
     if (converted.some((tokens) => tokens?.includes(undefined))) {
-      this.image.firings.delete(number);
+      this.durable.firings.delete(number);
       ledger.record([Fact.Finish, [number]]);
       this.holdRest(number, firing, arcs);
       return;
@@ -77,7 +77,7 @@ export class Migrator {
       const ids = ([bound].flat() as number[]).map((id, i) => this.replace(place, id, tokens[i] as WireToken));
       return Array.isArray(bound) ? ids : (ids[0] as number);
     });
-    this.image.firings.set(number, { ...firing, binding });
+    this.durable.firings.set(number, { ...firing, binding });
     const transition = model.transitions.findIndex(({ id }) => id === firing.transition);
     ledger.record([Fact.Start, number, transition, binding, firing.id, firing.crashes, firing.alone, firing.stopping]);
   }
@@ -91,7 +91,7 @@ export class Migrator {
     const keyPlace = arcs[key?.slot ?? 0]?.[1] ?? '';
     const keyToken = [binding[key?.slot ?? 0]].flat()[0];
     const keyValue =
-      typeof keyToken === 'number' ? this.image.tokens.get(keyPlace)?.get(keyToken)?.[3] : (keyToken as Value);
+      typeof keyToken === 'number' ? this.durable.tokens.get(keyPlace)?.get(keyToken)?.[3] : (keyToken as Value);
     const message =
       'A migration has dropped a token of this firing while its effect ran, so it could not finish. Check whether the ' +
       'effect took place. Then discard its other tokens, or release them to fire again.';
@@ -105,7 +105,7 @@ export class Migrator {
       strays: [],
     };
     // `migrateIncident` then converts its tokens, like those of any other.
-    this.image.incidents.set(number, incident);
+    this.durable.incidents.set(number, incident);
     this.ledger.record([Fact.Incident, incident]);
     this.ledger.warn(
       `A running firing of '${nameInId(transition)}' has lost a token to a migration. An incident holds any others.`,
@@ -124,22 +124,22 @@ export class Migrator {
       return stays ? [[to.id, this.replace(place, id, wire)]] : [];
     });
     if (tokens.length + incident.strays.length > 0) {
-      this.image.incidents.set(incident.id, { ...incident, tokens });
+      this.durable.incidents.set(incident.id, { ...incident, tokens });
       ledger.record([Fact.Incident, { ...incident, tokens }]);
     } else {
-      this.image.incidents.delete(incident.id);
+      this.durable.incidents.delete(incident.id);
       ledger.record([Fact.Resolved, incident.id]);
     }
   }
 
   /** Puts the converted token, locked, in place of the stored one. Returns its id. */
   private replace(place: string, id: number, wire: WireToken): number {
-    this.image.tokens.get(place)?.delete(id);
+    this.durable.tokens.get(place)?.delete(id);
     return this.arrivals.receive(wire, true)?.id as number;
   }
 
   private convertStored(place: string, id: number): WireToken | undefined {
-    const stored = this.image.tokens.get(place)?.get(id);
+    const stored = this.durable.tokens.get(place)?.get(id);
     return stored && this.convert(place, revive(stored[3]), stored[4]);
   }
 
@@ -148,6 +148,6 @@ export class Migrator {
   }
 
   private oldPlaces(): string[] {
-    return (this.image.structure?.places ?? []).map(({ id }) => id).filter((id) => this.model.migrations.has(id));
+    return (this.durable.structure?.places ?? []).map(({ id }) => id).filter((id) => this.model.migrations.has(id));
   }
 }

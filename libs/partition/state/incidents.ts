@@ -94,8 +94,8 @@ export class Incidents {
   }
 
   /** Returns the tokens that must stay locked. */
-  restore(image: DurableState): Token[] {
-    for (const incident of image.incidents.values()) this.add(incident);
+  restore(durable: DurableState): Token[] {
+    for (const incident of durable.incidents.values()) this.add(incident);
     return [...this.open.values()].flatMap((incident) => this.tokensOf(incident));
   }
 

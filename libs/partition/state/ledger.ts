@@ -64,19 +64,19 @@ export class Ledger {
   constructor(
     private readonly model: Model,
     readonly marking: Marking,
-    image: DurableState,
+    durable: DurableState,
     private readonly logged: boolean,
     readonly observer: Observer | undefined,
   ) {
     this.work = new Work(logged);
-    this.format = image.format;
-    this.phase = image.phase;
-    this.nextToken = image.nextToken;
-    this.nextFiring = image.nextFiring;
-    this.archived = model.places.map((place) => image.archived.get(place.id) ?? 0);
+    this.format = durable.format;
+    this.phase = durable.phase;
+    this.nextToken = durable.nextToken;
+    this.nextFiring = durable.nextFiring;
+    this.archived = model.places.map((place) => durable.archived.get(place.id) ?? 0);
     this.archiving = model.places.map(() => []);
     this.deltas = model.places.map(({ index }) => new PlaceDelta(index));
-    const gone = [...image.archived].filter(([id]) => !model.places.some((place) => place.id === id));
+    const gone = [...durable.archived].filter(([id]) => !model.places.some((place) => place.id === id));
     this.removedArchives = gone.map(([id, count]) => [Fact.RemovedArchive, id, count]);
   }
 

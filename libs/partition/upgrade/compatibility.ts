@@ -11,25 +11,25 @@ import {
 } from '../stored/structure.js';
 
 /** Problems are stored tokens and firings that the code could not run. Warnings are the same changes where nothing is stored now. */
-export function strandedBy(image: DurableState, model: Model): { problems: string[]; warnings: string[] } {
+export function strandedBy(durable: DurableState, model: Model): { problems: string[]; warnings: string[] } {
   const problems: string[] = [];
   const warnings: string[] = [];
   const { places } = structureOf(model);
-  const aside = [...image.lanes.values()].flat().flatMap((share) => share.tokens);
-  for (const old of image.structure?.places ?? []) {
+  const aside = [...durable.lanes.values()].flat().flatMap((share) => share.tokens);
+  for (const old of durable.structure?.places ?? []) {
     const now = places.find((place) => place.id === old.id);
     const change = now ? changeOf(old, now) : 'is no longer in the net';
     if (!change || model.migrations.has(old.id)) continue;
     const waiting = aside.filter(([place]) => place === old.id).length;
-    const held = (image.tokens.get(old.id)?.size ?? 0) + (image.archived.get(old.id) ?? 0) + waiting;
+    const held = (durable.tokens.get(old.id)?.size ?? 0) + (durable.archived.get(old.id) ?? 0) + waiting;
     if (held > 0) problems.push(`place '${old.name}' holds ${held} token(s), and ${change}`);
     else
       warnings.push(
         `Place '${old.name}' ${change}. It is empty now, but a worker will refuse to start if it holds a token by then.`,
       );
   }
-  const running = new Set(Array.from(image.firings.values(), (firing) => firing.transition));
-  for (const old of image.structure?.transitions ?? []) {
+  const running = new Set(Array.from(durable.firings.values(), (firing) => firing.transition));
+  for (const old of durable.structure?.transitions ?? []) {
     const now = model.transitions.find((transition) => transition.id === old.id);
     if (!old.effect || (now && shapeBeforeMigrations(model, now, old) === old.shape)) continue;
     const change = now ? `its arcs changed from (${old.shape}) to (${shapeOf(now)})` : 'is no longer in the net';

@@ -7,11 +7,11 @@ import { revive } from '../../net/tokens/plain.js';
 import type { DurableState } from '../stored/durable-state.js';
 import { migrated } from './migrated.js';
 
-export function problemsWithHeld(image: DurableState, model: Model, place: string): string[] {
+export function problemsWithHeld(durable: DurableState, model: Model, place: string): string[] {
   const to = model.migrations.get(place)?.to;
   if (!to || !(to.tested || to.identity)) return [];
-  const oldKey = image.structure?.places.find(({ id }) => id === place)?.key;
-  const kept = valuesOf(image, place, takenFrom(image, place)).flatMap((old) => {
+  const oldKey = durable.structure?.places.find(({ id }) => id === place)?.key;
+  const kept = valuesOf(durable, place, takenFrom(durable, place)).flatMap((old) => {
     const now = convert(model, place, old);
     return now ? { old, now } : [];
   });
@@ -25,10 +25,10 @@ export function problemsWithHeld(image: DurableState, model: Model, place: strin
   ];
 }
 
-export function warningsOfHeld(image: DurableState, model: Model, place: string): string[] {
+export function warningsOfHeld(durable: DurableState, model: Model, place: string): string[] {
   const bound = [
-    ...valuesOf(image, place, takenFrom(image, place)),
-    ...Array.from(readFrom(image, place), ([, value]) => value),
+    ...valuesOf(durable, place, takenFrom(durable, place)),
+    ...Array.from(readFrom(durable, place), ([, value]) => value),
   ];
   if (bound.every((value) => convert(model, place, value))) return [];
   return [
@@ -37,25 +37,25 @@ export function warningsOfHeld(image: DurableState, model: Model, place: string)
 }
 
 /** The tokens of a place that running firings have read. They are stored with the firing, and may be gone from the place. */
-export function* readFrom(image: DurableState, place: string): Generator<readonly [id: number, value: Value]> {
-  for (const { transition, binding } of image.firings.values()) {
-    for (const [slot, [kind, from]] of image.arcsOf(transition).entries())
+export function* readFrom(durable: DurableState, place: string): Generator<readonly [id: number, value: Value]> {
+  for (const { transition, binding } of durable.firings.values()) {
+    for (const [slot, [kind, from]] of durable.arcsOf(transition).entries())
       if (kind === 'read' && from === place) yield [0, revive(binding[slot] as Value)];
   }
 }
 
 /** The ids of the place's tokens that running firings have taken. */
-function takenFrom(image: DurableState, place: string): number[] {
-  return [...image.firings.values()].flatMap(({ transition, binding }) =>
-    image
+function takenFrom(durable: DurableState, place: string): number[] {
+  return [...durable.firings.values()].flatMap(({ transition, binding }) =>
+    durable
       .arcsOf(transition)
       .flatMap(([kind, from], slot) => (kind === 'take' && from === place ? (binding[slot] as number | number[]) : [])),
   );
 }
 
-function valuesOf(image: DurableState, place: string, ids: readonly number[]): Value[] {
+function valuesOf(durable: DurableState, place: string, ids: readonly number[]): Value[] {
   return ids
-    .map((id) => image.tokens.get(place)?.get(id)?.[3])
+    .map((id) => durable.tokens.get(place)?.get(id)?.[3])
     .filter((value) => value !== undefined)
     .map(revive);
 }

@@ -24,41 +24,41 @@ export interface Survey {
 }
 
 /** Changes nothing. */
-export function* survey(image: DurableState, model: Model): Sliced<Survey> {
-  const { problems, warnings } = strandedBy(image, model);
+export function* survey(durable: DurableState, model: Model): Sliced<Survey> {
+  const { problems, warnings } = strandedBy(durable, model);
   const migrations = [];
-  for (const { id, name, archive } of image.structure?.places ?? []) {
+  for (const { id, name, archive } of durable.structure?.places ?? []) {
     const migration = model.migrations.get(id);
     if (!migration) continue;
-    const tally = { from: name, to: migration.to?.name ?? null, converted: 0, dropped: image.archived.get(id) ?? 0 };
+    const tally = { from: name, to: migration.to?.name ?? null, converted: 0, dropped: durable.archived.get(id) ?? 0 };
     migrations.push(tally);
     const convert = (value: Value) => migrated(model, [id, value, 0, false]);
     const flaw =
-      (yield* flawIn(id, image.tokensOf(id), (value) => tally[convert(value) ? 'converted' : 'dropped']++)) ??
-      (yield* flawIn(id, readFrom(image, id), convert));
+      (yield* flawIn(id, durable.tokensOf(id), (value) => tally[convert(value) ? 'converted' : 'dropped']++)) ??
+      (yield* flawIn(id, readFrom(durable, id), convert));
     if (flaw) problems.push(`the migration from '${name}' fails on ${flaw}`);
     else {
-      problems.push(...problemsWithHeld(image, model, id));
-      warnings.push(...warningsOfHeld(image, model, id));
+      problems.push(...problemsWithHeld(durable, model, id));
+      warnings.push(...warningsOfHeld(durable, model, id));
     }
     if (archive && migration.to)
       problems.push(`'${name}' is an archive, which a migration can only drop. Export it first`);
-    const aside = [...image.lanes.values()].flat().some(({ tokens }) => tokens.some(([place]) => place === id));
-    if (aside || image.routes.get(model.name)?.previous)
+    const aside = [...durable.lanes.values()].flat().some(({ tokens }) => tokens.some(([place]) => place === id));
+    if (aside || durable.routes.get(model.name)?.previous)
       problems.push(`'${name}' cannot be migrated while keys move (let the earlier code end the move)`);
   }
   for (const place of model.places.filter(({ external }) => !external)) {
-    const flaw = yield* flawIn(place.id, image.tokensOf(place.id), (value) => checkFits(place, value));
+    const flaw = yield* flawIn(place.id, durable.tokensOf(place.id), (value) => checkFits(place, value));
     if (flaw) problems.push(`the colour of '${place.name}' has changed, and does not fit ${flaw}`);
   }
   return { problems, warnings, migrations };
 }
 
-export function* checkUpgrade(image: DurableState, model: Model): Sliced<void> {
-  const stored = image.structure?.net ?? model.name;
+export function* checkUpgrade(durable: DurableState, model: Model): Sliced<void> {
+  const stored = durable.structure?.net ?? model.name;
   if (stored !== model.name)
     refuse(`This store holds net '${stored}', not '${model.name}'. Give each net a data folder of its own.`);
-  const { problems } = yield* survey(image, model);
+  const { problems } = yield* survey(durable, model);
   if (problems.length === 0) return;
   refuse(
     `Net '${model.name}' does not fit what is stored: ${problems.join('; ')}. Nothing was changed. ` +

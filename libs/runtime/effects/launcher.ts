@@ -1,9 +1,9 @@
 import type { Firing } from '../../partition/state/firing.js';
 import { type Clock, steadyTime } from '../clock.js';
 
-/** Launches effects in order, a slice of time at once: many that compute before their first await would starve the lease. */
+/** Launches effects in order, and lets the event loop turn after each slice of time. Many effects that compute before their first await would otherwise block it for long. */
 export class Launcher {
-  /** Running firings, and so no more than the limit runningEffects. */
+  /** These count as running, so the limit runningEffects bounds them. */
   private waiting: readonly Firing[] = [];
 
   constructor(

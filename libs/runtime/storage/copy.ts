@@ -17,22 +17,22 @@ const BATCH_BYTES = 256 * 1024;
  * the start of the log. It refuses first if this code could not run the copy.
  */
 export async function copyStore(from: Streams, to: Streams, model: Model, writerId: string, clock: Clock) {
-  const image = new DurableState();
+  const durable = new DurableState();
   const batches: Uint8Array[] = [];
   const keep = (batch: Uint8Array, where: string) => {
-    finish(applyBatch(image, batch, where));
+    finish(applyBatch(durable, batch, where));
     batches.push(batch);
   };
   await replay(from, keep);
-  finish(checkUpgrade(image, model));
+  finish(checkUpgrade(durable, model));
 
-  const log = new Writer(to.log, writerId, 0, image.format);
+  const log = new Writer(to.log, writerId, 0, durable.format);
   for (const batch of joined(batches)) {
     if (!(await log.append('batch', batch))) throw new Error(`${to.log.name} has another writer`);
   }
   // Its flushes are awaited below, and fail there.
   const archiver = new Archiver(to.archive, writerId, new Retrier(clock), (task) => void task.catch(() => {}));
-  for (const place of image.archived.keys()) {
+  for (const place of durable.archived.keys()) {
     let copied = 0;
     for await (const { count, values, storedAt } of payloadsOf(from.archive, place, 1)) {
       const first = count - values.length;

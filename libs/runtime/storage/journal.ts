@@ -47,22 +47,22 @@ export class Journal {
     snapshots: Stream,
     writerId: string,
     slicer: Slicer,
-    check: (image: DurableState, last: number) => Sliced<void>,
-  ): Promise<{ journal: Journal; image: DurableState }> {
+    check: (durable: DurableState, last: number) => Sliced<void>,
+  ): Promise<{ journal: Journal; durable: DurableState }> {
     // This also tells the stream's size.
     await snapshots.last();
     for (;;) {
       const end = await snapshots.latest('end');
       try {
-        const image = new DurableState();
-        const apply = (payload: Uint8Array, where: string) => slicer.run(applyBatch(image, payload, where));
+        const durable = new DurableState();
+        const apply = (payload: Uint8Array, where: string) => slicer.run(applyBatch(durable, payload, where));
         const { tail, covered, snapshotBytes } = await replay({ log, snapshots }, apply);
         for (; ; await tail.readThrough(await log.last(), apply)) {
-          await slicer.run(check(image, tail.last));
+          await slicer.run(check(durable, tail.last));
           const writer = new Writer(log, writerId, tail.last);
           if (!(await writer.append('batch', new Uint8Array()))) continue;
           const cost = tail.bytes + (tail.last - covered) * RECORD_COST_BYTES;
-          return { journal: new Journal(writer, snapshots, writerId, cost, snapshotBytes, tail.bytes), image };
+          return { journal: new Journal(writer, snapshots, writerId, cost, snapshotBytes, tail.bytes), durable };
         }
       } catch (error) {
         // What seems to be missing may have been trimmed just now, by an owner that still runs.
@@ -167,7 +167,8 @@ function* piecesOf(parts: readonly Iterable<AnyFact>[]): Generator<Uint8Array> {
       bytes += sizeOf(fact);
       if (bytes < PIECE_BYTES) continue;
       yield encode(piece);
-      [piece, bytes] = [[], 0];
+      piece = [];
+      bytes = 0;
     }
   }
   yield encode(piece);

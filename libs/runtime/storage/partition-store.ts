@@ -51,15 +51,15 @@ export class PartitionStore {
     const { backend, model, limits, clock } = this.environment;
     if (!backend.keepsLogs) return new DurableState();
     const log = this.streams.log.stream;
-    const check = (image: DurableState, last: number) => {
+    const check = (durable: DurableState, last: number) => {
       if (last < reached)
         throw damaged(`${log.name} has gone backwards: it ends at record ${last}, and had reached ${reached}`);
-      return checkUpgrade(image, model);
+      return checkUpgrade(durable, model);
     };
-    const { image, journal } = await Journal.take(log, this.streams.snapshots.stream, this.writerId, slicer, check);
+    const { durable, journal } = await Journal.take(log, this.streams.snapshots.stream, this.writerId, slicer, check);
     this.journal = journal;
     this.committer = new Committer(journal, clock, limits.snapshotBytes, this.archiver, this.host);
-    return image;
+    return durable;
   }
 
   /** For when the partition has been recovered. `archivings` are what the log holds for archives. */

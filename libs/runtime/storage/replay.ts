@@ -40,9 +40,9 @@ export function stepsIn(batch: Uint8Array): AnyFact[][] {
   return decodeAll<AnyFact[]>(batch);
 }
 
-export function* applyBatch(image: DurableState, batch: Uint8Array, where: string): Sliced<void> {
+export function* applyBatch(durable: DurableState, batch: Uint8Array, where: string): Sliced<void> {
   for (const facts of stepsIn(batch)) {
-    image.apply(facts, where);
+    durable.apply(facts, where);
     yield;
   }
 }
