@@ -30,7 +30,8 @@ export function checkSurvivesJson(tokens: readonly unknown[]): void {
 
 /** Without recursion, and before a parser has built any of it. */
 export function isDeeperThan(body: Buffer, most: number): boolean {
-  for (let [at, depth] = [0, 0]; at < body.length; at++) {
+  let depth = 0;
+  for (let at = 0; at < body.length; at++) {
     const byte = body[at];
     if (byte === QUOTE) for (at++; at < body.length && body[at] !== QUOTE; at++) at += Number(body[at] === BACKSLASH);
     else if (byte === OPEN_LIST || byte === OPEN_RECORD) depth++;

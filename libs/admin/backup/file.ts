@@ -33,8 +33,11 @@ export async function* toBytes(items: AsyncIterable<Item>): AsyncGenerator<Uint8
 /** Ends without an error only if the backup is whole. */
 export async function* fromBytes(bytes: AsyncIterable<Uint8Array>, name: string): AsyncGenerator<Item> {
   const flaw = (what: string) => new PetrimeshError('input', `${name} ${what}. Use another backup.`);
-  let [pieces, size] = [[] as Uint8Array[], 0];
-  let [wanted, stage, count] = [MARK.length, 'mark', 0];
+  let pieces: Uint8Array[] = [];
+  let size = 0;
+  let wanted = MARK.length;
+  let stage = 'mark';
+  let count = 0;
   for await (const piece of bytes) {
     pieces.push(piece);
     size += piece.length;
@@ -44,7 +47,8 @@ export async function* fromBytes(bytes: AsyncIterable<Uint8Array>, name: string)
           ? Buffer.from((pieces[0] as Buffer).buffer, pieces[0]?.byteOffset, size)
           : Buffer.concat(pieces);
       const taken = all.subarray(0, wanted);
-      [pieces, size] = [[all.subarray(wanted)], size - wanted];
+      pieces = [all.subarray(wanted)];
+      size = size - wanted;
       if (stage === 'mark' && !taken.equals(MARK)) throw flaw('is not a backup of a net');
       if (stage === 'record') {
         const { mark, payload } = unframe(taken, `Item ${count + 1} of ${name}`);
@@ -54,7 +58,8 @@ export async function* fromBytes(bytes: AsyncIterable<Uint8Array>, name: string)
         yield item;
         if (item.is === 'end') return;
       }
-      [wanted, stage] = stage === 'length' ? [taken.readUInt32LE(), 'record'] : [4, 'length'];
+      wanted = stage === 'length' ? taken.readUInt32LE() : 4;
+      stage = stage === 'length' ? 'record' : 'length';
       if (wanted > MAX_ITEM_BYTES) throw flaw('is damaged');
     }
   }

@@ -194,13 +194,15 @@ async function* archived(
 }
 
 async function* chunks<T>(items: Iterable<T> | AsyncIterable<T>): AsyncGenerator<T[]> {
-  let [chunk, bytes] = [[] as T[], 0];
+  let chunk: T[] = [];
+  let bytes = 0;
   for await (const item of items) {
     chunk.push(item);
     bytes += sizeOf(item);
     if (bytes < CHUNK_BYTES) continue;
     yield chunk;
-    [chunk, bytes] = [[], 0];
+    chunk = [];
+    bytes = 0;
   }
   if (chunk.length > 0) yield chunk;
 }

@@ -181,9 +181,13 @@ export async function restore(
 /** The whole net as one partition would hold it, to be looked at. */
 export async function stateFrom(items: AsyncIterable<Item>): Promise<{ image: DurableState; takenAt: number }> {
   const image = new DurableState();
-  let [dealer, takenAt] = [undefined as Dealer | undefined, 0];
+  let dealer: Dealer | undefined;
+  let takenAt = 0;
   for await (const item of items) {
-    if (item.is === 'header') [dealer, takenAt] = [new Dealer(item, [{ name: 'all', id: 'all' }]), item.takenAt];
+    if (item.is === 'header') {
+      dealer = new Dealer(item, [{ name: 'all', id: 'all' }]);
+      takenAt = item.takenAt;
+    }
     dealer?.deal(item);
     image.apply(dealer?.shares[0]?.take() ?? [], 'The backup');
     if (item.is === 'header') for (const [place, count] of item.archived) image.archived.set(place, count);

@@ -83,7 +83,8 @@ async function readArchived(
   const flushed = await unlessDown(backend.requests.ask(member, { is: 'flush' }));
   const answered = flushed !== undefined || (await backend.registry.remains(member.id)) !== undefined;
   const tokens: TokenView[] = [];
-  let [bytes, scanned] = [0, 0];
+  let bytes = 0;
+  let scanned = 0;
   for await (const { index, value, sequence } of readArchive(
     backend.streams(member).archive,
     place.id,

@@ -48,7 +48,8 @@ export function explain(
 ): PetrimeshError {
   // The client wraps some errors.
   const inner = (error as Error).cause ?? error;
-  const [code, message] = [codeOf(error), messageOf(error)];
+  const code = codeOf(error);
+  const message = messageOf(error);
   const failed = `NATS at ${address} cannot ${what} (${message})`;
   if (inner instanceof PermissionViolationError) return denial(address, inner);
   if (code === STORE_FAILED) {

@@ -50,7 +50,8 @@ export function parseUrls(urls: string) {
     );
   });
   const { username, password } = parsed.find((url) => url.username) ?? { username: '', password: '' };
-  const [user, pass] = [unescapeUrl(username), unescapeUrl(password)];
+  const user = unescapeUrl(username);
+  const pass = unescapeUrl(password);
   const tls = parsed.some((url) => url.protocol === 'tls:') ? { tls: {} } : {};
   const login = pass ? { user, pass } : user ? { token: user } : {};
   return { servers: parsed.map((url) => `${url.protocol}//${url.host}`), credentials: { ...login, ...tls } };

@@ -90,10 +90,11 @@ export class JetStreamRequests implements Requests {
 }
 
 function unconfirmed({ name }: Member, { is }: PutRequest | PauseRequest, last: PetrimeshError): PetrimeshError {
-  const [others, remedy] =
+  const others = is === 'put' ? 'one that owns some of the tokens' : 'another';
+  const remedy =
     is === 'put'
-      ? ['one that owns some of the tokens', 'It may still land. Send it again with the same idempotency key']
-      : ['another', 'It may still take effect. Send it again'];
+      ? 'It may still land. Send it again with the same idempotency key'
+      : 'It may still take effect. Send it again';
   // An answer names the cause better than silence does.
   if (last.code === 'unavailable' && !(last instanceof NoAnswer))
     return new PetrimeshError(

@@ -15,7 +15,13 @@ const RECORD_BYTES = 4 * 2 ** 20;
 const PAGE_RECORDS = 256;
 const PAGE_BYTES = 2 ** 20;
 // SQLite's primary result codes.
-const [BUSY, READONLY, IOERR, CORRUPT, FULL, CANTOPEN, NOTADB] = [5, 8, 10, 11, 13, 14, 26];
+const BUSY = 5;
+const READONLY = 8;
+const IOERR = 10;
+const CORRUPT = 11;
+const FULL = 13;
+const CANTOPEN = 14;
+const NOTADB = 26;
 
 const SCHEMA = `
   CREATE TABLE partition (id TEXT NOT NULL);

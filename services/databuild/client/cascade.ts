@@ -17,7 +17,8 @@ export async function cascadeFrom(
   refs: readonly string[],
 ): Promise<{ rounds: Taint[][]; fruitless: Set<string> }> {
   const usersOf = new Map<string, EndedRun['refs'][]>();
-  const [fruitless, built] = [new Set<string>(), new Set<string>()];
+  const fruitless = new Set<string>();
+  const built = new Set<string>();
   for await (const run of valuesIn(marking, runLog)) {
     // A run may be cut after its work is done.
     for (const ref of run.refs) (run.outcome === 'built' || run.outcome === 'cut' ? built : fruitless).add(ref);

@@ -35,10 +35,12 @@ export async function databuild(flags: DatabuildFlags): Promise<void> {
   const { jobs, checkPrograms } = readJobs(flags.jobs);
   checkPrograms();
   const requests = (flags.want ?? []).map((ref) => requestOf(orderOf([ref], flags)));
-  const [published, tainted] = [expand(flags.publish ?? []), expand(flags.taint ?? [])];
+  const published = expand(flags.publish ?? []);
+  const tainted = expand(flags.taint ?? []);
   check(jobs, [...requests.flatMap(({ refs }) => refs), ...tainted], published);
   const serves = requests.length + published.length + tainted.length === 0;
-  const [log, signal] = [newLogger(flags, !serves), stopSignal()];
+  const log = newLogger(flags, !serves);
+  const signal = stopSignal();
   // A command with wants of its own reports their failures itself.
   const loaded = { model: modelOf(databuildParts(jobs, { log: serves ? log : undefined }).net) };
   const source = { file: 'databuild', set: [`jobs=${JSON.stringify(resolve(flags.jobs))}`, `quiet=${!serves}`] };

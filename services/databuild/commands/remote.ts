@@ -31,7 +31,8 @@ export async function addWant(refs: string[], flags: RemoteFlags & TermFlags & {
 
 export async function listWants(flags: RemoteFlags & { status?: string }): Promise<void> {
   const remote = await Remote.open(flags);
-  const [found, missing] = [new Map<string, WantView>(), new Set<string>()];
+  const found = new Map<string, WantView>();
+  const missing = new Set<string>();
   for (let next: string | null = ''; next !== null; ) {
     const query: string = queryOf({ limit: 1000, status: flags.status, cursor: next || undefined });
     const page = await remote.call<{ wants: WantView[]; next: string | null; missing: string[] }>(

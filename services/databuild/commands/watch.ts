@@ -27,7 +27,8 @@ export async function watch(session: Session, requests: readonly ReturnType<type
   const { client, signal } = session;
   const progress = new Progress();
   const ends = new Map<string, WantView | undefined>(requests.map(({ id }) => [id, undefined]));
-  const [began, said] = [Date.now(), new Set<string>()];
+  const began = Date.now();
+  const said = new Set<string>();
   const sayOnce = (text: string) => {
     if (said.has(text)) return;
     said.add(text);
@@ -42,8 +43,11 @@ export async function watch(session: Session, requests: readonly ReturnType<type
   void session.ended.then((error) => {
     failure = error;
   });
+  let seen = -1;
+  let newsAt = 0;
+  let newsOf = '';
   try {
-    for (let [seen, newsAt, newsOf] = [-1, 0, '']; ; await sleep(POLL_MS)) {
+    for (; ; await sleep(POLL_MS)) {
       if (failure) throw failure;
       const marking = await unlessDown(client.marking());
       if (signal.aborted) return {};
@@ -59,7 +63,8 @@ export async function watch(session: Session, requests: readonly ReturnType<type
         if (Date.now() > dataTime + slaMs && !ends.get(id)) sayOnce(`${nameOf(refs)} is late`);
       const state = JSON.stringify([status, firings]);
       if (state !== newsOf && Date.now() > newsAt && missing.length === 0) {
-        [newsOf, newsAt] = [state, Date.now() + NEWS_EVERY_MS];
+        newsOf = state;
+        newsAt = Date.now() + NEWS_EVERY_MS;
         for (const text of await persist(session, () => holdUps(session, marking))) sayOnce(text);
       }
       const { live, building, queued, waiting, ready, failed } = places;

@@ -86,7 +86,8 @@ export class Runner {
 function endingOf(job: string, { exitStatus }: Exit, missingFile: string, readFile: string): Ending {
   const plain = { exitStatus, reason: null, missed: [], read: [] };
   const killed = typeof exitStatus === 'string';
-  const [variable, file] = exitStatus === 0 ? ['DATABUILD_READ', readFile] : ['DATABUILD_MISSING', missingFile];
+  const variable = exitStatus === 0 ? 'DATABUILD_READ' : 'DATABUILD_MISSING';
+  const file = exitStatus === 0 ? readFile : missingFile;
   let refs: string[];
   try {
     // A list that a signal has cut short is not to be believed.

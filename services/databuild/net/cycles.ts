@@ -20,7 +20,8 @@ const pass = transition('pass_probe', LAST)
   .branch(
     { passed: { demand: demands, probe: probes }, cycle: { demand: demands, outcome: outcomes } },
     ({ build: { ref, owner, want, guessed }, demand }, { to }) => {
-      const [marked, hop] = [{ ...demand, passedTo: want }, (demand.trail.at(-1)?.hop ?? 0) + 1];
+      const marked = { ...demand, passedTo: want };
+      const hop = (demand.trail.at(-1)?.hop ?? 0) + 1;
       const from = demand.trail.findLastIndex((step) => step.want === want);
       const lap = demand.trail.slice(from);
       // A guess may be what closes the cycle, so the probe goes on to the want that has guessed.

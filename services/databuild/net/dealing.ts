@@ -35,7 +35,8 @@ function deal(
   { id, now }: FiringContext,
 ) {
   const refs = batch.map(({ ref }) => ref).sort();
-  const [since, depth] = [Math.max(...batch.map((each) => each.since)), Math.max(...batch.map((each) => each.depth))];
+  const since = Math.max(...batch.map((each) => each.since));
+  const depth = Math.max(...batch.map((each) => each.depth));
   const misses = Math.min(...batch.map((each) => each.misses));
   return {
     run: { misses, owner: refs[0] as string, run: id, job, refs, since, depth, startedAt: now },

@@ -24,7 +24,8 @@ interface Options {
 
 /** With its inputs, and the transitions that have effects, for a scenario. */
 export function databuildParts(jobs: Jobs, { offer = false, checkPrograms, log }: Options = {}) {
-  const [inputs, runner] = [inputsFor(jobs), new Runner(jobs)];
+  const inputs = inputsFor(jobs);
+  const runner = new Runner(jobs);
   const { run, reap, transitions: running } = runLife(jobs, runner, log);
   const transitions = [
     ...wantLife(inputs),

@@ -4,7 +4,9 @@ import { z } from 'zod';
 import * as colours from './colours.js';
 
 const { Awaited, Build, Ref, RunId, Run } = colours;
-const [BY_REF, BY_JOB, BY_OWNER] = [{ key: 'ref' }, { key: 'job' }, { key: 'owner' }] as const;
+const BY_REF = { key: 'ref' } as const;
+const BY_JOB = { key: 'job' } as const;
+const BY_OWNER = { key: 'owner' } as const;
 const ONE_A_REF = { key: 'ref', unique: [] } as const;
 
 // A ref's state. One that is in none of these is missing.

@@ -81,7 +81,8 @@ const conclude = transition('conclude_run')
   .take('run', endedRuns)
   .branch({ ended: CONCLUDING, missed: { ...CONCLUDING, ...OPENING } }, ({ run }, { to }) => {
     const { outcome, reason, refs, missed } = run;
-    const [miss, first] = missed[0] === undefined ? ['', ''] : [digestOf(missed), missed[0]];
+    const miss = missed.length > 0 ? digestOf(missed) : '';
+    const first = missed[0] ?? '';
     const concluded = { results: refs.map((ref) => ({ ref, outcome, reason, miss, first })), vacancy: run, entry: run };
     if (outcome !== 'missed') return to.ended(concluded);
     return to.missed({ ...concluded, ...opening(derivedWant(run.run, refs, missed, run)) });

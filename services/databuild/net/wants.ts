@@ -26,7 +26,8 @@ function requests({ requests, cancellations }: Inputs) {
     .unless(endedWants, itself)
     .put({ ...OPENING, expiry: many(outcomes) }, ({ request }, { now }) => {
       const { id, dataTime = now, ttlMs = null, slaMs = null } = request;
-      const [refs, terms] = [[...new Set(request.refs)], { dataTime, ttlMs, slaMs }];
+      const refs = [...new Set(request.refs)];
+      const terms = { dataTime, ttlMs, slaMs };
       const expiry = { owner: id, want: id, status: 'expired', failure: null } as const;
       return {
         ...opening({ owner: id, want: id, since: now, depth: 0, refs, terms, waiters: [], derived: false }),

@@ -61,7 +61,8 @@ export function table(headings: readonly string[], rows: readonly (readonly Chil
   return html('table', {}, row('th', headings), ...rows.map((cells) => row('td', cells)));
 }
 
-const [SHORT, LONG] = [160, 20_000];
+const SHORT = 160;
+const LONG = 20_000;
 
 export function code(value: unknown, foldable = false): HTMLElement {
   const text = JSON.stringify(value) ?? '';

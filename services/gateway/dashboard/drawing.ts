@@ -47,7 +47,8 @@ export class Drawing {
     const tests = near
       .filter(({ kind }) => kind !== 'take' && kind !== 'put')
       .map(({ place, transition }) => {
-        const [from, to] = [layout.places[place], layout.transitions[transition]] as [Box, Box];
+        const from = layout.places[place] as Box;
+        const to = layout.transitions[transition] as Box;
         return svg('path', { class: 'edge test', d: `M${from.x},${from.y}L${to.x},${to.y}` });
       });
     const placeNodes = places.map(({ name, archive, capacity, external }, i) => {
@@ -97,14 +98,10 @@ export class Drawing {
       ({ place, transition }) => [layout.places[place], layout.transitions[transition]] as Box[],
     );
     if (boxes.length === 0) return;
-    const [left, right] = [
-      Math.min(...boxes.map(({ x, width }) => x - width / 2)),
-      Math.max(...boxes.map(({ x, width }) => x + width / 2)),
-    ];
-    const [top, bottom] = [
-      Math.min(...boxes.map(({ y }) => y)) - MARGIN,
-      Math.max(...boxes.map(({ y }) => y)) + MARGIN,
-    ];
+    const left = Math.min(...boxes.map(({ x, width }) => x - width / 2));
+    const right = Math.max(...boxes.map(({ x, width }) => x + width / 2));
+    const top = Math.min(...boxes.map(({ y }) => y)) - MARGIN;
+    const bottom = Math.max(...boxes.map(({ y }) => y)) + MARGIN;
     if (layout.width > innerWidth || layout.height > innerHeight) this.frame(left, top, right - left, bottom - top);
   }
 
@@ -123,10 +120,8 @@ export class Drawing {
 
   /** A small net is not blown up to fill the page. */
   private frame(x: number, y: number, width: number, height: number): void {
-    const [wide, tall] = [
-      Math.max(width + 2 * MARGIN, innerWidth / 2),
-      Math.max(height + 2 * MARGIN, innerHeight / 1.5),
-    ];
+    const wide = Math.max(width + 2 * MARGIN, innerWidth / 2);
+    const tall = Math.max(height + 2 * MARGIN, innerHeight / 1.5);
     this.look({ x: x - (wide - width) / 2, y: y - (tall - height) / 2, width: wide, height: tall });
   }
 
@@ -152,13 +147,15 @@ export class Drawing {
     const { picture } = this;
     const pointOf = ({ clientX, clientY }: MouseEvent) =>
       new DOMPoint(clientX, clientY).matrixTransform(picture.getScreenCTM()?.inverse());
-    let [grip, dragged] = [new DOMPoint(), 0];
+    let grip = new DOMPoint();
+    let dragged = 0;
     picture.addEventListener('wheel', (event) => {
       event.preventDefault();
       this.zoom(1.0015 ** event.deltaY, pointOf(event));
     });
     picture.addEventListener('pointerdown', (event) => {
-      [grip, dragged] = [pointOf(event), 0];
+      grip = pointOf(event);
+      dragged = 0;
     });
     picture.addEventListener('pointermove', (event) => {
       if (event.buttons === 0) return;

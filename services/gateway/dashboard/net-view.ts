@@ -137,7 +137,8 @@ function aboutTransition(watch: Watch, name: string, measured: readonly Measured
 
 function toolsFor(watch: Watch, transition: string): HTMLElement {
   const keyed = watch.outline.transitions.find(({ name }) => name === transition)?.keyed;
-  const [input, answer] = [html('input', { placeholder: 'Any key', 'aria-label': 'Key', size: 16 }), html('div')];
+  const input = html('input', { placeholder: 'Any key', 'aria-label': 'Key', size: 16 });
+  const answer = html('div');
   const key = () => input.value || undefined;
   const form = html('form', {}, keyed && input, html('button', {}, 'Why is this waiting?'));
   form.addEventListener('submit', async (event) => {

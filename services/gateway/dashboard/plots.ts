@@ -1,11 +1,15 @@
 import { figure, html, link, show, span, svg } from './dom.js';
 import type { Series, View, Watch } from './watch.js';
 
-const [WIDTH, HEIGHT, TOP, BOTTOM] = [340, 92, 14, 14];
+const WIDTH = 340;
+const HEIGHT = 92;
+const TOP = 14;
+const BOTTOM = 14;
 
 /** The line breaks where a value is unknown. */
 export function plot(series: Series): SVGElement {
-  const [first, last] = [series[0]?.[0] ?? 0, series.at(-1)?.[0] ?? 0];
+  const first = series[0]?.[0] ?? 0;
+  const last = series.at(-1)?.[0] ?? 0;
   const most = Math.max(1, ...series.map(([, value]) => value || 0));
   const floor = HEIGHT - BOTTOM;
   const steps = series.map(([time, value], i) => {

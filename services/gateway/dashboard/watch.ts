@@ -54,7 +54,8 @@ export class Watch {
   }
 
   rate(transition?: string, at = this.samples.length - 1): number {
-    const [before, now] = [this.samples[Math.max(0, at - WINDOW)], this.samples[at]] as [Sample, Sample];
+    const before = this.samples[Math.max(0, at - WINDOW)] as Sample;
+    const now = this.samples[at] as Sample;
     const fired = ({ firings }: Sample) =>
       transition === undefined
         ? Object.values(firings).reduce((sum, count) => sum + count, 0)

@@ -30,7 +30,9 @@ export async function crawl(
   log: Logger,
   signal: AbortSignal,
 ): Promise<void> {
-  const [seeds, policies, format] = [seedsOf(urls, flags, log), policiesOf(flags), formatOf(flags.out, flags.format)];
+  const seeds = seedsOf(urls, flags, log);
+  const policies = policiesOf(flags);
+  const format = formatOf(flags.out, flags.format);
   const settings = settingsOf(flags, seeds, format.startsWith('warc'), log);
   const failures = flags.failures === undefined ? undefined : ([flags.failures, formatOf(flags.failures)] as const);
   for (const out of [flags.out, flags.failures ?? '-']) await checkOutput(out);

@@ -17,14 +17,17 @@ interface WebFlags extends CommonFlags, RemoteFlags {
 }
 
 export async function demoWeb(flags: WebFlags): Promise<void> {
-  const [signal, log] = [stopSignal(), newLogger(flags)];
+  const signal = stopSignal();
+  const log = newLogger(flags);
   const web = await startWeb({ ...DEMO_WEB, at: flags }).catch((error) => {
     throw new PetrimeshError('input', `Cannot serve the web (${messageOf(error)}). Check --host and --port.`);
   });
   const remote = await Remote.open({ ...flags, net: 'crawl' });
   // The crawler absorbs a proxy or a seed that it knows, so all of this may be repeated.
   const put = (place: string, tokens: unknown[]) => remote.call('POST', `/places/${place}/tokens`, { tokens });
-  for (let [fed, said] = [false, '']; !signal.aborted; await sleep(POLL_MS)) {
+  let fed = false;
+  let said = '';
+  for (; !signal.aborted; await sleep(POLL_MS)) {
     try {
       if (!fed) {
         await put(

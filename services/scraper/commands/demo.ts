@@ -34,7 +34,8 @@ export async function demo(flags: SessionFlags): Promise<void> {
       {},
       `Serving ${DEMO_WEB.hosts} hosts and ${DEMO_WEB.proxies} proxies on 127.0.0.1. Some pages fail, once or always.`,
     );
-    const [out, data] = [join(OUT_FOLDER, 'demo.jsonl'), flags.data ?? join(scratch, 'data')];
+    const out = join(OUT_FOLDER, 'demo.jsonl');
+    const data = flags.data ?? join(scratch, 'data');
     await crawl(web.seeds, { ...flags, ...PACE, partitions, proxies, out, data, allowPrivate: true }, log, signal);
     if (!flags.json) log.info({}, 'Each host has one dead link and one broken page, so those failures are expected.');
   } finally {

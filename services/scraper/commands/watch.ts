@@ -38,7 +38,9 @@ export async function watch(
   { attempts }: Settings,
   maxMs = Infinity,
 ): Promise<Ending> {
-  const [progress, over, deadline] = [new Progress(), new AbortController(), systemClock.now() + maxMs];
+  const progress = new Progress();
+  const over = new AbortController();
+  const deadline = systemClock.now() + maxMs;
   const signal = AbortSignal.any([session.signal, over.signal]);
   const seeds = { fed: false, failure: undefined as unknown };
   const fed = feeding(signal).then(

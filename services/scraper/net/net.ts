@@ -19,7 +19,9 @@ export function crawler(settings: z.input<typeof Settings> = {}): Net {
 
 /** With the transitions that have effects, for a scenario to mock. */
 export function crawlerParts(settings: Settings) {
-  const [routes, scope, extractor] = [new Routes(settings), new Scope(settings), new Extractor(settings)];
+  const routes = new Routes(settings);
+  const scope = new Scope(settings);
+  const extractor = new Extractor(settings);
   const fetch = gate(settings, routes, scope);
   const [parse, ...rest] = pipeline(settings, scope, extractor);
   const whole = net('crawl', {

@@ -43,7 +43,8 @@ function applyPolicy(settings: Settings) {
     .put({ lanes: many(domains) }, ({ policy, first, others }, { now }) => {
       const lane = { ...first, ...policy };
       const endedAt = Math.max(first.endedAt, ...others.map((other) => other.endedAt));
-      const [lanes, wait] = [lanesOf(lane, settings), Math.max(0, endedAt + gapOf(lane, settings) - now)];
+      const lanes = lanesOf(lane, settings);
+      const wait = Math.max(0, endedAt + gapOf(lane, settings) - now);
       return { lanes: Array.from({ length: lanes }, (_, slot) => after(wait, { ...lane, slot, lanes, endedAt })) };
     });
 }

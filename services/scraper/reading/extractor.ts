@@ -55,7 +55,8 @@ export class Extractor {
       if (typeof own !== 'function') throw new Error('its default export must be a function of a page');
       if (schema !== undefined && !(schema as StandardSchemaV1)?.['~standard'])
         throw new Error('its `schema` must be a Standard Schema');
-      [this.own, this.schema] = [own as (page: HtmlPage) => unknown, schema as StandardSchemaV1 | undefined];
+      this.own = own as (page: HtmlPage) => unknown;
+      this.schema = schema as StandardSchemaV1 | undefined;
     } catch (error) {
       throw new PetrimeshError(
         'input',

@@ -39,7 +39,8 @@ export function readPage(url: string, answer: Frozen<Answer>, userAgent: string)
     return { title: null, links, follow: links, redirect: true };
   }
   const product = productOf(userAgent);
-  const [hrefs, followed] = [new Set<string>(), new Set<string>()];
+  const hrefs = new Set<string>();
+  const followed = new Set<string>();
   let nofollow = headers.some(([name, tag]) => name === 'x-robots-tag' && forbidsFollowing(tag, product));
   let base: string | undefined;
   let title: string | undefined;

@@ -5,7 +5,10 @@ export function normalise(text: string, base?: string): string | undefined {
   const url = URL.parse(text, base);
   if (!url || (url.protocol !== 'http:' && url.protocol !== 'https:')) return undefined;
   // A password in a link would end up in tokens and in the output.
-  if (url.username || url.password) [url.username, url.password] = ['', ''];
+  if (url.username || url.password) {
+    url.username = '';
+    url.password = '';
+  }
   if (url.href.includes('#')) url.hash = '';
   // With a dot at its end it would be another domain, with a gap of its own.
   if (url.hostname.endsWith('.')) url.hostname = url.hostname.replace(/(?<!\.)\.$/, '');

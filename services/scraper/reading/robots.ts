@@ -43,7 +43,8 @@ export function readRobots(body: Uint8Array, userAgent: string): Robots {
   const sitemaps: string[] = [];
   for (const line of lines) {
     const [name = '', ...rest] = (line.split('#', 1)[0] as string).split(':');
-    const [field, value] = [name.trim().toLowerCase(), rest.join(':').trim()];
+    const field = name.trim().toLowerCase();
+    const value = rest.join(':').trim();
     // Only a rule ends the list of a group's agents.
     if (field === 'user-agent' && groups.at(-1)?.hasRules !== false)
       groups.push({ agents: [], rules: [], crawlDelayMs: 0, hasRules: false });

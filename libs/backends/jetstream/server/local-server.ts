@@ -76,7 +76,8 @@ function portWhenReady(
 ): Promise<number> {
   return new Promise((resolve, reject) => {
     const timer = setTimeout(() => child.kill('SIGKILL'), START_TIMEOUT_MS);
-    let [port, lastLine] = [0, 'it said nothing'];
+    let port = 0;
+    let lastLine = 'it said nothing';
     createInterface({ input: child.stderr as Readable }).on('line', (line) => {
       if (!/\[INF\]/.test(line)) lastLine = line.replace(/^.*\[\w{3}\] /, '');
       if (/critical write error|JetStream out of .*resources/i.test(line)) onWriteError?.(lastLine);

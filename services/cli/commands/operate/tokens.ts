@@ -29,8 +29,9 @@ export async function put(
   const { idempotencyKey: given, format } = flags;
   if (given !== undefined && !/^[!-~]+( +[!-~]+)*$/.test(given))
     throw new PetrimeshError('input', '--idempotency-key may hold only ASCII. Correct it.');
-  const [name, bytes] =
-    file === undefined || file === '-' ? ['stdin', await buffer(process.stdin)] : [file, readInput(file)];
+  const fromStdin = file === undefined || file === '-';
+  const name = fromStdin ? 'stdin' : file;
+  const bytes = fromStdin ? await buffer(process.stdin) : readInput(file);
   const remote = await Remote.open(flags);
   const { places } = await remote.call<Outline>('GET', '');
   const { tokens, lines } = readTokens(name, bytes, places.find((each) => each.name === place)?.fields ?? null, format);

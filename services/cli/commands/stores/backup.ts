@@ -40,7 +40,10 @@ export class Contents {
 
   async *counting(items: AsyncIterable<Item>): AsyncGenerator<Item> {
     for await (const item of items) {
-      if (item.is === 'header') [this.net, this.takenAt] = [item.structure.net, new Date(item.takenAt).toISOString()];
+      if (item.is === 'header') {
+        this.net = item.structure.net;
+        this.takenAt = new Date(item.takenAt).toISOString();
+      }
       if (item.is === 'header' && item.linked.length > 0)
         console.error(
           `The nets ${quoted(item.linked)} are no part of this cut, nor are tokens on their way to or from them.`,

@@ -29,7 +29,8 @@ export async function verify(file: string, given: VerifyFlags): Promise<void> {
       'A PNML net has no scenarios or settings. Leave --scenario, --net and --set out.',
     );
   }
-  const [setting, pnml] = source ? [source.setting(flags)] : [undefined, readInput(file)];
+  const setting = source?.setting(flags);
+  const pnml = source ? undefined : readInput(file);
   const progress = new Progress();
   const options: VerifyOptions = {
     ...{ maxStates: flags.maxStates, maxBytes: flags.maxMemory, liveness: flags.liveness, stopAtFirst: flags.first },
