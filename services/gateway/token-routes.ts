@@ -78,7 +78,7 @@ export const tokenRoutes = [
       await net.put(
         name,
         tokens,
-        given === undefined ? { key: randomUUID(), keepMs: OWN_KEY_MS, madeUp: true } : { key: given },
+        given === undefined ? { key: randomUUID(), keepMs: OWN_KEY_MS, generated: true } : { key: given },
       );
       return { put: tokens.length };
     },

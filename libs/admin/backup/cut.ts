@@ -1,6 +1,8 @@
 /**
- * One consistent state of a net that runs, read from its logs alone: no worker takes part, and none is slowed. Each log
- * is replayed until no partition has received a parcel that its sender has yet to send, and every parcel between two is known.
+ * Reads a consistent cut of a running net from its logs alone, so no worker takes part or is slowed.
+ *
+ * The logs are read at different moments. Each is therefore replayed further until no partition has received a parcel
+ * that its sender has yet to send, and the content of every parcel that is sent but not received is known.
  */
 
 import { isPetrimeshError, PetrimeshError } from '../../net/errors.js';
@@ -24,7 +26,7 @@ export interface Source {
 
 export interface Cut {
   readonly images: readonly { readonly source: Source; readonly image: DurableState }[];
-  /** On links or in lanes, in their order. */
+  /** Tokens that are sent and not received, or that their receiver has set aside in a lane, in their order. */
   readonly inTransit: readonly WireToken[];
 }
 
@@ -33,51 +35,53 @@ type Sleep = (ms: number) => Promise<void>;
 export async function readCut(sources: readonly Source[], sleep: Sleep): Promise<Cut> {
   for (let tries = 1; ; tries++) {
     try {
-      return await attempt(sources.map((source) => new Follower(source, sleep)));
+      return await tryCut(sources.map((source) => new LogReader(source, sleep)));
     } catch (error) {
-      // What seems to be missing may have been trimmed just now, behind a new snapshot.
+      // Records that seem lost may only have been trimmed during the read, after a new snapshot.
       if (tries === MAX_TRIES || !isPetrimeshError(error, 'damaged')) throw error;
     }
   }
 }
 
-async function attempt(followers: readonly Follower[]): Promise<Cut> {
-  await Promise.all(followers.map((follower) => follower.load()));
-  const pairs = followers.flatMap((from) => followers.map((to) => [from, to] as const));
-  // A batch is applied only because one that was written later needs it. So no log is read past that time, and this ends.
+async function tryCut(readers: readonly LogReader[]): Promise<Cut> {
+  await Promise.all(readers.map((reader) => reader.load()));
+  const pairs = readers.flatMap((from) => readers.map((to) => [from, to] as const));
+  // This loop ends although the logs grow: a batch is applied only because a later one in another log depends on it, so
+  // no log is read beyond the time at which loading finished.
   for (let consistent = false; !consistent; ) {
     consistent = true;
     for (const [from, to] of pairs) {
-      for (let behind = laggardOf(from, to); behind; behind = laggardOf(from, to)) {
-        await behind.step();
+      for (let behind = readerBehind(from, to); behind; behind = readerBehind(from, to)) {
+        await behind.applyNext();
         consistent = false;
       }
     }
   }
-  const aside = followers.flatMap(({ image }) => [...image.lanes.values()].flat());
+  const aside = readers.flatMap(({ image }) => [...image.lanes.values()].flat());
   const sent = pairs.flatMap(([from, to]) => from.parcelsAfter(to.source.id, to.linkTo(from).received));
   const messages = sent.flatMap((parcel) => itemsIn(parcel, 'A parcel in a log')).filter(isMessage);
   return {
-    images: followers.map(({ source, image }) => ({ source, image })),
+    images: readers.map(({ source, image }) => ({ source, image })),
     inTransit: [...aside, ...messages].flatMap((message) => ('tokens' in message ? message.tokens : [])),
   };
 }
 
 /** Which of the two logs must be read further for the link between them to be consistent, if either. */
-function laggardOf(from: Follower, to: Follower): Follower | undefined {
+function readerBehind(from: LogReader, to: LogReader): LogReader | undefined {
   const { sent } = from.linkTo(to);
   const { received } = to.linkTo(from);
   if (received > sent) return from;
-  // A sender forgets a parcel once the inbox has it.
+  // A snapshot leaves out parcels that have reached the inbox. Their tokens can then be found only by reading the
+  // receiver's log until it has applied them.
   return received < sent && !from.parcels.get(to.source.id)?.has(received + 1) ? to : undefined;
 }
 
 /** Reads one partition's log, a batch at a time. */
-class Follower {
+class LogReader {
   readonly image = new DurableState();
-  /** By peer and number: all that this log has been seen to send. */
+  /** Every parcel that was seen in this log, by peer and parcel number. */
   readonly parcels = new Map<string, Map<number, Parcel>>();
-  private readonly ahead: [batch: Uint8Array, where: string][] = [];
+  private readonly unapplied: [batch: Uint8Array, where: string][] = [];
   private tail!: Reader;
 
   constructor(
@@ -85,7 +89,7 @@ class Follower {
     private readonly sleep: Sleep,
   ) {}
 
-  linkTo({ source }: Follower): { sent: number; received: number } {
+  linkTo({ source }: LogReader): { sent: number; received: number } {
     return this.image.links.get(source.id) ?? { sent: 0, received: 0 };
   }
 
@@ -100,18 +104,18 @@ class Follower {
   }
 
   /** Applies the next batch, and waits for one if need be. */
-  async step(): Promise<void> {
+  async applyNext(): Promise<void> {
     const { name, streams } = this.source;
-    for (let polls = 0; this.ahead.length === 0; polls++) {
+    for (let polls = 0; this.unapplied.length === 0; polls++) {
       if (polls === MAX_POLLS)
         throw new PetrimeshError(
           'unavailable',
           `Partition '${name}' has tokens in its inbox, and does not read them. Start its worker.`,
         );
       if (polls > 0) await this.sleep(POLL_MS);
-      await this.tail.readThrough(await streams.log.last(), (batch, where) => this.ahead.push([batch, where]));
+      await this.tail.readThrough(await streams.log.last(), (batch, where) => this.unapplied.push([batch, where]));
     }
-    this.apply(...(this.ahead.shift() as [Uint8Array, string]));
+    this.apply(...(this.unapplied.shift() as [Uint8Array, string]));
   }
 
   private readonly apply = (batch: Uint8Array, where: string): void => {

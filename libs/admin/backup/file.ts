@@ -1,10 +1,10 @@
-/** A backup as bytes: a mark, and then each item in a checked record behind its length. Commands gzip it. */
+/** A backup as bytes: a magic string, then each item as a length and a checksummed record. The command gzips it. */
 import { PetrimeshError } from '../../net/errors.js';
 import { decode, encode } from '../../partition/stored/codec.js';
 import { frame, unframe, unknownKind } from '../../partition/stored/records.js';
 import type { Item } from './items.js';
 
-const MARK = Buffer.from('petrimesh backup\n');
+const MAGIC = Buffer.from('petrimesh backup\n');
 const NO_WRITER = '0'.repeat(16);
 /** A firing with all its tokens is the largest item. */
 const MAX_ITEM_BYTES = 2 ** 30;
@@ -20,7 +20,7 @@ const KINDS: Readonly<Record<Item['is'], true>> = {
 };
 
 export async function* toBytes(items: AsyncIterable<Item>): AsyncGenerator<Uint8Array> {
-  yield MARK;
+  yield MAGIC;
   let mark = 0;
   for await (const item of items) {
     const record = frame(NO_WRITER, { last: true, part: 0, mark: mark++, payload: encode(item) });
@@ -32,11 +32,11 @@ export async function* toBytes(items: AsyncIterable<Item>): AsyncGenerator<Uint8
 
 /** Ends without an error only if the backup is whole. */
 export async function* fromBytes(bytes: AsyncIterable<Uint8Array>, name: string): AsyncGenerator<Item> {
-  const flaw = (what: string) => new PetrimeshError('input', `${name} ${what}. Use another backup.`);
+  const badBackup = (what: string) => new PetrimeshError('input', `${name} ${what}. Use another backup.`);
   let pieces: Uint8Array[] = [];
   let size = 0;
-  let wanted = MARK.length;
-  let stage = 'mark';
+  let wanted = MAGIC.length;
+  let stage = 'magic';
   let count = 0;
   for await (const piece of bytes) {
     pieces.push(piece);
@@ -49,10 +49,10 @@ export async function* fromBytes(bytes: AsyncIterable<Uint8Array>, name: string)
       const taken = all.subarray(0, wanted);
       pieces = [all.subarray(wanted)];
       size = size - wanted;
-      if (stage === 'mark' && !taken.equals(MARK)) throw flaw('is not a backup of a net');
+      if (stage === 'magic' && !taken.equals(MAGIC)) throw badBackup('is not a backup of a net');
       if (stage === 'record') {
         const { mark, payload } = unframe(taken, `Item ${count + 1} of ${name}`);
-        if (mark !== count++) throw flaw('lacks a part');
+        if (mark !== count++) throw badBackup('lacks a part');
         const item = decode<Item>(payload);
         if (!Object.hasOwn(KINDS, item.is)) throw unknownKind(name, 'an item', item.is);
         yield item;
@@ -60,8 +60,8 @@ export async function* fromBytes(bytes: AsyncIterable<Uint8Array>, name: string)
       }
       wanted = stage === 'length' ? taken.readUInt32LE() : 4;
       stage = stage === 'length' ? 'record' : 'length';
-      if (wanted > MAX_ITEM_BYTES) throw flaw('is damaged');
+      if (wanted > MAX_ITEM_BYTES) throw badBackup('is damaged');
     }
   }
-  throw flaw(stage === 'mark' ? 'is not a backup of a net' : 'is cut short');
+  throw badBackup(stage === 'magic' ? 'is not a backup of a net' : 'is cut short');
 }

@@ -24,8 +24,8 @@ import type { Cut } from './cut.js';
 
 const CHUNK_BYTES = 256 * 1024;
 
-/** A token that a firing or an incident has locked, with the id by which that knows it. */
-export type Held = readonly [place: string, id: number, value: Value, at: number];
+/** A token that a firing or an incident has locked. `id` is how that firing or incident refers to it. */
+export type LockedToken = readonly [place: string, id: number, value: Value, at: number];
 
 export interface Header {
   readonly is: 'header';
@@ -36,7 +36,7 @@ export interface Header {
   /** How many tokens have been put to each archive. */
   readonly archived: readonly (readonly [place: string, count: number])[];
   readonly pauses: StoredPauses;
-  /** Nets deployed apart that it has exchanged tokens with. They are no part of the cut. */
+  /** Other nets that this one has exchanged tokens with. The backup does not cover them. */
   readonly linked: readonly string[];
   readonly initial?: StoredInitial | undefined;
 }
@@ -49,17 +49,17 @@ export type Item =
       readonly id: string;
       readonly transition: string;
       readonly binding: StoredBinding;
-      readonly held: readonly Held[];
+      readonly held: readonly LockedToken[];
       readonly stopping?: EffectError;
     }
-  | { readonly is: 'incident'; readonly incident: StoredIncident; readonly held: readonly Held[] }
+  | { readonly is: 'incident'; readonly incident: StoredIncident; readonly held: readonly LockedToken[] }
   | { readonly is: 'receipts'; readonly receipts: readonly StoredReceipt[] }
   | { readonly is: 'archive'; readonly place: string; readonly values: readonly Value[] }
   | { readonly is: 'end' };
 
-/** It throws, and so refuses, before anything has been given out. */
+/** Throws if the cut cannot be backed up, so that the caller learns of it before the first item is written. */
 export function headerOf({ images }: Cut, takenAt: number): Header {
-  // Later descriptions win, and a removed partition may have last run long ago.
+  // Removed partitions go first, since their code may be old and later entries override earlier ones.
   const all = images.map(({ image }) => image).sort((a, b) => Number(b.move.gone) - Number(a.move.gone));
   const structures = all.flatMap(({ structure }) => structure ?? []);
   if (!structures[0] || all.some(({ phase, move }) => phase !== 'begun' && !move.gone))
@@ -70,20 +70,21 @@ export function headerOf({ images }: Cut, takenAt: number): Header {
     for (const [id, count] of all.flatMap((image) => [...image[of]])) sums.set(id, (sums.get(id) ?? 0) + count);
     return [...sums];
   };
-  // During an upgrade the partitions differ. What has running firings or tokens is described as its holders know it.
-  const busy = all.flatMap(({ structure, firings }) => {
+  // During a rolling upgrade the partitions' structures differ. A transition with running firings, or a place with
+  // tokens, is described as the partitions that hold those know it.
+  const withFirings = all.flatMap(({ structure, firings }) => {
     const running = new Set(Array.from(firings.values(), ({ transition }) => transition));
     return structure?.transitions.filter(({ id }) => running.has(id)) ?? [];
   });
-  const transitions = union([...structures.flatMap((each) => each.transitions), ...busy]);
-  const filled = all.flatMap(
+  const transitions = lastById([...structures.flatMap((each) => each.transitions), ...withFirings]);
+  const withTokens = all.flatMap(
     ({ structure, tokens, archived, move }) =>
       structure?.places.filter(({ id }) => tokens.get(id)?.size || (archived.get(id) && !move.gone)) ?? [],
   );
-  const places = union([...structures.flatMap((each) => each.places), ...filled]);
+  const places = lastById([...structures.flatMap((each) => each.places), ...withTokens]);
   if (
-    busy.some(({ id, shape }) => transitions.find((each) => each.id === id)?.shape !== shape) ||
-    filled.some((place) => changeOf(place, places.find(({ id }) => id === place.id) as PlaceStructure))
+    withFirings.some(({ id, shape }) => transitions.find((each) => each.id === id)?.shape !== shape) ||
+    withTokens.some((place) => changeOf(place, places.find(({ id }) => id === place.id) as PlaceStructure))
   )
     throw new PetrimeshError('moving', 'The workers run different code. Finish the upgrade first.');
   return {
@@ -107,7 +108,7 @@ export async function* itemsOf(cut: Cut, header: Header, withArchives: boolean):
   const own = structure.places.filter(({ external }) => !external);
   const locked = new Map(cut.images.map(({ image }) => [image, new Set<number>()]));
   for (const { source, image } of cut.images) {
-    for (const item of lockersOf(image, source.id, structure)) {
+    for (const item of firingsAndIncidentsOf(image, source.id, structure)) {
       // A firing that has another net's token is undone, since that token is not this net's to restore.
       if (item.is === 'firing' && item.held.some(([place]) => !own.some(({ id }) => id === place))) continue;
       for (const [, id] of item.held) locked.get(image)?.add(id);
@@ -131,12 +132,12 @@ export async function* itemsOf(cut: Cut, header: Header, withArchives: boolean):
   yield { is: 'end' };
 }
 
-function* lockersOf(
+function* firingsAndIncidentsOf(
   image: DurableState,
   partition: string,
   { transitions }: Structure,
 ): Generator<Extract<Item, { held: unknown }>> {
-  const held = (place: string, id: number): Held[] => {
+  const held = (place: string, id: number): LockedToken[] => {
     const fact = image.tokens.get(place)?.get(id);
     return fact ? [[place, id, fact[3], fact[4]]] : [];
   };
@@ -151,7 +152,7 @@ function* lockersOf(
     yield { is: 'incident', incident, held: incident.tokens.flatMap(([place, id]) => held(place, id)) };
 }
 
-/** Tokens in transit have landed, and so are absorbed by their like (S6). */
+/** Tokens in transit are saved as if they had arrived, so in a unique place their duplicates are dropped (S6). */
 function* tokensOf(
   { images, inTransit }: Cut,
   place: PlaceStructure,
@@ -171,7 +172,7 @@ function* tokensOf(
   yield* arriving.values();
 }
 
-/** The stream may be ahead of the cut, or behind it by what the log still holds. */
+/** An archive's values as of the cut. Its stream may have more by now, or lack the latest, which the log then has. */
 async function* archived(
   { streams }: Cut['images'][number]['source'],
   image: DurableState,
@@ -183,7 +184,7 @@ async function* archived(
   let next = 0;
   for await (const payload of count > 0 ? payloadsOf(streams.archive, place, 1) : []) {
     const first = payload.count - payload.values.length;
-    // With a time on it, those before it have expired.
+    // A gap before a payload with `storedAt` means that older ones have expired. Any other gap is a loss.
     if (first > next && payload.storedAt === undefined) break;
     yield* payload.values.slice(0, Math.max(0, count - first));
     next = payload.count;
@@ -207,6 +208,6 @@ async function* chunks<T>(items: Iterable<T> | AsyncIterable<T>): AsyncGenerator
   if (chunk.length > 0) yield chunk;
 }
 
-function union<T extends { readonly id: string }>(all: readonly T[]): T[] {
+function lastById<T extends { readonly id: string }>(all: readonly T[]): T[] {
   return [...new Map(all.map((each) => [each.id, each])).values()];
 }

@@ -1,4 +1,5 @@
-/** Deals a backup out to new partitions, as the first facts of their logs. It needs none of the net's code. */
+/** Distributes a backup over new partitions, as the first facts of their logs. It needs none of the net's code. */
+import { unhandled } from '../../net/errors.js';
 import type { Value } from '../../net/model.js';
 import { sizeOf } from '../../net/tokens/plain.js';
 import { Route } from '../../partition/routing/directory.js';
@@ -14,12 +15,12 @@ import { Retrier } from '../../runtime/retrier.js';
 import { Archiver } from '../../runtime/storage/archive.js';
 import type { Streams } from '../../runtime/storage/stream.js';
 import { Writer } from '../../runtime/storage/writer.js';
-import type { Header, Held, Item } from './items.js';
+import type { Header, Item, LockedToken } from './items.js';
 
 const BATCH_BYTES = 256 * 1024;
 
-/** One new partition's facts. */
-class Share {
+/** The facts that have yet to be written to one new partition's log, and its counters. */
+class PartitionFacts {
   facts: AnyFact[] = [];
   bytes = 0;
   nextToken = 1;
@@ -37,11 +38,12 @@ class Share {
   }
 }
 
-class Dealer {
-  readonly shares: readonly Share[];
+/** Turns each item into facts for the partition that owns its key. */
+class Distributor {
+  readonly partitions: readonly PartitionFacts[];
   private readonly router: Router;
   private readonly places: ReadonlyMap<string, PlaceStructure & { readonly index: number }>;
-  private dealt = 0;
+  private nextTurn = 0;
 
   constructor(
     private readonly header: Header,
@@ -50,53 +52,71 @@ class Dealer {
     const { structure, fired, pauses, initial } = header;
     this.router = new Router(firstTable(structure.net, members));
     this.places = new Map(structure.places.map((place, index) => [place.id, { ...place, index }]));
-    this.shares = members.map(() => new Share());
-    for (const share of this.shares) {
-      share.add([Fact.Epoch, 1, structure]);
-      share.add([Fact.Format, LATEST_FORMAT]);
-      share.add([Fact.Phase, 'begun']);
-      share.add([Fact.Pauses, pauses]);
+    this.partitions = members.map(() => new PartitionFacts());
+    for (const partition of this.partitions) {
+      partition.add([Fact.Epoch, 1, structure]);
+      partition.add([Fact.Format, LATEST_FORMAT]);
+      partition.add([Fact.Phase, 'begun']);
+      partition.add([Fact.Pauses, pauses]);
     }
     if (initial) this.ownerOf(null).add([Fact.Initial, initial]);
     for (const [id, count] of fired)
       if (this.indexOf(id) >= 0) this.ownerOf(null).add([Fact.Fired, this.indexOf(id), count]);
   }
 
-  deal(item: Item): void {
-    if (item.is === 'tokens')
-      for (const [value, at] of item.tokens) this.put(this.shareFor(item.place, value), item.place, value, at);
-    if (item.is === 'receipts')
-      for (const each of item.receipts) this.ownerOf(each.key).add([Fact.Receipt, { ...each, peers: [] }]);
-    if (item.is === 'firing') this.dealFiring(item);
-    if (item.is === 'incident') this.dealIncident(item);
-    for (const share of item.is === 'end' ? this.shares : []) {
-      for (const [id, count] of share.archived) share.add([Fact.Archived, this.placeOf(id).index, count]);
-      share.add([Fact.Counters, share.nextToken, share.nextFiring]);
-      // Last, so that the routing table is never rebuilt from a restore that did not finish.
-      share.add([Fact.Route, Route.of(layoutOf(this.router.layout)).stored]);
+  add(item: Item): void {
+    switch (item.is) {
+      case 'header':
+      case 'archive':
+        // The constructor has read the header, and archived values go to a stream of their own.
+        break;
+      case 'tokens':
+        for (const [value, at] of item.tokens) this.put(this.partitionFor(item.place, value), item.place, value, at);
+        break;
+      case 'receipts':
+        for (const each of item.receipts) this.ownerOf(each.key).add([Fact.Receipt, { ...each, peers: [] }]);
+        break;
+      case 'firing':
+        this.addFiring(item);
+        break;
+      case 'incident':
+        this.addIncident(item);
+        break;
+      case 'end':
+        for (const partition of this.partitions) this.finish(partition);
+        break;
+      default:
+        unhandled(item);
     }
   }
 
-  /** A pool that is lent is dealt round. */
-  shareFor(id: string, value: Value): Share {
+  /** The tokens of a pool that is lent may live anywhere, so they are spread round-robin. */
+  partitionFor(id: string, value: Value): PartitionFacts {
     const { key, lent } = this.placeOf(id);
     return key === null && lent
-      ? (this.shares[this.dealt++ % this.shares.length] as Share)
+      ? (this.partitions[this.nextTurn++ % this.partitions.length] as PartitionFacts)
       : this.ownerOf(key && value[key]);
   }
 
-  private dealFiring({ id, transition, binding, held, stopping }: Extract<Item, { is: 'firing' }>): void {
+  private finish(partition: PartitionFacts): void {
+    for (const [id, count] of partition.archived) partition.add([Fact.Archived, this.placeOf(id).index, count]);
+    partition.add([Fact.Counters, partition.nextToken, partition.nextFiring]);
+    // Last, so that the routing table is never rebuilt from a restore that did not finish.
+    partition.add([Fact.Route, Route.of(layoutOf(this.router.layout)).stored]);
+  }
+
+  private addFiring({ id, transition, binding, held, stopping }: Extract<Item, { is: 'firing' }>): void {
     const { key, arcs } = this.header.structure.transitions[this.indexOf(transition)] as TransitionStructure;
     const first = key && [binding[key.slot]].flat()[0];
     const value = typeof first === 'number' ? held.find(([, id]) => id === first)?.[2] : first;
-    const share = this.ownerOf(key && (value as Value)[key.field]);
-    const ids = this.hold(share, held);
+    const partition = this.ownerOf(key && (value as Value)[key.field]);
+    const ids = this.putLocked(partition, held);
     const renumbered = (bound: unknown) =>
       Array.isArray(bound) ? bound.map((id) => ids.get(id)) : ids.get(bound as number);
     const now = binding.map((bound, slot) => (arcs[slot]?.[0] === 'take' ? renumbered(bound) : bound));
-    share.add([
+    partition.add([
       Fact.Start,
-      share.nextFiring++,
+      partition.nextFiring++,
       this.indexOf(transition),
       now as typeof binding,
       id,
@@ -106,27 +126,30 @@ class Dealer {
     ]);
   }
 
-  private dealIncident({ incident, held }: Extract<Item, { is: 'incident' }>): void {
-    const share = this.ownerOf(incident.key ?? null);
+  private addIncident({ incident, held }: Extract<Item, { is: 'incident' }>): void {
+    const partition = this.ownerOf(incident.key ?? null);
     const own = held.filter(([place]) => !this.placeOf(place).external);
-    const ids = this.hold(share, own);
+    const ids = this.putLocked(partition, own);
     const tokens = own.map(([place, id]) => [place, ids.get(id) as number] as const);
-    const strays = incident.strays.map(([place, , value, at]) => [place, share.nextToken++, value, at] as const);
-    share.add([Fact.Incident, { ...incident, id: share.nextFiring++, tokens, strays }]);
+    const strays = incident.strays.map(([place, , value, at]) => [place, partition.nextToken++, value, at] as const);
+    partition.add([Fact.Incident, { ...incident, id: partition.nextFiring++, tokens, strays }]);
   }
 
-  /** A locked token goes with its holder, which then has it on loan. Returns the new ids by the old. */
-  private hold(share: Share, held: readonly Held[]): Map<number, number> {
-    return new Map(held.map(([place, id, value, at]) => [id, this.put(share, place, value, at)]));
+  /**
+   * A locked token goes to the partition of its firing or incident, on loan if another owns its key. Returns the new
+   * ids by the old.
+   */
+  private putLocked(partition: PartitionFacts, held: readonly LockedToken[]): Map<number, number> {
+    return new Map(held.map(([place, id, value, at]) => [id, this.put(partition, place, value, at)]));
   }
 
-  private put(share: Share, place: string, value: Value, at: number): number {
-    share.add([Fact.Put, this.placeOf(place).index, share.nextToken, value, at]);
-    return share.nextToken++;
+  private put(partition: PartitionFacts, place: string, value: Value, at: number): number {
+    partition.add([Fact.Put, this.placeOf(place).index, partition.nextToken, value, at]);
+    return partition.nextToken++;
   }
 
-  private ownerOf(key: unknown): Share {
-    return this.shares[this.members.indexOf(this.router.ownerOf(key))] as Share;
+  private ownerOf(key: unknown): PartitionFacts {
+    return this.partitions[this.members.indexOf(this.router.ownerOf(key))] as PartitionFacts;
   }
 
   private placeOf(id: string) {
@@ -146,50 +169,51 @@ export async function restore(
   clock: Clock,
 ): Promise<void> {
   const retrier = new Retrier(clock);
-  const sinks = targets.map(({ streams }) => ({
+  const writers = targets.map(({ streams }) => ({
     log: new Writer(streams.log, writerId, 0, LATEST_FORMAT),
-    // Its flushes are awaited below, and fail there.
+    // A background flush may be ignored, since the flushes awaited below fail with the same error.
     archiver: new Archiver(streams.archive, writerId, retrier, (task) => void task.catch(() => {})),
   }));
-  let dealer!: Dealer;
+  let distributor!: Distributor;
   for await (const item of items) {
     if (item.is === 'header')
-      dealer = new Dealer(
+      distributor = new Distributor(
         item,
         targets.map(({ member }) => member),
       );
-    dealer.deal(item);
-    const archived = new Map(dealer.shares.map((share) => [share, [] as Value[]]));
+    distributor.add(item);
+    const archived = new Map(distributor.partitions.map((partition) => [partition, [] as Value[]]));
     if (item.is === 'archive')
-      for (const value of item.values) archived.get(dealer.shareFor(item.place, value))?.push(value);
-    for (const [i, { log, archiver }] of sinks.entries()) {
-      const share = dealer.shares[i] as Share;
-      const values = archived.get(share) as Value[];
+      for (const value of item.values) archived.get(distributor.partitionFor(item.place, value))?.push(value);
+    for (const [i, { log, archiver }] of writers.entries()) {
+      const partition = distributor.partitions[i] as PartitionFacts;
+      const values = archived.get(partition) as Value[];
       if (item.is === 'archive' && values.length > 0) {
-        const first = share.archived.get(item.place) ?? 0;
-        share.archived.set(item.place, first + values.length);
+        const first = partition.archived.get(item.place) ?? 0;
+        partition.archived.set(item.place, first + values.length);
         archiver.add({ place: item.place, first, count: values.length, values: encode(values) });
       }
       if (archiver.bytes >= BATCH_BYTES || item.is === 'end') await archiver.flush();
-      if (share.bytes < BATCH_BYTES && item.is !== 'end') continue;
-      if (!(await log.append('batch', encode(share.take())))) throw new Error(`${log.stream.name} has another writer`);
+      if (partition.bytes < BATCH_BYTES && item.is !== 'end') continue;
+      if (!(await log.append('batch', encode(partition.take()))))
+        throw new Error(`${log.stream.name} has another writer`);
     }
   }
   retrier.stop();
 }
 
-/** The whole net as one partition would hold it, to be looked at. */
+/** Loads a backup into memory as a single partition's state, for commands that only inspect it. */
 export async function stateFrom(items: AsyncIterable<Item>): Promise<{ image: DurableState; takenAt: number }> {
   const image = new DurableState();
-  let dealer: Dealer | undefined;
+  let distributor: Distributor | undefined;
   let takenAt = 0;
   for await (const item of items) {
     if (item.is === 'header') {
-      dealer = new Dealer(item, [{ name: 'all', id: 'all' }]);
+      distributor = new Distributor(item, [{ name: 'all', id: 'all' }]);
       takenAt = item.takenAt;
     }
-    dealer?.deal(item);
-    image.apply(dealer?.shares[0]?.take() ?? [], 'The backup');
+    distributor?.add(item);
+    image.apply(distributor?.partitions[0]?.take() ?? [], 'The backup');
     if (item.is === 'header') for (const [place, count] of item.archived) image.archived.set(place, count);
   }
   return { image, takenAt };

@@ -1,11 +1,11 @@
-/** Asks every partition of a net, and of the nets that it is linked to, and tells whether all have come to rest (S13). */
+/** Collects a report from every partition of a net and of its linked nets, and tells whether all are idle (S13). */
 
 import { unlessDown } from '../../net/errors.js';
 import type { Report, Status } from '../../partition/requests/requests.js';
 import { holdersOf, type Member, type RoutingTable } from '../../partition/stored/routing-table.js';
 import type { Backend, Deployment } from '../../runtime/backend.js';
 
-export interface Counted {
+export interface PartitionReport {
   readonly table: RoutingTable;
   readonly member: Member;
   /** It has been removed. Its archives and its firings still count. */
@@ -15,53 +15,55 @@ export interface Counted {
 }
 
 export interface Census {
-  readonly partitions: readonly Counted[];
+  readonly partitions: readonly PartitionReport[];
   readonly status: Status;
 }
 
 /**
- * One round is not a consistent cut: a token can pass from a partition not yet asked to one already asked. But if a
- * second round finds every partition just as it was, then all were at rest together between the two.
+ * One round of reports is not a consistent cut: a token can pass from a partition not yet asked to one already asked.
+ * But if a second round finds every partition unchanged, then all were idle at the same time, between the two.
  */
 export async function takeCensus(backend: Backend, deployment: Deployment): Promise<Census> {
-  const first = await round(backend, deployment);
-  if (!isAtRest(first)) return { partitions: first, status: 'running' };
-  const second = first.length > 1 ? await round(backend, deployment) : first;
+  const first = await collectReports(backend, deployment);
+  if (!allIdle(first)) return { partitions: first, status: 'running' };
+  const second = first.length > 1 ? await collectReports(backend, deployment) : first;
   if (JSON.stringify(first) !== JSON.stringify(second)) return { partitions: second, status: 'running' };
   const stuck = second.some(({ report }) => report?.status === 'stuck');
   return { partitions: second, status: stuck ? 'stuck' : 'finished' };
 }
 
-async function round(backend: Backend, start: Deployment): Promise<Counted[]> {
-  const counted: Counted[] = [];
+async function collectReports(backend: Backend, start: Deployment): Promise<PartitionReport[]> {
+  const collected: PartitionReport[] = [];
   const nets = new Set([start.table.net]);
   for (const net of nets) {
     const table = (net === start.table.net ? start : await backend.registry.deployment(net))?.table;
     if (!table) continue;
-    const count = async (member: Member): Promise<Counted> => {
+    const reportOf = async (member: Member): Promise<PartitionReport> => {
       const retired = table.retired.includes(member);
-      // Whatever has reached it since it left that report shows in its sender's count.
-      const left = retired ? (await backend.registry.remains(member.id))?.report : undefined;
+      // A removed partition's last report may be stale. A parcel sent to it since then still shows in the sender's
+      // count.
+      const lastReport = retired ? (await backend.registry.remains(member.id))?.report : undefined;
       return {
         table,
         member,
         retired,
-        report: left ?? (await unlessDown(backend.requests.ask(member, { is: 'report' }))),
+        report: lastReport ?? (await unlessDown(backend.requests.ask(member, { is: 'report' }))),
       };
     };
-    for (const each of await Promise.all([...holdersOf(table), ...table.retired].map(count))) {
-      counted.push(each);
+    for (const each of await Promise.all([...holdersOf(table), ...table.retired].map(reportOf))) {
+      collected.push(each);
       for (const link of each.report?.links ?? []) nets.add(link.net);
     }
   }
-  return counted;
+  return collected;
 }
 
-function isAtRest(partitions: readonly Counted[]): boolean {
-  const epochs = new Map(partitions.map(({ table }) => [table.net, table.epoch]));
+/** Whether no partition has work or an outdated layout, and all that was sent on each link has been received. */
+function allIdle(partitions: readonly PartitionReport[]): boolean {
+  const layoutEpochs = new Map(partitions.map(({ table }) => [table.net, table.epoch]));
   const idle = partitions.every(({ table, retired, report }) => {
     if (table.move || !report || report.status === 'running') return false;
-    return retired || report.routes.every(([net, epoch]) => epochs.get(net) === epoch);
+    return retired || report.routes.every(([net, layoutEpoch]) => layoutEpochs.get(net) === layoutEpoch);
   });
   return (
     idle &&
@@ -73,14 +75,15 @@ function isAtRest(partitions: readonly Counted[]): boolean {
 }
 
 /** Tokens that wait in lanes, or have left one partition's log and not entered the next on links whose ends both answered. */
-export function inTransit(partitions: readonly Counted[]): number {
+export function inTransit(partitions: readonly PartitionReport[]): number {
   return linksOf(partitions).reduce(
     (sum, { out, back }) => sum + (back ? Math.max(0, out.tokensSent - back.tokensReceived) : 0),
     partitions.reduce((sum, { report }) => sum + (report?.aside ?? 0), 0),
   );
 }
 
-function linksOf(partitions: readonly Counted[]) {
+/** Each link as both ends report it: `out` is the view of `from`, and `back` that of its peer `to`. */
+function linksOf(partitions: readonly PartitionReport[]) {
   const reports = new Map(partitions.flatMap(({ report }) => (report ? [[report.id, report]] : [])));
   return [...reports.values()].flatMap((from) =>
     from.links.map((out) => {

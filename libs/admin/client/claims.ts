@@ -1,4 +1,7 @@
-/** Claims on an output's tokens. One claim is of one partition, and its id says all that is needed to settle it. */
+/**
+ * Consumers' claims on an output's tokens. A claim covers one partition, and its id holds all that is needed to settle
+ * it.
+ */
 import { PetrimeshError, unlessDown } from '../../net/errors.js';
 import type { Value } from '../../net/model.js';
 import type { Scalar } from '../../net/place.js';
@@ -23,14 +26,14 @@ export async function claim(
   backend: Backend,
   table: RoutingTable,
   place: string,
-  wish: { key?: Scalar | undefined; count: number; ms: number },
+  options: { key?: Scalar | undefined; count: number; ms: number },
 ): Promise<Claim> {
-  const all = wish.key === undefined ? holdersOf(table) : [new Router(table).ownerOf(wish.key)];
-  // In turn, so that no partition's tokens are starved.
+  const all = options.key === undefined ? holdersOf(table) : [new Router(table).ownerOf(options.key)];
+  // Each call starts at the next partition, so that no partition's tokens are starved.
   const from = turn++ % all.length;
   const missing: string[] = [];
   for (const member of [...all.slice(from), ...all.slice(0, from)]) {
-    const answer = await unlessDown(backend.requests.ask(member, { is: 'claim', place, ...wish }));
+    const answer = await unlessDown(backend.requests.ask(member, { is: 'claim', place, ...options }));
     if (!answer) missing.push(member.name);
     if (!answer?.values.length) continue;
     const { first, until, values } = answer;

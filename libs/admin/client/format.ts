@@ -11,7 +11,7 @@ export interface FormatView {
   readonly format: number;
   /** The latest that this release knows. */
   readonly latest: number;
-  /** The latest that each one's worker reads, or null if it does not answer. */
+  /** `reads` is the latest format that the partition's worker can read, or null if it does not answer. */
   readonly partitions: readonly { readonly name: string; readonly reads: number | null }[];
 }
 

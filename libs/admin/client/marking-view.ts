@@ -87,7 +87,10 @@ export function summarise(deployment: Deployment, census: Census): MarkingSummar
   };
 }
 
-/** Only a borrower knows what it holds, so `lent` is what the others report. */
+/**
+ * One partition's counts by place and state. A lender does not track its loans, so `lent` adds up the borrowers'
+ * reports.
+ */
 export function detail(deployment: Deployment, census: Census, member: Member, report: Report) {
   const loans = census.partitions
     .flatMap((other) => other.report?.borrowed ?? [])
@@ -99,7 +102,7 @@ export function detail(deployment: Deployment, census: Census, member: Member, r
 }
 
 export function countsOf(report: Report, { ids }: ShownPlace): PlaceCounts {
-  // One worker's code has one version of a place.
+  // A worker has only one version of a place, so at most one of the ids matches.
   return report.places.find(([id]) => ids.includes(id))?.[1] ?? { available: 0, delayed: 0, locked: 0, archived: 0 };
 }
 

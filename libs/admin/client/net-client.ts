@@ -25,8 +25,8 @@ import type { Backend, Deployment } from '../../runtime/backend.js';
 import { deploymentOf } from '../../runtime/deployment.js';
 import { takeCensus } from './census.js';
 import { type Claim, claim, settle } from './claims.js';
+import { generatedKeyFor } from './generated-key.js';
 import { detail, type MarkingSummary, summarise } from './marking-view.js';
-import { ownKeyFor } from './own-key.js';
 import { MAX_PER_PAGE, type Page, readPage } from './pages.js';
 import { checkKey, Partitions } from './partitions.js';
 import { explain, type Why } from './why.js';
@@ -42,12 +42,12 @@ export interface TokenQuery {
   readonly cursor?: string | undefined;
 }
 
-export interface Remember {
-  /** The idempotency key. */
+export interface IdempotencyOptions {
   readonly key: string;
+  /** For how long the key is remembered. */
   readonly keepMs?: number;
-  /** The caller will never use it again, so it may be changed. */
-  readonly madeUp?: boolean;
+  /** The caller generated the key for this call alone, so it may be changed to one that a suitable partition owns. */
+  readonly generated?: boolean;
 }
 
 /** Reads and feeds one running net by names alone. The gateway, the commands and `run` all go through it. */
@@ -83,7 +83,8 @@ export class NetClient {
     checkLimit(limit);
     checkKeyOf(place, key);
     const { table } = deployment;
-    // An archived token stays where it was put. Sorted, so that a cursor's place in the list outlasts a change.
+    // Archived tokens never move, so removed partitions are read too. Sorting keeps cursors valid when the table
+    // changes.
     const all = place.archive
       ? [...holdersOf(table), ...table.retired].sort((a, b) => (a.id < b.id ? -1 : 1))
       : holdersOf(table);
@@ -115,19 +116,19 @@ export class NetClient {
   }
 
   /** Resolves once all have landed, durably. Returns whether the key had been used for these tokens before. */
-  async put(name: string, puts: readonly unknown[], remember?: Remember): Promise<boolean> {
+  async put(name: string, puts: readonly unknown[], options?: IdempotencyOptions): Promise<boolean> {
     const deployment = await this.deployment();
     const place = placeNamed(deployment, name);
     const tokens = puts.map((put) => (isTimed(put) ? put.token : put));
-    const key = remember?.madeUp
-      ? await ownKeyFor(this.backend, deployment.table, place, tokens[0], remember.key)
-      : remember?.key;
+    const key = options?.generated
+      ? await generatedKeyFor(this.backend, deployment.table, place, tokens[0], options.key)
+      : options?.key;
     if (key !== undefined && (key.length === 0 || key.length > MAX_KEY_LENGTH || !key.isWellFormed())) {
       throw new PetrimeshError('input', `An idempotency key must have 1 to ${MAX_KEY_LENGTH} whole characters.`);
     }
     const delays = puts.some(isTimed) ? puts.map((put) => (isTimed(put) ? put[DELAY] : 0)) : undefined;
     const idempotency =
-      key === undefined ? key : { key, keepMs: remember?.keepMs, digest: digestOf([place.id, tokens, delays]) };
+      key === undefined ? key : { key, keepMs: options?.keepMs, digest: digestOf([place.id, tokens, delays]) };
     const request: PutRequest = { is: 'put', place: place.id, tokens, delays, idempotency };
     return (await this.askOwner(key ?? null, request, deployment)).repeated;
   }
@@ -137,7 +138,10 @@ export class NetClient {
     return this.backend.requests.ask(new Router(table.move?.from ?? table).home, { is: 'pauses' });
   }
 
-  /** Of the whole net, a transition, a key, or a transition for a key. Resolves once every partition has it, durably. */
+  /**
+   * Pauses or resumes the whole net, a transition, a key, or a transition for a key. Resolves once every partition has
+   * stored that.
+   */
   async setPaused({ transition, key }: { transition?: string; key?: unknown }, paused: boolean): Promise<void> {
     const request: PauseRequest = { is: 'pause', transition, key: key === undefined ? key : checkKey(key), paused };
     await this.askOwner(null, request, await this.deployment());
@@ -216,7 +220,10 @@ export class NetClient {
     return deploymentOf(this.backend, this.net);
   }
 
-  /** A partition says `elsewhere` only when it has a later table than the one that it was found by. */
+  /**
+   * Follows a key that has moved. A partition answers `elsewhere` only if its table is newer, so the loop makes
+   * progress.
+   */
   private async askOwner<R extends PutRequest | PauseRequest>(
     key: Key,
     request: R,

@@ -18,7 +18,7 @@ export interface Page {
   readonly missing: readonly string[];
 }
 
-/** The least token id; and for an archive, the record to read from. */
+/** Where a page starts: the lowest token id to list and, for an archive, the stream record to read from. */
 type Position = readonly [token: number, record: number];
 const START: Position = [0, 1];
 
@@ -76,7 +76,7 @@ async function readArchived(
   backend: Backend,
   place: PlaceStructure,
   member: Member,
-  [least, record]: Position,
+  [firstToken, record]: Position,
   limit: number,
   where: Where,
 ): Promise<Part> {
@@ -89,7 +89,7 @@ async function readArchived(
     backend.streams(member).archive,
     place.id,
     record,
-    least,
+    firstToken,
   )) {
     if (tokens.length === limit || bytes > PAGE_BYTES || scanned++ === MAX_SCANNED) {
       return { tokens, next: [index, sequence], answered };

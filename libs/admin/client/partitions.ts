@@ -17,7 +17,7 @@ export interface PartitionView {
   readonly up: boolean;
   readonly pid: number | null;
   readonly host: string | null;
-  /** The partition whose worker runs this one for the length of a move, for want of its own. */
+  /** If it has no worker of its own during a move: the partition whose worker runs it meanwhile. */
   readonly caretaker: string | null;
   /** Why its worker cannot write to the store, if it cannot. */
   readonly trouble: string | null;
@@ -35,7 +35,7 @@ export interface PartitionsView {
   readonly removed: readonly string[];
 }
 
-/** What a change answers: the epoch that it leads to is there once `moving` is false. */
+/** The answer to a change. `epoch` is the layout's, and the change is complete once `moving` is false. */
 export interface Changed {
   readonly epoch: number;
   readonly moving: boolean;

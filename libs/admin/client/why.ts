@@ -14,7 +14,7 @@ import type { Backend, Deployment } from '../../runtime/backend.js';
 export interface Reason {
   readonly is: Obstacle['is'] | Hindrance['is'] | 'down';
   readonly text: string;
-  /** The arc's or the guard's. */
+  /** The name of the arc or the guard. */
   readonly name?: string;
   readonly place?: string | undefined;
   readonly holders?: readonly (Answers['whereabouts']['holders'][number] & { readonly partition: string })[];
@@ -29,7 +29,7 @@ export interface Why {
   readonly reasons: readonly Reason[];
   /** What the arcs before the obstacle had bound. */
   readonly binding: Obstacle['binding'];
-  /** When time alone will next change that. */
+  /** When a delay ends that may change the answer. */
   readonly wakesAt: string | null;
   /** False if it has not tried every token. */
   readonly complete: boolean;
@@ -61,7 +61,10 @@ export async function explain(
   return { transition: name, ...best, reasons: [...best.reasons, ...down] };
 }
 
-/** Tokens that it could borrow are shown to the partition, so that it names what would stop it even with those. */
+/**
+ * Asks one partition. If tokens that it lacks could be borrowed from others, it is asked again with samples of those,
+ * so that it names what would stop the transition even after the loan.
+ */
 async function explainAt(backend: Backend, deployment: Deployment, member: Member, first: WhyRequest) {
   const asked = new Set<string>();
   for (let request = first; ; ) {
@@ -73,7 +76,7 @@ async function explainAt(backend: Backend, deployment: Deployment, member: Membe
       complete = false,
       hindrances = [down(member.name, trouble)],
     } = answer ?? {};
-    const found = obstacle?.place ? await look(backend, deployment, member, obstacle) : [];
+    const found = obstacle?.place ? await locateTokens(backend, deployment, member, obstacle) : [];
     const more = found.flatMap(({ member: holder, answer }) =>
       holder.id === member.id ? [] : (answer?.samples ?? []),
     );
@@ -108,7 +111,13 @@ function down(partition: string, trouble?: string): Reason {
   return { is: 'down', text: `Partition '${partition}' ${cause}` };
 }
 
-async function look(backend: Backend, { table }: Deployment, at: Member, { place, where, early, remote }: Obstacle) {
+/** Asks for the tokens that an arc needs: at this partition, or at all of them if the arc may borrow. */
+async function locateTokens(
+  backend: Backend,
+  { table }: Deployment,
+  at: Member,
+  { place, where, early, remote }: Obstacle,
+) {
   const [owner = ''] = (place as string).split('\n');
   const theirs = remote && owner !== table.net ? (await backend.registry.deployment(owner))?.table : undefined;
   const members = remote ? [...holdersOf(table), ...(theirs ? holdersOf(theirs) : [])] : [at];
@@ -118,7 +127,10 @@ async function look(backend: Backend, { table }: Deployment, at: Member, { place
   );
 }
 
-function reasonFor({ is, name, place: id, where, need }: Obstacle, found: Awaited<ReturnType<typeof look>>): Reason {
+function reasonFor(
+  { is, name, place: id, where, need }: Obstacle,
+  found: Awaited<ReturnType<typeof locateTokens>>,
+): Reason {
   if (id === null) return { is, name, text: `The guard '${name}' does not hold.` };
   const place = nameInId(id);
   const values = where.map(([field, value]) => `${field} = ${JSON.stringify(value as Value)}`);

@@ -68,7 +68,10 @@ export class Bucket {
     return Array.from((await this.revisionCounts(`${prefix}*`)).keys(), (key) => key.slice(prefix.length));
   }
 
-  /** NATS lists a record that fails its own checksum, but neither reads nor replaces it: the next write to that key stops the whole stream. */
+  /**
+   * Whether a record fails NATS's own checksum. NATS lists such a record but can neither read nor replace it, and the
+   * next write to its key stops the whole stream.
+   */
   async isCorrupt(): Promise<boolean> {
     for (const [key, count] of await this.revisionCounts()) {
       // A key keeps one revision, so a second is one that could not be removed.
@@ -80,7 +83,7 @@ export class Bucket {
   }
 
   /** Makes the bucket again, from what can still be read. */
-  async renew(): Promise<void> {
+  async recreate(): Promise<void> {
     const { streams } = this.nats.manager;
     const values = new Map<string, unknown>();
     for (const key of (await this.revisionCounts()).keys()) values.set(key, (await this.get(key)).value);
@@ -90,7 +93,7 @@ export class Bucket {
     for (const [key, value] of values) if (value !== undefined) await this.swap(key, value, 0);
   }
 
-  /** Leaves no marker, which 0.1.0 would take for a value. */
+  /** Purges the key. A KV delete would leave a marker, which 0.1.0 would take for a value. */
   async remove(key: string): Promise<void> {
     await this.unlessMissing(() => this.nats.manager.streams.purge(`KV_${BUCKET}`, { filter: `$KV.${BUCKET}.${key}` }));
   }
@@ -110,7 +113,10 @@ export class Bucket {
     return this.kv;
   }
 
-  /** There is no bucket until the first net is founded. But a cluster's node that has just restarted may not know of it yet. */
+  /**
+   * Undefined if there is no bucket, as before the first net is created. Once the bucket has been seen, its absence on
+   * a cluster is `unavailable` instead, since a node that has just restarted may not know of it yet.
+   */
   private unlessMissing<T>(call: () => Promise<T>): Promise<T | undefined> {
     return this.nats.attempt(`read the bucket ${BUCKET}`, () =>
       call().catch((error) => {

@@ -42,7 +42,7 @@ function framesOf(nats: Nats, value: unknown, mark: Mark): { sender: string; fra
   };
 }
 
-/** A frame that has become too large is left out, as if it had been lost. The caller times out and may try again. */
+/** A frame above the server's current `max_payload` is dropped, as if lost. The caller times out and may try again. */
 function publish({ connection }: Nats, subject: string, data: Uint8Array, reply?: string): void {
   if (!connection.isClosed() && data.length <= (connection.info?.max_payload ?? Infinity))
     connection.publish(subject, data, reply ? { reply } : undefined);
@@ -124,20 +124,20 @@ export class Caller {
   private readonly inbox = createInbox();
   private readonly calls = new Map<
     string,
-    { readonly subject: string; settle(response: Response | undefined): void }
+    { readonly subject: string; finish(response: Response | undefined): void }
   >();
-  private made = 0;
+  private callCount = 0;
 
   constructor(private readonly nats: Nats) {
     const receiver = new Receiver();
     nats.connection.subscribe(`${this.inbox}.*`, {
       callback: (error, message) => {
         const call = error ? undefined : this.calls.get(message.subject);
-        if (message?.headers?.code === NO_RESPONDERS) return call?.settle(undefined);
+        if (message?.headers?.code === NO_RESPONDERS) return call?.finish(undefined);
         const part = call && partOf(message);
         if (!part) return;
         const response = receiver.add(part);
-        if (response) call.settle(response as Response);
+        if (response) call.finish(response as Response);
         else if (part.mark === Mark.Pulled && !part.last)
           publish(
             nats,
@@ -148,18 +148,18 @@ export class Caller {
       },
     });
     nats.onDenial((subject, { code, message }) => {
-      for (const call of this.calls.values()) if (call.subject === subject) call.settle({ code, message });
+      for (const call of this.calls.values()) if (call.subject === subject) call.finish({ code, message });
     });
     void nats.connection.closed().then(() => {
-      for (const call of this.calls.values()) call.settle(undefined);
+      for (const call of this.calls.values()) call.finish(undefined);
     });
   }
 
   /** `who` names the callee in the error when it does not answer. */
   call<T>(subject: string, request: unknown, timeoutMs: number, who: string): Promise<T> {
-    const reply = `${this.inbox}.${++this.made}`;
+    const reply = `${this.inbox}.${++this.callCount}`;
     return new Promise((resolve, reject) => {
-      const settle = (response: Response | undefined, timedOut = false) => {
+      const finish = (response: Response | undefined, timedOut = false) => {
         clearTimeout(timer);
         this.calls.delete(reply);
         if (!response)
@@ -171,9 +171,9 @@ export class Caller {
         else if ('answer' in response) resolve(response.answer as T);
         else reject(new PetrimeshError(response.code, response.message));
       };
-      const timer = setTimeout(settle, timeoutMs, undefined, true);
-      this.calls.set(reply, { subject, settle });
-      if (this.nats.connection.isClosed()) return settle(undefined);
+      const timer = setTimeout(finish, timeoutMs, undefined, true);
+      this.calls.set(reply, { subject, finish });
+      if (this.nats.connection.isClosed()) return finish(undefined);
       const { frames } = framesOf(this.nats, request, Mark.Pulled);
       // Only the last part names the reply: the server counts each repeat of it against `allow_responses`.
       for (const data of frames) publish(this.nats, subject, data, data === frames.at(-1) ? reply : undefined);

@@ -36,14 +36,14 @@ export class Nats {
   clustered = false;
   private hasServed = false;
   private maxPayload: number;
-  /** Set if this user may not receive answers, which would otherwise look like a server that gives none. */
-  private deaf: PetrimeshError | undefined;
+  /** Set if this user may not subscribe to replies. Without it, that would look like a server that never answers. */
+  private replyDenial: PetrimeshError | undefined;
   private readonly denialListeners = new Set<(subject: string, error: PetrimeshError) => void>();
 
   private constructor(
     readonly connection: NatsConnection,
     readonly manager: JetStreamManager,
-    /** For messages: it holds no credentials. */
+    /** For error messages. It holds no credentials. */
     readonly address: string,
     private readonly options: NatsOptions,
   ) {
@@ -93,13 +93,16 @@ export class Nats {
     }
   }
 
-  /** It follows the smallest `max_payload` that any server has named, since that may be lowered or differ between servers. */
+  /**
+   * The most that one record may hold. It follows the smallest `max_payload` seen, since that may be lowered or differ
+   * between servers.
+   */
   get payloadBytes(): number {
     this.maxPayload = Math.min(this.maxPayload, this.connection.info?.max_payload ?? Infinity);
     return Math.floor(this.maxPayload * BASE64_SHARE) - HEADER_ROOM;
   }
 
-  /** Runs a JetStream call. A failure that may pass is `unavailable` or `full`. */
+  /** Runs a JetStream call. A transient failure is thrown as `unavailable` or `full`. */
   async attempt<T>(what: string, call: () => Promise<T>): Promise<T> {
     try {
       const result = await call();
@@ -107,11 +110,13 @@ export class Nats {
       return result;
     } catch (error) {
       const { address, clustered, hasServed } = this;
-      throw isPetrimeshError(error) ? error : (this.deaf ?? explain(what, error, { address, clustered, hasServed }));
+      throw isPetrimeshError(error)
+        ? error
+        : (this.replyDenial ?? explain(what, error, { address, clustered, hasServed }));
     }
   }
 
-  /** A call to JetStream's API that the client has no method for, or too slow a one. */
+  /** Calls JetStream's API directly, where the client has no method or only a slow one. */
   async request<T>(operation: string, body: object, timeoutMs = TIMEOUT_MS): Promise<T> {
     const prefix = this.options.natsDomain ? `$JS.${this.options.natsDomain}.API` : '$JS.API';
     return (
@@ -129,7 +134,9 @@ export class Nats {
     };
   }
 
-  /** The server drops a publish or a subscription that the user may not make, and says so only on the side. */
+  /**
+   * The server drops a forbidden publish or subscription. The call does not fail; only the connection gets an error.
+   */
   onDenial(listener: (subject: string, error: PetrimeshError) => void): void {
     this.denialListeners.add(listener);
   }
@@ -169,7 +176,10 @@ export class Nats {
     if (natsMonitor !== undefined) await checkSyncs(natsMonitor);
   }
 
-  /** No stream has this name, so nothing steps down. A JetStream without a cluster refuses the request before it looks. */
+  /**
+   * Asks the leader of a stream that does not exist to step down. That changes nothing, and a JetStream without a
+   * cluster refuses it with an error code of its own.
+   */
   private async asksIfClustered(): Promise<boolean> {
     const { natsDomain } = this.options;
     try {
@@ -184,7 +194,7 @@ export class Nats {
       // A leaf node may have yet to connect to its hub.
       if (natsDomain !== undefined || this.connection.info?.jetstream)
         throw (
-          this.deaf ??
+          this.replyDenial ??
           new PetrimeshError(
             'unavailable',
             `No JetStream answers at ${this.address}${natsDomain ? ` in the domain '${natsDomain}'. Check --nats-domain` : ''}.`,
@@ -201,11 +211,11 @@ export class Nats {
   private async watchDenials(warn: (message: string) => void): Promise<void> {
     let warnedAt = -Infinity;
     for await (const status of this.connection.status()) {
-      if (status.type === 'reconnect') this.deaf = undefined;
+      if (status.type === 'reconnect') this.replyDenial = undefined;
       if (status.type !== 'error' || !(status.error instanceof PermissionViolationError)) continue;
       const { operation, subject } = status.error;
       const error = denial(this.address, status.error);
-      if (operation === 'subscription' && subject.startsWith('_INBOX.')) this.deaf = error;
+      if (operation === 'subscription' && subject.startsWith('_INBOX.')) this.replyDenial = error;
       for (const listener of this.denialListeners) listener(subject, error);
       if (performance.now() - warnedAt < REPEAT_DENIAL_MS) continue;
       warnedAt = performance.now();

@@ -1,4 +1,4 @@
-/** Sorts NATS's failures into those that pass and those that do not, and gives each its remedy. */
+/** Sorts NATS's failures into transient and permanent ones, and gives each its remedy. */
 import { JetStreamApiCodes, JetStreamApiError } from '@nats-io/jetstream';
 import { PermissionViolationError } from '@nats-io/transport-node';
 import { messageOf, PetrimeshError } from '../../net/errors.js';
@@ -57,12 +57,12 @@ export function explain(
     const atCap = /inbox/.test(what) ? `Start any worker that is down, or raise ${raise}` : `Raise ${raise}`;
     return new PetrimeshError('full', `${failed}. ${/maximum/.test(message) ? atCap : AFTER_FULL_DISK}.`);
   }
-  // The same code is given while nodes are starting, which passes.
+  // NO_PEERS is also given while nodes are starting, which is transient. Only the message tells the two apart.
   const remedy = code === NO_PEERS && /insufficient storage/.test(message) ? MORE_STORAGE : REMEDIES[code];
   if (remedy) return new PetrimeshError('full', `${failed}. ${remedy}.`);
   if (code === NO_PEERS)
     return new PetrimeshError('unavailable', `${failed}. Start the cluster's other nodes, or give fewer --replicas.`);
-  // Once the account has worked, it may only mean that the server is stopping.
+  // If JetStream has worked on this connection before, this code may only mean that the server is stopping.
   if (!hasServed && codeOf(inner) === JetStreamApiCodes.JetStreamNotEnabledForAccount)
     return new PetrimeshError('input', `${failed}. Enable JetStream for this account.`);
   // A cluster's node that has just restarted may not know of a stream yet.

@@ -19,10 +19,13 @@ enum Kind {
 
 export class JetStreamInbox implements Inbox {
   private readonly stream: NatsStream;
-  /** The parts of a send that failed. If they were left, they could fill the inbox so that no retry ever finishes. */
+  /**
+   * The subject of the parts of a send that failed. If those were left, they could fill the inbox so that no retry ever
+   * finishes.
+   */
   private abandoned: string | undefined;
   /** By the number of their mail record: the subjects of the parts that have been read. */
-  private readonly spent = new Map<number, string>();
+  private readonly partsRead = new Map<number, string>();
 
   constructor(
     private readonly nats: Nats,
@@ -65,15 +68,16 @@ export class JetStreamInbox implements Inbox {
   }
 
   async trim(through: number, ownerEpochs: () => Promise<ReadonlyMap<string, number>>): Promise<void> {
-    for (const [sequence, filter] of this.spent) {
+    for (const [sequence, filter] of this.partsRead) {
       if (sequence > through) break;
       await this.stream.purge({ filter });
-      this.spent.delete(sequence);
+      this.partsRead.delete(sequence);
     }
     const stored = Object.keys((await this.stream.state(`${subjects.parts(this.id)}.>`)).subjects ?? {});
     const latest = stored.length > 0 ? await ownerEpochs() : new Map();
     for (const filter of stored) {
-      // A new owner resends all that matters before its greeting, so once that has come the old one's parts are not needed.
+      // A sender's new owner resends its parcels before its greeting. Once the greeting has raised the owner epoch, the
+      // parts that earlier owners left are not needed.
       const [sender = '', ownerEpoch] = filter.split('.').slice(-3);
       if ((latest.get(sender) ?? 0) > Number(ownerEpoch)) await this.stream.purge({ filter });
     }
@@ -87,7 +91,10 @@ export class JetStreamInbox implements Inbox {
     );
   }
 
-  /** Undefined if they are gone: then it has been applied, or is being sent again. If it were lost, the link would notice the gap. */
+  /**
+   * Undefined if the parts are gone, which means that the envelope has been applied or is being sent again. If it were
+   * lost instead, the link would notice the gap in the parcel numbers.
+   */
   private async readParts(sequence: number, subject: string): Promise<Uint8Array | undefined> {
     const assembler = new Assembler();
     for (let from = 1; ; ) {
@@ -95,7 +102,7 @@ export class JetStreamInbox implements Inbox {
       if (!stored) return undefined;
       const where = this.where(stored.sequence);
       const envelope = assembler.add(unframe(stored.record, where), where);
-      if (envelope) this.spent.set(sequence, subject);
+      if (envelope) this.partsRead.set(sequence, subject);
       if (envelope) return envelope;
       from = stored.sequence + 1;
     }
@@ -115,7 +122,7 @@ export class JetStreamInbox implements Inbox {
   }
 }
 
-/** For a damaged record too it returns nothing, so that the reader fetches the stored one and reports that. */
+/** Undefined if the envelope is in parts or the announcement is damaged. The reader then fetches the stored record. */
 function wholeEnvelopeIn({ data }: Msg): Uint8Array | undefined {
   try {
     const { part, payload } = unframe(data, 'An announcement');

@@ -31,7 +31,10 @@ export class JetStreamLeases implements Leases {
     return (await unlessDown(this.ping(holder))) !== undefined;
   }
 
-  /** True also of one that is too busy to answer. It is false only if NATS says that nobody listens. */
+  /**
+   * Unlike `isConnected`, true also of a holder that is too busy to answer. False only if NATS says that nobody
+   * listens.
+   */
   mayBeConnected(holder: string): Promise<boolean> {
     return this.ping(holder).then(
       () => true,

@@ -4,7 +4,7 @@ import { unescape as unescapeUrl } from 'node:querystring';
 import { credsAuthenticator, nkeyAuthenticator } from '@nats-io/transport-node';
 import { PetrimeshError } from '../../net/errors.js';
 
-/** Files. */
+/** Paths of files. */
 export interface NatsSecurity {
   readonly natsCreds?: string;
   readonly natsCa?: string;
@@ -18,7 +18,7 @@ export function optionsFor({ natsCreds, natsCa, natsCert, natsKey }: NatsSecurit
       try {
         return file === undefined ? file : readFileSync(file, 'utf8').replaceAll('\r', '').trim();
       } catch (error) {
-        // Not its name, which may be the secret itself.
+        // The path is not quoted, since the user may have given the secret itself in its place.
         throw new PetrimeshError(
           'input',
           `Cannot read the file for --nats-${flag} (${(error as NodeJS.ErrnoException).code}). Check its path.`,

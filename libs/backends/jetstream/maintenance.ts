@@ -40,14 +40,14 @@ export async function rebuildTable(
   const streams = await findStreams(nats, net);
   const logs: Log[] = [];
   for (const stream of streams) if (stream.kind === 'log') logs.push(...(await readRouting(backend, net, stream)));
-  const chosen = choose(net, generationsOf(logs), from);
+  const chosen = chooseGeneration(net, generationsOf(logs), from);
   const table = tableFrom(chosen);
   checkComplete(table, chosen, streams);
-  const renewed = await renewBucketIfCorrupt(nats, backend);
+  const recreated = await recreateBucketIfCorrupt(nats, backend);
   const { value: stored, revision } = await bucket.get<StoredDeployment | null>(keys.net(net));
   const isOwn =
-    stored?.ready && chosen.every(({ member }) => hasMember({ partitions: everyone(stored.table) }, member.id));
-  if (isOwn && !contradictionOf(stored.table, table)) return { table: stored.table, changed: renewed };
+    stored?.ready && chosen.every(({ member }) => hasMember({ partitions: allMembers(stored.table) }, member.id));
+  if (isOwn && !contradictionOf(stored.table, table)) return { table: stored.table, changed: recreated };
   await checkStopped(backend, net, streams);
   const latest = chosen.find(({ member }) => hasMember(table, member.id)) ?? (chosen[0] as Log);
   const settings = settingsOf(streams.filter(({ member }) => member.id === latest.member.id));
@@ -91,7 +91,7 @@ export async function deleteNet(
   streams: readonly FoundStream[],
 ): Promise<void> {
   const { bucket } = backend.registry;
-  await renewBucketIfCorrupt(nats, backend);
+  await recreateBucketIfCorrupt(nats, backend);
   await bucket.remove(keys.net(net));
   await bucket.remove(keys.scaler(net));
   for (const member of membersOf(streams)) {
@@ -105,7 +105,10 @@ export function membersOf(streams: readonly FoundStream[]): Member[] {
   return [...new Map(streams.map(({ member }) => [member.id, member])).values()];
 }
 
-/** Nothing if the partition has never run, or its restore did not finish. Tokens are passed over, so any size will do. */
+/**
+ * Empty if the partition has never run, or its restore did not finish. Tokens are skipped, so a log of any size fits in
+ * memory.
+ */
 async function readRouting(backend: JetStreamBackend, net: string, stream: FoundStream): Promise<Log[]> {
   const image = new DurableState();
   const apply = (batch: Uint8Array, where: string) =>
@@ -121,7 +124,7 @@ async function readRouting(backend: JetStreamBackend, net: string, stream: Found
     : [];
 }
 
-function choose(net: string, generations: readonly Log[][], from: string | undefined): Log[] {
+function chooseGeneration(net: string, generations: readonly Log[][], from: string | undefined): Log[] {
   const fitting = generations.filter((logs) => from === undefined || logs.some(({ member }) => member.id === from));
   if (fitting.length === 1) return fitting[0] as Log[];
   if (generations.length === 0)
@@ -156,14 +159,14 @@ function checkComplete(table: RoutingTable, logs: readonly Log[], streams: reado
 }
 
 /** All nets share the bucket, and what a worker wrote while it was being made again would be lost. */
-async function renewBucketIfCorrupt(nats: Nats, backend: JetStreamBackend): Promise<boolean> {
+async function recreateBucketIfCorrupt(nats: Nats, backend: JetStreamBackend): Promise<boolean> {
   const { bucket } = backend.registry;
   if (!(await bucket.isCorrupt())) return false;
   for (const net of await backend.registry.nets()) {
     const why = "NATS's bucket petrimesh has a damaged record, and can be made again only while every net is stopped. ";
     await checkStopped(backend, net, await findStreams(nats, net), why);
   }
-  await bucket.renew();
+  await bucket.recreate();
   return true;
 }
 
@@ -174,7 +177,7 @@ function settingsOf(streams: readonly FoundStream[]): StreamSettings {
   return { replicas: configOf('log').num_replicas, inboxBytes: configOf('inbox').max_bytes, storeBytes };
 }
 
-function everyone(table: RoutingTable): Member[] {
+function allMembers(table: RoutingTable): Member[] {
   return [...holdersOf(table), ...table.joining, ...table.retired];
 }
 
@@ -194,7 +197,10 @@ async function checkStopped(
     );
 }
 
-/** A worker that is recovering, or in a long step, answers no request. But it is connected, and its lease is renewed. */
+/**
+ * A worker that is recovering, or in a long step, answers no request. It is detected by its connection and by the
+ * renewal of its lease.
+ */
 async function hasWorker(backend: JetStreamBackend, member: Member): Promise<boolean> {
   if (await unlessDown(backend.requests.presence(member))) return true;
   const read = () => backend.leases.read(member.id);
@@ -204,11 +210,14 @@ async function hasWorker(backend: JetStreamBackend, member: Member): Promise<boo
   return (await read()).revision !== revision;
 }
 
-/** A net that stays would wait for ever for the other's partitions, and for the tokens that those have borrowed. */
+/**
+ * Linked nets must be deleted together: the one that stayed would wait for ever for the other's partitions and borrowed
+ * tokens.
+ */
 async function checkUnlinked(
   backend: JetStreamBackend,
   known: readonly string[],
-  doomed: readonly string[],
+  toDelete: readonly string[],
 ): Promise<void> {
   const entries = await Promise.all(
     known.map((net) => backend.registry.bucket.get<StoredDeployment | null>(keys.net(net))),
@@ -218,7 +227,8 @@ async function checkUnlinked(
     const owners = places.flatMap(({ id, external }) => (external ? netInId(id) : []));
     const linked = owners.find(
       (owner) =>
-        deployed.some((other) => other.table.net === owner) && doomed.includes(owner) !== doomed.includes(table.net),
+        deployed.some((other) => other.table.net === owner) &&
+        toDelete.includes(owner) !== toDelete.includes(table.net),
     );
     if (linked !== undefined)
       throw new PetrimeshError(

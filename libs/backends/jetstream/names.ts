@@ -1,3 +1,4 @@
+/** The names of a partition's streams and subjects on NATS. */
 import { subjectToken } from './connection.js';
 import type { StreamName } from './stream.js';
 
@@ -11,7 +12,7 @@ export function streamName(kind: StreamKind, id: string): StreamName {
 export const subjects = {
   mail: (id: string) => `${streamName('inbox', id).prefix}.mail`,
   parts: (id: string) => `${streamName('inbox', id).prefix}.parts`,
-  /** Where the inbox repeats each envelope once it is stored. */
+  /** Where the inbox's stream republishes each envelope once it is stored. */
   arrivals: (id: string) => `petrimesh.arrivals.${id}`,
   /** Where a change to a net's routing table is announced. */
   changes: (net: string) => `petrimesh.changes.${subjectToken(net)}`,

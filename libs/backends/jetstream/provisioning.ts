@@ -10,9 +10,14 @@ import { KINDS, type StreamKind, streamName, subjects } from './names.js';
  * How a partition's storage is divided where every stream needs a size. The snapshots' stream holds two of them for a
  * moment. The sizes are fixed and do not grow on demand: an update that came late could lower one, and NATS would then drop records.
  */
-const SHARES: Readonly<Record<StreamKind, number>> = { log: 0.25, snapshots: 0.4, archive: 0.2, inbox: 0.15 };
+const STORAGE_FRACTIONS: Readonly<Record<StreamKind, number>> = {
+  log: 0.25,
+  snapshots: 0.4,
+  archive: 0.2,
+  inbox: 0.15,
+};
 /** By default a net takes half of the account's storage at most, and a small one leaves room to grow to this many partitions. */
-const MIN_SHARERS = 8;
+const MIN_PLANNED_PARTITIONS = 8;
 const STORE_BYTES_WITHOUT_QUOTA = 2 ** 31;
 /** What a removed partition's log and snapshots keep, for the mail that it still passes on. */
 const RETIRED_BYTES = 16 * 2 ** 20;
@@ -25,8 +30,8 @@ export interface StreamSettings {
   readonly storeBytes?: number | undefined;
 }
 
-/** What a new net of so many partitions asks for. */
-export interface Wishes {
+/** What the user has asked for. `settingsFor` fits it to the account's limits. */
+export interface StreamOptions {
   readonly replicas: number | undefined;
   readonly limits: Pick<Limits, 'inboxBytes' | 'storeBytes'>;
 }
@@ -40,13 +45,14 @@ export interface FoundStream {
 export async function settingsFor(
   nats: Nats,
   partitions: number,
-  { replicas: wanted, limits }: Wishes,
+  { replicas: wanted, limits }: StreamOptions,
 ): Promise<StreamSettings> {
   const replicas = nats.replicasFor(wanted);
   const { inboxBytes } = limits;
   const { required, storage } = await quotaOf(nats, replicas);
   if (!required) return { replicas, inboxBytes };
-  const share = storage > 0 ? storage / replicas / Math.max(MIN_SHARERS, 2 * partitions) : STORE_BYTES_WITHOUT_QUOTA;
+  const share =
+    storage > 0 ? storage / replicas / Math.max(MIN_PLANNED_PARTITIONS, 2 * partitions) : STORE_BYTES_WITHOUT_QUOTA;
   return {
     replicas,
     inboxBytes,
@@ -65,7 +71,8 @@ export async function createStreams(nats: Nats, net: string, member: Member, set
   const largest = storeBytes && (await quotaOf(nats, replicas)).largest;
   for (const kind of KINDS) {
     const { stream, prefix } = streamName(kind, member.id);
-    const share = storeBytes && largest ? Math.min(Math.floor(storeBytes * SHARES[kind]), largest) : Infinity;
+    const share =
+      storeBytes && largest ? Math.min(Math.floor(storeBytes * STORAGE_FRACTIONS[kind]), largest) : Infinity;
     const maxBytes = Math.min(share, kind === 'inbox' ? inboxBytes : Infinity);
     const config = {
       name: stream,

@@ -20,10 +20,10 @@ import {
   createStreams,
   deleteStreams,
   findStreams,
+  type StreamOptions,
   type StreamSettings,
   settingsFor,
   unreserve,
-  type Wishes,
 } from './provisioning.js';
 
 export interface StoredDeployment extends Deployment {
@@ -46,7 +46,7 @@ export class JetStreamRegistry implements Registry {
 
   constructor(
     private readonly nats: Nats,
-    private readonly wishes: Wishes,
+    private readonly streamOptions: StreamOptions,
   ) {
     this.bucket = new Bucket(nats);
   }
@@ -69,16 +69,18 @@ export class JetStreamRegistry implements Registry {
   }
 
   async create(net: string, members: readonly Member[], places: readonly PlaceStructure[]): Promise<Deployment> {
-    const { wishes } = this;
-    this.nats.replicasFor(wishes.replicas);
+    const { streamOptions } = this;
+    this.nats.replicasFor(streamOptions.replicas);
     for (;;) {
       const { value, revision } = await this.entryOf(net);
       if (value?.ready) return value;
       if (!value && !(await this.isNew(net, members))) continue;
-      const settings = await settingsFor(this.nats, value?.table.partitions.length ?? members.length, wishes);
-      if (value) await this.build({ ...value, settings }, revision);
+      const settings = await settingsFor(this.nats, value?.table.partitions.length ?? members.length, streamOptions);
+      if (value) await this.makeReady({ ...value, settings }, revision);
       else {
-        await this.bucket.create(settings.replicas).catch((error) => Promise.reject(noRoom(error, 'a new net')));
+        await this.bucket
+          .create(settings.replicas)
+          .catch((error) => Promise.reject(permanentIfFull(error, 'a new net')));
         await this.bucket.swap(
           keys.net(net),
           { table: firstTable(net, members), places, ready: false, settings },
@@ -122,16 +124,16 @@ export class JetStreamRegistry implements Registry {
     try {
       for (const member of joining) await createStreams(this.nats, net, member, settings);
     } catch (error) {
-      // Or they would hold up every other change.
+      // Partitions that can never get their streams are withdrawn, or they would hold up every other change.
       if (!isPetrimeshError(error, 'unavailable')) await this.change(net, (now) => withoutJoining(now, joining));
-      throw noRoom(error, `${joining.length} more partition(s)`);
+      throw permanentIfFull(error, `${joining.length} more partition(s)`);
     }
     const table = await this.change(net, (now) => withJoined(now, joining));
     await this.deleteUnused(joining, table);
     return table;
   }
 
-  /** Damaged ones count as none, so the partition is run once more and leaves new ones. */
+  /** Damaged remains count as none, so the partition is run once more and stores new ones. */
   async remains(partition: string): Promise<Remains | undefined> {
     return (await this.bucket.get<Remains>(keys.remains(partition))).value;
   }
@@ -140,7 +142,7 @@ export class JetStreamRegistry implements Registry {
     const key = keys.remains(partition);
     for (let written: number | undefined; !written; ) {
       const { value, revision } = await this.bucket.get<Remains>(key);
-      // From an owner that has been deposed.
+      // A later owner epoch has stored its remains, so these are from a deposed owner.
       if (value && value.report.epoch > remains.report.epoch) return;
       if (!value) await unreserve(this.nats, partition);
       written = await this.bucket.swap(key, remains, revision);
@@ -163,39 +165,43 @@ export class JetStreamRegistry implements Registry {
     const { nats } = this;
     const { net, places } = structure;
     if ((await this.deployment(net)) || !(await this.isNew(net, []))) return false;
-    const settings = await settingsFor(nats, members.length, this.wishes);
-    const abandon = async () => {
+    const settings = await settingsFor(nats, members.length, this.streamOptions);
+    const deleteAll = async () => {
       for (const member of members) await deleteStreams(nats, member);
     };
     try {
       for (const member of members) await createStreams(nats, net, member, settings);
       await fill();
     } catch (error) {
-      await abandon();
-      throw noRoom(error, `${members.length} partition(s)`);
+      await deleteAll();
+      throw permanentIfFull(error, `${members.length} partition(s)`);
     }
     // A worker may have created the net meanwhile.
     const isOurs = (await this.create(net, members, places)).table.partitions[0]?.id === members[0]?.id;
-    await (isOurs ? this.describe(structure) : abandon());
+    await (isOurs ? this.describe(structure) : deleteAll());
     return isOurs;
   }
 
-  private async build(deployment: StoredDeployment, revision: number): Promise<void> {
+  private async makeReady(deployment: StoredDeployment, revision: number): Promise<void> {
     const { net, partitions } = deployment.table;
     try {
       for (const member of partitions) await createStreams(this.nats, net, member, deployment.settings);
       await this.bucket.swap(keys.net(net), { ...deployment, ready: true }, revision);
       this.announce(net);
     } catch (error) {
-      // A table that can never be built is withdrawn, or it would hold the net's name against a smaller one.
+      // A table whose streams can never be made is withdrawn, so that the net can be created again with fewer
+      // partitions.
       if (isPetrimeshError(error, 'unavailable') || !(await this.bucket.swap(keys.net(net), null, revision)))
         throw error;
       await this.deleteUnwritten(net, partitions);
-      throw noRoom(error, `${partitions.length} partition(s)`);
+      throw permanentIfFull(error, `${partitions.length} partition(s)`);
     }
   }
 
-  /** A table that says that it is not ready may be an old revision that damage has uncovered, so logs with records stay. */
+  /**
+   * Deletes the streams unless a log has records. Damage to the bucket can bring back an old revision of the table, so
+   * "not ready" does not prove that the net never ran.
+   */
   private async deleteUnwritten(net: string, members: readonly Member[]): Promise<void> {
     const logs = await findStreams(this.nats, net, 'log');
     const isWritten = logs.some(
@@ -217,7 +223,7 @@ export class JetStreamRegistry implements Registry {
     throw new PetrimeshError('unavailable', `Net '${net}' is not deployed. Start a worker for it.`);
   }
 
-  /** Partitions that were removed again before they had joined. */
+  /** Deletes the streams of partitions that were removed again before they had joined. */
   private async deleteUnused(joining: readonly Member[], table: RoutingTable): Promise<void> {
     const partitions = [...holdersOf(table), ...table.joining, ...table.retired];
     // Empty streams that are left behind do no harm, and `delete` finds them.
@@ -230,8 +236,8 @@ export class JetStreamRegistry implements Registry {
   }
 }
 
-/** A refusal to make a stream does not pass by itself, so it is turned into an error that is not tried again. */
-function noRoom(error: unknown, what: string): unknown {
+/** NATS will go on refusing to make the stream, so `full`, which callers retry, is turned into `input`. */
+function permanentIfFull(error: unknown, what: string): unknown {
   if (!isPetrimeshError(error, 'full')) return error;
   const other = 'Or use fewer partitions, or lower the limit inboxBytes or storeBytes.';
   return new PetrimeshError('input', `NATS has no room for ${what}. ${error.message} ${other}`);

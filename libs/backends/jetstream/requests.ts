@@ -18,7 +18,7 @@ import type { Nats } from './connection.js';
 import { subjects } from './names.js';
 
 export const READ_TIMEOUT_MS = 3000;
-/** A put waits out a fail-over before its caller is told to try again. */
+/** A put is retried for long enough to outlast a takeover, before its caller is told to try again. */
 const PUT_DEADLINE_MS = 20_000;
 const PUT_TIMEOUT_MS = 5000;
 const PUT_RETRY_MS = 200;
@@ -45,7 +45,7 @@ export class JetStreamRequests implements Requests {
     if (request.is === 'put') this.checkPlain(request);
     const writes = request.is === 'put' || request.is === 'pause';
     return revive(
-      await (writes ? this.insist(partition, request) : this.call(partition, request, READ_TIMEOUT_MS)),
+      await (writes ? this.callUntilConfirmed(partition, request) : this.call(partition, request, READ_TIMEOUT_MS)),
     ) as Answer<R>;
   }
 
@@ -65,7 +65,7 @@ export class JetStreamRequests implements Requests {
     });
   }
 
-  private async insist(partition: Member, request: PutRequest | PauseRequest): Promise<unknown> {
+  private async callUntilConfirmed(partition: Member, request: PutRequest | PauseRequest): Promise<unknown> {
     const deadline = performance.now() + PUT_DEADLINE_MS;
     for (let unanswered = false; ; unanswered = true) {
       try {
@@ -77,7 +77,7 @@ export class JetStreamRequests implements Requests {
         if (!repeatable || performance.now() > deadline || this.nats.connection.isClosed())
           throw unconfirmed(partition, request, error);
         const now = await unlessDown(this.registry.deployment(request.net ?? ''));
-        // A partition that has been removed will never answer. Any other says so itself.
+        // A removed partition will never answer. One that has only lost the key answers `elsewhere` itself.
         if (now?.table.retired.some(({ id }) => id === partition.id)) return ELSEWHERE;
         await sleep(PUT_RETRY_MS);
       }
@@ -95,7 +95,7 @@ function unconfirmed({ name }: Member, { is }: PutRequest | PauseRequest, last: 
     is === 'put'
       ? 'It may still land. Send it again with the same idempotency key'
       : 'It may still take effect. Send it again';
-  // An answer names the cause better than silence does.
+  // If the partition did answer, its error names the cause better than the general text below.
   if (last.code === 'unavailable' && !(last instanceof NoAnswer))
     return new PetrimeshError(
       'unavailable',

@@ -42,12 +42,14 @@ export class NatsStream implements Stream {
     return this.nats.attempt(`append to ${this.names.stream}`, async () => {
       if (record.length > this.recordBytes) return false;
       try {
-        // The stream's sequence, not the subject's, which goes back to 0 when a trim empties the subject.
+        // The fence is the stream's sequence and not the subject's, which goes back to 0 when a trim empties the
+        // subject.
         await this.nats.js.publish(this.subjectOf(topic), record, { expect: { lastSequence: after } });
         this.reached = Math.max(this.reached, after + 1);
         return true;
       } catch (error) {
-        // A leader also refuses while an earlier try is still undecided. That is no fence yet.
+        // A leader also reports a conflict while an earlier try is undecided. The writer is fenced only if the stream
+        // has grown.
         if (isConflict(error) && (await this.last()) !== after) return false;
         throw error;
       }
@@ -70,7 +72,8 @@ export class NatsStream implements Stream {
     if (!first || topic !== undefined) return first ? [first] : [];
     const ahead = Math.min(PAGE_RECORDS - 1, (await this.last()) - first.sequence);
     const rest = await Promise.all(Array.from({ length: ahead }, (_, i) => this.get({ seq: first.sequence + 1 + i })));
-    // The page ends at a hole, which only asking for the next message can safely step over.
+    // The page ends at the first missing sequence. The next read asks for the next stored message, and so steps over it
+    // safely.
     const hole = rest.indexOf(undefined);
     return [first, ...(rest.slice(0, hole < 0 ? undefined : hole) as Message[])];
   }
@@ -101,7 +104,7 @@ export class NatsStream implements Stream {
     });
   }
 
-  /** Asked directly, since the client's own call decodes base64 a byte at a time. */
+  /** Calls the API directly, since the client's own method decodes base64 a byte at a time. */
   get(query: { seq?: number; next_by_subj?: string; last_by_subj?: string }): Promise<Message | undefined> {
     return this.nats.attempt(`read ${this.names.stream}`, async () => {
       const operation = `STREAM.MSG.GET.${this.names.stream}`;

@@ -6,10 +6,10 @@ import type { Deployment, Registry, Remains } from '../../runtime/backend.js';
 
 export class MemoryRegistry implements Registry {
   private readonly deployments = new Map<string, Deployment>();
-  private readonly left = new Map<string, Remains>();
+  private readonly lastReports = new Map<string, Remains>();
   private readonly watchers = new Set<{ readonly net: string; changed(): void }>();
 
-  /** A `fixed` one refuses every change to a table, for a net that one process runs alone. */
+  /** If `fixed`, every change to a table is refused, as for a net that one process runs alone. */
   constructor(
     private readonly newId: () => string,
     private readonly fixed: boolean,
@@ -63,11 +63,12 @@ export class MemoryRegistry implements Registry {
   }
 
   async remains(partition: string): Promise<Remains | undefined> {
-    return this.left.get(partition);
+    return this.lastReports.get(partition);
   }
 
   async leave(partition: string, remains: Remains): Promise<void> {
-    if (remains.report.epoch >= (this.left.get(partition)?.report.epoch ?? 0)) this.left.set(partition, remains);
+    if (remains.report.epoch >= (this.lastReports.get(partition)?.report.epoch ?? 0))
+      this.lastReports.set(partition, remains);
   }
 
   private publish(deployment: Deployment): Deployment {

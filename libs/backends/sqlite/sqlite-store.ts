@@ -7,7 +7,7 @@ import { DatabaseSync, type DatabaseSyncInstance, type StatementSyncInstance } f
 import { isPetrimeshError, messageOf, PetrimeshError } from '../../net/errors.js';
 import { checkVersion, damaged, FIRST_FORMAT } from '../../partition/stored/records.js';
 import type { Stored, Stream, Streams } from '../../runtime/storage/stream.js';
-import { type Heads, readWitness, TABLES, type Table, Witness } from './witness.js';
+import { type Heads, HighWaterMarks, readHighWaterMarks, TABLES, type Table } from './high-water-marks.js';
 
 export const SQLITE_FILE = 'petrimesh.db';
 
@@ -42,13 +42,13 @@ export interface SqliteStore extends Streams {
 /** Opens or makes the store in `folder`, and keeps every other process out of it until `close`. */
 export function openSqliteStore(folder: string): SqliteStore {
   const file = join(resolve(folder), SQLITE_FILE);
-  // It exists once the store does, so an emptied or deleted file is not taken for a new one.
-  const witnessFile = `${file}.made`;
-  if (existsSync(witnessFile) && !statSync(file, { throwIfNoEntry: false })?.size)
+  // The file of high-water marks is made with the store, so an emptied or deleted store is not taken for a new one.
+  const marksFile = `${file}.made`;
+  if (existsSync(marksFile) && !statSync(file, { throwIfNoEntry: false })?.size)
     throw damaged(`${file} is empty or gone`);
   // A kill during a change of the journal mode leaves this file, and only a writer can roll it back.
   if (existsSync(`${file}-journal`)) openExclusively(folder, file).close();
-  checkNotBehind(folder, file, witnessFile);
+  checkNotBehind(folder, file, marksFile);
   const db = openExclusively(folder, file);
   try {
     // Without fullfsync, macOS leaves a synced write in the drive's cache.
@@ -60,8 +60,8 @@ export function openSqliteStore(folder: string): SqliteStore {
     }
     checkVersion(db.prepare('PRAGMA user_version').get().user_version, file);
     const { id } = db.prepare('SELECT id FROM partition').get();
-    const witness = new Witness(witnessFile, id, standingOf(db).heads);
-    const stream = (table: Table) => new SqliteStream(db, table, file, witness);
+    const marks = new HighWaterMarks(marksFile, id, readHeads(db).heads);
+    const stream = (table: Table) => new SqliteStream(db, table, file, marks);
     return {
       id,
       log: stream('log'),
@@ -69,7 +69,7 @@ export function openSqliteStore(folder: string): SqliteStore {
       archive: stream('archive'),
       close() {
         close(db);
-        witness.close();
+        marks.close();
       },
     };
   } catch (error) {
@@ -78,34 +78,40 @@ export function openSqliteStore(folder: string): SqliteStore {
   }
 }
 
-/** It looks without writing: closing a store that was opened for writing would delete the rest of a damaged write-ahead log. */
-function checkNotBehind(folder: string, file: string, witnessFile: string): void {
+/**
+ * Throws if the store is behind its high-water marks. It opens the store read-only, since closing one that was opened
+ * for writing would delete the rest of a damaged write-ahead log.
+ */
+function checkNotBehind(folder: string, file: string, marksFile: string): void {
   let db: DatabaseSyncInstance | undefined;
   try {
-    const witnessed = readWitness(witnessFile);
-    if (!witnessed) return;
+    const marked = readHighWaterMarks(marksFile);
+    if (!marked) return;
     db = new DatabaseSync(file, { readOnly: true });
-    const { id = witnessed.id, heads } = standingOf(db);
-    const behind = TABLES.find((table) => heads[table] < witnessed.heads[table]);
+    const { id = marked.id, heads } = readHeads(db);
+    const behind = TABLES.find((table) => heads[table] < marked.heads[table]);
     // With another id, another store's file has been put here on purpose.
-    if (!behind || id !== witnessed.id) return;
+    if (!behind || id !== marked.id) return;
     throw new PetrimeshError(
       'damaged',
       `The SQLite store ${file} has gone backwards: its ${behind} ends at record ${heads[behind]}, and had reached ` +
-        `${witnessed.heads[behind]}. Its -wal file is damaged or lost, or it is an old copy. Nothing was changed. Restore the ` +
-        `store from a backup. To go on without what was lost, delete ${witnessFile}.`,
+        `${marked.heads[behind]}. Its -wal file is damaged or lost, or it is an old copy. Nothing was changed. Restore the ` +
+        `store from a backup. To go on without what was lost, delete ${marksFile}.`,
     );
   } catch (error) {
     throw explain(error, folder, 'damaged');
   } finally {
     db?.close();
-    // Only a reader makes this file. A writer locks the store for itself, and needs none.
+    // Only a read-only connection makes the -shm file. The writer has an exclusive lock, and needs none.
     if (db) rmSync(`${file}-shm`, { force: true });
   }
 }
 
-/** Read through a function and not a statement, since a statement keeps the file locked until it is garbage collected. */
-function standingOf(db: DatabaseSyncInstance): { id: string | undefined; heads: Heads } {
+/**
+ * Reads through a user-defined SQL function, since a prepared statement keeps the file locked until it is garbage
+ * collected.
+ */
+function readHeads(db: DatabaseSyncInstance): { id: string | undefined; heads: Heads } {
   const found = new Map<unknown, unknown>();
   db.function('found', (name: unknown, value: unknown) => found.set(name, value).size);
   db.exec('SELECT found(name, 0) FROM sqlite_schema');
@@ -173,7 +179,7 @@ class SqliteStream implements Stream {
     private readonly db: DatabaseSyncInstance,
     private readonly table: Table,
     private readonly file: string,
-    private readonly witness: Witness,
+    private readonly marks: HighWaterMarks,
   ) {
     this.name = `the ${table} in ${file}`;
     const select = `SELECT sequence, CAST(record AS BLOB) AS record FROM ${table}`;
@@ -197,7 +203,7 @@ class SqliteStream implements Stream {
         const isLast = this.statements.advance.run(after).changes === 1;
         if (isLast) this.statements.insert.run(after + 1, topic, record);
         this.db.exec('COMMIT');
-        if (isLast) this.witness.reached(this.table, after + 1);
+        if (isLast) this.marks.reached(this.table, after + 1);
         return isLast;
       } finally {
         if (this.db.isTransaction) this.db.exec('ROLLBACK');

@@ -9,7 +9,7 @@ export interface Marking {
   put(
     place: string,
     tokens: readonly unknown[],
-    remember: { key: string; keepMs: number; madeUp: boolean },
+    remember: { key: string; keepMs: number; generated: boolean },
   ): Promise<unknown>;
   tokens(place: string, key?: unknown): AsyncIterable<{ readonly value: unknown }>;
   page(
@@ -39,7 +39,7 @@ export async function findIn<T>(
 /** The colours of the inputs give whole reasons. The net's own words around them would only confuse. */
 export async function putTo(marking: Marking, place: string, tokens: readonly unknown[]): Promise<void> {
   try {
-    await marking.put(place, tokens, { key: crypto.randomUUID(), keepMs: 60_000, madeUp: true });
+    await marking.put(place, tokens, { key: crypto.randomUUID(), keepMs: 60_000, generated: true });
   } catch (error) {
     const reason = /does not fit the colour \((.*)\)\.$/s.exec((error as Error).message)?.[1];
     throw reason ? new PetrimeshError('input', `${reason}.`) : error;

@@ -1,7 +1,7 @@
 /** `put`, `tokens` and `export`. */
 import { randomUUID } from 'node:crypto';
 import { buffer } from 'node:stream/consumers';
-import { variantOf } from '../../../../libs/admin/client/own-key.js';
+import { variantOf } from '../../../../libs/admin/client/generated-key.js';
 import type { Page } from '../../../../libs/admin/client/pages.js';
 import type { PartitionsView } from '../../../../libs/admin/client/partitions.js';
 import { PetrimeshError } from '../../../../libs/net/errors.js';

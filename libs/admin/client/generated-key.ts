@@ -1,6 +1,7 @@
 /**
- * A put that comes without an idempotency key is given one, so that it can be retried. The key's owner accepts the put,
- * so the key is chosen for a partition that the put needs anyway, or else for one that is up.
+ * A put that comes without an idempotency key is given one, so that it can be retried. The partition that owns the
+ * idempotency key must accept the put, so a key is chosen whose owner the put needs anyway, or else one whose owner is
+ * up.
  */
 import { isRecord } from '../../net/checks.js';
 import { unlessDown } from '../../net/errors.js';
@@ -11,8 +12,8 @@ import type { Member, RoutingTable } from '../../partition/stored/routing-table.
 import type { PlaceStructure } from '../../partition/stored/structure.js';
 import type { Backend } from '../../runtime/backend.js';
 
-/** `base` is random, and `token` is the put's first. */
-export async function ownKeyFor(
+/** `base` is random text that the key starts with. `token` is the put's first token. */
+export async function generatedKeyFor(
   backend: Backend,
   table: RoutingTable,
   place: PlaceStructure,
@@ -31,6 +32,7 @@ export async function ownKeyFor(
   return variantOf(base, (each) => router.ownerOf(each) === target && stays(each)) ?? variantOf(base, stays) ?? base;
 }
 
+/** The first of `base-0`, `base-1` and so on that fits. */
 export function variantOf(base: string, fits: (candidate: string) => boolean): string | undefined {
   for (let n = 0; n < MAX_PARTITIONS * 8; n++) if (fits(`${base}-${n}`)) return `${base}-${n}`;
   return undefined;

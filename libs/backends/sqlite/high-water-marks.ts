@@ -1,8 +1,10 @@
 /**
- * A small file beside the store that says how far its streams had got. SQLite takes a damaged write-ahead log for one that
- * ends early, and opens without a word at an earlier state; the witness is how that is noticed.
+ * A small file beside the store that records how far each stream has got. SQLite takes a damaged write-ahead log for
+ * one that ends early, and silently opens at an earlier state. Comparing the store with these marks reveals that.
  *
- * It is written after each commit and never synced. So it may be behind the store, which is harmless, and is never ahead.
+ * The file is written after each commit and never synced. So it may be behind the store, which is harmless, and is
+ * never ahead.
+ *
  * Little-endian: a CRC-32 of the rest, a version (u32), the partition's id (8 B), and each stream's last record (f64).
  * 0.1.0 left the file empty.
  */
@@ -17,8 +19,8 @@ const VERSION = 1;
 const HEADS_AT = 16;
 const BYTES = HEADS_AT + 8 * TABLES.length;
 
-/** Nothing if there is no witness, or it cannot be trusted itself. */
-export function readWitness(path: string): { id: string; heads: Heads } | undefined {
+/** Undefined if the file is missing, damaged or of another version. */
+export function readHighWaterMarks(path: string): { id: string; heads: Heads } | undefined {
   const bytes = existsSync(path) ? readFileSync(path) : Buffer.alloc(0);
   if (bytes.length !== BYTES || bytes.readUInt32LE(0) !== crc32(bytes.subarray(4)) || bytes.readUInt32LE(4) !== VERSION)
     return undefined;
@@ -26,7 +28,7 @@ export function readWitness(path: string): { id: string; heads: Heads } | undefi
   return { id: bytes.toString('hex', 8, HEADS_AT), heads };
 }
 
-export class Witness {
+export class HighWaterMarks {
   private readonly bytes = Buffer.alloc(BYTES);
   private descriptor: number | undefined;
 
