@@ -5,10 +5,11 @@ const GROWTH_PERCENT = 10;
 const CHECK_EVERY_MS = 250;
 
 /**
- * Left alone, V8 lets garbage grow to three times what is alive, and a marking is mostly alive. This trades some time
- * in the collector for memory that can be planned for. A small heap is left alone, where it would gain nothing.
+ * By default V8 lets garbage grow to three times the live heap, which is a lot when that is a large marking. This
+ * trades some time in the collector for predictable memory. A small heap keeps the default, since it would gain
+ * nothing.
  */
-export function restrainHeap(): void {
+export function limitHeapGrowth(): void {
   const timer = setInterval(() => {
     if (getHeapStatistics().used_heap_size < LARGE_HEAP_BYTES) return;
     setFlagsFromString(`--heap-growing-percent=${GROWTH_PERCENT}`);

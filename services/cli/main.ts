@@ -2,13 +2,13 @@
 import { CommanderError } from 'commander';
 import { isPetrimeshError } from '../../libs/net/errors.js';
 import { EXIT, exitStatusOf, Interrupted } from '../command/exit.js';
-import { restrainHeap } from './heap.js';
+import { limitHeapGrowth } from './heap.js';
 import { program } from './program.js';
 
-// A reader that has gone, such as `head`, is no reason to stop halfway through a shutdown.
+// A closed pipe, as after `| head`, must not end the process halfway through a shutdown.
 for (const stream of [process.stdout, process.stderr]) stream.on('error', () => {});
 
-restrainHeap();
+limitHeapGrowth();
 
 try {
   await program().parseAsync();

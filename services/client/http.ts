@@ -30,7 +30,7 @@ export class Http {
     const gateway = URL.parse(/^\w+:\/\//.test(url) ? url : `http://${url}`);
     if (!gateway || !/^https?:$/.test(gateway.protocol) || gateway.username || gateway.password)
       throw new PetrimeshError('input', "The URL is the gateway's address, such as http://127.0.0.1:7400. Correct it.");
-    // Or fetch would refuse it, and quote it.
+    // Checked here, since fetch's own error would quote the token.
     if (token !== undefined && !/^[!-~]+$/.test(token))
       throw new PetrimeshError('input', 'The access token may hold only visible ASCII characters. Correct it.');
     this.base = gateway.origin + gateway.pathname.replace(/\/$/, '');
@@ -42,11 +42,11 @@ export class Http {
         ? { headers }
         : { body: toJson(body), headers: { ...headers, 'content-type': 'application/json' } };
     const response = await this.send(path, { method, signal: AbortSignal.timeout(TIMEOUT_MS), ...init });
-    const bytes = await response.arrayBuffer().catch((error) => Promise.reject(this.silent(error)));
+    const bytes = await response.arrayBuffer().catch((error) => Promise.reject(this.noAnswer(error)));
     try {
       return fromJson(Buffer.from(bytes)) as T;
     } catch {
-      throw this.stranger(response);
+      throw this.notAGateway(response);
     }
   }
 
@@ -66,17 +66,17 @@ export class Http {
   private async send(path: string, init: RequestInit & { headers: Record<string, string> }): Promise<Response> {
     const headers = { ...init.headers, ...(this.token && { authorization: `Bearer ${this.token}` }) };
     const response = await fetch(this.base + path, { ...init, headers }).catch((error) =>
-      Promise.reject(this.silent(error)),
+      Promise.reject(this.noAnswer(error)),
     );
     if (response.ok) return response;
     const { detail } = ((await response.json().catch(() => undefined)) ?? {}) as { detail?: unknown };
-    if (typeof detail !== 'string') throw this.stranger(response);
+    if (typeof detail !== 'string') throw this.notAGateway(response);
     const status = response.status === 401 ? STATUS.forbidden : response.status;
     const code = (Object.keys(STATUS) as ErrorCode[]).find((each) => STATUS[each] === status);
     throw new PetrimeshError(code ?? (status < 500 ? 'input' : 'unavailable'), detail);
   }
 
-  private silent(error: Error & { cause?: NodeJS.ErrnoException }): PetrimeshError {
+  private noAnswer(error: Error & { cause?: NodeJS.ErrnoException }): PetrimeshError {
     const cause = error.cause?.code ?? messageOf(error.cause ?? error);
     const remedy = /CERT|SIGNATURE/.test(cause)
       ? 'Name its certificate authority in NODE_EXTRA_CA_CERTS'
@@ -84,7 +84,7 @@ export class Http {
     return new PetrimeshError('unavailable', `No gateway answers at ${this.base} (${cause}). ${remedy}.`);
   }
 
-  private stranger({ status }: Response): PetrimeshError {
+  private notAGateway({ status }: Response): PetrimeshError {
     return new PetrimeshError(
       'unavailable',
       `${this.base} answers ${status}, and not as a gateway does. Check the URL.`,
@@ -100,7 +100,10 @@ export function queryOf(fields: Record<string, string | number | boolean | reado
   return pairs.length > 0 ? `?${new URLSearchParams(pairs)}` : '';
 }
 
-/** URLs lose a segment that is `.` or `..`, however it is escaped. So those get a `~` in front, as does what could pass for one. */
+/**
+ * A name as a segment of a path. URL parsers drop a segment that is `.` or `..`, however it is escaped, so those get a
+ * `~` in front. Names such as `~.` get one more, so that `nameInSegment` can undo it.
+ */
 export function segment(name: string): string {
   return encodeURIComponent(/^~*\.\.?$/.test(name) ? `~${name}` : name);
 }

@@ -11,7 +11,7 @@ export function toJson(value: unknown): string {
   });
 }
 
-/** Refuses what JSON would turn into `null` or `{}` without a word. */
+/** Refuses values that JSON would silently turn into `null` or `{}`. */
 export function checkSurvivesJson(tokens: readonly unknown[]): void {
   JSON.stringify(tokens, function (this: Record<string, unknown>, field, item) {
     if (this[field] instanceof Uint8Array) return null;
@@ -28,20 +28,20 @@ export function checkSurvivesJson(tokens: readonly unknown[]): void {
   });
 }
 
-/** Without recursion, and before a parser has built any of it. */
-export function isDeeperThan(body: Buffer, most: number): boolean {
+/** Checks the nesting on the raw bytes, so that a hostile body is refused before a parser builds any of it. */
+export function isDeeperThan(body: Buffer, maxDepth: number): boolean {
   let depth = 0;
   for (let at = 0; at < body.length; at++) {
     const byte = body[at];
     if (byte === QUOTE) for (at++; at < body.length && body[at] !== QUOTE; at++) at += Number(body[at] === BACKSLASH);
     else if (byte === OPEN_LIST || byte === OPEN_RECORD) depth++;
     else if (byte === CLOSE_LIST || byte === CLOSE_RECORD) depth--;
-    if (depth > most) return true;
+    if (depth > maxDepth) return true;
   }
   return false;
 }
 
-/** Where JSON.parse would round a long id to its neighbour, or make Infinity of a huge number, without a word. */
+/** The offset of the first number that JSON.parse would silently round, such as a long id, or turn into Infinity. */
 export function inexactNumberIn(json: string): number | undefined {
   if (!/\d{16}|\de\+?\d{3}/i.test(json)) return undefined;
   for (const { 0: text, index } of json.matchAll(/"[^"\\]*(?:\\.[^"\\]*)*"|\d[\d.e+-]*/gi))

@@ -6,7 +6,7 @@ import type { NatsFlags } from './flags.js';
 
 const RETRY_MS = 500;
 
-/** Where everything starts at once, NATS may come last. */
+/** Retries for as long as --nats-wait says, since in a deployment NATS may start after its clients. */
 export async function connectTo(
   flags: NatsFlags & { readonly nats: string },
   name: string,
@@ -14,14 +14,14 @@ export async function connectTo(
   signal?: AbortSignal,
 ): Promise<Nats> {
   const deadline = performance.now() + (flags.natsWait ?? 0);
-  for (let said = ''; ; await sleep(RETRY_MS)) {
+  for (let lastLogged = ''; ; await sleep(RETRY_MS)) {
     signal?.throwIfAborted();
     try {
       return await Nats.connect(flags.nats, name, flags, (warning) => log.warn({}, warning));
     } catch (error) {
       if (!isPetrimeshError(error, 'unavailable') || performance.now() > deadline) throw error;
-      if (error.message !== said) log.warn({}, `${error.message} Trying again.`);
-      said = error.message;
+      if (error.message !== lastLogged) log.warn({}, `${error.message} Trying again.`);
+      lastLogged = error.message;
     }
   }
 }

@@ -1,3 +1,4 @@
+/** Exit statuses, and the signals that stop a command. */
 import { constants } from 'node:os';
 import { isPetrimeshError } from '../../libs/net/errors.js';
 
@@ -29,7 +30,8 @@ export function stopSignal(): AbortSignal {
   let firstAt = Infinity;
   for (const name of ['SIGINT', 'SIGTERM', 'SIGHUP'] as const) {
     process.on(name, () => {
-      // Ctrl-C reaches a supervised worker too, but its supervisor may have a last use for it.
+      // Ctrl-C reaches a supervised worker too. It waits for its supervisor, which may still need it, as to write a
+      // crawl's pages.
       if (name === 'SIGINT' && isSupervised()) return;
       if (name === 'SIGINT' && performance.now() - firstAt > ECHO_MS) process.exit(exitStatusOf(new Interrupted(name)));
       firstAt = Math.min(firstAt, performance.now());

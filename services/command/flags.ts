@@ -75,7 +75,7 @@ export function repeated(spelling: string, description: string): Option {
   });
 }
 
-/** The same, with no variable. */
+/** May be given many times, and has no variable. */
 export function repeatable(spelling: string, description: string): Option {
   return new Option(spelling, `${description} (repeatable)`).argParser((text: string, earlier: string[] = []) => [
     ...earlier,
@@ -90,10 +90,10 @@ export function partitionNames(text: string): string[] {
   throw new PetrimeshError('input', `List each partition's name once, and ${MAX_PARTITIONS} at most.`);
 }
 
-export function wholeNumber(least: number, most = Number.MAX_SAFE_INTEGER): (text: string) => number {
+export function wholeNumber(min: number, max = Number.MAX_SAFE_INTEGER): (text: string) => number {
   return (text) => {
-    if (/^\d+$/.test(text) && Number(text) >= least && Number(text) <= most) return Number(text);
-    const range = most === Number.MAX_SAFE_INTEGER ? `${least} or more` : `from ${least} to ${most}`;
+    if (/^\d+$/.test(text) && Number(text) >= min && Number(text) <= max) return Number(text);
+    const range = max === Number.MAX_SAFE_INTEGER ? `${min} or more` : `from ${min} to ${max}`;
     throw new InvalidArgumentError(`Give a whole number, ${range}.`);
   };
 }

@@ -1,3 +1,4 @@
+/** Starts a gateway from a command's flags. */
 import { createSecureContext } from 'node:tls';
 import { messageOf, PetrimeshError } from '../../libs/net/errors.js';
 import { type Gateway, type GatewayOptions, startGateway } from '../gateway/gateway.js';

@@ -39,10 +39,16 @@ export class NetFile {
     }
     if (isPnml(file))
       throw new PetrimeshError('input', `${file} is PNML, which only verify reads. Give a TypeScript module.`);
-    return new NetFile(file, await importModule(pathOf(file)).catch((error) => Promise.reject(blamed(file, error))));
+    return new NetFile(
+      file,
+      await importModule(pathOf(file)).catch((error) => Promise.reject(errorInFile(file, error))),
+    );
   }
 
-  /** For a command that wants a marking, the file's only scenario is the default; for others, if it has no default net. */
+  /**
+   * Picks the file's only scenario if the flags name none, and the command needs a marking or the file has no default
+   * net.
+   */
   choose<F extends NetFlags>(flags: F, wantsMarking: boolean): F {
     if (flags.scenario !== undefined || flags.net !== undefined) return flags;
     const [scenario, ...others] = Object.keys(this.exports ?? {}).filter((name) =>
@@ -71,7 +77,7 @@ export class NetFile {
       const scenario = exportOf(this.exports, flags.scenario, ['scenario'], '--scenario') as Scenario;
       return buildScenario(scenario, paramsFrom(scenario.params, set));
     } catch (error) {
-      throw blamed(this.file, error);
+      throw errorInFile(this.file, error);
     }
   }
 }
@@ -86,7 +92,7 @@ export function isPnml(file: string): boolean {
   return /\.(pnml|xml)$/i.test(file);
 }
 
-export function blamed(file: string, error: unknown): PetrimeshError {
+export function errorInFile(file: string, error: unknown): PetrimeshError {
   if (isPetrimeshError(error)) return new PetrimeshError(error.code, `${file}: ${error.message}`);
   const line = (error as Error)?.stack?.split(`${resolve(file)}:`)[1]?.match(/^\d+/)?.[0];
   const cause = messageOf(error).split('\nRequire stack')[0]?.replace(/\s+/g, ' ').trim();

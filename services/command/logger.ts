@@ -3,26 +3,28 @@ import type { CommonFlags } from './flags.js';
 
 const WARN = 40;
 
-let forPeople = false;
+let plainText = false;
 
-/** Logs to stderr: pino's JSON lines, or for people just the messages. A command that is run by hand is `chatty`. */
-export function newLogger({ logLevel: level, logFormat }: CommonFlags, chatty = false): Logger {
-  forPeople = logFormat ? logFormat === 'text' : chatty || process.stderr.isTTY === true;
-  return pino({ level }, forPeople ? { write: writeForPeople } : pino.destination({ fd: 2, sync: true }));
+/**
+ * Logs to stderr, as pino's JSON lines or as plain text. Plain text is the default on a terminal, or if `interactive`.
+ */
+export function newLogger({ logLevel: level, logFormat }: CommonFlags, interactive = false): Logger {
+  plainText = logFormat ? logFormat === 'text' : interactive || process.stderr.isTTY === true;
+  return pino({ level }, plainText ? { write: writePlainText } : pino.destination({ fd: 2, sync: true }));
 }
 
-export function logsForPeople(): boolean {
-  return forPeople;
+export function logsPlainText(): boolean {
+  return plainText;
 }
 
-/** A worker's line, in this process's format. */
-export function passOn(line: string): void {
-  if (forPeople) writeForPeople(line);
+/** Writes a line of a worker's log in this process's format. */
+export function forwardLine(line: string): void {
+  if (plainText) writePlainText(line);
   else process.stderr.write(`${line}\n`);
 }
 
 /** Takes a line that pino wrote, here or in a worker. Anything else is passed on as it is. */
-function writeForPeople(line: string): void {
+function writePlainText(line: string): void {
   let text = line.trimEnd();
   try {
     const { level, msg, partition, err, stack = err?.stack } = JSON.parse(line);

@@ -57,8 +57,8 @@ export function warnOfMissing(missing: Iterable<string>): void {
     );
 }
 
-/** For calls that are safe to repeat. */
-export async function insist<T>(call: () => Promise<T>): Promise<T> {
+/** Retries transient errors a few times. The call must be safe to repeat. */
+export async function retryBriefly<T>(call: () => Promise<T>): Promise<T> {
   for (let tries = 1; ; tries++, await sleep(RETRY_MS)) {
     try {
       return await call();

@@ -18,7 +18,7 @@ import { whenAborted } from './exit.js';
 import { limitChanges, type NetFlags, type SessionFlags } from './flags.js';
 import { listen } from './listen.js';
 import { type LoadedNet, pathOf } from './load-net.js';
-import { passOn } from './logger.js';
+import { forwardLine } from './logger.js';
 import { startWatchdog } from './watchdog.js';
 
 export const NATS_FOLDER = 'nats';
@@ -77,7 +77,7 @@ export async function withSession<T>(options: SessionOptions, use: (session: Ses
   }
 }
 
-/** This gateway stands for the whole net, so it is not ready while a partition cannot write. */
+/** `/readyz` of this gateway speaks for the whole net, so it fails while a partition cannot write to its store. */
 async function checkStores(backend: Backend, net: string): Promise<void> {
   const { table } = await deploymentOf(backend, net);
   const presences = await Promise.all(holdersOf(table).map((member) => unlessDown(backend.requests.presence(member))));
@@ -85,7 +85,7 @@ async function checkStores(backend: Backend, net: string): Promise<void> {
   if (trouble) throw new PetrimeshError('unavailable', trouble);
 }
 
-/** Until the user stops it. */
+/** Waits until the user stops the command. Throws if the net fails first. */
 export async function serve({ ended, signal }: Session): Promise<undefined> {
   const error = await Promise.race([ended, whenAborted(signal)]);
   if (error) throw error;
@@ -144,14 +144,14 @@ function forkWorker({ source, flags }: SessionOptions, partition: string, natsUr
     SCENARIO: source.scenario,
     // The workers share this machine with each other and with this process. A later line overrides an earlier one.
     LIMIT: [`memoryBytes=${defaultMemoryBytes(partitions + 1)}`, ...(flags.limit ?? [])].join('\n'),
-    // This process has checked it.
+    // This process has made that check already.
     NATS_MONITOR: undefined,
     GRACE: `${flags.grace}ms`,
     LOG_LEVEL: flags.logLevel === 'info' ? 'warn' : flags.logLevel,
-    // A count here, and a list of names to a worker.
+    // Not inherited: this command's variable is a count, and a worker would read it as a list of names.
     PARTITIONS: undefined,
     DEDICATED: undefined,
-    // Sent over the channel instead: a variable has no room for a long list of sites.
+    // Sent over IPC instead, since a variable has no room for a long list of sites.
     SET: undefined,
     SUPERVISED: '1',
   };
@@ -165,7 +165,7 @@ function forkWorker({ source, flags }: SessionOptions, partition: string, natsUr
       stdio: ['ignore', 'inherit', 'pipe', 'ipc'],
     },
   );
-  createInterface({ input: worker.stderr as Readable }).on('line', passOn);
+  createInterface({ input: worker.stderr as Readable }).on('line', forwardLine);
   worker.send({ set: source.set ?? [] }, () => {});
   return worker;
 }

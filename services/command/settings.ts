@@ -16,7 +16,8 @@ export function settingsFrom(schema: StandardSchemaV1, set: Assignments): unknow
     return result;
   };
   const first = validate();
-  // `--set code=007` is no JSON, but `--set code=7` is, and may be meant as text all the same.
+  // `--set code=7` parses as a number, but may be meant as text. So a value that the schema refuses is tried again as
+  // text.
   for (const [name] of first.issues?.map(issuePath) ?? []) {
     if (texts.has(name as string)) values.set(name as string, texts.get(name as string));
   }

@@ -45,7 +45,7 @@ export function list(heading: string, items: readonly string[]): string {
   return items.length > 0 ? [heading, ...items.map((item) => `  ${printable(item)}`)].join('\n') : '';
 }
 
-/** Those that are not empty, with blank lines between. */
+/** Joins the parts that are not empty, with blank lines between. */
 export function sections(...parts: readonly (string | null)[]): string {
   return parts.filter(Boolean).join('\n\n');
 }

@@ -2,7 +2,7 @@ import type { Logger } from 'pino';
 import { Watchdog } from '../worker/watchdog.js';
 import { isSupervised } from './exit.js';
 import { type NatsFlags, natsOptionsOf } from './flags.js';
-import { logsForPeople } from './logger.js';
+import { logsPlainText } from './logger.js';
 
 /** For a command that runs a net's code in its own process. */
 export function startWatchdog(flags: NatsFlags & { readonly grace: number }, log: Logger): Watchdog {
@@ -10,7 +10,7 @@ export function startWatchdog(flags: NatsFlags & { readonly grace: number }, log
     log,
     signals: isSupervised() ? ['SIGTERM', 'SIGHUP'] : ['SIGTERM', 'SIGHUP', 'SIGINT'],
     graceMs: flags.grace,
-    logFields: logsForPeople() ? undefined : log.bindings(),
+    logFields: logsPlainText() ? undefined : log.bindings(),
     ...(flags.nats && { nats: { url: flags.nats, options: natsOptionsOf(flags) } }),
   });
 }

@@ -13,11 +13,11 @@ export interface AccessOptions {
   readonly readToken?: string;
   readonly writeToken?: string;
   readonly adminToken?: string;
-  /** Whether it may listen beyond loopback without any. */
+  /** Whether the gateway may listen beyond loopback without any token. */
   readonly insecure?: boolean;
 }
 
-export type Verdict = { readonly caller: string } | { readonly status: 401 | 403; readonly detail: string };
+export type Decision = { readonly caller: string } | { readonly status: 401 | 403; readonly detail: string };
 
 export function isLoopback(host: string): boolean {
   return /^(127(\.\d{1,3}){3}|\[?::1\]?|(.*\.)?localhost)$/i.test(host);
@@ -41,21 +41,21 @@ export class Access {
         );
       }),
     );
-    if (this.guarded || options.insecure || isLoopback(host)) return;
+    if (this.hasTokens || options.insecure || isLoopback(host)) return;
     throw new PetrimeshError(
       'input',
       `Whoever can reach ${host} could read and change the nets. Set PETRIMESH_ADMIN_TOKEN or another token, or give --insecure.`,
     );
   }
 
-  get guarded(): boolean {
+  get hasTokens(): boolean {
     return this.tokens.length > 0;
   }
 
   /** `caller` names a token without giving it away. */
-  judge(headers: IncomingHttpHeaders, needed: Role): Verdict {
-    if (!this.guarded) {
-      const detail = this.foreignness(headers);
+  authorize(headers: IncomingHttpHeaders, needed: Role): Decision {
+    if (!this.hasTokens) {
+      const detail = this.browserRefusal(headers);
       return detail ? { status: 403, detail } : { caller: 'anyone' };
     }
     const digest = digestOf(/^Bearer +(\S+)$/i.exec(headers.authorization ?? '')?.[1] ?? '');
@@ -70,8 +70,11 @@ export class Access {
     return { status: 403, detail: `This needs a token for '${needed}', and that one is for '${role}'.` };
   }
 
-  /** Without tokens, to reach the gateway is to be trusted. But a browser reaches it for any page that it shows. */
-  private foreignness({
+  /**
+   * Without tokens, whoever can reach the gateway is trusted. But any web page can make the user's browser send it
+   * requests. Returns why such a request is refused, if it is one.
+   */
+  private browserRefusal({
     host = '',
     origin,
     'sec-fetch-site': site,
@@ -81,7 +84,7 @@ export class Access {
     // Node's own fetch sends a mode and no site. A link that is followed is a GET whose answer the other page cannot read.
     if (elsewhere || (site !== undefined && !['same-origin', 'none'].includes(site) && mode !== 'navigate'))
       return 'A page of another origin may not use this gateway. Call it from a server.';
-    // A page whose own name has been made to resolve to this machine is of the same origin.
+    // Against DNS rebinding: a page whose own name has been made to resolve to this machine passes as the same origin.
     if (this.options.insecure || isLoopback(host.replace(/:\d+$/, ''))) return undefined;
     return 'Without tokens this gateway answers only to localhost and loopback addresses. Set a token, or give --insecure.';
   }

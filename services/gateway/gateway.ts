@@ -21,20 +21,20 @@ export const OWN_ROUTES: RouteSet = {
   answers: async () => (await import('./answers.js')).ANSWERS,
 };
 
-/** Around a token in a body: the body itself, its list, and one for bytes. */
+/** Levels of nesting that do not count as a token's: the body, its list of tokens, and the `$bytes` wrapper. */
 const WRAPPING_DEPTH = 3;
 const DEFAULT_PORT = 7400;
 /** Names of 128 characters, each escaped as three bytes. */
 const MAX_PARAMETER_LENGTH = 128 * 9;
 const REQUEST_TIMEOUT_MS = 120_000;
-const CLOSE_PATIENCE_MS = 2000;
+const CLOSE_TIMEOUT_MS = 2000;
 /** Routes check with zod. Loading fastify's own compilers would take a fifth of the start-up. */
 const NO_COMPILER = () => () => {
   throw new Error('No route may have a JSON Schema');
 };
 
 export interface GatewayOptions extends AccessOptions {
-  /** Requests wait for it, so the port can be claimed before any store is touched. */
+  /** A promise, so that the port can be bound before any store is touched. Requests wait for it. */
   readonly backend: Promise<Backend>;
   readonly host: string;
   /** Without one: the default port if it is free, or else any. */
@@ -45,7 +45,7 @@ export interface GatewayOptions extends AccessOptions {
   readonly log: FastifyBaseLogger;
   /** Applications' routes. */
   readonly mounted?: readonly RouteSet[];
-  /** Throws why `/readyz` must not say 200, beyond the nets not being listable. */
+  /** A further check for `/readyz`, which otherwise only lists the nets. It throws the reason for not being ready. */
   readonly checkReady?: (backend: Backend) => Promise<void>;
 }
 
@@ -66,7 +66,7 @@ export async function startGateway(options: GatewayOptions): Promise<Gateway> {
     routerOptions: { maxParamLength: MAX_PARAMETER_LENGTH },
     schemaController: { compilersFactory: { buildValidator: NO_COMPILER, buildSerializer: NO_COMPILER } },
     clientErrorHandler: refuseOnSocket,
-    // Its own answer while it closes is no problem document, and the routes work until it has closed.
+    // Fastify's own 503 is not a problem document, and the routes work until the server has closed.
     return503OnClosing: false,
     frameworkErrors: (error, _, reply) => void sendError(reply, error, limits.requestBytes),
   });
@@ -90,7 +90,7 @@ export async function startGateway(options: GatewayOptions): Promise<Gateway> {
         `This address has passed the limit requestsPerSecond (${limits.requestsPerSecond}). Try again later.`,
       ),
   });
-  // Before access is judged, so that guesses at a token count too.
+  // Before authorization, so that guesses at a token count too.
   app.addHook('onRequest', app.rateLimit());
   app.addHook('onRequest', async (_, reply) => void reply.header('x-content-type-options', 'nosniff'));
   app.setReplySerializer(toJson);
@@ -134,14 +134,14 @@ export async function startGateway(options: GatewayOptions): Promise<Gateway> {
     );
   }
   const bound = app.server.address() as AddressInfo;
-  if (!isLoopback(bound.address) && !access.guarded)
+  if (!isLoopback(bound.address) && !access.hasTokens)
     log.warn({}, `Whoever can reach ${host} can read and change the nets`);
   else if (!isLoopback(bound.address) && !tls)
     log.warn({}, 'Without --tls-cert, access tokens cross the network as plain text');
   return {
     url: `${tls ? 'https' : 'http'}://${bound.family === 'IPv6' ? `[${bound.address}]` : bound.address}:${bound.port}`,
     async close() {
-      const timer = setTimeout(() => app.server.closeAllConnections(), CLOSE_PATIENCE_MS);
+      const timer = setTimeout(() => app.server.closeAllConnections(), CLOSE_TIMEOUT_MS);
       await app.close();
       clearTimeout(timer);
     },

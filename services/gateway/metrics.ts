@@ -68,8 +68,8 @@ export async function metricsOf(backend: Backend): Promise<string> {
   const clients = (await backend.registry.nets()).map((net) => new NetClient(backend, net));
   await Promise.all(
     clients.map(async (client) => {
-      // A net whose streams are still being made has a name already.
-      // One net whose routing table is damaged must not hide the others' metrics.
+      // A net is listed before its streams are made, and has no deployment until then. One with a damaged routing table
+      // is skipped too, so that it does not hide the others' metrics.
       const deployment = await backend.registry.deployment(client.net).catch((error) => {
         if (!isPetrimeshError(error, 'damaged')) throw error;
       });

@@ -142,7 +142,7 @@ export const netRoutes = [
     summary: 'The whole net as one consistent cut',
     query: z.strictObject({ archives: z.stringbool().default(true) }),
     answers: 'application/octet-stream',
-    // Each holds a copy of the whole marking.
+    // Each backup holds a copy of the whole marking in memory.
     atOnce: 1,
     async *answer({ backend, net }, { query }) {
       yield* toBytes(await backUp(backend, net, systemClock, query.archives));

@@ -1,3 +1,4 @@
+/** The OpenAPI document, made from the routes' own schemas. */
 import { createRequire } from 'node:module';
 import { z } from 'zod';
 import type { Route, RouteSet } from './route.js';

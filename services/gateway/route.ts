@@ -7,7 +7,7 @@ import type { Method } from '../client/http.js';
 import type { Role } from './access.js';
 import type { AnswerName } from './answers.js';
 
-interface Asked<Query, Body> {
+interface RouteRequest<Query, Body> {
   /** What stands for `:name` and `:id` in the path. */
   readonly name: string;
   readonly id: string;
@@ -25,11 +25,11 @@ export interface Route<Query = unknown, Body = unknown, Name extends string = st
   readonly query?: z.ZodType<Query> & Pick<z.ZodObject, 'shape'>;
   readonly body?: z.ZodType<Body> & Pick<z.ZodObject, 'shape'>;
   readonly idempotent?: boolean;
-  /** The name of its JSON's schema; or with a media type, a stream of that. */
+  /** The name of the JSON answer's schema, or the media type of a streamed answer. */
   readonly answers: Name | `application/${string}`;
   /** For a stream: how many one gateway sends at a time, if fewer than usual. */
   readonly atOnce?: number;
-  answer(net: NetClient, asked: Asked<Query, Body>): unknown;
+  answer(net: NetClient, asked: RouteRequest<Query, Body>): unknown;
 }
 
 export interface RouteSet {
@@ -51,7 +51,7 @@ export function routesAnswering<Name extends string>() {
 
 export const route = routesAnswering<AnswerName>();
 
-/** A route with no schema for a part takes nothing there. */
+/** Checks a request's query or body. If the route has no schema for that part, it must be empty. */
 export function checked(part: 'query' | 'body', schema: Route['query'], input: unknown): unknown {
   const given = input ?? {};
   const { data, error } = schema?.safeParse(given) ?? {};

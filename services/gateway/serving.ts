@@ -1,3 +1,4 @@
+/** Adds routes to fastify, each behind its access check. */
 import type { FastifyBaseLogger, FastifyInstance, FastifyReply, FastifyRequest } from 'fastify';
 import { NetClient } from '../../libs/admin/client/net-client.js';
 import { messageOf } from '../../libs/net/errors.js';
@@ -14,11 +15,11 @@ const STREAMS_AT_ONCE = 32;
 export function guardFor(role: Role, access: Access, log: FastifyBaseLogger) {
   return {
     async onRequest(request: FastifyRequest, reply: FastifyReply) {
-      const verdict = access.judge(request.headers, role);
+      const decision = access.authorize(request.headers, role);
       if (role === 'admin') {
         const { method, url, ip } = request;
-        const caller = 'caller' in verdict ? verdict.caller : 'a caller who was refused';
-        // Also if the caller has gone, since the action may have taken effect all the same.
+        const caller = 'caller' in decision ? decision.caller : 'a caller who was refused';
+        // Logged on close, even if the caller has gone, since the action may have taken effect all the same.
         reply.raw.on('close', () => {
           const status = reply.raw.headersSent ? reply.statusCode : 'no answer';
           log.info(
@@ -27,7 +28,7 @@ export function guardFor(role: Role, access: Access, log: FastifyBaseLogger) {
           );
         });
       }
-      if ('status' in verdict) return sendProblem(reply, verdict.status, verdict.detail);
+      if ('status' in decision) return sendProblem(reply, decision.status, decision.detail);
     },
   };
 }

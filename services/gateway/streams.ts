@@ -5,7 +5,10 @@ import { PetrimeshError } from '../../libs/net/errors.js';
 
 const MAX_WAITING = 8;
 const MAX_WAIT_MS = 20_000;
-/** A reader that has taken nothing for this long is cut off: the first if another waits for its turn, and else the second. */
+/**
+ * A reader that takes nothing is cut off: after CONTENDED_STALL_MS if another request waits for a slot, else after
+ * STALL_MS.
+ */
 const CONTENDED_STALL_MS = 5000;
 const STALL_MS = 600_000;
 const CHECK_EVERY_MS = 1000;
@@ -22,7 +25,7 @@ export class StreamSlots {
     const closed = whenClosed(response);
     const pieces = start();
     const first = pieces.next();
-    // The work of a caller who has gone holds its memory until the first piece is ready.
+    // Even if the caller has gone, the work holds its memory until the first piece is ready, and so keeps its slot.
     void Promise.allSettled([closed, first]).then(() => this.release());
     const { value } = await first;
     let stalledSince = Infinity;
@@ -70,7 +73,10 @@ export class StreamSlots {
   }
 }
 
-/** A response that is queued behind another on its connection is not told when that closes. */
+/**
+ * Also watches the socket: a response that is queued behind another on its connection gets no `close` event when that
+ * closes.
+ */
 function whenClosed(response: ServerResponse): Promise<void> {
   const { socket } = response.req;
   return new Promise((resolve) => {

@@ -12,8 +12,11 @@ import { route } from './route.js';
 const DURATION = { error: 'Give a duration with its unit, such as 30s, 10m, 2h or 1d' };
 const duration = z.string(DURATION).transform(typedMilliseconds).pipe(z.number(DURATION));
 
-/** A put without a key of its own gets one for as long as the gateway itself may retry it. */
-const OWN_KEY_MS = 60_000;
+/**
+ * A put without an idempotency key gets a generated one, which is remembered for as long as the gateway may retry the
+ * put.
+ */
+const GENERATED_KEY_MS = 60_000;
 const MAX_CLAIM_MS = 86_400_000;
 const MAX_CONDITIONS = 16;
 
@@ -35,7 +38,7 @@ const where = z
   .describe('field=value, where the value is read as a key is. It may be repeated');
 const Filter = z.strictObject({ key: key.optional(), where: where.optional() });
 
-const settling = (verb: string, how: 'confirmation' | 'release', summary: string) =>
+const settleRoute = (verb: string, how: 'confirmation' | 'release', summary: string) =>
   route(`POST /places/:name/claims/:id/${verb}`, {
     role: 'write',
     summary,
@@ -78,7 +81,7 @@ export const tokenRoutes = [
       await net.put(
         name,
         tokens,
-        given === undefined ? { key: randomUUID(), keepMs: OWN_KEY_MS, generated: true } : { key: given },
+        given === undefined ? { key: randomUUID(), keepMs: GENERATED_KEY_MS, generated: true } : { key: given },
       );
       return { put: tokens.length };
     },
@@ -94,6 +97,6 @@ export const tokenRoutes = [
     answers: 'Claim',
     answer: (net, { name, body }) => net.claim(name, { key: body.key, count: body.count, ms: body.for }),
   }),
-  settling('confirm', 'confirmation', "Removes a claim's tokens for good"),
-  settling('release', 'release', "Gives a claim's tokens back"),
+  settleRoute('confirm', 'confirmation', "Removes a claim's tokens for good"),
+  settleRoute('release', 'release', "Gives a claim's tokens back"),
 ];

@@ -1,3 +1,4 @@
+/** The real clock: as precise as the monotonic one, and following the wall clock without ever going back. */
 import { performance } from 'node:perf_hooks';
 import type { Clock } from '../../libs/runtime/clock.js';
 
@@ -10,16 +11,16 @@ const MAX_DRIFT_MS = 20;
 const SLEW = 0.5;
 
 let checkedAt = 0;
-/** How much of a step back has yet to be made up. */
+/** How far the wall clock is behind this one, after it was set back. */
 let behind = 0;
 let readAt = 0;
 
 export const systemClock: Clock & { lead: number } = {
   lead: 0,
   /**
-   * With its fraction: counted from a time rounded down, a delay would end up to a millisecond early (S17). Delays are
-   * stored as wall-clock times, so it follows the wall clock when that is set forward or the machine sleeps. It never
-   * goes back, and does not stand still either, which would stall every delay.
+   * Keeps the fraction of a millisecond, since a delay counted from a time rounded down would end early (S17). Delays
+   * are stored as wall-clock times, so it jumps forward with the wall clock, as after the machine has slept. When that
+   * is set back, it only slows down: standing still would stall every delay.
    */
   now() {
     const elapsed = performance.now();
@@ -33,6 +34,7 @@ export const systemClock: Clock & { lead: number } = {
       checkedAt = elapsed;
       const drift = Date.now() - (ORIGIN + elapsed + systemClock.lead);
       const between = performance.now() - elapsed;
+      // If the process was paused between the two readings, the drift is not real.
       if (between < 1) {
         behind = drift < -MAX_DRIFT_MS ? -drift : 0;
         if (drift > MAX_DRIFT_MS) systemClock.lead += drift;

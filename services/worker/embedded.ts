@@ -41,7 +41,7 @@ export async function startEmbedded(hosting: Hosting, data: string | undefined):
     const self = registry.newMember(EMBEDDED_PARTITION, false);
     const { table } = await registry.create(model.name, [self], structure.places);
     await registry.describe(structure);
-    // Not through a Worker: nothing can take the partition over, and a lease's timers would keep an idle process alive.
+    // Not through a Worker: there can be no standby, and a lease's timers would keep an idle process alive.
     const environment = environmentOf(hosting, backend);
     const owner = await Owner.open(environment, { self, table, retrier: new Retrier(systemClock, log) });
     requests.serve(self, new OwnerServer(owner, environment.process), (error) => owner.end(error));

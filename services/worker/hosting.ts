@@ -44,7 +44,7 @@ export function environmentOf(
 function hasEnded({ host, pid }: Pick<Presence, 'pid' | 'host'>): boolean {
   if (host !== hostname()) return false;
   try {
-    // In a restarted container the process that has ended had this very process id.
+    // A holder with this process's own id has ended: a restarted container gives out the same id again.
     return pid === process.pid || !process.kill(pid, 0);
   } catch (error) {
     return (error as NodeJS.ErrnoException).code === 'ESRCH';

@@ -13,7 +13,7 @@ import type { IncidentView } from '../../libs/partition/state/incidents.js';
 import { DEFAULT_GRACE_MS, type Log } from '../../libs/runtime/environment.js';
 import { startEmbedded } from './embedded.js';
 import { hostLimits } from './memory-limit.js';
-import { untilRest } from './rest.js';
+import { untilIdle } from './until-idle.js';
 
 export type { IncidentView, Limits, Log, MarkingSummary, TokenView };
 
@@ -76,7 +76,7 @@ export async function run(net: Net, options: RunOptions = {}): Promise<RunningNe
     },
     tokens,
     marking: () => client.marking(),
-    settled: () => untilRest(client, started),
+    settled: () => untilIdle(client, started),
     incidents: async () => (await client.incidents(1000)).incidents,
     release: (incident, { discard } = {}) => client.release(incident, discard),
     stop: async ({ grace = DEFAULT_GRACE_MS } = {}) => started.stop(milliseconds(grace)),

@@ -4,10 +4,15 @@ import { getHeapStatistics } from 'node:v8';
 import { type Limits, limitsWith } from '../../libs/net/limits.js';
 
 const MiB = 2 ** 20;
-/** The young generation, which holds nothing for long, and the code and data that a process has without any token. */
+/**
+ * Set aside first: from the heap, V8's young generation; from the container, what a process takes without any token.
+ */
 const HEAP_RESERVE = 80 * MiB;
 const PROCESS_RESERVE = 128 * MiB;
-/** The rest is for garbage, for requests and snapshots under way, and for the copy of the marking that a backup makes. */
+/**
+ * The share for tokens. The remainder is for garbage, requests, snapshots, and the copy of the marking that a backup
+ * makes.
+ */
 const HEAP_SHARE = 0.5;
 const CONTAINER_SHARE = 0.45;
 const MIN_BYTES = 16 * MiB;

@@ -12,7 +12,10 @@ import { systemClock } from './clock.js';
 import { EMBEDDED_PARTITION } from './embedded.js';
 import { type Hosting, newId } from './hosting.js';
 
-/** The copy counts only once its folder has its name. Until then a crash leaves the SQLite store as the only one. */
+/**
+ * The copy is made in a draft folder and then renamed, so after a crash before that the SQLite store is still the only
+ * one.
+ */
 export async function moveToNats(hosting: Hosting, data: string, { program, folder }: LocalServerOptions) {
   const { model, limits, log } = hosting;
   const file = join(data, SQLITE_FILE);

@@ -99,11 +99,11 @@ class Supervisor {
     );
     this.workers = workers;
     const ready = async () => {
-      await Promise.all(table.partitions.map(({ name }) => workers.keep(name)));
+      await Promise.all(table.partitions.map(({ name }) => workers.ensureRunning(name)));
       await this.raiseFormat(backend);
       if (count !== undefined) await this.resize(backend, count);
     };
-    this.follow(backend, workers).catch(fail);
+    this.followTable(backend, workers).catch(fail);
     await Promise.race([ready(), this.ended.then((error) => Promise.reject(error))]);
     return backend;
   }
@@ -152,7 +152,10 @@ class Supervisor {
     this.awaitingRoom = false;
   }
 
-  /** This command owns all of the net's workers, so it needs no operator. While keys move it is refused, and tried again later. */
+  /**
+   * All of the net's workers are this command's, and so of this release: the format can be raised without an operator.
+   * That is refused while keys move, and `followTable` tries it again.
+   */
   private async raiseFormat(backend: Backend): Promise<void> {
     await raiseFormat(backend, this.options.model.name).catch((error) => {
       if (!isPetrimeshError(error)) throw error;
@@ -160,7 +163,7 @@ class Supervisor {
   }
 
   /** Starts a worker for each partition that is added, by whatever means. */
-  private async follow(backend: Backend, workers: WorkerProcesses): Promise<void> {
+  private async followTable(backend: Backend, workers: WorkerProcesses): Promise<void> {
     const {
       log,
       model: { name },
@@ -169,9 +172,9 @@ class Supervisor {
     for (; ; await changes.wait(this.retrier, DEFAULT_TIMING.tablePollMs)) {
       const table = (await this.retrier.retry(() => backend.registry.deployment(name)))?.table;
       if (!table) throw lostTable(name, 'is missing');
-      for (const member of holdersOf(table)) void workers.keep(member.name);
+      for (const member of holdersOf(table)) void workers.ensureRunning(member.name);
       if (formatOf(table) < LATEST_FORMAT) void this.raiseFormat(backend);
-      // Here and not in their workers, whose failure would stop the whole net.
+      // Admitted here and not by the new workers, since a worker that fails stops the whole net.
       if (table.joining.length > 0) await this.admit(backend).catch((error) => log.error({}, messageOf(error)));
     }
   }

@@ -3,6 +3,7 @@ import type { NatsOptions } from '../../libs/backends/jetstream/connection.js';
 
 export const TICK_MS = 50;
 
+/** Indexes into the array that the threads share. */
 export enum Cell {
   /** Raised by the main thread at each tick of a timer. */
   Turns = 0,
@@ -12,7 +13,7 @@ export enum Cell {
 
 export interface WatchdogData {
   readonly cells: Int32Array;
-  /** Those that ask the process to stop, and how long it then gives its effects. */
+  /** The signals that ask the process to stop. `graceMs` is how long it then gives its effects. */
   readonly signals: readonly NodeJS.Signals[];
   readonly graceMs: number;
   /** The fields of a line in the log, or undefined for plain text. */
@@ -20,7 +21,7 @@ export interface WatchdogData {
   readonly nats?: { readonly url: string; readonly options: NatsOptions };
 }
 
-export interface LeaseNews {
+export interface LeaseMessage {
   readonly partition: string;
   readonly holder: string;
   /** Undefined once it is held no longer. */

@@ -5,12 +5,15 @@ import { createRequire } from 'node:module';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { parentPort, workerData } from 'node:worker_threads';
 import type { Backend } from '../../libs/runtime/backend.js';
-import { Cell, type LeaseNews, TICK_MS, type WatchdogData } from './watchdog-protocol.js';
+import { Cell, type LeaseMessage, TICK_MS, type WatchdogData } from './watchdog-protocol.js';
 
 const REPORT_AFTER_MS = 10_000;
-/** Beyond the grace for effects. */
+/** How long a stuck process may ignore a stop signal, on top of the grace for effects. */
 const STOP_AFTER_MS = 2000;
-/** A step that has lasted this long is a guard that loops, and a standby may as well try. */
+/**
+ * A step that lasts this long is taken for a guard that loops. The lease is then left to expire, so that a standby can
+ * try.
+ */
 const MAX_BUSY_MS = 120_000;
 const RENEWALS_PER_LEASE = 5;
 /** Loading the NATS client takes time that a short lease does not have once the main thread is stuck. */
@@ -20,17 +23,17 @@ const SUSPENDED_MS = 1000;
 const PINO_ERROR = 50;
 
 const { cells, signals, graceMs, logFields, nats } = workerData as WatchdogData;
-const leases = new Map<string, LeaseNews & { renewedAt: number }>();
+const leases = new Map<string, LeaseMessage & { renewedAt: number }>();
 let turns = 0;
 let turnedAt = performance.now();
 let tickedAt = turnedAt;
 let reported = false;
 let signalled: { readonly name: string; readonly at: number } | undefined;
-let renewer: Promise<(lease: LeaseNews) => Promise<void>> | undefined;
+let renewer: Promise<(lease: LeaseMessage) => Promise<void>> | undefined;
 
-parentPort?.on('message', (news: LeaseNews) => {
-  if (news.leaseMs === undefined) return void leases.delete(news.holder);
-  leases.set(news.holder, { ...news, renewedAt: 0 });
+parentPort?.on('message', (message: LeaseMessage) => {
+  if (message.leaseMs === undefined) return void leases.delete(message.holder);
+  leases.set(message.holder, { ...message, renewedAt: 0 });
   setTimeout(loadRenewer, PRELOAD_AFTER_MS);
 });
 
@@ -62,7 +65,10 @@ for (const name of signals) {
   });
 }
 
-/** Outside the partition's own work, as in an effect that blocks, the process gets one more lease and no more. */
+/**
+ * Renews leases while the main thread is stuck: for up to MAX_BUSY_MS in the partition's own work, and for one lease's
+ * length in anything else, such as an effect that blocks.
+ */
 function renewLeases(now: number): void {
   const stuckMs = now - turnedAt;
   const isBusy = Atomics.load(cells, Cell.Busy) === 1;
@@ -72,7 +78,7 @@ function renewLeases(now: number): void {
     if (stuckMs < Math.max(2 * TICK_MS, every / 2) || now - renewedAt < every) continue;
     if (stuckMs > (isBusy ? Math.max(leaseMs, MAX_BUSY_MS) : leaseMs)) continue;
     lease.renewedAt = now;
-    // If NATS is away, a standby does not count that time either.
+    // A failure is ignored: while NATS cannot be reached, a standby does not count the time against the lease either.
     loadRenewer()
       .then((renew) => renew(lease))
       .catch(() => {});

@@ -7,7 +7,7 @@ import { Worker } from 'node:worker_threads';
 import type { NatsOptions } from '../../libs/backends/jetstream/connection.js';
 import { messageOf } from '../../libs/net/errors.js';
 import type { LeaseKeeper, Log } from '../../libs/runtime/environment.js';
-import { Cell, type LeaseNews, TICK_MS, type WatchdogData } from './watchdog-protocol.js';
+import { Cell, type LeaseMessage, TICK_MS, type WatchdogData } from './watchdog-protocol.js';
 
 export interface WatchdogOptions extends Omit<WatchdogData, 'cells' | 'nats'> {
   readonly log: Log;
@@ -38,7 +38,7 @@ export class Watchdog implements LeaseKeeper {
   };
 
   keepLease(partition: string, holder: string, leaseMs: number): () => void {
-    const tell = (news: LeaseNews) => this.thread.postMessage(news);
+    const tell = (message: LeaseMessage) => this.thread.postMessage(message);
     tell({ partition, holder, leaseMs });
     return () => tell({ partition, holder, leaseMs: undefined });
   }

@@ -6,19 +6,19 @@ import type { Retrier } from '../../libs/runtime/retrier.js';
 
 const FIRST_RESTART_MS = 100;
 const MAX_RESTART_MS = 5000;
-/** A process that lived this long is restarted promptly again. */
+/** After a process has lived this long, the wait before a restart goes back to its shortest. */
 const STEADY_MS = 10_000;
 /** On top of the grace for effects: a worker's last writes and the release of its lease. */
 const KILL_AFTER_MS = 8000;
 const MAX_FAILED_STARTS = 8;
 
 /** What a worker tells its supervisor. A restart would not mend what it calls `failed`. */
-export type WorkerNews =
+export type WorkerMessage =
   { readonly is: 'owning' | 'removed' } | { readonly is: 'failed'; code: ErrorCode; message: string };
 
 export class WorkerProcesses {
   private readonly workers = new Set<ChildProcess>();
-  private readonly kept = new Map<string, Promise<void>>();
+  private readonly running = new Map<string, Promise<void>>();
   private stopping = false;
 
   constructor(
@@ -28,12 +28,16 @@ export class WorkerProcesses {
     private readonly fail: (error: Error) => void,
   ) {}
 
-  /** Keeps a worker for the partition until that has been removed. Resolves once it has first owned it, or found it removed. */
-  keep(partition: string): Promise<void> {
+  /**
+   * Runs a worker until the partition is removed. Resolves once a worker has owned the partition, or found it removed.
+   */
+  ensureRunning(partition: string): Promise<void> {
     const started =
-      this.kept.get(partition) ??
-      new Promise<void>((resolve) => void this.restart(partition, resolve).then(() => this.kept.delete(partition)));
-    this.kept.set(partition, started);
+      this.running.get(partition) ??
+      new Promise<void>(
+        (resolve) => void this.runUntilRemoved(partition, resolve).then(() => this.running.delete(partition)),
+      );
+    this.running.set(partition, started);
     return started;
   }
 
@@ -42,25 +46,25 @@ export class WorkerProcesses {
     await Promise.all(Array.from(this.workers, (worker) => terminate(worker, graceMs + KILL_AFTER_MS)));
   }
 
-  private async restart(partition: string, onStarted: () => void): Promise<void> {
+  private async runUntilRemoved(partition: string, onStarted: () => void): Promise<void> {
     let failedStarts = 0;
     let removed = false;
     for (let wait = FIRST_RESTART_MS; !this.stopping; wait = Math.min(wait * 2, MAX_RESTART_MS)) {
-      const born = performance.now();
+      const startedAt = performance.now();
       const worker = this.spawn(partition);
       this.workers.add(worker);
       failedStarts++;
-      worker.on('message', (news: WorkerNews) => {
-        if (news.is === 'failed') return this.fail(new PetrimeshError(news.code, news.message));
-        if (news.is === 'removed' && !removed) void terminate(worker, KILL_AFTER_MS);
-        removed ||= news.is === 'removed';
+      worker.on('message', (message: WorkerMessage) => {
+        if (message.is === 'failed') return this.fail(new PetrimeshError(message.code, message.message));
+        if (message.is === 'removed' && !removed) void terminate(worker, KILL_AFTER_MS);
+        removed ||= message.is === 'removed';
         failedStarts = -Infinity;
         onStarted();
       });
       const how = await endOf(worker);
       this.workers.delete(worker);
       if (removed) return;
-      if (performance.now() - born > STEADY_MS) wait = FIRST_RESTART_MS;
+      if (performance.now() - startedAt > STEADY_MS) wait = FIRST_RESTART_MS;
       await this.retrier.sleep(wait);
       if (this.stopping) return;
       const ended = `The worker of partition '${partition}' ${how}`;
@@ -77,8 +81,8 @@ function endOf(worker: ChildProcess): Promise<string> {
   });
 }
 
-async function terminate(worker: ChildProcess, patienceMs: number): Promise<void> {
-  const timer = setTimeout(() => worker.kill('SIGKILL'), patienceMs);
+async function terminate(worker: ChildProcess, timeoutMs: number): Promise<void> {
+  const timer = setTimeout(() => worker.kill('SIGKILL'), timeoutMs);
   worker.kill('SIGTERM');
   await endOf(worker);
   clearTimeout(timer);

@@ -7,7 +7,7 @@ import { buildScenario } from '../../libs/net/scenarios/build.js';
 import { Jobs } from '../../services/databuild/jobs/jobs.js';
 import { databuildParts } from '../../services/databuild/net/net.js';
 import { startEmbedded } from '../../services/worker/embedded.js';
-import { untilRest } from '../../services/worker/rest.js';
+import { untilIdle } from '../../services/worker/until-idle.js';
 import { range, scratch, silentLog } from '../support/scratch.js';
 
 /** A tree with ten inputs to a ref, in which each ref shares five more with its neighbour. */
@@ -28,7 +28,7 @@ async function microsecondsPerRef(size) {
   const started = await startEmbedded({ ...setting, limits: limitsWith(), log: silentLog }, scratch());
   const client = new NetClient(started.backend, 'databuild');
   await client.put('want_requests', [{ id: 'all', refs: ['0'] }]);
-  const { places, seconds } = await untilRest(client, started);
+  const { places, seconds } = await untilIdle(client, started);
   await started.stop(0);
   expect([places.live, places.wants, builds.every((times) => times === 1)]).toEqual([size, 0, true]);
   return Math.round((seconds / size) * 1e6);

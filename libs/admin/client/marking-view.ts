@@ -88,7 +88,7 @@ export function summarise(deployment: Deployment, census: Census): MarkingSummar
 }
 
 /**
- * One partition's counts by place and state. A lender does not track its loans, so `lent` adds up the borrowers'
+ * One partition's counts by place and state. Only a borrower knows what it holds, so `lent` adds up the others'
  * reports.
  */
 export function detail(deployment: Deployment, census: Census, member: Member, report: Report) {

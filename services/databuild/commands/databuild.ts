@@ -7,7 +7,7 @@ import { modelOf } from '../../../libs/net/net.js';
 import { EXIT, exitStatusOf, stopSignal } from '../../command/exit.js';
 import type { SessionFlags } from '../../command/flags.js';
 import { newLogger } from '../../command/logger.js';
-import { feed, persist } from '../../command/persist.js';
+import { putInBatches, retryUntilStopped } from '../../command/retry.js';
 import { type Session, serve, showIncidents, withSession } from '../../command/session.js';
 import { counted } from '../../command/text.js';
 import { findIn } from '../client/marking.js';
@@ -47,13 +47,15 @@ export async function databuild(flags: DatabuildFlags): Promise<void> {
   const data = flags.data ?? join(jobs.folder, '.petrimesh', basename(flags.jobs));
   await withSession({ loaded, source, flags, data, log, signal }, async (session) => {
     if (serves) return serve(session);
-    const before = await persist(session, () => wholeMarking(session));
+    const before = await retryUntilStopped(session, () => wholeMarking(session));
     await sayWhatGoesOn(session, log);
     if (tainted.length > 0)
-      console.error(describeTaints(await persist(session, () => new Refs(session.client).taint(tainted, flags))));
-    if (published.length > 0) await persist(session, () => new Refs(session.client).publish(published));
+      console.error(
+        describeTaints(await retryUntilStopped(session, () => new Refs(session.client).taint(tainted, flags))),
+      );
+    if (published.length > 0) await retryUntilStopped(session, () => new Refs(session.client).publish(published));
     if (requests.length === 0) return;
-    await feed(session, { name: INPUTS.requests }, requests);
+    await putInBatches(session, { name: INPUTS.requests }, requests);
     const { wants, marking } = await watch(session, requests, log);
     if (!wants) {
       // Or the next start would go on with what the user has just stopped.
@@ -81,7 +83,7 @@ function check(jobs: Jobs, named: readonly string[], published: readonly string[
 }
 
 async function sayWhatGoesOn(session: Session, log: Logger): Promise<void> {
-  const earlier = await persist(session, () =>
+  const earlier = await retryUntilStopped(session, () =>
     findIn(session.client, places.wants, undefined, ({ derived }) => !derived),
   );
   if (earlier)
@@ -99,7 +101,7 @@ async function report(session: Session, wants: readonly WantView[], runs: number
       run &&
       !shown.has(run) &&
       shown.add(run) &&
-      (await persist(session, () => findIn(session.client, places.outputs, run)));
+      (await retryUntilStopped(session, () => findIn(session.client, places.outputs, run)));
     console.log(describeEnd(want, output ? output.text : ''));
   }
   const satisfied = wants.filter(({ status }) => status === 'satisfied');

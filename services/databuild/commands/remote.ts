@@ -4,7 +4,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { queryOf } from '../../client/http.js';
 import { EXIT } from '../../command/exit.js';
 import { printable } from '../../command/logger.js';
-import { insist, print, Remote, type RemoteFlags, warnOfMissing } from '../../command/remote.js';
+import { print, Remote, type RemoteFlags, retryBriefly, warnOfMissing } from '../../command/remote.js';
 import { columns, counted } from '../../command/text.js';
 import type { RefView } from '../client/refs.js';
 import type { RefState } from '../client/tree.js';
@@ -21,7 +21,7 @@ export async function addWant(refs: string[], flags: RemoteFlags & TermFlags & {
   const { id = randomUUID(), dataTime, ttl, sla } = flags;
   const remote = await Remote.open(flags);
   // Sent again, it only tells how the want stands.
-  const send = () => insist(() => remote.call<WantView>('POST', '/wants', { id, refs, dataTime, ttl, sla }));
+  const send = () => retryBriefly(() => remote.call<WantView>('POST', '/wants', { id, refs, dataTime, ttl, sla }));
   let want = await send();
   if (flags.wait && want.status === 'active') console.error(`Waiting. To see for what: petrimesh wants show ${id}`);
   for (; flags.wait && want.status === 'active'; want = await send()) await sleep(POLL_MS);

@@ -3,8 +3,8 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Logger } from 'pino';
 import type { MarkingSummary } from '../../../libs/admin/client/marking-view.js';
 import { PetrimeshError, unlessDown } from '../../../libs/net/errors.js';
-import { persist } from '../../command/persist.js';
 import { Progress } from '../../command/progress.js';
+import { retryUntilStopped } from '../../command/retry.js';
 import type { Session } from '../../command/session.js';
 import { counted, figure } from '../../command/text.js';
 import { valuesIn } from '../client/marking.js';
@@ -54,10 +54,11 @@ export async function watch(session: Session, requests: readonly ReturnType<type
       if (!marking) continue;
       const { places: counts, firings, status, missing } = marking;
       const everEnded = (counts[places.endedWants.name] ?? 0) + (firings.forget_want ?? 0);
-      if (everEnded !== seen && missing.length === 0) await persist(session, noteEnds);
+      if (everEnded !== seen && missing.length === 0) await retryUntilStopped(session, noteEnds);
       if (missing.length === 0) seen = everEnded;
       const wants = [...ends.values()].filter((want) => want !== undefined);
-      if (wants.length === ends.size) return { wants, marking: await persist(session, () => wholeMarking(session)) };
+      if (wants.length === ends.size)
+        return { wants, marking: await retryUntilStopped(session, () => wholeMarking(session)) };
       if (status === 'stuck') return {};
       for (const { id, refs, dataTime = began, slaMs = Infinity } of requests)
         if (Date.now() > dataTime + slaMs && !ends.get(id)) sayOnce(`${nameOf(refs)} is late`);
@@ -65,7 +66,7 @@ export async function watch(session: Session, requests: readonly ReturnType<type
       if (state !== newsOf && Date.now() > newsAt && missing.length === 0) {
         newsOf = state;
         newsAt = Date.now() + NEWS_EVERY_MS;
-        for (const text of await persist(session, () => holdUps(session, marking))) sayOnce(text);
+        for (const text of await retryUntilStopped(session, () => holdUps(session, marking))) sayOnce(text);
       }
       const { live, building, queued, waiting, ready, failed } = places;
       const refs = [live, building, queued, waiting, failed].map(({ name }) => `${figure(counts[name])} ${name}`);

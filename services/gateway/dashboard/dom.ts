@@ -36,7 +36,8 @@ export function show(parent: Element, ...children: Child[]): void {
     const old = parent.childNodes[i];
     if (!old) parent.append(node);
     else if (old.isEqualNode(node)) continue;
-    // A handler cannot be compared, so a button's `data-for` says what it acts on.
+    // Event handlers cannot be compared. A button's `data-for` names its target, so that a button for another target is
+    // replaced.
     else if (old instanceof Element && old.cloneNode().isEqualNode(node.cloneNode())) show(old, ...node.childNodes);
     else old.replaceWith(node);
   }
@@ -53,7 +54,7 @@ export function link(label: Child, place: Record<string, string>, attributes: At
   return html('a', { href: `#${new URLSearchParams({ net, ...place })}`, ...attributes }, label);
 }
 
-/** A heading that begins with a space is of figures. */
+/** A heading that begins with a space marks a column of figures. */
 export function table(headings: readonly string[], rows: readonly (readonly Child[])[], none = 'None.'): HTMLElement {
   if (rows.length === 0) return html('p', { class: 'faint' }, none);
   const row = (tag: 'th' | 'td', cells: readonly Child[]) =>

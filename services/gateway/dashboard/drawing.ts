@@ -91,8 +91,8 @@ export class Drawing {
     );
   }
 
-  /** Brings it and its neighbours close, if the whole is too small to read. */
-  approach(chosen: Chosen): void {
+  /** Zooms to what is chosen and its neighbours, if the whole net does not fit in the window. */
+  zoomTo(chosen: Chosen): void {
     const { layout } = this;
     const boxes = this.neighboursOf(chosen).flatMap(
       ({ place, transition }) => [layout.places[place], layout.transitions[transition]] as Box[],
@@ -122,10 +122,10 @@ export class Drawing {
   private frame(x: number, y: number, width: number, height: number): void {
     const wide = Math.max(width + 2 * MARGIN, innerWidth / 2);
     const tall = Math.max(height + 2 * MARGIN, innerHeight / 1.5);
-    this.look({ x: x - (wide - width) / 2, y: y - (tall - height) / 2, width: wide, height: tall });
+    this.setView({ x: x - (wide - width) / 2, y: y - (tall - height) / 2, width: wide, height: tall });
   }
 
-  private look(view: Drawing['view']): void {
+  private setView(view: Drawing['view']): void {
     this.view = view;
     this.picture.setAttribute('viewBox', `${view.x} ${view.y} ${view.width} ${view.height}`);
   }
@@ -135,7 +135,7 @@ export class Drawing {
     about = { x: this.view.x + this.view.width / 2, y: this.view.y + this.view.height / 2 },
   ): void {
     const { x, y, width, height } = this.view;
-    this.look({
+    this.setView({
       x: about.x - (about.x - x) * factor,
       y: about.y - (about.y - y) * factor,
       width: width * factor,
@@ -161,7 +161,7 @@ export class Drawing {
       if (event.buttons === 0) return;
       const { x, y } = pointOf(event);
       dragged += Math.hypot(event.movementX, event.movementY);
-      this.look({ ...this.view, x: this.view.x + grip.x - x, y: this.view.y + grip.y - y });
+      this.setView({ ...this.view, x: this.view.x + grip.x - x, y: this.view.y + grip.y - y });
     });
     picture.addEventListener('click', ({ target }) => {
       const { kind, name = '' } = (target as Element).closest<SVGElement>('.node')?.dataset ?? {};
@@ -178,7 +178,7 @@ function node(
   looks: Record<string, boolean>,
   dim: string,
 ) {
-  const classes = Object.keys(looks).filter((look) => looks[look]);
+  const classes = Object.keys(looks).filter((setView) => looks[setView]);
   return svg(
     'g',
     { class: `node ${kind} ${classes.join(' ')}${dim}`, 'data-kind': kind, 'data-name': name },

@@ -18,9 +18,9 @@ const TABS = new Map<string, (watch: Watch, asked: URLSearchParams) => View>([
   ['Mend', mendView],
 ]);
 
-const part = (id: string) => document.getElementById(id) as HTMLElement;
+const byId = (id: string) => document.getElementById(id) as HTMLElement;
 const main = document.querySelector('main') as HTMLElement;
-const nets = part('nets') as HTMLSelectElement;
+const nets = byId('nets') as HTMLSelectElement;
 let watch: Watch | undefined;
 let shown: { readonly hash: string; readonly outline: unknown; readonly view: View } | undefined;
 let wake = () => {};
@@ -41,9 +41,9 @@ async function render(current: Watch): Promise<void> {
   const asked = new URLSearchParams(location.hash.slice(1));
   const [tab, open] = [...TABS].find(([name]) => name === (asked.get('tab') ?? 'Net')) ?? ['Plots', plotsView];
   const { status, incidents, running, missing, moving } = current.marking;
-  show(part('tabs'), ...[...TABS.keys()].map((name) => link(name, { tab: name }, { 'aria-current': name === tab })));
+  show(byId('tabs'), ...[...TABS.keys()].map((name) => link(name, { tab: name }, { 'aria-current': name === tab })));
   show(
-    part('summary'),
+    byId('summary'),
     html('span', { class: status }, status),
     ` · ${figure(current.rate())} firings/s · ${figure(running)} running${moving ? ' · keys are moving' : ''} · `,
     link(
@@ -52,7 +52,7 @@ async function render(current: Watch): Promise<void> {
       { class: incidents > 0 ? 'stuck' : 'faint' },
     ),
   );
-  alarm(
+  showAlert(
     missing.length > 0
       ? `Down: ${missing.join(', ')}. Their tokens and firings are in no count. Start their workers, or remove them: nothing is lost either way.`
       : '',
@@ -64,19 +64,19 @@ async function render(current: Watch): Promise<void> {
   await shown.view.refresh();
 }
 
-function alarm(text: string, stale = false): void {
-  part('alert').textContent = text;
-  part('alert').hidden = text === '';
+function showAlert(text: string, stale = false): void {
+  byId('alert').textContent = text;
+  byId('alert').hidden = text === '';
   main.classList.toggle('stale', stale);
 }
 
-const fail = (error: Error) => alarm(error.message, true);
+const fail = (error: Error) => showAlert(error.message, true);
 
 nets.addEventListener('change', () => {
   location.hash = `#${new URLSearchParams({ net: nets.value })}`;
 });
 addEventListener('hashchange', () => {
-  part('notice').hidden = true;
+  byId('notice').hidden = true;
   if (watch?.marking && watch.net === new URLSearchParams(location.hash.slice(1)).get('net')) render(watch).catch(fail);
   else wake();
 });

@@ -11,7 +11,7 @@ const MAX_FIRINGS = 25;
 
 export function mendView(watch: Watch): View {
   const element = html('div', { class: 'page' });
-  const doing = (
+  const actionButton = (
     label: string,
     done: string,
     method: string,
@@ -32,20 +32,26 @@ export function mendView(watch: Watch): View {
         body: { discard: [id] },
         question: `Discard this token of ${place} for good, and release the rest?`,
       };
-      return html('div', { class: 'row' }, place, code(value), doing('Discard', 'Discarded.', 'POST', path, discard));
+      return html(
+        'div',
+        { class: 'row' },
+        place,
+        code(value),
+        actionButton('Discard', 'Discarded.', 'POST', path, discard),
+      );
     });
     return [
       named(transition),
       partition,
       `${span(Math.max(0, Date.now() - at))} ago`,
       html('div', {}, message, ...held),
-      doing('Release', 'Released.', 'POST', path),
+      actionButton('Release', 'Released.', 'POST', path),
     ];
   };
   const pauseRow = ({ transition, key }: Pause) => [
     named(transition) ?? 'all',
     key === null ? 'all' : code(key),
-    doing(
+    actionButton(
       'Resume',
       'Resumed.',
       'DELETE',
@@ -59,7 +65,9 @@ export function mendView(watch: Watch): View {
       span(Math.max(0, Date.now() - (startedAt ?? Date.now()))),
       html('span', { title: id }, code(binding)),
     ],
-    doing('Cancel', 'Cancelled.', 'DELETE', `/firings/${id}`, { question: `Cancel this firing of ${transition}?` }),
+    actionButton('Cancel', 'Cancelled.', 'DELETE', `/firings/${id}`, {
+      question: `Cancel this firing of ${transition}?`,
+    }),
   ];
 
   async function refresh(): Promise<void> {
@@ -81,7 +89,7 @@ export function mendView(watch: Watch): View {
       html(
         'p',
         {},
-        doing('Pause the whole net', 'Paused the whole net.', 'PUT', '/pauses', {
+        actionButton('Pause the whole net', 'Paused the whole net.', 'PUT', '/pauses', {
           question: 'Let no more firings start?',
         }),
       ),

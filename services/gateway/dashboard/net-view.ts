@@ -13,7 +13,7 @@ const drawings = new WeakMap<object, Drawing>();
 export function netView(watch: Watch, chosen: Chosen): View {
   const drawing = drawings.get(watch.outline) ?? new Drawing(watch);
   drawings.set(watch.outline, drawing);
-  drawing.approach(chosen);
+  drawing.zoomTo(chosen);
   const { place, transition } = chosen;
   const figures = html('div');
   const name = transition ?? place;

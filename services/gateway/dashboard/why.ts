@@ -3,7 +3,7 @@ import { query } from './api.js';
 import { code, html, link } from './dom.js';
 import type { Watch } from './watch.js';
 
-/** `key` is as in a URL. */
+/** Explains why a transition does not fire. `key` is JSON or plain text, as the route takes it. */
 export async function whyOf(watch: Watch, transition: string, key: string | undefined): Promise<HTMLElement> {
   const line = (...parts: Parameters<typeof html>[2][]) => html('p', {}, ...parts);
   try {

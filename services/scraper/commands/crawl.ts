@@ -7,7 +7,7 @@ import { modelOf } from '../../../libs/net/net.js';
 import { EXIT, exitStatusOf, stopSignal } from '../../command/exit.js';
 import { newLogger } from '../../command/logger.js';
 import { checkOutput, writeOutput } from '../../command/output.js';
-import { feed, persist, TOKENS_PER_PUT } from '../../command/persist.js';
+import { putInBatches, retryUntilStopped, TOKENS_PER_PUT } from '../../command/retry.js';
 import { type Session, showIncidents, withSession } from '../../command/session.js';
 import { Routes } from '../fetching/routes.js';
 import { DIRECT, type Page, type ProxySlot } from '../net/colours.js';
@@ -51,16 +51,17 @@ export async function crawl(
   try {
     await withSession({ loaded, source: { file: 'crawler', set }, flags, data, log, signal }, async (session) => {
       unfinished = true;
-      if (flags.proxies === undefined) await persist(session, () => checkNoProxiesWereUsed(session));
+      if (flags.proxies === undefined) await retryUntilStopped(session, () => checkNoProxiesWereUsed(session));
       // The net drops what it has had before, so every start may put the same again.
-      await feed(session, places.announcedProxies, new Routes(settings).slots);
-      await feed(session, places.policies, policies);
-      if (flags.retryFailed) await feed(session, places.retries, await persist(session, () => failedUrls(session)));
+      await putInBatches(session, places.announcedProxies, new Routes(settings).slots);
+      await putInBatches(session, places.policies, policies);
+      if (flags.retryFailed)
+        await putInBatches(session, places.retries, await retryUntilStopped(session, () => failedUrls(session)));
       const end = await watch(session, (signal) => feedSeeds({ ...session, signal }, seeds), settings, flags.maxTime);
       const write = (out: string, as: Format, only: (page: Page) => boolean) => {
         const attempt = () => writePages(session, out, (pages) => WRITERS[as](pages, settings), only);
         // What has gone to stdout cannot be written afresh.
-        return out === '-' ? attempt() : persist(session, attempt);
+        return out === '-' ? attempt() : retryUntilStopped(session, attempt);
       };
       const tally = await write(flags.out, format, (page) => !page.sitemap);
       if (failures) await write(...failures, hasFailed);
@@ -82,7 +83,7 @@ async function feedSeeds(session: Session, seeds: string[]): Promise<void> {
   for (seeds.reverse(); seeds.length > 0; ) {
     session.signal.throwIfAborted();
     const some = seeds.splice(-TOKENS_PER_PUT).map((url) => ({ url }));
-    await feed(session, places.seeds, some.reverse());
+    await putInBatches(session, places.seeds, some.reverse());
   }
 }
 

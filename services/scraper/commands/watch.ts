@@ -2,12 +2,12 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
 import type { MarkingSummary } from '../../../libs/admin/client/marking-view.js';
-import { persist } from '../../command/persist.js';
 import { Progress } from '../../command/progress.js';
+import { retryUntilStopped } from '../../command/retry.js';
 import type { Session } from '../../command/session.js';
 import { figure } from '../../command/text.js';
 import { systemClock } from '../../worker/clock.js';
-import { untilRest } from '../../worker/rest.js';
+import { untilIdle } from '../../worker/until-idle.js';
 import type { ProxySlot } from '../net/colours.js';
 import * as places from '../net/places.js';
 import type { Settings } from '../settings.js';
@@ -59,7 +59,7 @@ export async function watch(
   try {
     for (; ; await sleep(BENCH_POLL_MS)) {
       const complete = seeds.fed;
-      const marking = await untilRest(session.client, session, { signal, onProgress, isEnough: onlyGapsAreLeft });
+      const marking = await untilIdle(session.client, session, { signal, onProgress, isEnough: onlyGapsAreLeft });
       if (seeds.failure) throw seeds.failure;
       const { status, places: counts } = marking;
       if (status === 'stuck') return { ...marking, ending: 'Stuck' };
@@ -68,7 +68,7 @@ export async function watch(
       if (signal.aborted)
         return { ...marking, status: 'running', ending: session.signal.aborted ? 'Stopped' : 'Out of time' };
       // The net is at rest although targets wait, so every proxy is on the bench.
-      if (waiting && (await persist(session, () => allHaveFailed(session, attempts))))
+      if (waiting && (await retryUntilStopped(session, () => allHaveFailed(session, attempts))))
         return { ...marking, status: 'stuck', ending: 'Out of proxies' };
       onProgress(marking);
     }

@@ -11,7 +11,7 @@ import { modelOf } from '../../../dist/libs/net/net.js';
 import { Worker } from '../../../dist/libs/runtime/workers/worker.js';
 import { startEmbedded } from '../../../dist/services/worker/embedded.js';
 import { environmentOf, setUp } from '../../../dist/services/worker/hosting.js';
-import { untilRest } from '../../../dist/services/worker/rest.js';
+import { untilIdle } from '../../../dist/services/worker/until-idle.js';
 import { folder, startNats } from './servers.js';
 import { range } from './workload.js';
 
@@ -32,7 +32,7 @@ export async function host(net, { data, url, replicas }) {
   const hosting = { model: modelOf(net), limits, log };
   const started = url ? await startOnNats(hosting, url, replicas) : await startEmbedded(hosting, data);
   const client = new NetClient(started.backend, hosting.model.name);
-  return { client, rest: () => untilRest(client, started), stop: () => started.stop(0) };
+  return { client, rest: () => untilIdle(client, started), stop: () => started.stop(0) };
 }
 
 async function startOnNats(hosting, url, replicas) {
@@ -73,7 +73,7 @@ export async function hostInWorkers(file, net, count) {
   return {
     client,
     pids: [...server.pids, ...workers.map(({ pid }) => pid)],
-    rest: () => untilRest(client, { ended: Promise.race(workers.map((worker) => once(worker, 'exit'))) }),
+    rest: () => untilIdle(client, { ended: Promise.race(workers.map((worker) => once(worker, 'exit'))) }),
     stop: () => Promise.all(workers.map((worker) => worker.kill() && once(worker, 'exit'))),
   };
 }

@@ -10,7 +10,7 @@ export type Format = 'json' | 'csv';
 
 interface Read {
   readonly tokens: readonly unknown[];
-  /** Where each is, if they are one a line. */
+  /** The line number of each token, if the file has one token a line. */
   readonly lines: readonly number[];
 }
 

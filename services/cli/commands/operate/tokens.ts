@@ -9,7 +9,7 @@ import { Router } from '../../../../libs/partition/routing/router.js';
 import { queryOf, segment } from '../../../client/http.js';
 import { readInput } from '../../../command/files.js';
 import { checkOutput, writeOutput } from '../../../command/output.js';
-import { insist, print, Remote, type RemoteFlags, warnOfMissing } from '../../../command/remote.js';
+import { print, Remote, type RemoteFlags, retryBriefly, warnOfMissing } from '../../../command/remote.js';
 import { brief, columns, counted } from '../../../command/text.js';
 import type { Outline } from '../../../gateway/outline.js';
 import { type Format, readTokens } from './token-files.js';
@@ -37,7 +37,7 @@ export async function put(
   const { tokens, lines } = readTokens(name, bytes, places.find((each) => each.name === place)?.fields ?? null, format);
   const key = given ?? (await newKey(remote));
   try {
-    const done = await insist(() =>
+    const done = await retryBriefly(() =>
       remote.call('POST', `/places/${segment(place)}/tokens`, { tokens }, { 'idempotency-key': key }),
     );
     print(flags, done, () => `Put ${counted(tokens.length, 'token')}.`);
@@ -53,7 +53,10 @@ export async function put(
   }
 }
 
-/** A key's owner accepts the put, so it must be a partition that is up. Keys are routed by the partitions' names alone. */
+/**
+ * Generates an idempotency key whose owner is up, since that partition must accept the put. Routing depends only on the
+ * partitions' names, so those can stand in for their ids.
+ */
 async function newKey(remote: Remote): Promise<string> {
   const { partitions } = await remote.call<PartitionsView>('GET', '/partitions');
   const active = partitions.filter(({ state }) => state === 'active');

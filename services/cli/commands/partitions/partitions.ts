@@ -10,8 +10,10 @@ import { Remote, type RemoteFlags } from '../../../command/remote.js';
 import { describeMove, describePartitions } from './partitions-view.js';
 
 const POLL_MS = 200;
-/** A partition that is added may get its worker only later, perhaps from the next line of the caller's script. */
-const WORKER_PATIENCE_MS = 10_000;
+/**
+ * How long to wait for an added partition's worker. The caller's script may start that only after this command returns.
+ */
+const WORKER_WAIT_MS = 10_000;
 
 type ChangeFlags = RemoteFlags & { readonly wait: boolean };
 
@@ -47,27 +49,30 @@ async function change(
 ) {
   const remote = await Remote.open(flags);
   const asked = await remote.call<Changed>(method, path, body);
-  const now = flags.wait && asked.moving ? await follow(remote, added) : asked;
+  const now = flags.wait && asked.moving ? await waitForMove(remote, added) : asked;
   const begun = flags.wait
     ? 'The partition is added. Keys move once a worker for it has started.'
     : 'The change has begun. `petrimesh partitions list` shows its progress.';
   console.log(flags.json ? JSON.stringify(now) : now.moving ? begun : done);
 }
 
-/** The move goes on without this command, so it may be interrupted, and it outwaits a gateway that restarts. */
-async function follow(remote: Remote, added: string | undefined): Promise<Changed> {
+/**
+ * Shows progress until the move ends. The move does not depend on this command, and a gateway that restarts is waited
+ * for.
+ */
+async function waitForMove(remote: Remote, added: string | undefined): Promise<Changed> {
   const progress = new Progress();
   const began = performance.now();
-  for (let epoch: number | undefined; ; await sleep(POLL_MS)) {
+  for (let layoutEpoch: number | undefined; ; await sleep(POLL_MS)) {
     const view = await unlessDown(remote.call<PartitionsView>('GET', '/partitions'));
     const down = view?.partitions.filter(({ up }) => !up).map(({ name }) => name);
     progress.show(view ? describeMove(view) : 'no news', down ?? ['the gateway']);
     if (!view) continue;
     const joining = view.partitions.some(({ state }) => state === 'joining');
-    if (!joining) epoch ??= view.epoch;
-    // Someone else's change may follow at once.
-    const moving = view.moving && (epoch === undefined || (view.epoch === epoch && !joining));
-    if (moving && !(joining && performance.now() - began > WORKER_PATIENCE_MS)) continue;
+    if (!joining) layoutEpoch ??= view.epoch;
+    // Another change may begin as soon as this one ends. It has a later layout epoch, and is not waited for.
+    const moving = view.moving && (layoutEpoch === undefined || (view.epoch === layoutEpoch && !joining));
+    if (moving && !(joining && performance.now() - began > WORKER_WAIT_MS)) continue;
     progress.clear();
     if (added !== undefined && !view.partitions.some(({ name }) => name === added)) {
       throw new PetrimeshError(
@@ -75,7 +80,7 @@ async function follow(remote: Remote, added: string | undefined): Promise<Change
         `Partition '${added}' was withdrawn before it had joined. The workers' logs say why.`,
       );
     }
-    return { epoch: epoch ?? view.epoch, moving };
+    return { epoch: layoutEpoch ?? view.epoch, moving };
   }
 }
 

@@ -9,14 +9,14 @@ import { jsonOrText } from '../../../client/json.js';
 
 const HOME = dirname(createRequire(import.meta.url).resolve('petrimesh/package.json'));
 const STARTER = join(HOME, 'deploy/starter');
-/** A project's own are kept. */
+/** If the folder has one of these already, it is kept. */
 const OPTIONAL = ['tsconfig.json', '.gitignore'];
 
 const Table = z.record(z.string(), z.string()).default({});
 const Manifest = z.looseObject({ scripts: Table, dependencies: Table, devDependencies: Table });
 
 export function init(folder = '.'): void {
-  // npm and test runners would act on some of them under their own names.
+  // Some end in .template, since under their real names npm and test runners would act on them in this package.
   const files = readdirSync(STARTER).map((source) => ({ source, name: source.replace(/\.template$/, '') }));
   const taken = files.map(({ name }) => name).filter((name) => existsSync(join(folder, name)));
   const clashes = taken.filter((name) => !OPTIONAL.includes(name));
@@ -57,7 +57,7 @@ function manifestFor(file: string): object {
         .filter((name) => !(theirs.dependencies[name] ?? theirs.devDependencies[name]))
         .map((name) => [name, versions[name]]),
     );
-  // What `npm init` writes.
+  // The placeholder that `npm init` writes is replaced.
   if (theirs.scripts.test?.includes('no test specified')) delete theirs.scripts.test;
   return {
     ...theirs,

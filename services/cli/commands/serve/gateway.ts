@@ -1,3 +1,4 @@
+/** `gateway`: serves the HTTP API for every net on a NATS. */
 import { JetStreamBackend } from '../../../../libs/backends/jetstream/jetstream-backend.js';
 import { connectTo } from '../../../command/connect.js';
 import { stopSignal, whenAborted } from '../../../command/exit.js';

@@ -1,3 +1,4 @@
+/** `run`: runs a net and its HTTP API on this machine. */
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
@@ -9,7 +10,7 @@ import { newLogger, surviveStrayRejections } from '../../../command/logger.js';
 import { Progress } from '../../../command/progress.js';
 import { type Session, serve, withSession } from '../../../command/session.js';
 import { countTable } from '../../../command/text.js';
-import { untilRest } from '../../../worker/rest.js';
+import { untilIdle } from '../../../worker/until-idle.js';
 
 type RunFlags = SessionFlags & NetFlags & { readonly untilFinished?: boolean };
 
@@ -40,7 +41,7 @@ async function watch(session: Session): Promise<MarkingSummary> {
     const total = Object.values(firings).reduce((sum, count) => sum + count, 0);
     progress.show(`${total.toLocaleString('en')} firings, ${running} running`, missing);
   };
-  return untilRest(session.client, session, { signal: session.signal, onProgress }).finally(() => progress.clear());
+  return untilIdle(session.client, session, { signal: session.signal, onProgress }).finally(() => progress.clear());
 }
 
 function describe({ status, firings, places, seconds, incidents }: MarkingSummary): string {

@@ -61,7 +61,7 @@ export async function scale(file: string, flags: ScaleFlags): Promise<void> {
     }
   }
 
-  /** Returns what it waits for, if anything. */
+  /** Makes the next change that is due. Returns what must be waited for, or undefined when all is done. */
   async function advance(): Promise<string | undefined> {
     if (!(await registry.deployment(net))) return flags.onlyRemove ? undefined : "Waiting for the net's first worker";
     await checkIsLatest();
@@ -71,11 +71,11 @@ export async function scale(file: string, flags: ScaleFlags): Promise<void> {
     return step(table) !== table || table.move ? `Keys are moving, to epoch ${table.epoch}` : undefined;
   }
 
-  for (let said = ''; ; await retrier.sleep(POLL_MS)) {
+  for (let lastLogged = ''; ; await retrier.sleep(POLL_MS)) {
     const awaited = await retrier.retry(advance);
     if (awaited === undefined) break;
-    if (awaited !== said) log.info({}, awaited);
-    said = awaited;
+    if (awaited !== lastLogged) log.info({}, awaited);
+    lastLogged = awaited;
   }
   await nats.close();
   const names = quoted([...wanted.sharers, ...wanted.dedicated.keys()]);

@@ -1,3 +1,4 @@
+/** `worker`: owns one partition of a net on NATS, or stands by for it. */
 import { once } from 'node:events';
 import { JetStreamBackend } from '../../../../libs/backends/jetstream/jetstream-backend.js';
 import { checkName } from '../../../../libs/net/checks.js';
@@ -19,7 +20,7 @@ import { startWatchdog } from '../../../command/watchdog.js';
 import { environmentOf, setUp } from '../../../worker/hosting.js';
 import { hostLimits } from '../../../worker/memory-limit.js';
 import { serveProbes } from '../../../worker/probes.js';
-import type { WorkerNews } from '../../../worker/worker-processes.js';
+import type { WorkerMessage } from '../../../worker/worker-processes.js';
 
 interface WorkerFlags extends CommonFlags, NetFlags, NatsFlags {
   readonly partition: string;
@@ -37,19 +38,20 @@ const MIN_LEASE_MS = 500;
 
 export async function worker(file: string, flags: WorkerFlags): Promise<void> {
   if (!isSupervised()) return work(file, flags, () => {});
-  const tell = (news: WorkerNews) => new Promise((resolve) => process.send?.(news, undefined, undefined, resolve));
+  const send = (message: WorkerMessage) =>
+    new Promise((resolve) => process.send?.(message, undefined, undefined, resolve));
   const [{ set }] = await once(process, 'message');
   try {
-    await work(file, { ...flags, set }, (is) => void tell({ is }));
+    await work(file, { ...flags, set }, (is) => void send({ is }));
   } catch (error) {
-    // What is only unavailable may be back for the next worker.
+    // An `unavailable` error may pass, so the process just ends and is restarted. Others make the supervisor give up.
     if (!isPetrimeshError(error) || error.code === 'unavailable') throw error;
-    await tell({ is: 'failed', code: error.code, message: error.message });
+    await send({ is: 'failed', code: error.code, message: error.message });
     process.exitCode = exitStatusOf(error);
   }
 }
 
-async function work(file: string, flags: WorkerFlags, say: (news: 'owning' | 'removed') => void): Promise<void> {
+async function work(file: string, flags: WorkerFlags, notify: (message: 'owning' | 'removed') => void): Promise<void> {
   const { partition, dedicated, replicas, grace, lease: leaseMs = DEFAULT_TIMING.leaseMs } = flags;
   checkName('a partition', partition);
   const partitions = flags.partitions === undefined ? (dedicated ? [] : [partition]) : partitionNames(flags.partitions);
@@ -79,8 +81,8 @@ async function work(file: string, flags: WorkerFlags, say: (news: 'owning' | 're
     dedicated,
     partitions,
     setUp: () => setUp(hosting),
-    onOwning: () => say('owning'),
-    onRemoved: () => say('removed'),
+    onOwning: () => notify('owning'),
+    onRemoved: () => notify('removed'),
   });
   readiness = () => running.readiness();
   void whenAborted(signal).then(() => running.stop(grace));

@@ -11,7 +11,7 @@ import { stateFrom } from '../../../../libs/admin/backup/restore.js';
 import { openSqliteStore, SQLITE_FILE } from '../../../../libs/backends/sqlite/sqlite-store.js';
 import { finish } from '../../../../libs/engine/slices.js';
 import { quoted } from '../../../../libs/net/checks.js';
-import { isPetrimeshError, messageOf, PetrimeshError } from '../../../../libs/net/errors.js';
+import { isPetrimeshError, messageOf, PetrimeshError, unhandled } from '../../../../libs/net/errors.js';
 import { changesOfInitial, hashInitial } from '../../../../libs/partition/upgrade/initial.js';
 import { survey } from '../../../../libs/partition/upgrade/survey.js';
 import { EXIT } from '../../../command/exit.js';
@@ -30,7 +30,8 @@ export interface StateFlags extends RemoteFlags {
   readonly backup?: string;
 }
 
-export class Contents {
+/** Counts a backup's items as they pass. Its fields are what `--json` prints. */
+export class BackupSummary {
   net = '';
   takenAt = '';
   tokens = 0;
@@ -40,20 +41,7 @@ export class Contents {
 
   async *counting(items: AsyncIterable<Item>): AsyncGenerator<Item> {
     for await (const item of items) {
-      if (item.is === 'header') {
-        this.net = item.structure.net;
-        this.takenAt = new Date(item.takenAt).toISOString();
-      }
-      if (item.is === 'header' && item.linked.length > 0)
-        console.error(
-          `The nets ${quoted(item.linked)} are no part of this cut, nor are tokens on their way to or from them.`,
-        );
-      if (item.is === 'tokens') this.tokens += item.tokens.length;
-      if (item.is === 'archive') this.archived += item.values.length;
-      if (item.is === 'firing' || item.is === 'incident') {
-        this[item.is === 'firing' ? 'firings' : 'incidents']++;
-        this.tokens += item.held.length;
-      }
+      this.count(item);
       yield item;
     }
   }
@@ -67,6 +55,38 @@ export class Contents {
     ];
     return `net '${this.net}' as of ${this.takenAt}: ${parts.join(', ')}`;
   }
+
+  private count(item: Item): void {
+    switch (item.is) {
+      case 'header':
+        this.net = item.structure.net;
+        this.takenAt = new Date(item.takenAt).toISOString();
+        if (item.linked.length > 0)
+          console.error(
+            `The nets ${quoted(item.linked)} are no part of this cut, nor are tokens on their way to or from them.`,
+          );
+        break;
+      case 'tokens':
+        this.tokens += item.tokens.length;
+        break;
+      case 'archive':
+        this.archived += item.values.length;
+        break;
+      case 'firing':
+        this.firings++;
+        this.tokens += item.held.length;
+        break;
+      case 'incident':
+        this.incidents++;
+        this.tokens += item.held.length;
+        break;
+      case 'receipts':
+      case 'end':
+        break;
+      default:
+        unhandled(item);
+    }
+  }
 }
 
 export async function* readBackup(file: string): AsyncGenerator<Item> {
@@ -77,7 +97,7 @@ export async function* readBackup(file: string): AsyncGenerator<Item> {
     // What the route `GET /backup` gives is not compressed.
     yield* fromBytes(buffer.equals(GZIP_MARK) ? pipeline(bytes, createGunzip(), () => {}) : bytes, file);
   } catch (error) {
-    // Such a file is whole, and the remedy is another release.
+    // A backup in a later format is not damaged, so its message, which says to upgrade, is kept.
     if (isPetrimeshError(error) && /this release/.test(error.message)) throw new PetrimeshError('input', error.message);
     const cause = isPetrimeshError(error) ? error.message.split('. ')[0] : messageOf(error);
     throw new PetrimeshError(
@@ -92,7 +112,7 @@ export async function* stateOf(flags: StateFlags, withArchives: boolean): AsyncG
   if (backup !== undefined) return yield* readBackup(backup);
   if (data === undefined)
     return yield* fromBytes((await Remote.open(flags)).stream(`/backup?archives=${withArchives}`), 'The answer');
-  // A crash while the folder outgrew SQLite can leave the old store beside the new.
+  // A crash while the folder was moved from SQLite to NATS can leave the outdated SQLite store beside the new one.
   if (!existsSync(join(data, SQLITE_FILE)) || existsSync(join(data, NATS_FOLDER)))
     throw new PetrimeshError(
       'input',
@@ -106,17 +126,17 @@ export async function* stateOf(flags: StateFlags, withArchives: boolean): AsyncG
   }
 }
 
-/** It is read as it is written, so a file that gets its name is whole. */
+/** The output gets its name only after the last item, so a file of that name is a whole backup. */
 export async function backup(file: string, flags: StateFlags): Promise<void> {
   await checkOutput(file);
-  const contents = new Contents();
-  const bytes = Readable.from(toBytes(contents.counting(stateOf(flags, true))));
+  const summary = new BackupSummary();
+  const bytes = Readable.from(toBytes(summary.counting(stateOf(flags, true))));
   await writeOutput(
     file,
     pipeline(bytes, createGzip({ level: 1 }), () => {}),
     0o600,
   );
-  if (file !== '-') print(flags, contents, () => `Saved ${contents.describe()}.`);
+  if (file !== '-') print(flags, summary, () => `Saved ${summary.describe()}.`);
 }
 
 export async function dryRun(file: string, flags: StateFlags & NetFlags): Promise<void> {

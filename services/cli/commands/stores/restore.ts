@@ -1,4 +1,6 @@
-/** `restore`. A store gets its name, or its place in the registry, only once it is whole. */
+/**
+ * `restore`. A new folder is renamed into place, and a net on NATS is registered, only once the restore is complete.
+ */
 
 import { existsSync, mkdirSync, mkdtempSync, readdirSync, realpathSync, renameSync, rmSync, statSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
@@ -16,7 +18,7 @@ import { NATS_FOLDER } from '../../../command/session.js';
 import { systemClock } from '../../../worker/clock.js';
 import { EMBEDDED_PARTITION } from '../../../worker/embedded.js';
 import { newId } from '../../../worker/hosting.js';
-import { Contents, readBackup } from './backup.js';
+import { BackupSummary, readBackup } from './backup.js';
 
 interface RestoreFlags extends LimitFlags, NatsFlags {
   readonly data?: string;
@@ -31,9 +33,9 @@ export async function restoreFrom(file: string, flags: RestoreFlags): Promise<vo
   if ((data === undefined) === (url === undefined))
     throw new PetrimeshError('input', 'Give either --data with a new folder, or --nats.');
   const names = partitionNames(given ?? Array.from({ length: partitions ?? 1 }, (_, i) => `p${i + 1}`).join());
-  const contents = new Contents();
+  const summary = new BackupSummary();
   let structure!: Structure;
-  for await (const item of contents.counting(readBackup(file))) if (item.is === 'header') structure = item.structure;
+  for await (const item of summary.counting(readBackup(file))) if (item.is === 'header') structure = item.structure;
   const onNats = async (url: string) => {
     const nats = await Nats.connect(url, 'petrimesh restore', flags, console.error);
     await restoreOnNats(nats, file, structure, names, flags).finally(() => nats.close());
@@ -52,8 +54,8 @@ export async function restoreFrom(file: string, flags: RestoreFlags): Promise<vo
     });
   print(
     flags,
-    { ...contents, partitions: names },
-    () => `Restored ${contents.describe()}. Its partitions are ${names.join(', ')}.`,
+    { ...summary, partitions: names },
+    () => `Restored ${summary.describe()}. Its partitions are ${names.join(', ')}.`,
   );
 }
 

@@ -41,7 +41,7 @@ const Saved = z.object({
 export async function replay(file: string, report: string, flags: NetFlags & LimitFlags & { readonly json?: boolean }) {
   const { net: name, source: saved, violations } = readReport(report);
   const source = isPnml(file) ? undefined : await NetFile.open(file);
-  // The flags may change what the report names, to see whether that mends it.
+  // Flags override the report's scenario and settings, so that a user can see whether a change mends the failure.
   const { scenario, net } = (flags.scenario ?? flags.net) === undefined ? saved : flags;
   const chosen = { scenario, net, set: [...(scenario === saved.scenario ? saved.set : []), ...(flags.set ?? [])] };
   const replays: Replay[] = [];

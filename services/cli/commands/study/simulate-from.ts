@@ -15,7 +15,10 @@ import { stateOf } from '../stores/backup.js';
 
 type Effect = Measured['transitions'][number]['effects'][number];
 
-/** `keep` names the places and transitions for which the scenario still speaks. Its invariants are of its own marking, and are left out. */
+/**
+ * Returns a function that puts the running net's state into a setting. `keep` names the places and transitions that
+ * keep the scenario's tokens and mocks. The scenario's invariants are dropped, since they assume its own marking.
+ */
 export async function settingsFromNet(
   flags: { from: string; token?: string; keep?: readonly string[] },
   { model }: BuiltScenario,
@@ -34,7 +37,7 @@ export async function settingsFromNet(
   const effectsOf = ({ name }: TransitionModel) =>
     partitions
       .flatMap(({ transitions }) => transitions.find((each) => each.name === name)?.effects ?? [])
-      // The others come from the net itself, or from crashes.
+      // Cancellations come from the net itself and interruptions from crashes, so neither is mocked.
       .filter(({ result }) => ['ok', 'threw', 'timeout'].includes(result) && !keep.includes(name));
   const unmeasured = model.transitions.filter(
     (each) => each.effect && !keep.includes(each.name) && effectsOf(each).length === 0,
@@ -65,7 +68,10 @@ export async function settingsFromNet(
   };
 }
 
-/** Results are not stored (S9), so the values are still the scenario's. */
+/**
+ * A mock with the measured times and failure rates. Effects' results are not stored (S9), so its values come from the
+ * scenario.
+ */
 function measuredMock({ definition }: TransitionModel, effects: readonly Effect[], own: Mock | undefined): Mock {
   const times = effects.flatMap((effect) => timesOf(effect).map((time) => ({ ...time, kind: effect.result })));
   return {

@@ -1,4 +1,4 @@
-import { setImmediate as turn } from 'node:timers/promises';
+import { setImmediate as yieldToEventLoop } from 'node:timers/promises';
 import { comparisonPage, simulationPage } from '../../../../libs/draw/report.js';
 import { PetrimeshError } from '../../../../libs/net/errors.js';
 import type { BuiltScenario } from '../../../../libs/net/scenarios/build.js';
@@ -26,7 +26,7 @@ interface SimulateFlags
   readonly json?: boolean;
 }
 
-const TURN_EVERY_MS = 100;
+const YIELD_EVERY_MS = 100;
 
 export async function simulate(file: string, given: SimulateFlags): Promise<void> {
   if (given.replay !== undefined) return (await import('./replay.js')).replay(file, given.replay, given);
@@ -43,7 +43,7 @@ export async function simulate(file: string, given: SimulateFlags): Promise<void
       build: () => adapt(source.setting({ ...flags, set })),
     };
   });
-  // Each, so that a wrong value is refused before the first run.
+  // Every choice is built now, so that a wrong value is refused before the first run.
   let setting = choices.map(({ build }) => build())[0] as BuiltScenario;
   if (flags.from !== undefined) {
     adapt = await (await import('./simulate-from.js')).settingsFromNet({ ...flags, from: flags.from }, setting);
@@ -51,16 +51,16 @@ export async function simulate(file: string, given: SimulateFlags): Promise<void
   } else if (flags.keep) throw new PetrimeshError('input', '--keep is for --from. Give that too, or leave it out.');
 
   const progress = new Progress();
-  let turnAt = 0;
+  let nextYieldAt = 0;
   const options: SimulateOptions = {
     ...flags,
     limits: limitsFrom(flags),
     signal: stopSignal(),
     async onProgress({ firings, virtualSeconds }) {
-      if (performance.now() < turnAt) return;
+      if (performance.now() < nextYieldAt) return;
       progress.show(`${figure(firings)} firings in ${figure(Math.round(virtualSeconds))} virtual seconds`, []);
-      await turn();
-      turnAt = performance.now() + TURN_EVERY_MS;
+      await yieldToEventLoop();
+      nextYieldAt = performance.now() + YIELD_EVERY_MS;
     },
   };
   let runs: readonly Simulation[];

@@ -8,7 +8,7 @@ const MAX_TOKENS = 6;
 const MAX_STEPS = 60;
 
 export function describeSteps(steps: readonly Step[], from = 1): string[] {
-  const told = (step: Step, i: number) => {
+  const linesOf = (step: Step, i: number) => {
     const { is, text, transition, binding = {}, outcome, puts = [], incident } = step;
     const isStart = (other: Step) =>
       other.is === 'start' && other.transition === transition && sameBinding(other, step);
@@ -26,7 +26,7 @@ export function describeSteps(steps: readonly Step[], from = 1): string[] {
   };
   const skipped = Math.max(0, steps.length - MAX_STEPS);
   return steps.flatMap((step, i) => {
-    if (i < MAX_STEPS / 2 || i >= MAX_STEPS / 2 + skipped) return told(step, i);
+    if (i < MAX_STEPS / 2 || i >= MAX_STEPS / 2 + skipped) return linesOf(step, i);
     return i === MAX_STEPS / 2 ? `      … ${skipped} more steps …` : [];
   });
 }

@@ -4,7 +4,7 @@ import { type VerifyOptions, verifyPnml, verifyScenario } from '../../../../libs
 import { EXIT, exitStatusOf, stopSignal } from '../../../command/exit.js';
 import { outputTo, readInput } from '../../../command/files.js';
 import { type LimitFlags, limitsFrom, type NetFlags } from '../../../command/flags.js';
-import { blamed, isPnml, NetFile } from '../../../command/load-net.js';
+import { errorInFile, isPnml, NetFile } from '../../../command/load-net.js';
 import { Progress } from '../../../command/progress.js';
 import { counted, figure } from '../../../command/text.js';
 import { describeVerification } from './verify-view.js';
@@ -45,7 +45,7 @@ export async function verify(file: string, given: VerifyFlags): Promise<void> {
     ? verifyScenario(setting, options, limitsFrom(flags))
     : verifyPnml(pnml as Buffer, options)
   )
-    .catch((error) => Promise.reject(isPetrimeshError(error) ? blamed(file, error) : error))
+    .catch((error) => Promise.reject(isPetrimeshError(error) ? errorInFile(file, error) : error))
     .finally(() => progress.clear());
 
   const json = JSON.stringify({ ...report, source: { scenario, net, set } });

@@ -7,18 +7,18 @@ import type { Started } from './embedded.js';
 const FIRST_POLL_MS = 5;
 const MAX_POLL_MS = 200;
 
-interface RestOptions {
+interface WaitOptions {
   readonly signal?: AbortSignal;
   onProgress?(marking: MarkingSummary): void;
-  /** Whether the caller takes the net to be finished although it runs. */
+  /** Lets the caller treat the net as finished although its status is `running`. */
   isEnough?(marking: MarkingSummary, before: MarkingSummary): boolean;
 }
 
 /** Waits until the net is finished or stuck (S13), or the signal aborts. Returns the last marking that it saw. */
-export async function untilRest(
+export async function untilIdle(
   client: NetClient,
   { ended }: Pick<Started, 'ended'>,
-  options: RestOptions = {},
+  options: WaitOptions = {},
 ): Promise<MarkingSummary> {
   let failure: Error | undefined;
   void ended.then((error) => {
