@@ -1,4 +1,4 @@
-/** What `databuild` names on the command line. */
+/** `petrimesh/databuild`, and the net that `databuild` names on the command line. */
 import { configurable, type Net } from 'petrimesh';
 import { pino } from 'pino';
 import { z } from 'zod';

@@ -282,11 +282,11 @@ test('a killed worker takes its commands with it, and nothing live is built agai
   ]);
 });
 
-test('a command that has outlived its worker and the keeper is killed before its rerun', async () => {
+test('a command that has outlived its worker and the orphan killer is killed before its rerun', async () => {
   const shop = new Workshop(JOBS, { 'a/slow': { gate: 'go' } });
   const first = shop.start('--want', 'a/slow');
   const { pid } = await shop.started('a/slow');
-  signal(first.descendants().find(({ command }) => command.includes('keeper.js')).pid, 'SIGKILL');
+  signal(first.descendants().find(({ command }) => command.includes('orphan-killer.js')).pid, 'SIGKILL');
   signal(first.child.pid, 'SIGKILL');
   await first.ended;
   expect(isAlive(pid)).toBe(true);

@@ -6,7 +6,7 @@ import { Jobs } from '../../services/databuild/jobs/jobs.js';
 import { isAlive, ROOT, signal } from '../support/command.js';
 import { eventually, scratch } from '../support/scratch.js';
 
-// The keeper is a program beside it, and so has to be the built one.
+// The orphan killer is a program beside it, and so has to be the built one.
 const { Runner } = await import(`${ROOT}dist/services/databuild/jobs/runner.js`);
 
 async function strayOf(ending) {
@@ -38,9 +38,9 @@ onLinux('one is gone once its worker has stopped', async () => {
   expect(isAlive(pid)).toBe(false);
 });
 
-onLinux('the keeper kills one whose worker has died', async () => {
+onLinux('the orphan killer kills one whose worker has died', async () => {
   const { runner, pid } = await strayOf('sleep 60');
-  // All that the keeper sees of a death.
-  runner.keeper.child.stdin.end();
+  // All that the orphan killer sees of a death.
+  runner.orphanKiller.child.stdin.end();
   await eventually('it was gone', () => !isAlive(pid), 10_000);
 });

@@ -9,19 +9,19 @@ export interface Taint {
 }
 
 /**
- * The refs and all their dependents, in rounds. Inputs come in an earlier round than what was built from them. `fruitless`
- * are the refs whose runs have all missed or failed.
+ * The refs and all their dependents in topological order, as rounds: inputs come in an earlier round than what was
+ * built from them. `neverBuilt` are the refs whose runs have all missed or failed.
  */
 export async function cascadeFrom(
   marking: Marking,
   refs: readonly string[],
-): Promise<{ rounds: Taint[][]; fruitless: Set<string> }> {
+): Promise<{ rounds: Taint[][]; neverBuilt: Set<string> }> {
   const usersOf = new Map<string, EndedRun['refs'][]>();
-  const fruitless = new Set<string>();
+  const neverBuilt = new Set<string>();
   const built = new Set<string>();
   for await (const run of valuesIn(marking, runLog)) {
-    // A run may be cut after its work is done.
-    for (const ref of run.refs) (run.outcome === 'built' || run.outcome === 'cut' ? built : fruitless).add(ref);
+    // A run that was cut short may have done its work first, so it counts as built.
+    for (const ref of run.refs) (run.outcome === 'built' || run.outcome === 'cut' ? built : neverBuilt).add(ref);
     // A batch that missed one of its own refs has been split since, and its parts say more exactly what they need.
     const own = new Set(run.refs);
     for (const input of [...run.missed, ...run.read])
@@ -32,20 +32,20 @@ export async function cascadeFrom(
   for (const ref of inputsOf.keys())
     for (const dependent of dependentsOf(ref)) inputsOf.get(dependent)?.push(ref) ?? inputsOf.set(dependent, [ref]);
 
-  const ahead = new Map(Array.from(inputsOf, ([ref, inputs]) => [ref, inputs.length]));
+  const inputsLeft = new Map(Array.from(inputsOf, ([ref, inputs]) => [ref, inputs.length]));
   const rounds: string[][] = [];
-  for (let round = refs.filter((ref) => ahead.get(ref) === 0); round.length > 0; ) {
+  for (let round = refs.filter((ref) => inputsLeft.get(ref) === 0); round.length > 0; ) {
     rounds.push(round);
-    for (const ref of round) ahead.delete(ref);
+    for (const ref of round) inputsLeft.delete(ref);
     round = round
       .flatMap((ref) => [...dependentsOf(ref)])
-      .filter((ref) => ahead.set(ref, (ahead.get(ref) as number) - 1).get(ref) === 0);
+      .filter((ref) => inputsLeft.set(ref, (inputsLeft.get(ref) as number) - 1).get(ref) === 0);
   }
   // What is left is in a cycle or behind one, and so has no order.
-  if (ahead.size > 0) rounds.push([...ahead.keys()]);
-  for (const ref of built) fruitless.delete(ref);
+  if (inputsLeft.size > 0) rounds.push([...inputsLeft.keys()]);
+  for (const ref of built) neverBuilt.delete(ref);
   return {
     rounds: rounds.map((round) => round.sort().map((ref) => ({ ref, inputs: inputsOf.get(ref) ?? [] }))),
-    fruitless,
+    neverBuilt,
   };
 }

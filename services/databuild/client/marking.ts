@@ -1,10 +1,11 @@
+/** Reading and putting the data build's tokens from outside the net. */
 import { PetrimeshError, type Place } from 'petrimesh';
 
-/** For waiting until the net has taken up what was put. */
+/** How often, and how many times, a client checks whether the net has taken what was put. */
 export const POLL_MS = 20;
 export const MAX_POLLS = 250;
 
-/** A running net, as an outsider has it. */
+/** The part of a net's client that the data build needs. */
 export interface Marking {
   put(
     place: string,
@@ -36,7 +37,10 @@ export async function findIn<T>(
   return undefined;
 }
 
-/** The colours of the inputs give whole reasons. The net's own words around them would only confuse. */
+/**
+ * If a colour refuses a token, only the colour's own reason is shown. It is complete, and users know nothing of
+ * colours.
+ */
 export async function putTo(marking: Marking, place: string, tokens: readonly unknown[]): Promise<void> {
   try {
     await marking.put(place, tokens, { key: crypto.randomUUID(), keepMs: 60_000, generated: true });

@@ -12,7 +12,7 @@ import { timeOf } from './wants.js';
 
 const MAX_RUNS = 20;
 /** Up to so many refs are looked up one by one, which needs only their own partitions. */
-const FEW = 12;
+const MAX_SINGLE_LOOKUPS = 12;
 
 export type RunView = ReturnType<typeof runViewOf>;
 export type RefView = RefState & { readonly runs: readonly RunView[] };
@@ -23,7 +23,7 @@ export class Refs {
   /** With an `error`, the wants that wait for them fail. */
   async publish(texts: readonly string[], error?: string): Promise<{ refs: string[] }> {
     const refs = expand(texts);
-    await this.passed(INPUTS.taints, refs);
+    await this.waitUntilTaken(INPUTS.taints, refs);
     await putTo(
       this.marking,
       INPUTS.publications,
@@ -37,15 +37,17 @@ export class Refs {
     { cascade = false, dryRun = false },
   ): Promise<{ refs: string[]; ignored: string[] }> {
     const refs = expand(texts);
-    await this.passed(INPUTS.publications, refs);
-    const { rounds, fruitless } = cascade
+    await this.waitUntilTaken(INPUTS.publications, refs);
+    const { rounds, neverBuilt } = cascade
       ? await cascadeFrom(this.marking, refs)
-      : { rounds: [refs.map((ref) => ({ ref, inputs: [] }))], fruitless: new Set<string>() };
+      : { rounds: [refs.map((ref) => ({ ref, inputs: [] }))], neverBuilt: new Set<string>() };
     const named = new Set(rounds.flat().map(({ ref }) => ref));
     const states = await statesOf(this.marking, named.size === 1 ? refs[0] : undefined, (ref) => named.has(ref));
     const stateOf = (ref: string) => states.get(ref)?.state ?? 'missing';
-    // An input without data is missed again by whoever needs it, and another ref of the batch must not wait for it.
-    const hasData = (ref: string) => stateOf(ref) === 'building' || (stateOf(ref) !== 'missing' && !fruitless.has(ref));
+    // Only inputs with data are named in a taint. One without is missed again by the run that needs it, and naming it
+    // would make the other refs of that run's batch wait for it.
+    const hasData = (ref: string) =>
+      stateOf(ref) === 'building' || (stateOf(ref) !== 'missing' && !neverBuilt.has(ref));
     const taints = rounds.map((round) =>
       round.map(({ ref, inputs }) => ({
         ref,
@@ -54,7 +56,7 @@ export class Refs {
     );
     const dependents = new Set(taints.flat().flatMap(({ ref, inputs }) => (inputs?.length ? ref : [])));
     const counts = (ref: string) => dependents.has(ref) || ['live', 'building', 'tainted'].includes(stateOf(ref));
-    // Round by round, or a ref that is wanted now could be built again from an input that has yet to hear.
+    // Inputs are tainted first. Otherwise a wanted ref could be rebuilt from an input whose taint has yet to arrive.
     for (const round of dryRun ? [] : taints)
       for (let at = 0; at < round.length; at += MAX_REFS)
         await putTo(this.marking, INPUTS.taints, round.slice(at, at + MAX_REFS));
@@ -103,11 +105,14 @@ export class Refs {
     return { ...runViewOf(run), output: (await findIn(this.marking, outputs, id))?.text ?? '' };
   }
 
-  /** Taints and publications are two places, so the net cannot tell which came first. The later one waits here. */
-  private async passed(place: string, refs: readonly string[]): Promise<void> {
+  /**
+   * Waits until the net has taken these refs' tokens from `place`. Taints and publications go to different places, so
+   * the net cannot tell which came first, and the later one must wait here for the earlier.
+   */
+  private async waitUntilTaken(place: string, refs: readonly string[]): Promise<void> {
     const named = new Set(refs);
     const pending = async () => {
-      for (const key of refs.length <= FEW ? refs : [undefined])
+      for (const key of refs.length <= MAX_SINGLE_LOOKUPS ? refs : [undefined])
         for await (const { value } of this.marking.tokens(place, key)) {
           const { ref } = value as { ref: string };
           if (named.has(ref)) return ref;

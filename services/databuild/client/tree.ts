@@ -6,7 +6,7 @@ import { type Marking, valuesIn } from './marking.js';
 
 const MAX_NODES = 2000;
 const MAX_DEPTH = 50;
-const FEW = 12;
+const MAX_SINGLE_LOOKUPS = 12;
 
 export const STATES = ['missing', 'building', 'waiting', 'live', 'failed', 'tainted'] as const;
 
@@ -22,7 +22,10 @@ export interface Branch extends RefState {
   readonly more: number;
 }
 
-/** Of one ref, or of all. Live ones may be millions, so they are read only if they are `wanted`. */
+/**
+ * The state of the ref `only`, or of all refs. There may be millions of live ones, so those are read only if `wanted`
+ * is given.
+ */
 export async function statesOf(marking: Marking, only?: string, wanted?: (ref: string) => boolean) {
   const states = new Map<string, RefState & { readonly wait?: WantId }>();
   const runsOf = new Map<string, number>();
@@ -74,10 +77,10 @@ export async function treeOf(marking: Marking, id: string): Promise<Pick<Branch,
     const refs = shown.has(want) || depth > MAX_DEPTH ? [] : all.slice(0, room);
     shown.add(want);
     room -= refs.length;
-    if (MAX_NODES - room > FEW) whole ??= await readAll();
+    if (MAX_NODES - room > MAX_SINGLE_LOOKUPS) whole ??= await readAll();
     const waitsFor: Branch[] = [];
     for (const ref of refs) {
-      // A ref that has a job begins to be built as soon as it is wanted.
+      // A wanted ref with a job always has a state, since its build begins at once. So one without a state is external.
       const external = {
         ref,
         state: 'missing',

@@ -120,7 +120,7 @@ export class Wants {
     return { ...rest, wants: [...found, ...rest.wants], missing: [...new Set([...page.missing, ...rest.missing])] };
   }
 
-  /** In the order in which a want passes them, so that it cannot slip by. */
+  /** Looks among the active wants and then the ended ones. In that order, a want that ends meanwhile is still found. */
   private async find(id: string): Promise<Want | EndedWant | undefined> {
     const isIt = ({ want, derived }: Want) => want === id && !derived;
     return (await findIn(this.marking, wants, id, isIt)) ?? findIn(this.marking, endedWants, id, isIt);

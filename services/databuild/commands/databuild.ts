@@ -48,7 +48,7 @@ export async function databuild(flags: DatabuildFlags): Promise<void> {
   await withSession({ loaded, source, flags, data, log, signal }, async (session) => {
     if (serves) return serve(session);
     const before = await retryUntilStopped(session, () => wholeMarking(session));
-    await sayWhatGoesOn(session, log);
+    await warnOfEarlierWants(session, log);
     if (tainted.length > 0)
       console.error(
         describeTaints(await retryUntilStopped(session, () => new Refs(session.client).taint(tainted, flags))),
@@ -58,7 +58,7 @@ export async function databuild(flags: DatabuildFlags): Promise<void> {
     await putInBatches(session, { name: INPUTS.requests }, requests);
     const { wants, marking } = await watch(session, requests, log);
     if (!wants) {
-      // Or the next start would go on with what the user has just stopped.
+      // The wants are cancelled, or the next start would go on with what the user has just stopped.
       const cancellations = requests.map(({ id }) => ({ id }));
       if (signal.aborted) await unlessDown(session.client.put(INPUTS.cancellations, cancellations));
       else await showIncidents(session, log);
@@ -73,7 +73,7 @@ export async function databuild(flags: DatabuildFlags): Promise<void> {
   });
 }
 
-/** The net would refuse the same, but only after others had been put. */
+/** Checks all refs before any is put. The net would refuse the same ones, but only after it had accepted others. */
 function check(jobs: Jobs, named: readonly string[], published: readonly string[]): void {
   const [refusal] = named.flatMap((ref) => jobs.refusalOf(ref) ?? []);
   if (refusal) throw new PetrimeshError('input', `${refusal}.`);
@@ -82,7 +82,7 @@ function check(jobs: Jobs, named: readonly string[], published: readonly string[
     throw new PetrimeshError('input', `'${built}' is not external, so it cannot be published. Want it instead.`);
 }
 
-async function sayWhatGoesOn(session: Session, log: Logger): Promise<void> {
+async function warnOfEarlierWants(session: Session, log: Logger): Promise<void> {
   const earlier = await retryUntilStopped(session, () =>
     findIn(session.client, places.wants, undefined, ({ derived }) => !derived),
   );

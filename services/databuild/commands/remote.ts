@@ -20,7 +20,7 @@ export async function addWant(refs: string[], flags: RemoteFlags & TermFlags & {
   orderOf(refs, flags);
   const { id = randomUUID(), dataTime, ttl, sla } = flags;
   const remote = await Remote.open(flags);
-  // Sent again, it only tells how the want stands.
+  // The id makes this safe to repeat, and a repeat returns the want's current status. So it also serves to poll.
   const send = () => retryBriefly(() => remote.call<WantView>('POST', '/wants', { id, refs, dataTime, ttl, sla }));
   let want = await send();
   if (flags.wait && want.status === 'active') console.error(`Waiting. To see for what: petrimesh wants show ${id}`);

@@ -14,7 +14,7 @@ import * as places from '../net/places.js';
 import { nameOf } from './view.js';
 
 const POLL_MS = 50;
-const NEWS_EVERY_MS = 500;
+const CHECK_EVERY_MS = 500;
 
 export async function wholeMarking({ client }: Session): Promise<MarkingSummary> {
   const marking = await client.marking();
@@ -28,10 +28,10 @@ export async function watch(session: Session, requests: readonly ReturnType<type
   const progress = new Progress();
   const ends = new Map<string, WantView | undefined>(requests.map(({ id }) => [id, undefined]));
   const began = Date.now();
-  const said = new Set<string>();
-  const sayOnce = (text: string) => {
-    if (said.has(text)) return;
-    said.add(text);
+  const logged = new Set<string>();
+  const warnOnce = (text: string) => {
+    if (logged.has(text)) return;
+    logged.add(text);
     progress.clear();
     log.warn({}, text);
   };
@@ -43,9 +43,9 @@ export async function watch(session: Session, requests: readonly ReturnType<type
   void session.ended.then((error) => {
     failure = error;
   });
-  let seen = -1;
-  let newsAt = 0;
-  let newsOf = '';
+  let endedSeen = -1;
+  let nextCheckAt = 0;
+  let checkedState = '';
   try {
     for (; ; await sleep(POLL_MS)) {
       if (failure) throw failure;
@@ -54,19 +54,19 @@ export async function watch(session: Session, requests: readonly ReturnType<type
       if (!marking) continue;
       const { places: counts, firings, status, missing } = marking;
       const everEnded = (counts[places.endedWants.name] ?? 0) + (firings.forget_want ?? 0);
-      if (everEnded !== seen && missing.length === 0) await retryUntilStopped(session, noteEnds);
-      if (missing.length === 0) seen = everEnded;
+      if (everEnded !== endedSeen && missing.length === 0) await retryUntilStopped(session, noteEnds);
+      if (missing.length === 0) endedSeen = everEnded;
       const wants = [...ends.values()].filter((want) => want !== undefined);
       if (wants.length === ends.size)
         return { wants, marking: await retryUntilStopped(session, () => wholeMarking(session)) };
       if (status === 'stuck') return {};
       for (const { id, refs, dataTime = began, slaMs = Infinity } of requests)
-        if (Date.now() > dataTime + slaMs && !ends.get(id)) sayOnce(`${nameOf(refs)} is late`);
+        if (Date.now() > dataTime + slaMs && !ends.get(id)) warnOnce(`${nameOf(refs)} is late`);
       const state = JSON.stringify([status, firings]);
-      if (state !== newsOf && Date.now() > newsAt && missing.length === 0) {
-        newsOf = state;
-        newsAt = Date.now() + NEWS_EVERY_MS;
-        for (const text of await retryUntilStopped(session, () => holdUps(session, marking))) sayOnce(text);
+      if (state !== checkedState && Date.now() > nextCheckAt && missing.length === 0) {
+        checkedState = state;
+        nextCheckAt = Date.now() + CHECK_EVERY_MS;
+        for (const text of await retryUntilStopped(session, () => reasonsForWaiting(session, marking))) warnOnce(text);
       }
       const { live, building, queued, waiting, ready, failed } = places;
       const refs = [live, building, queued, waiting, failed].map(({ name }) => `${figure(counts[name])} ${name}`);
@@ -78,12 +78,12 @@ export async function watch(session: Session, requests: readonly ReturnType<type
   }
 }
 
-async function holdUps({ client }: Session, { status }: MarkingSummary): Promise<string[]> {
+async function reasonsForWaiting({ client }: Session, { status }: MarkingSummary): Promise<string[]> {
   const retries = new Map<string, string>();
   for await (const { ref, retry } of valuesIn(client, places.ready))
     if (retry) retries.set(retry.run, `${ref}: ${describeRetry(retry)}`);
   if (status !== 'finished') return [...retries.values()];
-  // With the net at rest, a ref that is demanded and waits for no other is external.
+  // When the net is idle, a ref that is demanded and waits for no other must be external.
   const refs = new Set<string>();
   for await (const { ref, told } of valuesIn(client, places.demands)) if (told === 'nothing') refs.add(ref);
   for await (const { ref } of valuesIn(client, places.waiting)) refs.delete(ref);

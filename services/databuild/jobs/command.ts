@@ -4,7 +4,7 @@ import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { send } from './processes.js';
 
-/** Of stdout and stderr together, the end is kept. */
+/** Only so much of the end of stdout and stderr together is kept. */
 const MAX_OUTPUT_BYTES = 64 * 1024;
 /** From SIGTERM to SIGKILL. */
 const GRACE_MS = 2000;
@@ -21,7 +21,7 @@ export class Command {
   readonly group: number | undefined;
   readonly exited: Promise<Exit>;
   private output = Buffer.alloc(0);
-  private cut = false;
+  private truncated = false;
   private running = true;
 
   constructor([program = '', ...args]: readonly string[], cwd: string, env: NodeJS.ProcessEnv) {
@@ -29,7 +29,7 @@ export class Command {
     this.group = child.pid;
     // Without file descriptors to spare there are no pipes, and an error follows.
     const pipes = [child.stdout, child.stderr].filter(Boolean);
-    for (const pipe of pipes) pipe.on('data', (bytes) => this.keep(bytes));
+    for (const pipe of pipes) pipe.on('data', (bytes) => this.appendOutput(bytes));
     const closed = new Promise((resolve) => child.on('close', resolve));
     this.exited = once(child, 'exit').then(async ([status, signal]) => {
       // What it left running in the background would go on beside the next run.
@@ -37,7 +37,7 @@ export class Command {
       this.running = false;
       await Promise.race([closed, sleep(PIPES_MS)]);
       for (const pipe of pipes) pipe.destroy();
-      return { exitStatus: status ?? signal, text: `${this.cut ? '…' : ''}${this.output.toString()}` };
+      return { exitStatus: status ?? signal, text: `${this.truncated ? '…' : ''}${this.output.toString()}` };
     });
   }
 
@@ -50,9 +50,9 @@ export class Command {
     if (this.running && this.group !== undefined) send(-this.group, name);
   }
 
-  private keep(bytes: Buffer): void {
+  private appendOutput(bytes: Buffer): void {
     const all = Buffer.concat([this.output, bytes]);
-    this.cut ||= all.length > MAX_OUTPUT_BYTES;
+    this.truncated ||= all.length > MAX_OUTPUT_BYTES;
     this.output = all.subarray(-MAX_OUTPUT_BYTES);
   }
 }

@@ -27,7 +27,10 @@ export class Jobs {
     return this.all.find((job) => job.name === name);
   }
 
-  /** Its one job; that it is published from outside; or why it can be neither. */
+  /**
+   * The one job that builds the ref, or EXTERNAL if it is published from outside. A refusal if it matches nothing, or
+   * several.
+   */
   sourceOf(ref: string): Job | typeof EXTERNAL | { readonly refusal: string } {
     const jobs = this.all.filter(({ match }) => match.test(ref));
     const external = this.external.some((pattern) => pattern.test(ref));

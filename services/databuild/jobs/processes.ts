@@ -12,7 +12,10 @@ export function send(id: number, signal: NodeJS.Signals): void {
   } catch {}
 }
 
-/** They are known by their environment, which Linux alone shows. A stored process id might be another's by now. */
+/**
+ * Finds the processes by a variable in their environment, which only Linux shows. A stored process id might have been
+ * reused.
+ */
 export async function killProcessesOf(runs: readonly string[]): Promise<void> {
   const marks = new Set(runs.map((run) => `${RUN_VARIABLE}=${run}`));
   for (; marks.size > 0; await sleep(POLL_MS)) {

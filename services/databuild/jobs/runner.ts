@@ -12,21 +12,21 @@ import type { Jobs } from './jobs.js';
 import { killProcessesOf, RUN_VARIABLE } from './processes.js';
 import { expand } from './refs.js';
 
-const KEEPER = fileURLToPath(new URL('keeper.js', import.meta.url));
+const ORPHAN_KILLER = fileURLToPath(new URL('orphan-killer.js', import.meta.url));
 
 export class Runner {
   /** By run. One that was cut short stays until it is reaped. */
   private readonly commands = new Map<string, Command>();
-  private keeper: { readonly child: ChildProcess; readonly folder: string } | undefined;
+  private orphanKiller: { readonly child: ChildProcess; readonly folder: string } | undefined;
 
   constructor(private readonly jobs: Jobs) {}
 
   async run({ run, job: name, refs }: Frozen<Run>, signal: AbortSignal): Promise<Ending & Exit> {
     const job = this.jobs.named(name);
     if (!job) throw new Error('it has left the jobs file');
-    const { child, folder } = this.keep();
+    const { child, folder } = this.ensureOrphanKiller();
     const files = { DATABUILD_MISSING: join(folder, `${run}.missing`), DATABUILD_READ: join(folder, `${run}.read`) };
-    // Cleaners remove idle temporary folders.
+    // Made again each time, since the system may clean up a temporary folder that is idle.
     mkdirSync(folder, { recursive: true, mode: 0o700 });
     for (const file of Object.values(files)) writeFileSync(file, '');
     // The worker's own settings may hold a password for NATS.
@@ -38,13 +38,14 @@ export class Runner {
     signal.addEventListener('abort', () => command.stop());
     try {
       const exit = await command.exited.catch((error) => {
-        // The program was there when the worker started.
+        // The program was found when the worker started, so ENOENT most likely means a script's interpreter.
         throw error.code === 'ENOENT'
           ? new Error(`${error.message}. If it is a script, check its #! line and its line endings`)
           : error;
       });
       const ending = endingOf(name, exit, files.DATABUILD_MISSING, files.DATABUILD_READ);
-      // What has left the group would go on beside a retry. The search is too slow for every run.
+      // A process that has left the group would go on beside a retry. Searching for those is too slow to do after every
+      // run.
       if (ending.outcome === 'failed' && !signal.aborted) await killProcessesOf([run]);
       return { ...exit, ...ending };
     } finally {
@@ -66,20 +67,23 @@ export class Runner {
     const runs = [...this.commands.keys()];
     await Promise.allSettled(Array.from(this.commands.values(), ({ exited }) => exited));
     await killProcessesOf(runs);
-    this.keeper?.child.stdin?.end();
+    this.orphanKiller?.child.stdin?.end();
   }
 
-  private keep(): { child: ChildProcess; folder: string } {
-    if (this.keeper) return this.keeper;
+  private ensureOrphanKiller(): { child: ChildProcess; folder: string } {
+    if (this.orphanKiller) return this.orphanKiller;
     const folder = mkdtempSync(join(tmpdir(), 'petrimesh-runs-'));
-    const child = spawn(process.execPath, [KEEPER, folder], { detached: true, stdio: ['pipe', 'ignore', 'ignore'] });
+    const child = spawn(process.execPath, [ORPHAN_KILLER, folder], {
+      detached: true,
+      stdio: ['pipe', 'ignore', 'ignore'],
+    });
     const forget = () => {
-      this.keeper = undefined;
+      this.orphanKiller = undefined;
     };
     child.on('error', forget).on('exit', forget).unref();
     child.stdin?.on('error', () => {});
-    this.keeper = { child, folder };
-    return this.keeper;
+    this.orphanKiller = { child, folder };
+    return this.orphanKiller;
   }
 }
 
@@ -99,13 +103,13 @@ function endingOf(job: string, { exitStatus }: Exit, missingFile: string, readFi
       reason: `Job '${job}' wrote a wrong ${variable}: ${(error as Error).message}`,
     };
   }
-  const forgetful = exitStatus === 0 && (statSync(missingFile, { throwIfNoEntry: false })?.size ?? 0) > 0;
+  const namedMissingRefs = exitStatus === 0 && (statSync(missingFile, { throwIfNoEntry: false })?.size ?? 0) > 0;
   if (exitStatus === 0)
     return {
       ...plain,
       outcome: 'built',
       read: refs,
-      reason: forgetful ? 'It named missing refs, but exited with 0' : null,
+      reason: namedMissingRefs ? 'It named missing refs, but exited with 0' : null,
     };
   if (refs.length > 0) return { ...plain, outcome: 'missed', missed: refs };
   return {

@@ -1,7 +1,7 @@
 /** What becomes of a build that nobody wants any more, in each of its states. */
 import { many, transition } from 'petrimesh';
 import * as places from './places.js';
-import { lettingGo, nothing, OPEN } from './tokens.js';
+import { leaversOf, nothing, OPEN } from './tokens.js';
 
 const { building, demands, leavers, orders, queued, ready, recalls, returns, waiting } = places;
 const { reclaims, releases, runs, stops } = places;
@@ -9,29 +9,33 @@ const { reclaims, releases, runs, stops } = places;
 const dropReady = transition('abandon_ready')
   .take('build', ready, { early: true })
   .unless(demands, OPEN)
-  .put({ leaver: many(leavers) }, ({ build }) => ({ leaver: lettingGo(build) }));
+  .put({ leaver: many(leavers) }, ({ build }) => ({ leaver: leaversOf(build) }));
 
 const dropWaiting = transition('abandon_waiting')
   .take('build', waiting)
   .unless(demands, OPEN)
   .put({ leaver: leavers }, ({ build }) => ({ leaver: build }));
 
-/** It stays queued until its job has answered, since a run may have it already. */
+/**
+ * Asks the job for the order back. The ref stays queued until the job answers, since a run may have taken the order
+ * already.
+ */
 const recall = transition('abandon_queued')
   .take('build', queued, { on: { recalled: { is: false } } })
   .unless(demands, OPEN)
   .put({ build: queued, recall: recalls }, ({ build }) => ({ build: { ...build, recalled: true }, recall: build }));
 
-const giveBack = transition('recall_order')
+const recallOrder = transition('recall_order')
   .take('recall', recalls)
   .take('order', orders, { on: { ref: 'recall.ref' } })
   .put({ ref: returns }, ({ order }) => ({ ref: order }));
 
-const tooLate = transition('drop_stray_recall')
+const dropStrayRecall = transition('drop_stray_recall')
   .take('recall', recalls)
   .unless(orders, { on: { ref: 'recall.ref' } })
   .put({}, nothing);
 
+/** Tells the run that this ref no longer needs it. */
 const release = transition('abandon_building')
   .take('build', building, { on: { released: { is: false } } })
   .unless(demands, OPEN)
@@ -40,6 +44,7 @@ const release = transition('abandon_building')
     release: build,
   }));
 
+/** The ref is wanted again while its run goes on, so its release is taken back. */
 const reclaim = transition('reclaim_building')
   .take('build', building, { on: { released: { is: true } } })
   .guard('its run may have gone on for others', ({ build }) => build.size > 1)
@@ -50,10 +55,16 @@ const reclaim = transition('reclaim_building')
   }));
 
 const itsRun = { on: { run: 'reclaim.run' } } as const;
-const undo = transition('undo_release').take('reclaim', reclaims).take('release', releases, itsRun).put({}, nothing);
-const stopped = transition('drop_stray_reclaim').take('reclaim', reclaims).unless(releases, itsRun).put({}, nothing);
+const undoRelease = transition('undo_release')
+  .take('reclaim', reclaims)
+  .take('release', releases, itsRun)
+  .put({}, nothing);
+const dropStrayReclaim = transition('drop_stray_reclaim')
+  .take('reclaim', reclaims)
+  .unless(releases, itsRun)
+  .put({}, nothing);
 
-/** A run goes on for as long as one of its refs is wanted. */
+/** A run is stopped once all of its refs have released it. */
 const stop = transition('stop_run')
   .take('one', releases)
   .take('others', releases, { on: { run: 'one.run' }, count: ({ one }) => one.size - 1 })
@@ -71,12 +82,12 @@ export const abandoning = [
   dropReady,
   dropWaiting,
   recall,
-  giveBack,
-  tooLate,
+  recallOrder,
+  dropStrayRecall,
   release,
   reclaim,
-  undo,
-  stopped,
+  undoRelease,
+  dropStrayReclaim,
   stop,
   ...strays,
 ];

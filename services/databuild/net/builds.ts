@@ -4,22 +4,31 @@ import { EXTERNAL, type Job, type Jobs } from '../jobs/jobs.js';
 import type { Build, Failure } from './colours.js';
 import type { Inputs } from './inputs.js';
 import * as places from './places.js';
-import { derivedWant, lettingGo, nothing, OPEN, OPENING, opening } from './tokens.js';
+import { derivedWant, leaversOf, nothing, OPEN, OPENING, opening } from './tokens.js';
 
 const { answers, building, demands, failed, leavers, live, loads, orders, queued, ready, results, returns } = places;
 const { starts, tainted, waiting } = places;
 
-/** How often a job may miss what has been made live for it. Once or twice, a taint may be the cause. */
+/** How often a job may repeat a miss whose refs have been made live. A taint can explain one or two repeats. */
 const MAX_REPEATS = 2;
 const MAX_MISSES = 1000;
 const MAX_DEPTH = 10_000;
 const MAX_BACKOFF_MS = 3_600_000;
 
-export function buildLife(jobs: Jobs, inputs: Inputs) {
-  return [...beginnings(jobs, inputs), enqueue(jobs, inputs), hurry, start, putBack, settle(jobs), resume, dropAnswer];
+export function buildTransitions(jobs: Jobs, inputs: Inputs) {
+  return [
+    ...beginnings(jobs, inputs),
+    enqueue(jobs, inputs),
+    cutBackoff,
+    start,
+    unqueue,
+    applyResult(jobs),
+    resume,
+    dropAnswer,
+  ];
 }
 
-/** The `unless` arcs are the lease: no second build begins while a ref has one. */
+/** The `unless` arcs act as a lock: no second build begins while a ref has one. */
 function beginnings(jobs: Jobs, { taints }: Inputs) {
   const unbuilt = (name: string) =>
     transition(name)
@@ -38,13 +47,14 @@ function beginnings(jobs: Jobs, { taints }: Inputs) {
   const begin = unbuilt('begin_build')
     .unless(tainted)
     .put({ build: ready }, ({ demand }) => ({ build: fresh(demand) }));
-  // A tainted input's data is still there, so the job would not miss it.
+  // A tainted input's data is still there, so the job would not report it missing. The rebuild waits for its inputs
+  // first.
   const rebuild = unbuilt('begin_rebuild')
     .read('taint', tainted)
     .branch(
       { ready: { build: ready }, inputsFirst: { build: waiting, ...OPENING } },
       ({ demand, taint: { ref, inputs: all } }, { to, id }) => {
-        // One whose job has gone would fail this ref for ever.
+        // An input that no job builds any more is left out, since it would fail this ref for ever.
         const inputs = all.filter((input) => !jobs.refusalOf(input));
         return inputs.length === 0
           ? to.ready({ build: fresh(demand) })
@@ -77,9 +87,9 @@ function enqueue(jobs: Jobs, { taints }: Inputs) {
             : source === EXTERNAL
               ? 'It has become external. Want it again'
               : 'refusal' in source && source.refusal;
-        if (reason) return to.refused({ failure: failing(build, now, { reason }), leaver: lettingGo(build) });
+        if (reason) return to.refused({ failure: failing(build, now, { reason }), leaver: leaversOf(build) });
         const { name: job } = source as Job;
-        // The load is absorbed if the job has one.
+        // `loads` is unique, so this load is dropped if the job has one already.
         return to.queued({
           build: { ...build, job, recalled: false, retry: undefined },
           order: { ...build, job, misses: build.met.length },
@@ -89,8 +99,8 @@ function enqueue(jobs: Jobs, { taints }: Inputs) {
     );
 }
 
-/** Whoever wants it anew may have mended the job. */
-const hurry = transition('cut_backoff')
+/** A new want ends the wait before a retry, since its author may have mended the job. */
+const cutBackoff = transition('cut_backoff')
   .take('build', ready, { early: true })
   .guard('it waits to be tried again', ({ build }) => build.retry !== undefined)
   .read('demand', demands, OPEN)
@@ -102,12 +112,12 @@ const start = transition('start_build')
   .take('build', queued)
   .put({ build: building }, ({ start, build }) => ({ build: { ...build, ...start, released: false } }));
 
-const putBack = transition('unqueue')
+const unqueue = transition('unqueue')
   .take('return', returns)
   .take('build', queued)
   .put({ build: ready }, ({ build }) => ({ build }));
 
-function settle(jobs: Jobs) {
+function applyResult(jobs: Jobs) {
   const leaving = { leaver: many(leavers) };
   return transition('settle')
     .take('result', results)
@@ -121,7 +131,7 @@ function settle(jobs: Jobs) {
       },
       ({ result: { outcome, reason, miss, first }, build }, { to, now }) => {
         const { ref, owner, run, failures, met } = build;
-        const leaver = lettingGo(build);
+        const leaver = leaversOf(build);
         if (outcome === 'built') return to.built({ ref: { ref, at: now }, leaver });
         if (outcome === 'cut') return to.again({ build });
         if (outcome === 'failed') {
@@ -135,10 +145,10 @@ function settle(jobs: Jobs) {
           return to.again({ build: after(wait, { ...build, failures: failures + 1, retry }) });
         }
         const want = { owner, want: run };
-        const futile = futility(met, miss, first);
-        if (futile)
+        const giveUpReason = reasonToGiveUp(met, miss, first);
+        if (giveUpReason)
           return to.failed({
-            failure: failing(build, now, { reason: futile, run }),
+            failure: failing(build, now, { reason: giveUpReason, run }),
             leaver: [...leaver, { ...want, ref }],
           });
         return to.missed({
@@ -149,7 +159,7 @@ function settle(jobs: Jobs) {
     );
 }
 
-function futility(met: readonly string[], miss: string, first: string): string | undefined {
+function reasonToGiveUp(met: readonly string[], miss: string, first: string): string | undefined {
   if (met.length >= MAX_MISSES) return `Its job has reported more than ${MAX_MISSES} misses`;
   if (met.filter((each) => each === miss).length < MAX_REPEATS) return undefined;
   return `Its job keeps reporting a miss of '${first}', which is live. Mend the job, or taint that ref`;
@@ -164,13 +174,17 @@ const resume = transition('resume_build')
       const { owner, want, met, miss, guessed } = build;
       if (status === 'regroup') return to.ready({ build: { ...build, keeps: { owner, want } } });
       if (failure === null) return to.ready({ build: { ...build, met: [...met, miss] } });
-      // Nobody knows which ref of a batch needed what. A taint's inputs must not fail, but may be out of date.
+      // A batch's miss does not say which ref needed what, so after a failure each ref runs alone. After a taint, a
+      // failed input does fail the ref, but a cycle does not: the inputs that the taint names may be out of date.
       if (guessed && (status === 'cycle' || miss !== '')) return to.ready({ build: { ...build, alone: true } });
       return to.failed({ failure: failing(build, now, failure) });
     },
   );
 
-/** An answer follows the result that it is for, so if that has been settled and nobody waits, nobody will. */
+/**
+ * An answer never arrives before its run's result. So if no result is pending and no build waits for the answer, none
+ * will.
+ */
 const dropAnswer = transition('drop_stray_answer')
   .take('answer', answers)
   .unless(results)

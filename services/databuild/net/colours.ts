@@ -1,3 +1,4 @@
+/** The types of the data build's tokens. */
 import { type Duration, milliseconds } from 'petrimesh';
 import { z } from 'zod';
 
@@ -46,10 +47,13 @@ export const Outcome = WantId.extend({ status: Status, failure: Failure.nullable
 export const EndedWant = Want.extend({ ...Outcome.shape, endedAt: z.number() });
 export const Answer = Outcome.extend(Ref.shape);
 export const Awaited = WantId.extend(Ref.shape);
-/** The waits that a probe has passed, but for some that it has forgotten. */
+/** The waiting refs that a probe has passed. Of a long trail only some steps are kept. */
 const trail = z.array(z.object({ ref: z.string(), want: z.string(), guessed: z.boolean(), hop: z.number() }));
 export const Probe = WantId.extend({ depth: z.number(), trail });
-/** It stays until its want ends, so that a ref that is tainted meanwhile is built again. It is its want's probe too. */
+/**
+ * A want's demand for one ref. It stays until the want ends, so that a ref that is tainted meanwhile is built again.
+ * `trail` and `passedTo` serve the search for cycles.
+ */
 export const Demand = z.object({
   ...Awaited.shape,
   ...Lineage.shape,
@@ -58,16 +62,16 @@ export const Demand = z.object({
   passedTo: z.string(),
 });
 
-/** A ref on its way to being live. There is at most one for each ref, which is the lease on it. */
+/** A ref on its way to being live. Each ref has at most one, so it acts as the ref's lock. */
 export const Build = z.object({
   ...Ref.shape,
   ...Lineage.shape,
   failures: z.number(),
   /** While it waits to be tried again: the run that failed, when that was, and when the wait ends. */
   retry: z.object({ run: z.string(), reason: z.string(), since: z.number(), at: z.number() }).optional(),
-  /** In no batch, so that what it misses is its own. */
+  /** It must run outside any batch, so that a miss or a failure is known to be its own. */
   alone: z.boolean(),
-  /** A digest of each miss that has been met. */
+  /** A digest of each miss whose refs have since become live. */
   met: z.array(z.string()),
   /** A derived want that it no longer waits for, but keeps alive until its next run has said what it still needs. */
   keeps: WantId.nullable(),
@@ -79,7 +83,10 @@ export const RunId = z.object({ owner: z.string(), run: z.string() });
 export const Release = RunId.extend({ size: z.number() });
 export const Start = Release.extend(Ref.shape);
 export const Building = z.object({ ...Build.shape, ...Release.shape, job: z.string(), released: z.boolean() });
-/** With `guessed`, it may not need all that it waits for. `miss` is the digest of that. */
+/**
+ * `guessed` means that it may not need all that it waits for, as in a batch. `miss` is a digest of the refs that were
+ * missed.
+ */
 export const Waiting = z.object({ ...Build.shape, ...WantId.shape, guessed: z.boolean(), miss: z.string() });
 
 export const Order = z.object({

@@ -4,7 +4,7 @@ import type { Inputs } from './inputs.js';
 import { arrivals, awaited, demands, failed, live, outcomes, withdrawals } from './places.js';
 import { nothing, OPEN } from './tokens.js';
 
-export function demandLife({ taints }: Inputs) {
+export function demandTransitions({ taints }: Inputs) {
   const tellLive = transition('tell_live')
     .take('demand', demands, OPEN)
     .read('live', live)
@@ -34,14 +34,17 @@ const tellFailed = transition('tell_failed')
     outcome: { owner: demand.owner, want: demand.want, status: 'failed', failure },
   }));
 
-/** So that a newer want tries again, and the many dependents of one want do not. */
+/**
+ * A failure is forgotten only for a want that was made after it. So a new want tries again, but one want's many
+ * dependents do not.
+ */
 const forgetFailure = transition('forget_failure')
   .read('demand', demands, OPEN)
   .take('failure', failed)
   .guard('it failed before the want was made', ({ demand, failure }) => failure.at < demand.since)
   .put({}, nothing);
 
-/** First, so that nothing is begun for a want that has ended. */
+/** It has priority, so that nothing is begun for a want that has ended. */
 const withdraw = transition('withdraw_demand', { priority: 1 })
   .take('withdrawal', withdrawals)
   .take('demand', demands, { on: { owner: 'withdrawal.owner', want: 'withdrawal.want' } })

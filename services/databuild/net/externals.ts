@@ -5,7 +5,7 @@ import type { Inputs } from './inputs.js';
 import { asked, demands, failed, live, needed } from './places.js';
 import { nothing, OPEN } from './tokens.js';
 
-export function externalLife(jobs: Jobs, { publications }: Inputs, offer: boolean) {
+export function externalTransitions(jobs: Jobs, { publications }: Inputs, offer: boolean) {
   const ask = transition('ask_outside')
     .read('demand', demands, OPEN)
     .guard('it is external, and needs are offered', ({ demand }) => offer && jobs.sourceOf(demand.ref) === EXTERNAL)
@@ -14,8 +14,11 @@ export function externalLife(jobs: Jobs, { publications }: Inputs, offer: boolea
     .unless(asked)
     .unless(publications)
     .put({ mark: asked, need: needed }, ({ demand }) => ({ mark: demand, need: demand }));
-  const unask = transition('clear_asked').read('publication', publications).take('mark', asked).put({}, nothing);
-  const unfail = transition('clear_failure').read('publication', publications).take('failure', failed).put({}, nothing);
+  const clearAsked = transition('clear_asked').read('publication', publications).take('mark', asked).put({}, nothing);
+  const clearFailure = transition('clear_failure')
+    .read('publication', publications)
+    .take('failure', failed)
+    .put({}, nothing);
   const publish = transition('publish')
     .take('publication', publications)
     .unless(asked)
@@ -25,11 +28,11 @@ export function externalLife(jobs: Jobs, { publications }: Inputs, offer: boolea
         ? to.live({ ref: { ref, at: now } })
         : to.failed({ failure: { ref, culprit: ref, reason: error, run: null, at: now } }),
     );
-  return [ask, unask, unfail, publish, needless];
+  return [ask, clearAsked, clearFailure, publish, dropNeedlessFailure];
 }
 
-/** Nobody waits for a live ref, and the error must not be there when it is tainted. */
-const needless = transition('drop_needless_failure', { priority: 2 })
+/** A failure that is published for a live ref is dropped. If it stayed, it would fail wants after a later taint. */
+const dropNeedlessFailure = transition('drop_needless_failure', { priority: 2 })
   .take('failure', failed)
   .read('live', live)
   .put({}, nothing);

@@ -1,4 +1,4 @@
-/** The places that outsiders put to. Their colours know the jobs, so what no job could build is refused at the door. */
+/** The net's inputs. Their colours know the jobs, so a put of a ref that no job could build is refused. */
 import { place } from 'petrimesh';
 import { z } from 'zod';
 import { EXTERNAL, type Jobs } from '../jobs/jobs.js';

@@ -3,16 +3,16 @@ import { net } from 'petrimesh';
 import type { Jobs } from '../jobs/jobs.js';
 import { Runner } from '../jobs/runner.js';
 import { abandoning } from './abandoning.js';
-import { buildLife } from './builds.js';
+import { buildTransitions } from './builds.js';
 import { cycleSearch } from './cycles.js';
-import { dealing } from './dealing.js';
-import { demandLife } from './demands.js';
-import { externalLife } from './externals.js';
+import { demandTransitions } from './demands.js';
+import { externalTransitions } from './externals.js';
 import { inputsFor } from './inputs.js';
 import { needed } from './places.js';
-import { type Log, runLife } from './runs.js';
-import { taintLife } from './taints.js';
-import { wantLife } from './wants.js';
+import { type Log, runTransitions } from './runs.js';
+import { scheduling } from './scheduling.js';
+import { taintTransitions } from './taints.js';
+import { wantTransitions } from './wants.js';
 
 interface Options {
   /** Whether external refs that are wanted are put to the output `needed`. */
@@ -26,17 +26,17 @@ interface Options {
 export function databuildParts(jobs: Jobs, { offer = false, checkPrograms, log }: Options = {}) {
   const inputs = inputsFor(jobs);
   const runner = new Runner(jobs);
-  const { run, reap, transitions: running } = runLife(jobs, runner, log);
+  const { run, reap, transitions: running } = runTransitions(jobs, runner, log);
   const transitions = [
-    ...wantLife(inputs),
-    ...demandLife(inputs),
-    ...buildLife(jobs, inputs),
-    ...dealing(jobs),
+    ...wantTransitions(inputs),
+    ...demandTransitions(inputs),
+    ...buildTransitions(jobs, inputs),
+    ...scheduling(jobs),
     ...running,
     ...abandoning,
     ...cycleSearch,
-    ...taintLife(inputs),
-    ...externalLife(jobs, inputs, offer),
+    ...taintTransitions(inputs),
+    ...externalTransitions(jobs, inputs, offer),
   ];
   const whole = net('databuild', {
     transitions,

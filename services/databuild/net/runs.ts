@@ -10,8 +10,8 @@ export interface Log {
   warn(details: object, message: string): void;
 }
 
-export function runLife(jobs: Jobs, runner: Runner, log?: Log) {
-  const tell = ({ run, job, refs }: Frozen<Run>, { outcome, reason }: Pick<Ending, 'outcome' | 'reason'>) => {
+export function runTransitions(jobs: Jobs, runner: Runner, log?: Log) {
+  const logIfFailed = ({ run, job, refs }: Frozen<Run>, { outcome, reason }: Pick<Ending, 'outcome' | 'reason'>) => {
     const names = refs.length > 1 ? `${refs[0]} and ${refs.length - 1} more` : refs[0];
     if (outcome === 'failed') log?.warn({ run, job }, `Run ${run} for ${names} failed: ${reason}`);
   };
@@ -21,13 +21,13 @@ export function runLife(jobs: Jobs, runner: Runner, log?: Log) {
     .effect(
       async ({ run }, { signal }) => {
         const ending = await runner.run(run, signal);
-        // One that was stopped has died of that, and is told of when it is reaped.
-        if (!signal.aborted) tell(run, ending);
+        // A run that was stopped fails because of the stop. It is logged when it is reaped, with the real reason.
+        if (!signal.aborted) logIfFailed(run, ending);
         return ending;
       },
       {
         timeout: ({ run }) => jobs.named(run.job)?.timeout ?? '1d',
-        // Not at once again: the old process may still be there.
+        // Not rerun straight after a crash, since the old process may still be alive.
         onInterrupt: 'fail',
       },
     )
@@ -51,7 +51,7 @@ export function runLife(jobs: Jobs, runner: Runner, log?: Log) {
     .take('run', halted)
     .effect(async ({ run }) => {
       const exit = await runner.reap(run.run);
-      tell(run, run);
+      logIfFailed(run, run);
       return exit;
     })
     .branch({ gone: { run: endedRuns, output: outputs }, again: { run: halted } }, ({ run }, { result, to, now }) => {
@@ -66,7 +66,7 @@ export function runLife(jobs: Jobs, runner: Runner, log?: Log) {
   return { run, reap, transitions: [announce, run, reap, conclude] };
 }
 
-/** From the run's own key, so that no ref can release it before it is here. */
+/** Refs are told from the run's own key, so that no ref's release can arrive before the run is in `runs`. */
 const announce = transition('announce_run')
   .take('run', dealt)
   .put({ run: runs, starts: many(starts) }, ({ run }) => ({

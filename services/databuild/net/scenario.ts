@@ -9,7 +9,7 @@ import * as places from './places.js';
 
 const { building, dealt, endedRuns, halted, live, loads, queued, ready, runs, waiting } = places;
 
-const LASTING: readonly Place<unknown>[] = [
+const FINAL_PLACES: readonly Place<unknown>[] = [
   live,
   places.failed,
   places.tainted,
@@ -31,7 +31,7 @@ const PARAMETERS = {
   cancel: false,
   /** Refs that are tainted, at any moment. */
   taint: '',
-  /** The transitions, and the places whose puts, may take any time; or `all`. The rest lose none. */
+  /** The transitions, and the places whose puts, may take any time; or `all`. The others happen at once. */
   slow: '',
 };
 
@@ -76,7 +76,7 @@ export const diamond = scenario(PARAMETERS, ({ graph, want, cancel, taint, batch
     some.flatMap((place) => m.all(place).map(({ ref }) => ref));
   const allRuns = (m: MarkingView) => [...m.all(dealt), ...m.all(runs), ...m.all(halted), ...m.all(endedRuns)];
   const all: Place<unknown>[] = Object.values({ ...places, ...inputs });
-  const passing = all.filter((place) => !LASTING.includes(place));
+  const transient = all.filter((place) => !FINAL_PLACES.includes(place));
   const distinct = (refs: readonly string[]) => new Set(refs).size === refs.length;
   const wanted = words(want).map((refs, i) => ({ id: `want${i}`, refs: refs.split('+') }));
   return {
@@ -93,7 +93,7 @@ export const diamond = scenario(PARAMETERS, ({ graph, want, cancel, taint, batch
         })),
       ),
     ],
-    // The size of a batch is left open.
+    // `deal_any` is never prompt, so that batches of every size are tried.
     prompt:
       slow === 'all'
         ? []
@@ -112,6 +112,6 @@ export const diamond = scenario(PARAMETERS, ({ graph, want, cancel, taint, batch
       'a ref is in one state': (m) => distinct(refsIn(m, ready, queued, building, waiting, live)),
       'a job keeps its limit': (m) => allRuns(m).length <= limits.concurrency,
     },
-    done: (m) => passing.every((place) => m.all(place).length === 0) && m.all(loads).every(({ runs }) => runs === 0),
+    done: (m) => transient.every((place) => m.all(place).length === 0) && m.all(loads).every(({ runs }) => runs === 0),
   };
 });

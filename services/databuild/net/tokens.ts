@@ -7,6 +7,7 @@ import { awaited, demands, wants } from './places.js';
 /** Selects the demands that still wait for their ref. A ref with none is not wanted. */
 export const OPEN = { on: { told: { is: 'nothing' } } } as const;
 
+/** The output arcs that open a want. `opening` gives their tokens. */
 export const OPENING = { want: wants, awaited: many(awaited), demands: many(demands) };
 
 export function opening(want: Frozen<Want>) {
@@ -29,7 +30,7 @@ export function derivedWant(
 }
 
 /** The token for `leavers`, if the build keeps a derived want alive. */
-export function lettingGo({ ref, keeps }: Frozen<Build>) {
+export function leaversOf({ ref, keeps }: Frozen<Build>) {
   return keeps ? [{ ...keeps, ref }] : [];
 }
 

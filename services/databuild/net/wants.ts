@@ -8,7 +8,7 @@ import { nothing, OPENING, opening } from './tokens.js';
 /** For so long an ended want can be looked up, and its id is not used again. */
 const REMEMBER_MS = 30 * 86_400_000;
 
-export function wantLife(inputs: Inputs) {
+export function wantTransitions(inputs: Inputs) {
   const strays = [
     drop('awaited', awaited),
     drop('arrival', arrivals),
@@ -73,7 +73,10 @@ const end = transition('end_want')
   .take('want', wants, { on: { want: 'outcome.want' } })
   .put(ENDING, ({ outcome, want }, { now }) => ending(want, outcome, now));
 
-/** What the rest of a batch waits for may have been needed by the leaver alone, so they run again to find out. */
+/**
+ * When one ref leaves a batch's derived want, the others run again, since what they wait for may have been needed by it
+ * alone.
+ */
 const leave = transition('leave_want')
   .take('leaver', leavers)
   .take('want', wants, { on: { want: 'leaver.want' } })

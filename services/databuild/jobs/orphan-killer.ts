@@ -1,6 +1,7 @@
 /**
- * A process that outlives its worker by a moment, to end the worker's commands however that has died. It reads lines
- * `+ run group` and `- run`, and its argument is the folder for the runs' files.
+ * A small process that kills a worker's commands once the worker has died, however it died. It sees that as the end of
+ * its stdin, where the worker writes `+ run group` when a run starts and `- run` when it ends. Its argument is the
+ * folder of the runs' files, which it removes.
  */
 import { rmSync } from 'node:fs';
 import { createInterface } from 'node:readline';

@@ -1,35 +1,38 @@
-/** A job's queue. One key counts its runs, so its limit holds for the cluster; the runs go where their refs are. */
+/**
+ * Turns a job's queued orders into runs. The job's own key counts them, so its limit holds across the cluster. Each run
+ * then goes to `dealt`, under the key of its first ref.
+ */
 import { type FiringContext, type Frozen, transition } from 'petrimesh';
 import type { Job, Jobs } from '../jobs/jobs.js';
 import type { Order } from './colours.js';
 import { dealt, loads, orders, returns, vacancies } from './places.js';
 
-const DEALING = { run: dealt, load: loads };
+const NEW_RUN = { run: dealt, load: loads };
 
-export function dealing(jobs: Jobs) {
-  const one = transition('deal')
+export function scheduling(jobs: Jobs) {
+  const single = transition('deal')
     .take('order', orders)
     .guard('it goes alone', ({ order }) => order.alone || !jobs.named(order.job)?.batch)
     .take('load', loads)
     .guard('the job has room', ({ load }) => load.runs < (jobs.named(load.job)?.concurrency ?? 0))
-    .put(DEALING, ({ order, load }, context) => deal([order], load, context));
-  const orphan = transition('return_order')
+    .put(NEW_RUN, ({ order, load }, context) => newRun([order], load, context));
+  const returnOrder = transition('return_order')
     .take('order', orders)
     .guard('its job has left the jobs file', ({ order }) => !jobs.named(order.job))
     .put({ ref: returns }, ({ order }) => ({ ref: order }));
-  return [one, ...jobs.all.flatMap(batchOf), orphan, vacate];
+  return [single, ...jobs.all.flatMap(batchTransitionOf), returnOrder, vacate];
 }
 
-function batchOf({ name, batch, concurrency }: Job) {
+function batchTransitionOf({ name, batch, concurrency }: Job) {
   if (!batch) return [];
   return transition(`deal_${name}`)
     .take('batch', orders, { on: { job: { is: name }, alone: { is: false } }, count: batch })
     .take('load', loads)
     .guard('the job has room', ({ load }) => load.runs < concurrency)
-    .put(DEALING, ({ batch, load }, context) => deal(batch, load, context));
+    .put(NEW_RUN, ({ batch, load }, context) => newRun(batch, load, context));
 }
 
-function deal(
+function newRun(
   batch: readonly Frozen<Order>[],
   { job, runs }: { job: string; runs: number },
   { id, now }: FiringContext,
@@ -44,6 +47,7 @@ function deal(
   };
 }
 
+/** A run has ended, so its job has room for another. */
 const vacate = transition('vacate')
   .take('vacancy', vacancies)
   .take('load', loads)
