@@ -1,4 +1,4 @@
-/** What `crawler` names on the command line. */
+/** `petrimesh/crawler`, and the net that `crawler` names on the command line. */
 import { configurable } from 'petrimesh';
 import { crawler } from './net/net.js';
 import { Settings } from './settings.js';

@@ -1,3 +1,4 @@
+/** `crawl`: runs the crawler, puts its seeds, waits for its end, and writes the pages. */
 import { existsSync, mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
@@ -9,7 +10,7 @@ import { newLogger } from '../../command/logger.js';
 import { checkOutput, writeOutput } from '../../command/output.js';
 import { putInBatches, retryUntilStopped, TOKENS_PER_PUT } from '../../command/retry.js';
 import { type Session, showIncidents, withSession } from '../../command/session.js';
-import { Routes } from '../fetching/routes.js';
+import { HttpClient } from '../fetching/http-client.js';
 import { DIRECT, type Page, type ProxySlot } from '../net/colours.js';
 import { crawler } from '../net/net.js';
 import * as places from '../net/places.js';
@@ -53,7 +54,7 @@ export async function crawl(
       unfinished = true;
       if (flags.proxies === undefined) await retryUntilStopped(session, () => checkNoProxiesWereUsed(session));
       // The net drops what it has had before, so every start may put the same again.
-      await putInBatches(session, places.announcedProxies, new Routes(settings).slots);
+      await putInBatches(session, places.announcedProxies, new HttpClient(settings).slots);
       await putInBatches(session, places.policies, policies);
       if (flags.retryFailed)
         await putInBatches(session, places.retries, await retryUntilStopped(session, () => failedUrls(session)));
@@ -78,7 +79,7 @@ export async function crawl(
   }
 }
 
-/** The list is let go of as it is put, since it may be as large as the marking. */
+/** Empties `seeds` as it puts them, since the list may take as much memory as the marking. */
 async function feedSeeds(session: Session, seeds: string[]): Promise<void> {
   for (seeds.reverse(); seeds.length > 0; ) {
     session.signal.throwIfAborted();
@@ -87,7 +88,9 @@ async function feedSeeds(session: Session, seeds: string[]): Promise<void> {
   }
 }
 
-/** Or a forgotten flag would show the sites this machine's own address. */
+/**
+ * Refuses to resume a proxied crawl without proxies: a forgotten flag would show the sites this machine's own address.
+ */
 async function checkNoProxiesWereUsed({ client }: Session): Promise<void> {
   const used = new Set<boolean>();
   for await (const { value } of client.tokens(places.knownProxies.name))

@@ -26,7 +26,7 @@ export async function demoWeb(flags: WebFlags): Promise<void> {
   // The crawler absorbs a proxy or a seed that it knows, so all of this may be repeated.
   const put = (place: string, tokens: unknown[]) => remote.call('POST', `/places/${place}/tokens`, { tokens });
   let fed = false;
-  let said = '';
+  let lastLogged = '';
   for (; !signal.aborted; await sleep(POLL_MS)) {
     try {
       if (!fed) {
@@ -47,8 +47,8 @@ export async function demoWeb(flags: WebFlags): Promise<void> {
       break;
     } catch (error) {
       if (!isPetrimeshError(error, 'unavailable') && !isPetrimeshError(error, 'not-found')) throw error;
-      if (error.message !== said) log.info({}, `Waiting for the crawler: ${error.message}`);
-      said = error.message;
+      if (error.message !== lastLogged) log.info({}, `Waiting for the crawler: ${error.message}`);
+      lastLogged = error.message;
     }
   }
   await whenAborted(signal);

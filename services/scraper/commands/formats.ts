@@ -88,7 +88,7 @@ async function* warc(pages: AsyncIterable<Page>, { userAgent }: Settings, gzip: 
   }
 }
 
-/** The body was stored after it had been decompressed. */
+/** The stored body is decompressed, so the headers that describe its encoding and length are replaced. */
 function headersOf({ headers, body }: NonNullable<Page['raw']>): Record<string, string> {
   const joined = new Map([['content-length', String(body.length)]]);
   for (const [name, value] of headers.filter(

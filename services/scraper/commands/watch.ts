@@ -59,7 +59,7 @@ export async function watch(
   try {
     for (; ; await sleep(BENCH_POLL_MS)) {
       const complete = seeds.fed;
-      const marking = await untilIdle(session.client, session, { signal, onProgress, isEnough: onlyGapsAreLeft });
+      const marking = await untilIdle(session.client, session, { signal, onProgress, isEnough: onlyDelaysAreLeft });
       if (seeds.failure) throw seeds.failure;
       const { status, places: counts } = marking;
       if (status === 'stuck') return { ...marking, ending: 'Stuck' };
@@ -67,7 +67,7 @@ export async function watch(
       if (complete && status === 'finished' && !waiting) return { ...marking, ending: 'Finished' };
       if (signal.aborted)
         return { ...marking, status: 'running', ending: session.signal.aborted ? 'Stopped' : 'Out of time' };
-      // The net is at rest although targets wait, so every proxy is on the bench.
+      // The net is idle although targets wait, so every proxy is in `benched`.
       if (waiting && (await retryUntilStopped(session, () => allHaveFailed(session, attempts))))
         return { ...marking, status: 'stuck', ending: 'Out of proxies' };
       onProgress(marking);
@@ -86,11 +86,15 @@ function describe({ places: counts, running }: MarkingSummary): string {
   return `${count(places.stored)} stored, ${waiting}, ${count(places.failedLog)} failed tries${benched}`;
 }
 
-/** The last request's gap, or its Retry-After of a day, is no reason to keep the output back. */
-function onlyGapsAreLeft(marking: MarkingSummary, before: MarkingSummary): boolean {
+/**
+ * Whether the net only waits for domains' delays to end. The output need not wait for those, which a Retry-After can
+ * make a day.
+ */
+function onlyDelaysAreLeft(marking: MarkingSummary, before: MarkingSummary): boolean {
   const { places: counts, firings, running, inTransit, incidents, moving, missing } = marking;
   const idle = running + inTransit + incidents + missing.length === 0 && !moving;
-  // `seen` holds marks and new links alike. What `discover` has not fired for may be work.
+  // `seen` holds new links as well as marks of known URLs. Each firing of `discover` makes one mark, so any further
+  // tokens may be work.
   const marksOnly = (counts[places.seen.name] ?? 0) <= (firings.discover ?? 0);
   // Partitions answer at different moments. Only two equal answers show one state.
   return idle && marksOnly && WORK.every(({ name }) => !counts[name]) && isDeepStrictEqual(marking, before);
@@ -99,6 +103,6 @@ function onlyGapsAreLeft(marking: MarkingSummary, before: MarkingSummary): boole
 async function allHaveFailed({ client }: Session, times: number): Promise<boolean> {
   const counts = [];
   for await (const { value } of client.tokens(places.benched.name)) counts.push((value as ProxySlot).failures);
-  // One that has just come off the bench makes the net run again.
+  // A proxy that has just left `benched` is not in the list, but it makes the net run again.
   return counts.every((failures) => failures >= times) && (await client.marking()).status === 'finished';
 }

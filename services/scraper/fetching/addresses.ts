@@ -17,7 +17,7 @@ export class PrivateAddress extends Error {
   }
 }
 
-/** As far as a URL's hostname itself shows. */
+/** Judges by the hostname alone, without DNS. `publicOnly` checks what a name resolves to. */
 export function isPrivate(hostname: string): boolean {
   const address = hostname.replace(/^\[|\]$/g, '');
   return isIP(address) ? PRIVATE.check(address, familyOf(address)) : /(^|\.)localhost\.?$/.test(address);

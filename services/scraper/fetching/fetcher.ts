@@ -10,7 +10,7 @@ import { MAX_ROBOTS_BYTES } from '../reading/robots.js';
 import { type Scope, siteOf } from '../reading/scope.js';
 import type { Settings } from '../settings.js';
 import { isPrivate, PrivateAddress } from './addresses.js';
-import { type Blame, blameFor, isForwarded, type Routes } from './routes.js';
+import { type Blame, blameFor, type HttpClient, isForwarded } from './http-client.js';
 
 const HEADERS_READ = ['x-robots-tag', 'etag', 'last-modified'];
 const ACCEPT = { page: 'text/html,*/*;q=0.5', sitemap: 'application/xml,*/*;q=0.5', robots: 'text/plain,*/*;q=0.5' };
@@ -36,7 +36,7 @@ export interface Failure {
 export type Fetched = { answer: Answer } | Failure | 'outdated';
 
 /** Whether an answer with this status, or the lack of one, may be different next time. */
-export function isPassing(status: number | null): boolean {
+export function isTransient(status: number | null): boolean {
   return status === null || status >= 500 || status === 408 || status === 429;
 }
 
@@ -46,7 +46,7 @@ export class Fetcher {
 
   constructor(
     private readonly settings: Settings,
-    private readonly routes: Routes,
+    private readonly http: HttpClient,
     private readonly scope: Scope,
   ) {
     const split = (text: string, at = text.indexOf(':')) => [
@@ -64,9 +64,10 @@ export class Fetcher {
     let response: Dispatcher.ResponseData | undefined;
     try {
       if (!this.settings.allowPrivate && isPrivate(address.hostname)) throw new PrivateAddress(address.hostname);
-      response = await this.routes.get(address, proxy, { headers: this.headersFor(target), signal });
+      response = await this.http.get(address, proxy, { headers: this.headersFor(target), signal });
       const fetched = await this.read(kind, response);
-      // It would allow everything, and may be the proxy's own refusal. It is believed on the last try.
+      // A 403 for robots.txt would allow everything, but through a proxy it may be the proxy's own refusal. So it is
+      // believed only on the last try.
       const doubtful = kind === 'robots' && response.statusCode === FORBIDDEN && isForwarded(address, proxy);
       if (!doubtful || attempt + 1 >= this.settings.attempts) return fetched;
       return { reason: `HTTP ${FORBIDDEN}`, status: FORBIDDEN, lasting: false, byProxy: 'perhaps' };
@@ -80,7 +81,7 @@ export class Fetcher {
   }
 
   private headersFor({ url, kind, again }: Frozen<Target>): Record<string, string | undefined> {
-    // The user's own may be secret, and a redirect may lead anywhere.
+    // The user's headers may be secret and a redirect may lead anywhere, so they go only to the seeds' sites.
     const trusted = this.settings.headers.length > 0 && (this.sites.size === 0 || this.sites.has(siteOf(url)));
     return {
       accept: ACCEPT[kind],
@@ -114,7 +115,7 @@ export class Fetcher {
       if (bytes) return { answer: { body: bytes, ...head } };
       return { reason: `The page is larger than ${this.settings.maxBodyBytes} bytes`, status, lasting: true };
     }
-    if (isPassing(status)) {
+    if (isTransient(status)) {
       // A server in trouble may never finish its body, and its Retry-After must not be lost to a time-out.
       body.on('error', () => {}).destroy();
       const retryAfterMs = retryAfter(header('retry-after'), header('date'));
@@ -147,8 +148,8 @@ export class Fetcher {
   }
 }
 
-/** Stops once it has more than `most` bytes. */
-function receive(body: Readable, most: number): Promise<Answer['body']> {
+/** Stops once it has more than `maxBytes`. */
+function receive(body: Readable, maxBytes: number): Promise<Answer['body']> {
   const chunks: Buffer[] = [];
   let size = 0;
   return new Promise((resolve, reject) => {
@@ -157,14 +158,17 @@ function receive(body: Readable, most: number): Promise<Answer['body']> {
     body.on('data', (chunk: Buffer) => {
       chunks.push(chunk);
       size += chunk.length;
-      if (size <= most) return;
+      if (size <= maxBytes) return;
       end();
       body.destroy();
     });
   });
 }
 
-/** Seconds, or a date. That is by the server's own clock, if it says what time it is. */
+/**
+ * Retry-After is in seconds, or a date. A date is compared with the server's Date header if there is one, since clocks
+ * differ.
+ */
 function retryAfter(value: string | null, date: string | null): number | undefined {
   const timeOf = (text: string | null) =>
     text && /[a-z]{3}.*\d\d:\d\d/i.test(text) ? Date.parse(text.replace(/( GMT)?\s*$/, ' GMT')) : Number.NaN;

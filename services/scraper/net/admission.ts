@@ -10,16 +10,19 @@ import { firstLane } from './tokens.js';
 const { admitted, candidates, cooling, discovered, domains, retries, seeds, seen } = places;
 
 export function admission(settings: Settings, scope: Scope) {
-  return [plant, discover, admit(settings, scope), retry(scope), revisit(settings)];
+  return [seedToLink, discover, admit(settings, scope), retry(scope), revisit(settings)];
 }
 
-const plant = transition('plant')
+const seedToLink = transition('plant')
   .take('seed', seeds)
   .put({ link: seen }, ({ seed: { url, priority } }) => ({
     link: { ...linkTo(normalise(url) as string), priority },
   }));
 
-/** `seen` is unique, so it absorbs a link to a known URL. A new one leaves its mark there, and goes on. */
+/**
+ * `seen` is unique by URL, so it drops a link to a known one. A new link moves on, and leaves a mark there: a token
+ * without a depth.
+ */
 const discover = transition('discover', { priority: 1 })
   .take('link', seen)
   .guard('it is more than a mark', ({ link }) => link.depth !== undefined)

@@ -1,3 +1,4 @@
+/** The types of the crawler's tokens. */
 import { z } from 'zod';
 import { normalise } from '../reading/normalise.js';
 
@@ -8,14 +9,14 @@ const priority = z.number().min(-1000).max(1000).optional();
 const webUrl = z.string().refine((url) => normalise(url) !== undefined, 'it must be an HTTP or HTTPS URL');
 const bytes = z.instanceof(Uint8Array);
 
-/** A password would be stored. */
+/** A seed may hold no password, since it would be stored. */
 export const Seed = z.object({
   url: webUrl.refine((url) => !/^[^/]*\/\/[^/]*@/.test(url), 'it may hold no password'),
   priority,
 });
 export const Seen = z.object({ url: z.string(), domain: z.string() });
 export const Link = Seen.extend({ depth: z.number(), redirects: z.number(), priority });
-/** Under another domain than its URL's, it would slip past that domain's gap. */
+/** `domain` must be that of the URL, or the request would escape that domain's delay. */
 export const Retry = z
   .object({ url: webUrl, domain: z.string(), depth: z.number().default(0), sitemap: z.literal(true).optional() })
   .refine(({ url, domain }) => URL.parse(url)?.host === domain, {
@@ -49,7 +50,10 @@ const Pace = z.object({
   httpCrawlDelayMs: gap,
   httpsCrawlDelayMs: gap,
 });
-/** Slot 0 is always there, and `lanes` says how many there are with it. `endedAt` is of its last request, or 0. */
+/**
+ * A lane is the right to make one request to a domain at a time. Slot 0 always exists, and `lanes` is how many the
+ * domain has. `endedAt` is when the lane's last request ended, or 0.
+ */
 export const Lane = Pace.extend({ domain: z.string(), slot: z.number(), lanes: z.number(), endedAt: z.number() });
 export const Policy = z.strictObject({
   ...Pace.partial().shape,
@@ -81,11 +85,11 @@ export const ProxySlot = z.strictObject({
     .string()
     .regex(/^[A-Z\d_]{1,64}$/)
     .optional(),
-  /** Its rest after each request, if not the crawl's own. */
+  /** Its pause after each request, in place of the crawl's own setting. */
   delayMs: gap.optional(),
   /** It came from the settings, and is used only while they still have it. */
   listed: z.boolean().default(false),
-  /** In a row. */
+  /** Failures in a row. */
   failures: z.number().int().min(0).default(0),
 });
 

@@ -1,12 +1,12 @@
 /** The crawler. Every lease, gap, retry and limit is an arc of this net; its two effects only fetch and parse. */
 import { type Net, net, tokens } from 'petrimesh';
 import type { z } from 'zod';
-import { Routes } from '../fetching/routes.js';
+import { HttpClient } from '../fetching/http-client.js';
 import { Extractor } from '../reading/extractor.js';
 import { Scope } from '../reading/scope.js';
 import { Settings } from '../settings.js';
 import { admission } from './admission.js';
-import { gate } from './gate.js';
+import { fetchTransition } from './fetch.js';
 import { pacing } from './pacing.js';
 import { pipeline } from './pipeline.js';
 import { admitted, announcedProxies, offered, policies, retries, seeds } from './places.js';
@@ -19,10 +19,10 @@ export function crawler(settings: z.input<typeof Settings> = {}): Net {
 
 /** With the transitions that have effects, for a scenario to mock. */
 export function crawlerParts(settings: Settings) {
-  const routes = new Routes(settings);
+  const http = new HttpClient(settings);
   const scope = new Scope(settings);
   const extractor = new Extractor(settings);
-  const fetch = gate(settings, routes, scope);
+  const fetch = fetchTransition(settings, http, scope);
   const [parse, ...rest] = pipeline(settings, scope, extractor);
   const whole = net('crawl', {
     transitions: [
@@ -34,12 +34,12 @@ export function crawlerParts(settings: Settings) {
       parse,
       ...rest,
     ],
-    initial: [tokens(admitted, [{ count: 0 }]), tokens(announcedProxies, routes.slots)],
+    initial: [tokens(admitted, [{ count: 0 }]), tokens(announcedProxies, http.slots)],
     inputs: [seeds, retries, policies, announcedProxies],
     outputs: [offered],
     async setup() {
       await extractor.load();
-      return () => routes.close();
+      return () => http.close();
     },
   });
   return { net: whole, fetch, parse };

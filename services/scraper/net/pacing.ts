@@ -1,4 +1,7 @@
-/** A domain's delay and concurrency. They live in its tokens, its lanes, which a policy changes all at once. */
+/**
+ * A domain's delay and concurrency. Each of its tokens in `domains`, a lane, carries both, and a policy changes all
+ * lanes at once.
+ */
 import { after, many, transition } from 'petrimesh';
 import type { Settings } from '../settings.js';
 import type { Lane } from './colours.js';

@@ -1,6 +1,6 @@
 /** raw_html → parsed → validated → stored. */
 import { after, type Frozen, many, transition } from 'petrimesh';
-import { isPassing } from '../fetching/fetcher.js';
+import { isTransient } from '../fetching/fetcher.js';
 import type { Extractor } from '../reading/extractor.js';
 import { readPage } from '../reading/html.js';
 import { linkTo, type Scope } from '../reading/scope.js';
@@ -10,7 +10,7 @@ import { cooling, failedLog, offered, parsed, rawHtml, seen, stored, validated }
 import { DISALLOWED, EXCLUDED } from './politeness.js';
 import { pageOf } from './tokens.js';
 
-/** No more pages than this share a commit. */
+/** This also bounds how many parsed pages share one commit. */
 const PARSE_CONCURRENCY = 64;
 const NOT_MODIFIED = 304;
 
@@ -79,8 +79,8 @@ function store({ recrawlMs, offer }: Settings, scope: Scope) {
       { stored: { page: stored, offer: many(offered), later: many(cooling) }, unchanged: { later: many(cooling) } },
       ({ page }, { to }) => {
         const { again, status, error, validators } = page;
-        // An outage says nothing about the page. Its tries are in the failed log.
-        const outage = validators?.sound && isPassing(status) && error !== DISALLOWED && error !== EXCLUDED;
+        // A transient failure of a recrawl must not replace a good page. Its tries are in the failed log.
+        const outage = validators?.sound && isTransient(status) && error !== DISALLOWED && error !== EXCLUDED;
         if (again && (status === NOT_MODIFIED || outage)) return to.unchanged({ later: later(page, validators ?? {}) });
         return to.stored({
           page,

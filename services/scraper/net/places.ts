@@ -19,25 +19,33 @@ export const cooling = place('cooling', Candidate, { key: 'domain', unique: ['ur
 export const candidates = place('candidates', Candidate, BY_RANK);
 export const targets = place('prioritized_targets', Target, BY_RANK);
 
-/** A token for each request that a domain may have at once. It is away during one, and then for the gap. */
+/**
+ * The lanes: a token for each request that a domain may have at once. It is locked during a request, and then delayed
+ * for the gap.
+ */
 export const domains = place('domains', Lane, { key: 'domain', unique: ['slot'] });
 export const policies = place('domain_policies', colours.Policy, { key: 'domain' });
-/** While a domain has one, none of its tokens is used. */
+/** A delayed token for each Retry-After or 429. While a domain has one, nothing is fetched from it. */
 export const silences = place('silences', z.object({ domain: z.string() }), { key: 'domain' });
 
-/** From when robots.txt is needed until it is adopted. */
+/** Origins whose robots.txt has been asked for and is not yet in `robots`. */
 export const askedOrigins = place('asked_origins', Origin, { key: 'domain', unique: ['origin'] });
 export const verdicts = place('verdicts', colours.Verdict, { key: 'domain' });
-/** Each is delayed until it expires, and is read early. */
+/** Each is delayed until it expires, so arcs that use the rules read it with `early`. */
 export const robots = place('robots', colours.Robots, { key: 'domain', background: true });
 export const sitemaps = place('sitemaps', Link, { key: 'domain', unique: ['url'] });
 export const seenSitemaps = place('seen_sitemaps', Seen, { key: 'domain', unique: ['url'] });
 
 export const announcedProxies = place('announced_proxies', ProxySlot);
-/** The register: `proxies` is lent, so it cannot itself be unique (S8). */
+/**
+ * Every proxy that has joined, to drop duplicates. `proxies` is lent between partitions, so it cannot be unique itself
+ * (S8).
+ */
 export const knownProxies = place('known_proxies', ProxySlot, { unique: ['address', 'slot'] });
 export const proxies = place('available_proxies', ProxySlot);
-/** In the background, so that a crawl need not wait for a dead proxy to end. */
+/**
+ * Proxies that wait out a back-off after a failure. A background place, so that the crawl can finish while they wait.
+ */
 export const benched = place('benched_proxies', ProxySlot, { background: true });
 
 export const rawHtml = place('raw_html', Target.extend({ answer: colours.Answer }), STAGE);

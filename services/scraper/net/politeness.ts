@@ -21,15 +21,18 @@ const MAX_CRAWL_DELAY_MS = 300_000;
 /** For how long a robots.txt that could not be had denies everything. */
 const UNREACHABLE_MS = 600_000;
 const MAX_SITEMAPS = 1000;
-/** Before any priority, and within 32 bits: one rank beyond them would make V8 box every target's. */
+/**
+ * Lower than any page's rank. It fits in 32 bits, since one rank beyond that would make V8 box the rank of every
+ * target.
+ */
 const FIRST_RANK = -2e9;
 
 export function politeness(settings: Settings, scope: Scope) {
   const forRobots = [askRobots, readVerdict(settings, scope), adoptVerdict(settings), expireRobots, forgetUnreachable];
-  return [...forRobots, vet(scope), admitSitemap(scope), dropSitemap, followSitemap(scope)];
+  return [...forRobots, checkAgainstRobots(scope), admitSitemap(scope), dropSitemap, followSitemap(scope)];
 }
 
-/** It goes before every page, and needs nobody's permission. */
+/** The request for a robots.txt. It goes before every page, and is itself always allowed. */
 function robotsTarget(origin: string, url: string, redirects: number): Target {
   const allowedUntil = Number.MAX_SAFE_INTEGER;
   return { ...linkTo(url, 0, redirects), kind: 'robots', origin, attempt: 0, rank: FIRST_RANK, allowedUntil };
@@ -44,7 +47,10 @@ const askRobots = transition('ask_robots')
     request: robotsTarget(origin, `${origin}/robots.txt`, 0),
   }));
 
-/** A redirect waits for its own domain's turn, and what it leads to still speaks for the first origin. */
+/**
+ * A redirect is a new request that waits for its own domain's lane. The rules that it leads to apply to the first
+ * origin.
+ */
 function readVerdict(settings: Settings, scope: Scope) {
   return transition('read_robots')
     .take('raw', rawHtml, { on: { kind: { is: 'robots' } } })
@@ -68,7 +74,10 @@ function readVerdict(settings: Settings, scope: Scope) {
     );
 }
 
-/** The policy comes with the rules, so that the longer gap counts from the request for robots.txt. */
+/**
+ * A Crawl-delay is put as a policy together with the rules, so that it already applies after the request for
+ * robots.txt.
+ */
 function adoptVerdict(settings: Settings) {
   const outputs = { robots, policy: many(policies), entries: many(failedLog) };
   return transition('adopt_robots', { priority: 1 })
@@ -78,7 +87,7 @@ function adoptVerdict(settings: Settings) {
     .put(outputs, ({ verdict: { crawlDelayMs: asked, origin, domain, rules, error }, lane }, { now }) => {
       const field = origin.startsWith('https:') ? 'httpsCrawlDelayMs' : 'httpCrawlDelayMs';
       const change = { [field]: error === null ? Math.min(asked, MAX_CRAWL_DELAY_MS) : lane[field] };
-      // Or it could expire before the gap has let one page through.
+      // The gap is added to the rules' lifetime, or they could expire before one page has been fetched.
       const gap = gapOf({ ...lane, ...change }, settings);
       const lasts = gap + Math.min(settings.robotsMs, error === null ? Infinity : UNREACHABLE_MS);
       const reason = `A Crawl-delay of ${asked / 1000} s is cut to ${MAX_CRAWL_DELAY_MS / 1000} s`;
@@ -94,15 +103,15 @@ const expireRobots = transition('expire_robots', { priority: 2 })
   .take('robots', robots)
   .put({}, () => ({}));
 
-/** An operator who retries a URL means its robots.txt too. */
+/** When an operator retries a URL, a robots.txt of its domain that could not be fetched is tried again too. */
 const forgetUnreachable = transition('forget_unreachable', { priority: 1 })
   .read('order', retries)
   .take('robots', robots, { early: true })
   .guard('it could not be fetched', ({ robots }) => robots.error !== null)
   .put({}, () => ({}));
 
-/** It goes first, or taking turns with `admit` it would never work off what waited for robots.txt. */
-function vet(scope: Scope) {
+/** It has priority: if it only took turns with `admit`, the backlog that waited for robots.txt would never shrink. */
+function checkAgainstRobots(scope: Scope) {
   return transition('vet', { priority: 1 })
     .take('candidate', candidates)
     .read('robots', robots, { on: { origin: 'candidate.origin' }, early: true })
@@ -111,7 +120,7 @@ function vet(scope: Scope) {
         ? EXCLUDED
         : (robots.error ?? (allows(robots.rules, candidate.url) ? null : DISALLOWED));
       if (error !== null) return to.denied({ page: pageOf(candidate, now, { error }) });
-      // The same text as its own, but one copy for all.
+      // The two origins are equal. Using the one from `robots` lets all targets share one string in memory.
       return to.allowed({ target: { allowedUntil: robots.until, ...candidate, origin: robots.origin } });
     });
 }

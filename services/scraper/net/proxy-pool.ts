@@ -1,3 +1,4 @@
+/** How proxies join the pool, and come back to it from `benched` after a failure. */
 import { transition } from 'petrimesh';
 import { announcedProxies, benched, knownProxies, proxies } from './places.js';
 
@@ -9,8 +10,8 @@ const enrol = transition('enrol_proxy')
   .unless(knownProxies, sameProxy)
   .put({ known: knownProxies, proxy: proxies }, ({ proxy }) => ({ known: proxy, proxy }));
 
-/** Whoever announces it again may have mended its password. */
-const pardon = transition('pardon_proxy', { priority: 1 })
+/** A benched proxy that is announced again comes back at once, since its password may have been mended. */
+const unbenchAnnounced = transition('pardon_proxy', { priority: 1 })
   .take('proxy', announcedProxies)
   .take('old', benched, { ...sameProxy, early: true })
   .put({ proxy: proxies }, ({ proxy }) => ({ proxy }));
@@ -24,4 +25,4 @@ const unbench = transition('unbench_proxy')
   .take('proxy', benched)
   .put({ proxy: proxies }, ({ proxy }) => ({ proxy }));
 
-export const proxyPool = [enrol, pardon, dropKnown, unbench];
+export const proxyPool = [enrol, unbenchAnnounced, dropKnown, unbench];

@@ -90,9 +90,9 @@ export const demo = scenario(
       done: (m) => {
         const pages = m.all(stored).filter(({ sitemap }) => !sitemap);
         const urls = new Set(pages.map(({ url }) => url));
-        const settled = m.all(discovered).length === 0 && urls.size === m.all(seen).length;
+        const allStored = m.all(discovered).length === 0 && urls.size === m.all(seen).length;
         const once = distinct(pages.flatMap(({ url, again }) => (again ? [] : url)));
-        return settled && once && [...urls].every((url) => all.has(url));
+        return allStored && once && [...urls].every((url) => all.has(url));
       },
     };
   },

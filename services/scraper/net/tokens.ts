@@ -2,7 +2,7 @@
 import type { Frozen } from 'petrimesh';
 import type { Candidate, Lane, Page, Verdict } from './colours.js';
 
-/** It is absorbed if the domain has one, even one that is in use. */
+/** `domains` is unique by slot, so this lane is dropped if the domain has one already, even one that is in use. */
 export function firstLane(domain: string): Lane {
   return {
     domain,
@@ -16,7 +16,7 @@ export function firstLane(domain: string): Lane {
   };
 }
 
-/** One that allows everything. */
+/** A verdict that allows everything. */
 export function verdictFor(origin: string): Verdict {
   return { origin, domain: new URL(origin).host, rules: [], error: null, crawlDelayMs: 0 };
 }

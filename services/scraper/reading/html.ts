@@ -1,3 +1,4 @@
+/** Reads a page's title and links. */
 import type { Frozen } from 'petrimesh';
 import type { Answer } from '../net/colours.js';
 import { decode, parseMarkup } from './markup.js';
@@ -82,13 +83,13 @@ function forbidsFollowing(tag: string, product: string): boolean {
   return agent.toLowerCase() === product && NOFOLLOW.test(rest);
 }
 
-export function resolveAll(hrefs: Iterable<string>, base: string, mostBytes = MAX_LINK_BYTES): string[] {
+export function resolveAll(hrefs: Iterable<string>, base: string, maxBytes = MAX_LINK_BYTES): string[] {
   const links = new Set<string>();
   let bytes = 0;
   for (const href of hrefs) {
     const url = normalise(href, base);
     bytes += url?.length ?? 0;
-    if (links.size === MAX_LINKS || bytes > mostBytes) break;
+    if (links.size === MAX_LINKS || bytes > maxBytes) break;
     if (url) links.add(url);
   }
   return [...links];

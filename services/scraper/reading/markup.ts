@@ -7,7 +7,7 @@ import { type Handler, Parser, type ParserOptions } from 'htmlparser2';
 const MAX_DEPTH = 256;
 const UTF8 = new TextDecoder();
 
-/** Each tag costs the parser time by its depth, so an element that would be too deep is taken to be empty. */
+/** The parser's time for a tag grows with its depth, so an element that would be too deep is treated as empty. */
 class ShallowParser extends Parser {
   private flattening = false;
 
@@ -34,7 +34,7 @@ export function decode(body: Uint8Array, contentType: string | null): string {
   const bytes = Buffer.from(body.buffer, body.byteOffset, body.length);
   const defaultEncoding = isUtf8(bytes) ? 'utf-8' : 'windows-1252';
   const transportLayerEncodingLabel = /charset\s*=\s*"?([\w:.-]+)/i.exec(contentType ?? '')?.[1];
-  // Most pages. Only a UTF-16 byte order mark could overrule the label, and that is not valid UTF-8.
+  // The fast path for most pages. Only a UTF-16 byte order mark could overrule the label, and that is not valid UTF-8.
   if (defaultEncoding === 'utf-8' && transportLayerEncodingLabel?.toLowerCase() === 'utf-8') return UTF8.decode(bytes);
   try {
     return decodeBuffer(bytes, { transportLayerEncodingLabel, defaultEncoding });

@@ -37,7 +37,7 @@ export function readRobots(body: Uint8Array, userAgent: string): Robots {
     defaultEncoding: 'utf-8',
   });
   const lines = text.split(/\r\n|\r|\n/);
-  // Half an Allow would allow more than the whole.
+  // The last line may be cut short, and a shorter Allow would allow more than the whole one.
   if (body.length > MAX_ROBOTS_BYTES) lines.pop();
   const groups: Group[] = [];
   const sitemaps: string[] = [];
@@ -84,7 +84,9 @@ function ruleOf(allow: boolean, pattern: string): Rule {
   return { allow, parts: plainForm((whole ? pattern.slice(0, -1) : pattern).split('*')), whole };
 }
 
-/** Rules and URLs alike become their octets. In a path, the escapes that keep a separator from being one stay. */
+/**
+ * Decodes rules and URLs to octets, so that they compare equal. In a path, the escapes of `/`, `?` and `%` are kept.
+ */
 function plainForm(parts: readonly string[]): string[] {
   let inQuery = false;
   return parts.map((part) =>
@@ -98,7 +100,7 @@ function plainForm(parts: readonly string[]): string[] {
   );
 }
 
-/** Each part is put as early as it can go, which never needs a second try. */
+/** Matches each part at its earliest position, which never needs backtracking. */
 function matches({ parts, whole }: Rule, path: string): boolean {
   let at = 0;
   for (const [i, part] of parts.entries()) {

@@ -72,12 +72,12 @@ export class Scope {
     }
     if (from.redirects >= MAX_REDIRECTS) return { links: [], error: `More than ${MAX_REDIRECTS} redirects` };
     if (follow[0] === from.url) return { links: [], error: 'It redirects to itself, perhaps to test for cookies' };
-    // A seed that has moved takes the crawl with it.
+    // A seed's redirect is followed even to another site, since the site may have moved.
     const urls = from.depth === 0 ? follow.filter((url) => !this.isExcluded(url)) : this.pages(from, follow);
     return { links: urls.map((url) => linkTo(url, from.depth, from.redirects + 1)) };
   }
 
-  /** They count as one link away from a seed. */
+  /** Pages that a sitemap lists. They count as one link away from a seed. */
   pagesListed(from: From, urls: readonly string[]): Link[] {
     return this.pages(from, urls).map((url) => linkTo(url, 1));
   }
@@ -89,7 +89,7 @@ export class Scope {
     return this.onSites(from, urls).map((url) => linkTo(url, 1, from.redirects + 1));
   }
 
-  /** For a link that was found under other settings. */
+  /** Checked again before a fetch, since the link may have been found in an earlier run with other settings. */
   excludes({ kind, url, depth, redirects }: Pick<Candidate, 'kind' | keyof From>): boolean {
     return kind === 'page' && depth + redirects > 0 && this.isExcluded(url);
   }

@@ -28,7 +28,7 @@ export const trials = {
   'crawler: frontier and duplicates': crawler('admission'),
   'crawler: rate limiting': crawler('pacing'),
   'crawler: proxies': crawler('proxy-pool'),
-  'crawler: leases and retries': crawler('gate'),
+  'crawler: leases and retries': crawler('fetch'),
   'crawler: the rest of the loop': crawler('net', 'places', 'colours', 'tokens', 'politeness', 'pipeline'),
   'what runs a net': trial(
     ['net', 'engine', 'partition', 'sqlite', 'jetstream'].flatMap((name) => sourcesIn(`libs/${name}/`)),

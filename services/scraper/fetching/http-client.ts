@@ -1,4 +1,7 @@
-/** The ways out: straight from here, or through proxies. Passwords live here, and in no token. */
+/**
+ * Sends requests, directly or through proxies, and keeps their connections. Proxies' passwords are held here, and in no
+ * token.
+ */
 import { unescape as unescapeText } from 'node:querystring';
 import { Agent, type Dispatcher, Pool, ProxyAgent } from 'undici';
 import { DIRECT, type ProxySlot } from '../net/colours.js';
@@ -23,7 +26,7 @@ class ProxyFault extends Error {
   }
 }
 
-export class Routes {
+export class HttpClient {
   /** By address and slot: the proxy's URL, password and all. Vendors give one address with many users. */
   private readonly listed = new Map<string, string[]>();
   private readonly dispatchers = new Map<string, Dispatcher>();
@@ -57,16 +60,16 @@ export class Routes {
     const request = { method: 'GET', origin: url.origin, path: url.href.slice(url.origin.length), headers, signal };
     if (address === DIRECT) {
       const direct = () => new Agent(this.settings.allowPrivate ? {} : { connect: { lookup: publicOnly() } });
-      return this.keep(DIRECT, direct).request(request);
+      return this.dispatcherFor(DIRECT, direct).request(request);
     }
     const token = this.authorizationFor(proxy);
     if (!isForwarded(url, proxy)) {
       const tunnel = () => new ProxyAgent({ uri: address, ...(token && { token }) });
-      return this.keep(`${address} ${token}`, tunnel).request(request);
+      return this.dispatcherFor(`${address} ${token}`, tunnel).request(request);
     }
     // Plain HTTP is forwarded, since many proxies tunnel to port 443 alone. ProxyAgent would do that with a
     // connection for each site, and never let go of it.
-    const answer = await this.keep(address, () => new Pool(address)).request({
+    const answer = await this.dispatcherFor(address, () => new Pool(address)).request({
       ...request,
       origin: address,
       path: url.href,
@@ -74,7 +77,8 @@ export class Routes {
     });
     if (answer.statusCode !== PROXY_WANTS_PASSWORD) return answer;
     await answer.body.dump();
-    // A proxy must say how to log in, and does not pass that header on from a site.
+    // A proxy's own 407 has Proxy-Authenticate, and it strips that header from a site's. Without it, the 407 may be the
+    // site's.
     throw new ProxyFault(
       'it wants another password (407)',
       answer.headers['proxy-authenticate'] ? 'surely' : 'perhaps',
@@ -86,7 +90,7 @@ export class Routes {
     this.dispatchers.clear();
   }
 
-  private keep(name: string, open: () => Dispatcher): Dispatcher {
+  private dispatcherFor(name: string, open: () => Dispatcher): Dispatcher {
     const dispatcher = this.dispatchers.get(name) ?? open();
     this.dispatchers.set(name, dispatcher);
     return dispatcher;
@@ -102,12 +106,14 @@ export class Routes {
   }
 }
 
-/** Whether the proxy itself answers, so that its words cannot be told from the site's. */
+/**
+ * Whether the request is forwarded and not tunnelled. Then an answer of the proxy's own cannot be told from the site's.
+ */
 export function isForwarded({ protocol }: URL, { address }: ProxySlot): boolean {
   return address !== DIRECT && protocol === 'http:';
 }
 
-/** For a request that got no answer. */
+/** Whether the proxy is to blame for a request that got no answer. */
 export function blameFor(url: URL, proxy: ProxySlot, error: unknown): Blame | undefined {
   const { code, syscall, message } = ((error as AggregateError).errors?.[0] ?? error) as NodeJS.ErrnoException;
   if (proxy.address === DIRECT) return undefined;

@@ -1,7 +1,7 @@
 /** The one transition that makes requests. Whatever is asked for, it needs one of its domain's lanes, and a proxy. */
 import { after, many, transition } from 'petrimesh';
 import { type Failure, Fetcher } from '../fetching/fetcher.js';
-import type { Routes } from '../fetching/routes.js';
+import type { HttpClient } from '../fetching/http-client.js';
 import type { Scope } from '../reading/scope.js';
 import type { Settings } from '../settings.js';
 import { gapOf, lanesOf } from './pacing.js';
@@ -15,8 +15,8 @@ const { benched, candidates, domains, failedLog, parsed, policies, proxies, rawH
 const JITTER = 0.5;
 const MAX_BENCH_MS = 600_000;
 
-export function gate(settings: Settings, routes: Routes, scope: Scope) {
-  const fetcher = new Fetcher(settings, routes, scope);
+export function fetchTransition(settings: Settings, http: HttpClient, scope: Scope) {
+  const fetcher = new Fetcher(settings, http, scope);
   const { attempts, backoffMs, timeoutMs, proxyDelayMs } = settings;
   const leases = { domain: domains, proxy: proxies };
   const failing = { ...leases, silence: many(silences), entry: failedLog };
@@ -28,7 +28,7 @@ export function gate(settings: Settings, routes: Routes, scope: Scope) {
       .take('domain', domains)
       .guard('the lane is open', ({ domain }) => domain.slot < lanesOf(domain, settings))
       .take('proxy', proxies)
-      .guard('the proxy is still listed', ({ proxy }) => !proxy.listed || routes.lists(proxy))
+      .guard('the proxy is still listed', ({ proxy }) => !proxy.listed || http.lists(proxy))
       // Not rerun after a crash: that would be a second request with no gap before it.
       .effect(({ target, proxy }, { signal }) => fetcher.fetch(target, proxy, signal), {
         timeout: timeoutMs,
@@ -45,30 +45,31 @@ export function gate(settings: Settings, routes: Routes, scope: Scope) {
           unreachable: { ...failing, verdict: verdicts },
         },
         ({ target, domain, proxy }, { result, to, now, random }) => {
-          const rested = {
+          const returned = {
             domain: after(gapOf(domain, settings), { ...domain, endedAt: now }),
             proxy: after(proxy.delayMs ?? proxyDelayMs, proxy.failures > 0 ? { ...proxy, failures: 0 } : proxy),
           };
-          if (!result.ok && result.error.kind === 'interrupted') return to.interrupted({ ...rested, again: target });
+          if (!result.ok && result.error.kind === 'interrupted') return to.interrupted({ ...returned, again: target });
           const outcome = result.ok
             ? result.value
             : ({ reason: result.error.message, status: null, lasting: false } as Failure);
-          // Ahead of its equals, or it might be outdated again by the time that they have all been vetted.
+          // It goes ahead of candidates of the same rank, or robots.txt might expire again before its turn came.
           if (outcome === 'outdated')
             return to.outdated({ domain, proxy, again: { ...target, rank: target.rank - 1 } });
           const tried = { ...target, attempt: target.attempt + 1 };
-          if ('answer' in outcome) return to.fetched({ page: { answer: outcome.answer, ...tried }, ...rested });
+          if ('answer' in outcome) return to.fetched({ page: { answer: outcome.answer, ...tried }, ...returned });
 
           const { reason, status, lasting } = outcome;
           const entry = { url: target.url, domain: target.domain, attempt: tried.attempt, reason };
           const benchMs = Math.min(MAX_BENCH_MS, backoffMs * 2 ** Math.min(30, proxy.failures));
-          const blamed = { ...rested, proxy: after(benchMs, { ...proxy, failures: proxy.failures + 1 }) };
-          if (outcome.byProxy === 'surely') return to.benched({ ...blamed, again: target, entry });
+          const proxyBlamed = { ...returned, proxy: after(benchMs, { ...proxy, failures: proxy.failures + 1 }) };
+          if (outcome.byProxy === 'surely') return to.benched({ ...proxyBlamed, again: target, entry });
           const backoff = backoffMs * 2 ** target.attempt;
           const silentMs = outcome.retryAfterMs ?? (status === 429 ? backoff : 0);
           const silence = silentMs > 0 ? [after(silentMs, { domain: domain.domain })] : [];
-          // In doubt both pay, so that neither one proxy nor one page can hold up the crawl for ever.
-          const ended = { ...(outcome.byProxy === 'perhaps' ? blamed : rested), entry, silence };
+          // If the fault is unclear, the proxy waits and the page loses an attempt, so that neither can hold up the
+          // crawl for ever.
+          const ended = { ...(outcome.byProxy === 'perhaps' ? proxyBlamed : returned), entry, silence };
           if (!lasting && tried.attempt < attempts)
             return to.retry({ ...ended, again: after(backoff * (1 + JITTER * random()), tried) });
           if (target.kind !== 'robots')
