@@ -40,8 +40,7 @@ async function collectReports(backend: Backend, start: Deployment): Promise<Part
     if (!table) continue;
     const reportOf = async (member: Member): Promise<PartitionReport> => {
       const retired = table.retired.includes(member);
-      // A removed partition's last report may be stale. A parcel sent to it since then still shows in the sender's
-      // count.
+      // This report may be stale, but a parcel sent to the partition since then shows in the sender's count.
       const lastReport = retired ? (await backend.registry.remains(member.id))?.report : undefined;
       return {
         table,

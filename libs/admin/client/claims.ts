@@ -1,7 +1,4 @@
-/**
- * Consumers' claims on an output's tokens. A claim covers one partition, and its id holds all that is needed to settle
- * it.
- */
+/** Consumers' claims on an output's tokens. A claim covers one partition, and its id is enough to settle it. */
 import { PetrimeshError, unlessDown } from '../../net/errors.js';
 import type { Value } from '../../net/model.js';
 import type { Scalar } from '../../net/place.js';

@@ -1,6 +1,4 @@
-/**
- * `restore`. A new folder is renamed into place, and a net on NATS is registered, only once the restore is complete.
- */
+/** `restore`. A new folder gets its name, and a net on NATS is registered, only once the restore is complete. */
 
 import { existsSync, mkdirSync, mkdtempSync, readdirSync, realpathSync, renameSync, rmSync, statSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
