@@ -57,11 +57,12 @@ export type CountModel =
  * - the definition: `net/transition.ts` and `net/arcs.ts`;
  * - the engine: `engine/plan.ts`, which leads on to `Query.solve`;
  * - the verifier and the simulator: `verify/net/matches.ts` and `sim/study/recorder.ts`;
+ * - `why`, which has a search of its own: `partition/requests/why.ts`;
  * - the drawings: `draw/dot.ts` and `draw/mermaid.ts`.
  *
- * It does not stop in these, so read them: `net/compile/`, `partition/requests/why.ts` (`why` has a search of its own),
- * `partition/state/firing.ts`, `partition/stored/structure.ts`, `draw/layout.ts` and the gateway's `answers.ts`. Code
- * that tests `slot < 0` treats every arc that binds nothing as an `unless`.
+ * It does not stop in these, so read them: `net/compile/`, `partition/state/firing.ts`, `partition/stored/structure.ts`,
+ * `draw/layout.ts` and the gateway's `answers.ts`. Code that tests
+ * `slot < 0` treats every arc that binds nothing as an `unless`.
  */
 export type ArcKind = 'take' | 'read' | 'unless' | 'cancelledBy';
 

@@ -20,7 +20,7 @@ export interface LoadedNet {
 }
 
 export async function loadNet(file: string, flags: NetFlags): Promise<LoadedNet> {
-  const { model, mocks } = (await NetFile.open(file)).setting(flags);
+  const { model, mocks } = (await NetFile.open(file)).build(flags);
   return flags.scenario === undefined ? { model } : { model, mocks };
 }
 
@@ -57,7 +57,7 @@ export class NetFile {
     const hasNet = ['net', 'configurable'].some((kind) => isKind(this.exports?.default ?? this.exports, kind));
     if (scenario === undefined || (hasNet && !wantsMarking)) return flags;
     if (others.length === 0) return { ...flags, scenario };
-    if (hasNet && this.setting(flags).model.initial.length > 0) return flags;
+    if (hasNet && this.build(flags).model.initial.length > 0) return flags;
     throw new PetrimeshError(
       'input',
       `${this.file} has several scenarios. Choose with --scenario among: ${quoted([scenario, ...others])}.`,
@@ -69,7 +69,7 @@ export class NetFile {
     return (this.exports?.[scenario ?? ''] as Scenario<Record<string, unknown>> | undefined)?.params ?? {};
   }
 
-  setting(flags: NetFlags): BuiltScenario {
+  build(flags: NetFlags): BuiltScenario {
     const set = assignments('--set', flags.set);
     try {
       if (flags.scenario === undefined) return buildScenario(netIn(this.exports, flags.net ?? 'default', set));

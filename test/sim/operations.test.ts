@@ -133,7 +133,7 @@ function operated(model, count, story) {
       return settle();
     };
     const backedUp = async () =>
-      (await stateFrom(await backUp(cluster.backend, 'n', new SimProcess(cluster.time, 0), true))).image;
+      (await stateFrom(await backUp(cluster.backend, 'n', new SimProcess(cluster.time, 0), true))).durable;
     await story({ cluster, client: new NetClient(cluster.backend, 'n'), partitions, settle, upgrade, backedUp });
   });
 }
@@ -149,12 +149,12 @@ test('a backup describes a place as its holders do, whatever a removed or empty 
 
 test('a backup keeps a token in transit to a place that every worker has since migrated', async () => {
   const next = holding(place('letters', Note, { key: 'to' }), [migration('notes', null)]);
-  const image = Object.assign(new DurableState(), { structure: structureOf(next), phase: 'begun' });
+  const durable = Object.assign(new DurableState(), { structure: structureOf(next), phase: 'begun' });
   const cut = {
-    images: [{ source: { id: 'a' }, image }],
+    durables: [{ source: { id: 'a' }, durable }],
     inTransit: [[holding(notes).placeOf(notes).id, NOTES[0], 0]],
   };
-  const restored = (await stateFrom(itemsOf(cut, headerOf(cut, 0), true))).image;
+  const restored = (await stateFrom(itemsOf(cut, headerOf(cut, 0), true))).durable;
   expect([...restored.incidents.values()]).toMatchObject([{ strays: [[/notes/, 1, NOTES[0], 0]] }]);
 });
 

@@ -25,7 +25,7 @@ export interface Source {
 }
 
 export interface Cut {
-  readonly images: readonly { readonly source: Source; readonly image: DurableState }[];
+  readonly durables: readonly { readonly source: Source; readonly durable: DurableState }[];
   /** Tokens that are sent and not received, or that their receiver has set aside in a lane, in their order. */
   readonly inTransit: readonly WireToken[];
 }
@@ -57,11 +57,11 @@ async function tryCut(readers: readonly LogReader[]): Promise<Cut> {
       }
     }
   }
-  const aside = readers.flatMap(({ image }) => [...image.lanes.values()].flat());
+  const aside = readers.flatMap(({ durable }) => [...durable.lanes.values()].flat());
   const sent = pairs.flatMap(([from, to]) => from.parcelsAfter(to.source.id, to.linkTo(from).received));
   const messages = sent.flatMap((parcel) => itemsIn(parcel, 'A parcel in a log')).filter(isMessage);
   return {
-    images: readers.map(({ source, image }) => ({ source, image })),
+    durables: readers.map(({ source, durable }) => ({ source, durable })),
     inTransit: [...aside, ...messages].flatMap((message) => ('tokens' in message ? message.tokens : [])),
   };
 }
@@ -78,7 +78,7 @@ function readerBehind(from: LogReader, to: LogReader): LogReader | undefined {
 
 /** Reads one partition's log, a batch at a time. */
 class LogReader {
-  readonly image = new DurableState();
+  readonly durable = new DurableState();
   /** Every parcel that was seen in this log, by peer and parcel number. */
   readonly parcels = new Map<string, Map<number, Parcel>>();
   private readonly unapplied: [batch: Uint8Array, where: string][] = [];
@@ -90,7 +90,7 @@ class LogReader {
   ) {}
 
   linkTo({ source }: LogReader): { sent: number; received: number } {
-    return this.image.links.get(source.id) ?? { sent: 0, received: 0 };
+    return this.durable.links.get(source.id) ?? { sent: 0, received: 0 };
   }
 
   parcelsAfter(peer: string, received: number): Parcel[] {
@@ -120,7 +120,7 @@ class LogReader {
 
   private readonly apply = (batch: Uint8Array, where: string): void => {
     for (const facts of stepsIn(batch)) {
-      this.image.apply(facts, where);
+      this.durable.apply(facts, where);
       for (const fact of facts) {
         if (fact[0] !== Fact.Sent) continue;
         this.parcels.set(fact[1], (this.parcels.get(fact[1]) ?? new Map()).set(fact[2].number, fact[2]));

@@ -58,16 +58,16 @@ export type Item =
   | { readonly is: 'end' };
 
 /** Throws if the cut cannot be backed up, so that the caller learns of it before the first item is written. */
-export function headerOf({ images }: Cut, takenAt: number): Header {
+export function headerOf({ durables }: Cut, takenAt: number): Header {
   // Removed partitions go first, since their code may be old and later entries override earlier ones.
-  const all = images.map(({ image }) => image).sort((a, b) => Number(b.move.gone) - Number(a.move.gone));
+  const all = durables.map(({ durable }) => durable).sort((a, b) => Number(b.move.gone) - Number(a.move.gone));
   const structures = all.flatMap(({ structure }) => structure ?? []);
   if (!structures[0] || all.some(({ phase, move }) => phase !== 'begun' && !move.gone))
     throw new PetrimeshError('unavailable', 'The net has not begun. Start all its workers.');
   const { net } = structures[0];
   const totals = (of: 'fired' | 'archived') => {
     const sums = new Map<string, number>();
-    for (const [id, count] of all.flatMap((image) => [...image[of]])) sums.set(id, (sums.get(id) ?? 0) + count);
+    for (const [id, count] of all.flatMap((durable) => [...durable[of]])) sums.set(id, (sums.get(id) ?? 0) + count);
     return [...sums];
   };
   // During a rolling upgrade the partitions' structures differ. A transition with running firings, or a place with
@@ -106,15 +106,15 @@ export async function* itemsOf(cut: Cut, header: Header, withArchives: boolean):
   const { structure } = header;
   yield header;
   const own = structure.places.filter(({ external }) => !external);
-  const locked = new Map(cut.images.map(({ image }) => [image, new Set<number>()]));
-  for (const { source, image } of cut.images) {
-    for (const item of firingsAndIncidentsOf(image, source.id, structure)) {
+  const locked = new Map(cut.durables.map(({ durable }) => [durable, new Set<number>()]));
+  for (const { source, durable } of cut.durables) {
+    for (const item of firingsAndIncidentsOf(durable, source.id, structure)) {
       // A firing that has another net's token is undone, since that token is not this net's to restore.
       if (item.is === 'firing' && item.held.some(([place]) => !own.some(({ id }) => id === place))) continue;
-      for (const [, id] of item.held) locked.get(image)?.add(id);
+      for (const [, id] of item.held) locked.get(durable)?.add(id);
       yield item;
     }
-    const receipts = [...image.receipts.values()].filter((each) => each.until > header.takenAt && !isOfClaim(each));
+    const receipts = [...durable.receipts.values()].filter((each) => each.until > header.takenAt && !isOfClaim(each));
     for await (const some of chunks(receipts)) yield { is: 'receipts', receipts: some };
   }
   for (const [place, value, at] of cut.inTransit) {
@@ -125,36 +125,36 @@ export async function* itemsOf(cut: Cut, header: Header, withArchives: boolean):
   }
   for (const place of own) {
     for await (const tokens of chunks(tokensOf(cut, place, locked))) yield { is: 'tokens', place: place.id, tokens };
-    for (const { source, image } of withArchives ? cut.images : [])
-      for await (const values of chunks(archived(source, image, place.id)))
+    for (const { source, durable } of withArchives ? cut.durables : [])
+      for await (const values of chunks(archived(source, durable, place.id)))
         yield { is: 'archive', place: place.id, values };
   }
   yield { is: 'end' };
 }
 
 function* firingsAndIncidentsOf(
-  image: DurableState,
+  durable: DurableState,
   partition: string,
   { transitions }: Structure,
 ): Generator<Extract<Item, { held: unknown }>> {
   const held = (place: string, id: number): LockedToken[] => {
-    const fact = image.tokens.get(place)?.get(id);
+    const fact = durable.tokens.get(place)?.get(id);
     return fact ? [[place, id, fact[3], fact[4]]] : [];
   };
-  for (const [number, { transition, binding, stopping, id = `${partition}-${number}` }] of image.firings) {
+  for (const [number, { transition, binding, stopping, id = `${partition}-${number}` }] of durable.firings) {
     const arcs = transitions.find((each) => each.id === transition)?.arcs ?? [];
     const taken = arcs.flatMap(([kind, place], slot) =>
       kind === 'take' ? ([binding[slot]].flat() as number[]).flatMap((id) => held(place, id)) : [],
     );
     yield { is: 'firing', id, transition, binding, held: taken, ...(stopping && { stopping }) };
   }
-  for (const incident of image.incidents.values())
+  for (const incident of durable.incidents.values())
     yield { is: 'incident', incident, held: incident.tokens.flatMap(([place, id]) => held(place, id)) };
 }
 
 /** Tokens in transit are saved as if they had arrived, so in a unique place their duplicates are dropped (S6). */
 function* tokensOf(
-  { images, inTransit }: Cut,
+  { durables, inTransit }: Cut,
   place: PlaceStructure,
   locked: ReadonlyMap<DurableState, ReadonlySet<number>>,
 ) {
@@ -163,10 +163,10 @@ function* tokensOf(
     const identity = id === place.id && place.identity ? keyOfFields(value, place.identity) : i;
     if (id === place.id && !arriving.has(identity)) arriving.set(identity, [value, at]);
   }
-  for (const { image } of images) {
-    for (const [id, value, at] of image.tokensOf(place.id)) {
+  for (const { durable } of durables) {
+    for (const [id, value, at] of durable.tokensOf(place.id)) {
       if (place.identity && arriving.size > 0) arriving.delete(keyOfFields(value, place.identity));
-      if (!locked.get(image)?.has(id)) yield [value, at] as const;
+      if (!locked.get(durable)?.has(id)) yield [value, at] as const;
     }
   }
   yield* arriving.values();
@@ -174,12 +174,12 @@ function* tokensOf(
 
 /** An archive's values as of the cut. Its stream may have more by now, or lack the latest, which the log then has. */
 async function* archived(
-  { streams }: Cut['images'][number]['source'],
-  image: DurableState,
+  { streams }: Cut['durables'][number]['source'],
+  durable: DurableState,
   place: string,
 ): AsyncGenerator<Value> {
-  const count = image.archived.get(place) ?? 0;
-  const logged = image.archivings.filter((each) => each.place === place);
+  const count = durable.archived.get(place) ?? 0;
+  const logged = durable.archivings.filter((each) => each.place === place);
   const stored = logged[0]?.first ?? count;
   let next = 0;
   for await (const payload of count > 0 ? payloadsOf(streams.archive, place, 1) : []) {

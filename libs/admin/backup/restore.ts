@@ -203,8 +203,8 @@ export async function restore(
 }
 
 /** Loads a backup into memory as a single partition's state, for commands that only inspect it. */
-export async function stateFrom(items: AsyncIterable<Item>): Promise<{ image: DurableState; takenAt: number }> {
-  const image = new DurableState();
+export async function stateFrom(items: AsyncIterable<Item>): Promise<{ durable: DurableState; takenAt: number }> {
+  const durable = new DurableState();
   let distributor: Distributor | undefined;
   let takenAt = 0;
   for await (const item of items) {
@@ -213,8 +213,8 @@ export async function stateFrom(items: AsyncIterable<Item>): Promise<{ image: Du
       takenAt = item.takenAt;
     }
     distributor?.add(item);
-    image.apply(distributor?.partitions[0]?.take() ?? [], 'The backup');
-    if (item.is === 'header') for (const [place, count] of item.archived) image.archived.set(place, count);
+    durable.apply(distributor?.partitions[0]?.take() ?? [], 'The backup');
+    if (item.is === 'header') for (const [place, count] of item.archived) durable.archived.set(place, count);
   }
-  return { image, takenAt };
+  return { durable, takenAt };
 }

@@ -110,14 +110,14 @@ export function membersOf(streams: readonly FoundStream[]): Member[] {
  * memory.
  */
 async function readRouting(backend: JetStreamBackend, net: string, stream: FoundStream): Promise<Log[]> {
-  const image = new DurableState();
+  const durable = new DurableState();
   const apply = (batch: Uint8Array, where: string) =>
-    image.apply(
+    durable.apply(
       stepsIn(batch).flatMap((facts) => facts.filter(([kind]) => ROUTING_FACTS.has(kind))),
       where,
     );
   await replay(backend.streams(stream.member), apply);
-  const { routes, structure, move, format, phase } = image;
+  const { routes, structure, move, format, phase } = durable;
   const route = routes.get(net);
   return route && structure
     ? [{ member: stream.member, route, gone: move.gone, format, structure, stream, hasBegun: phase === 'begun' }]

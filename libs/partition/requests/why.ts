@@ -1,11 +1,12 @@
 /** Why a transition does not fire, as far as one partition can tell. It scans the places, since the engine's search would change the indexes. */
+
 import type { Engine } from '../../engine/engine.js';
 import { type Bound, valueAt } from '../../engine/join-key.js';
 import type { Marking } from '../../engine/marking.js';
 import { ask, checkedCount } from '../../engine/plan.js';
 import type { Sliced } from '../../engine/slices.js';
 import { oldestOf, type Token } from '../../engine/token.js';
-import { messageOf } from '../../net/errors.js';
+import { messageOf, unhandled } from '../../net/errors.js';
 import type { ArcModel, PlaceModel, TransitionModel, Value } from '../../net/model.js';
 import type { StartRule } from '../firing/start-rule.js';
 import type { Where } from '../messaging/messages.js';
@@ -106,8 +107,22 @@ class Search {
     if (!step) this.key = this.keyNow();
     if (!step) return true;
     try {
-      if (step.kind !== 'guard') return yield* step.slot < 0 ? this.passUnless(at, step) : this.bind(at, step);
-      return ask(step, this.binding()) ? yield* this.passes(at + 1) : this.stop(at, { is: 'guard', name: step.name });
+      switch (step.kind) {
+        case 'guard':
+          return ask(step, this.binding())
+            ? yield* this.passes(at + 1)
+            : this.stop(at, { is: 'guard', name: step.name });
+        case 'take':
+        case 'read':
+          return yield* this.bind(at, step);
+        case 'unless':
+          return yield* this.passUnless(at, step);
+        // It only ends firings that run, and so is never among the steps.
+        case 'cancelledBy':
+          return yield* this.passes(at + 1);
+        default:
+          return unhandled(step);
+      }
     } catch (error) {
       return this.stop(at, {
         is: 'guard',

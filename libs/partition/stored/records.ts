@@ -54,9 +54,12 @@ export function unframe(bytes: Uint8Array, where: string): Frame & { readonly wr
   };
 }
 
+/** The data is whole, and only this release cannot read it. */
+export class FromLaterRelease extends PetrimeshError {}
+
 export function checkVersion(version: unknown, where: string): void {
   if (typeof version === 'number' && version >= FIRST_FORMAT && version <= LATEST_FORMAT) return;
-  throw new PetrimeshError(
+  throw new FromLaterRelease(
     'damaged',
     `${where} is in format ${version}, and this release reads formats ${FIRST_FORMAT} to ${LATEST_FORMAT}. Use the release that wrote it.`,
   );
@@ -64,7 +67,7 @@ export function checkVersion(version: unknown, where: string): void {
 
 /** For a kind of fact, message or item that passed its checksum, and so was written by a later release. */
 export function unknownKind(where: string, what: string, kind: unknown): PetrimeshError {
-  return new PetrimeshError(
+  return new FromLaterRelease(
     'damaged',
     `${where} holds ${what} of the kind ${JSON.stringify(kind)}, which this release does not know. ` +
       'A later release wrote it, and nothing is lost. Run that release, or a later one.',

@@ -1,4 +1,5 @@
 /** `backup` and `dry-run`, and reading a net's state from wherever it is. */
+
 import { createReadStream, existsSync } from 'node:fs';
 import { open } from 'node:fs/promises';
 import { join } from 'node:path';
@@ -12,6 +13,7 @@ import { openSqliteStore, SQLITE_FILE } from '../../../../libs/backends/sqlite/s
 import { finish } from '../../../../libs/engine/slices.js';
 import { quoted } from '../../../../libs/net/checks.js';
 import { isPetrimeshError, messageOf, PetrimeshError, unhandled } from '../../../../libs/net/errors.js';
+import { FromLaterRelease } from '../../../../libs/partition/stored/records.js';
 import { changesOfInitial, hashInitial } from '../../../../libs/partition/upgrade/initial.js';
 import { survey } from '../../../../libs/partition/upgrade/survey.js';
 import { EXIT } from '../../../command/exit.js';
@@ -98,7 +100,7 @@ export async function* readBackup(file: string): AsyncGenerator<Item> {
     yield* fromBytes(buffer.equals(GZIP_MARK) ? pipeline(bytes, createGunzip(), () => {}) : bytes, file);
   } catch (error) {
     // A backup in a later format is not damaged, so its message, which says to upgrade, is kept.
-    if (isPetrimeshError(error) && /this release/.test(error.message)) throw new PetrimeshError('input', error.message);
+    if (error instanceof FromLaterRelease) throw new PetrimeshError('input', error.message);
     const cause = isPetrimeshError(error) ? error.message.split('. ')[0] : messageOf(error);
     throw new PetrimeshError(
       'input',
@@ -141,11 +143,11 @@ export async function backup(file: string, flags: StateFlags): Promise<void> {
 
 export async function dryRun(file: string, flags: StateFlags & NetFlags): Promise<void> {
   const { model } = await loadNet(file, flags);
-  const { image } = await stateFrom(stateOf({ ...flags, net: model.name }, false));
-  if (image.structure?.net !== model.name)
-    throw new PetrimeshError('input', `That state is of net '${image.structure?.net}', not '${model.name}'.`);
-  const found = finish(survey(image, model));
-  const warnings = [...found.warnings, ...changesOfInitial(image.initial, finish(hashInitial(model)))];
+  const { durable } = await stateFrom(stateOf({ ...flags, net: model.name }, false));
+  if (durable.structure?.net !== model.name)
+    throw new PetrimeshError('input', `That state is of net '${durable.structure?.net}', not '${model.name}'.`);
+  const found = finish(survey(durable, model));
+  const warnings = [...found.warnings, ...changesOfInitial(durable.initial, finish(hashInitial(model)))];
   const rows = found.migrations.map(({ from, to, converted, dropped }) => [
     from,
     to ?? '-',

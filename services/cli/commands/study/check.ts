@@ -6,7 +6,7 @@ import { columns, counted, list, sections } from '../../../command/text.js';
 
 export async function check(file: string, flags: NetFlags & { readonly json?: boolean; readonly strict?: boolean }) {
   const source = await NetFile.open(file);
-  const checked = checkModel(source.setting(source.choose(flags, false)).model);
+  const checked = checkModel(source.build(source.choose(flags, false)).model);
   console.log(flags.json ? JSON.stringify(checked) : describe(checked));
   if (flags.strict && checked.warnings.length > 0) process.exitCode = EXIT.failed;
 }

@@ -24,5 +24,5 @@ export async function draw(file: string, flags: NetFlags & { readonly out?: stri
   }
   const write = out === undefined ? (text: string) => process.stdout.write(text) : outputTo(out, file);
   const source = await NetFile.open(file);
-  write(await drawModel(source.setting(source.choose(flags, false)).model, format));
+  write(await drawModel(source.build(source.choose(flags, false)).model, format));
 }

@@ -47,7 +47,7 @@ export async function replay(file: string, report: string, flags: NetFlags & Lim
   const replays: Replay[] = [];
   const setting = () => {
     try {
-      const found = source?.setting(source.choose(chosen, true));
+      const found = source?.build(source.choose(chosen, true));
       if (found && found.model.name !== name)
         throw new PetrimeshError('input', `${file} has net '${found.model.name}'. Give the file that was verified.`);
       return found;

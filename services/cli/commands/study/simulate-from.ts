@@ -33,7 +33,7 @@ export async function settingsFromNet(
     '/measures',
   );
   warnOfMissing(missing);
-  const { image, takenAt } = await stateFrom(stateOf(where, false));
+  const { durable, takenAt } = await stateFrom(stateOf(where, false));
   const effectsOf = ({ name }: TransitionModel) =>
     partitions
       .flatMap(({ transitions }) => transitions.find((each) => each.name === name)?.effects ?? [])
@@ -49,8 +49,8 @@ export async function settingsFromNet(
 
   return ({ model, mocks, ...rest }) => {
     const values = new Map(model.places.map(({ id }) => [id, [] as unknown[]]));
-    for (const place of image.tokens.keys()) {
-      for (const [, old, at] of image.tokensOf(place)) {
+    for (const place of durable.tokens.keys()) {
+      for (const [, old, at] of durable.tokensOf(place)) {
         const [id = '', value] =
           (model.migrations.has(place) ? migrated(model, [place, old, at, false]) : [place, old]) ?? [];
         values.get(id)?.push(at > takenAt ? after(at - takenAt, value) : value);

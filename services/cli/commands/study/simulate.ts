@@ -40,7 +40,7 @@ export async function simulate(file: string, given: SimulateFlags): Promise<void
     const varied = Object.entries(texts).filter(([name]) => values[name]?.length !== 1);
     return {
       params: Object.fromEntries(varied.map(([name, text]) => [name, jsonOrText(text)])),
-      build: () => adapt(source.setting({ ...flags, set })),
+      build: () => adapt(source.build({ ...flags, set })),
     };
   });
   // Every choice is built now, so that a wrong value is refused before the first run.

@@ -29,7 +29,7 @@ export async function verify(file: string, given: VerifyFlags): Promise<void> {
       'A PNML net has no scenarios or settings. Leave --scenario, --net and --set out.',
     );
   }
-  const setting = source?.setting(flags);
+  const setting = source?.build(flags);
   const pnml = source ? undefined : readInput(file);
   const progress = new Progress();
   const options: VerifyOptions = {
