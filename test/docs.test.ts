@@ -13,7 +13,9 @@ const pages = ['README.md', ...readdirSync(`${ROOT}docs`).map((name) => `docs/${
 );
 const textOf = (page) => readFileSync(ROOT + page, 'utf8');
 
-const examples = pages.flatMap((page) =>
+/** The tutorial has a test of its own. */
+const reference = pages.filter((page) => page !== 'docs/tutorial.md');
+const examples = reference.flatMap((page) =>
   Array.from(textOf(page).matchAll(/<!-- (.*) -->\n```\w+\n([\s\S]*?)```/g), ([, marks, code]) => ({
     code,
     ...Object.fromEntries(marks.split('; ').map((mark) => [mark.split(':')[0], mark.replace(/^\w+(: )?/, '')])),
@@ -29,7 +31,7 @@ test('every example compiles and runs, in a project that has the package install
   const tsc = `${ROOT}node_modules/.bin/tsc --strict --module nodenext --skipLibCheck --types node --rootDir . --outDir out *.ts`;
   expect(await shell(tsc).ended).toMatchObject({ status: 0, stdout: '' });
   expect(files.filter(({ file }) => file.endsWith('.ts'))).toHaveLength(
-    pages.map(textOf).join('').split('```ts').length - 1,
+    reference.map(textOf).join('').split('```ts').length - 1,
   );
 
   const gateway = await shell(examples.find((example) => 'serves' in example).code).url();
@@ -38,7 +40,7 @@ test('every example compiles and runs, in a project that has the package install
     const command = file ? `node out/${file.replace('.ts', '.js')}` : code.replaceAll('localhost:7400', gateway);
     expect(await shell(command).ended).toMatchObject({ status: 0, stdout: expect.stringContaining(runs) });
   }
-  expect((await new Api(gateway, 'mailer').rest()).places).toEqual({ outbox: 0, relays: 2, sent: 3 });
+  expect((await new Api(gateway, 'mailer').rest()).places).toEqual({ outbox: 0, relays: 2, sent: 4 });
 });
 
 test('every link and path leads to a file', () => {
@@ -50,6 +52,21 @@ test('every link and path leads to a file', () => {
   );
   expect(links.length).toBeGreaterThan(10);
   expect([...links, ...paths].filter((path) => !existsSync(path))).toEqual([]);
+});
+
+test('every link to a heading leads to one', () => {
+  const anchorOf = (heading) =>
+    heading
+      .toLowerCase()
+      .replace(/[^\w -]/g, '')
+      .replaceAll(' ', '-');
+  const anchorsOf = (page) => Array.from(textOf(page).matchAll(/^#+ (.*)$/gm), ([, heading]) => anchorOf(heading));
+  const broken = pages.flatMap((page) =>
+    Array.from(textOf(page).matchAll(/\]\(([\w./-]+\.md)?#([^)]+)\)/g)).flatMap(([link, file, anchor]) =>
+      anchorsOf(file ? join(dirname(page), file) : page).includes(anchor) ? [] : `${page}: ${link}`,
+    ),
+  );
+  expect(broken).toEqual([]);
 });
 
 test('every limit and metric is listed', () => {
