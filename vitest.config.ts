@@ -22,6 +22,7 @@ export default defineConfig(({ mode }) => ({
   },
   test: {
     include: [SUITES[mode] ?? 'test/**/*.test.ts'],
+    tags: [{ name: 'full', description: 'Too slow for `npm test`, and run by `npm run test:full`' }],
     globalSetup: 'test/support/global-setup.ts',
     setupFiles: 'test/support/setup.ts',
     // Generous, so that a slow machine fails no test: none asserts on speed.

@@ -1,4 +1,5 @@
 /** Runs the manual's examples. A comment before a block says how: `file: NAME`, `serves`, or `runs[: expected output]`. */
+
 import { existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { expect, test } from 'vitest';
@@ -7,6 +8,7 @@ import { METRICS } from '../services/gateway/metrics.js';
 import { Api } from './support/api.js';
 import { Command, ROOT } from './support/command.js';
 import { project } from './support/project.js';
+import { FULL } from './support/tiers.js';
 
 const pages = ['README.md', ...readdirSync(`${ROOT}docs`).map((name) => `docs/${name}`)].filter((page) =>
   page.endsWith('.md'),
@@ -22,7 +24,10 @@ const examples = reference.flatMap((page) =>
   })),
 );
 
-test('every example compiles and runs, in a project that has the package installed', async () => {
+test('every example compiles and runs, in a project that has the package installed', {
+  ...FULL,
+  timeout: 400_000,
+}, async () => {
   const cwd = project();
   const env = { PETRIMESH_PORT: '0' };
   const shell = (code) => new Command(['-ec', code], { program: ['sh'], cwd, env });

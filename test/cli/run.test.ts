@@ -6,6 +6,7 @@ import { Api } from '../support/api.js';
 import { Command, netFile, petrimesh } from '../support/command.js';
 import { ownNats, relayTo, takenPort, useNats } from '../support/nats.js';
 import { scratch, scratchFile } from '../support/scratch.js';
+import { FULL } from '../support/tiers.js';
 
 const nats = useNats();
 const FINISH = ['--until-finished', '--json', '--port', 0];
@@ -29,7 +30,7 @@ describe.each([
   ['on SQLite', () => []],
   ['on three partitions', () => ['--partitions', 3]],
 ])('%s', (_, flags) => {
-  test('scheduler.ts runs as written', async () => {
+  test('scheduler.ts runs as written', FULL, async () => {
     const sizes = ['domains=12', 'targets=120', 'gapMs=5', 'fetchMs=2'].flatMap((size) => ['--set', size]);
     const { status, json } = await petrimesh([
       'run',
@@ -51,7 +52,7 @@ describe.each([
     expect(places.fetched + places.failed_log).toBe(firings.scrape_target + firings.give_up);
   });
 
-  test('a file outside any project runs with its settings; a stuck net exits 1, and stays so', async () => {
+  test('a file outside any project runs with its settings; a stuck net exits 1, and stays so', FULL, async () => {
     const file = scratchFile('counter.ts', `\ufeff${COUNTER.replaceAll('\n', '\r\n')}`);
     const run = (from, cwd = scratch()) =>
       petrimesh(['run', file, '--set', `from=${from}`, '--set', 'label=7', ...FINISH, ...flags()], { cwd });
@@ -68,7 +69,7 @@ describe.each([
     expect(await run(12, cwd)).toMatchObject(stuck);
   });
 
-  test('a port or data folder in use is refused, and the first run loses nothing', async () => {
+  test('a port or data folder in use is refused, and the first run loses nothing', FULL, async () => {
     const args = ['run', netFile('desk'), '--data', scratch(), ...flags()];
     const { port } = await takenPort();
     expectRefusal(await petrimesh([...args, '--port', port]), 2, /Port \d+ on 127.0.0.1 is in use.*--port/);
@@ -81,26 +82,30 @@ describe.each([
     expect((await petrimesh([...args, ...FINISH])).json.places.notes).toBe(1);
   });
 
-  test("a rejection that an effect forgot to await is logged, and an effect's error is not hidden by its outputs", async () => {
-    const careless = COUNTER.replace(
-      '.put({ x: left }, ({ x }) =>',
-      `.effect(async () => { Promise.reject(new Error('stray')); throw new Error('boom'); })
+  test(
+    "a rejection that an effect forgot to await is logged, and an effect's error is not hidden by its outputs",
+    FULL,
+    async () => {
+      const careless = COUNTER.replace(
+        '.put({ x: left }, ({ x }) =>',
+        `.effect(async () => { Promise.reject(new Error('stray')); throw new Error('boom'); })
        .put({ x: left }, ({ x }, { result }) => result.value.x &&`,
-    );
-    const ended = await petrimesh([
-      'run',
-      scratchFile('careless.ts', careless),
-      '--set',
-      'from=1',
-      ...FINISH,
-      ...flags(),
-    ]);
-    expect(ended).toMatchObject({ status: 1, json: { status: 'stuck' } });
-    expect(ended.stderr).toMatch(/nothing awaited it.*\nError: stray/);
-    expect(ended.stderr).toMatch(/Incident in 'count'.*the effect's error: boom/);
-  });
+      );
+      const ended = await petrimesh([
+        'run',
+        scratchFile('careless.ts', careless),
+        '--set',
+        'from=1',
+        ...FINISH,
+        ...flags(),
+      ]);
+      expect(ended).toMatchObject({ status: 1, json: { status: 'stuck' } });
+      expect(ended.stderr).toMatch(/nothing awaited it.*\nError: stray/);
+      expect(ended.stderr).toMatch(/Incident in 'count'.*the effect's error: boom/);
+    },
+  );
 
-  test('code that does not fit the store is refused', async () => {
+  test('code that does not fit the store is refused', FULL, async () => {
     const run = (text) =>
       petrimesh(['run', scratchFile('counter.ts', text), '--set', 'from=3', '--data', data, ...FINISH, ...flags()]);
     const data = scratch();
@@ -182,7 +187,7 @@ describe('wrong input exits 2, with the cause and the remedy', () => {
   });
 });
 
-describe('a damaged SQLite store is refused, and left as it was', () => {
+describe('a damaged SQLite store is refused, and left as it was', FULL, () => {
   const change = (sql) => (file) => {
     const db = new DatabaseSync(file);
     db.exec(sql);

@@ -1,4 +1,5 @@
 /** `check`, `verify`, `simulate` and `draw` as commands. */
+
 import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
@@ -6,6 +7,7 @@ import { describe, expect, test } from 'vitest';
 import { hasBrowser, openPage } from '../support/browser.js';
 import { Command, netFile, petrimesh } from '../support/command.js';
 import { scratch, scratchFile } from '../support/scratch.js';
+import { FULL } from '../support/tiers.js';
 
 const [SCHEDULER, FEDERATION] = [netFile('scheduler'), netFile('federation')];
 const AWKWARD = '<img src=x onerror=alert(1)> & "\\N" `[a|b]` {#1;} %%';
@@ -54,7 +56,7 @@ test('verify prints the fields that scripts rely on, and its traces replay until
   expect(await replay('--set', 'units=2')).toMatchObject({ status: 0, json: { violations: [] } });
 });
 
-test('at a limit, or at Ctrl-C, verify shows its progress and says that it is incomplete', async () => {
+test('at a limit, or at Ctrl-C, verify shows its progress and says that it is incomplete', FULL, async () => {
   const large = ['verify', SCHEDULER, '--set', 'targets=12'];
   const { status, stdout } = await petrimesh([...large, '--max-states', 1000]);
   expect([status, stdout]).toEqual([
@@ -74,7 +76,7 @@ test.each([
   ['a token that grows', "take('x', p).put({ p }, ({ x }) => ({ p: { ...x, text: x.text + 'x'.repeat(2000) } }))", 1],
   ['a large batch', "take('x', q, { count: { max: 500, wait: 0 } }).put({}, () => ({}))", 500],
   ['a large join', "take('x', p).take('y', q, { on: { text: 'x.text' } }).put({}, () => ({}))", 10_000],
-])('%s meets a limit, and not the end of a small heap', async (_, arcs, count) => {
+])('%s meets a limit, and not the end of a small heap', FULL, async (_, arcs, count) => {
   const file = scratchFile(
     'large.ts',
     `import { net, place, tokens, transition } from 'petrimesh';
@@ -133,7 +135,7 @@ test('draw shows keys, guards and arcs across partitions, in each format', async
   expect(mermaid).toMatch(/-\.->\|"payee<br\/>id = order\.to"/);
 });
 
-describe.runIf(hasBrowser)('in a browser', () => {
+describe.runIf(hasBrowser)('in a browser', FULL, () => {
   test.each([
     ['a report', ['simulate'], 'report.html'],
     ['a comparison', ['simulate', '--set', 'ms=5,10'], 'report.html'],

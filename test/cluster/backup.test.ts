@@ -7,6 +7,7 @@ import { Api } from '../support/api.js';
 import { Command, netFile, petrimesh } from '../support/command.js';
 import { ownNats } from '../support/nats.js';
 import { eventually, range, scratch } from '../support/scratch.js';
+import { FULL } from '../support/tiers.js';
 
 const fresh = (name) => join(scratch(), name);
 
@@ -15,7 +16,7 @@ async function run(net, ...flags) {
   return Object.assign(new Api(await command.url(), net), { command });
 }
 
-test('a backup taken during transfers on four partitions restores on one, with the money conserved', async () => {
+test('a backup taken during transfers on four partitions restores on one, with the money conserved', FULL, async () => {
   const [bank, random, file, data] = [
     await run('bank', '--partitions', 4, '--data', scratch()),
     new Random(1),

@@ -1,4 +1,8 @@
-/** Bank transfers on real workers and a real three-node NATS, while both are killed and frozen and connections cut. */
+/**
+ * Bank transfers on real workers and a real three-node NATS, while both are killed and frozen and connections cut.
+ *
+ * @module-tag full
+ */
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, onTestFinished, test } from 'vitest';
 import { Nats } from '../../libs/backends/jetstream/connection.js';

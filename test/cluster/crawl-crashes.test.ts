@@ -1,4 +1,8 @@
-/** kill -9 in mid-crawl, with real workers, a real NATS and real proxies. Politeness is judged from the web's own log. */
+/**
+ * kill -9 in mid-crawl, with real workers, a real NATS and real proxies. Politeness is judged from the web's own log.
+ *
+ * @module-tag full
+ */
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { Api } from '../support/api.js';

@@ -1,4 +1,5 @@
 /** Damaged files, full disks, and code that ends or stalls the process. */
+
 import { execFileSync, spawnSync } from 'node:child_process';
 import { readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
@@ -9,6 +10,7 @@ import { fill, HOARD, itemsFrom, kill, openGate, runHoard } from '../support/hoa
 import { ownNats, withManager } from '../support/nats.js';
 import { eventually, scratch, scratchFile } from '../support/scratch.js';
 import { Simulated } from '../support/simulated.js';
+import { FULL } from '../support/tiers.js';
 import { startGateway, startWorker, startWorkers } from '../support/workers.js';
 
 function flip(file, at) {
@@ -41,7 +43,7 @@ describe('a routing table', () => {
     expect((await api.get('/marking')).places.items).toBe(100);
   });
 
-  test('that is lost stops the workers, and comes back with its pins and its removed partitions', async () => {
+  test('that is lost stops the workers, and comes back with its pins and its removed partitions', FULL, async () => {
     const { url } = await ownNats();
     const workers = await startWorkers(HOARD, url, ['a', 'b', 'c']);
     const api = (await startGateway(url))('hoard');
@@ -75,7 +77,7 @@ describe('a routing table', () => {
   });
 });
 
-test('a restore that was cut short is not taken for a net that has lost its table', async () => {
+test('a restore that was cut short is not taken for a net that has lost its table', FULL, async () => {
   const data = scratch();
   const api = await runHoard(['--data', data]);
   await fill(api, 100);
@@ -112,7 +114,7 @@ test('a move ends again if damage brings back the revision of the table before i
   });
 });
 
-test('a net is not deleted under a worker that is alive and does not answer', async () => {
+test('a net is not deleted under a worker that is alive and does not answer', FULL, async () => {
   const { url } = await ownNats();
   await startWorkers(HOARD, url, ['a']);
   const api = (await startGateway(url))('hoard');
@@ -124,7 +126,7 @@ test('a net is not deleted under a worker that is alive and does not answer', as
   });
 });
 
-test('a SQLite store opens after a kill in the middle of a change of its journal mode', async () => {
+test('a SQLite store opens after a kill in the middle of a change of its journal mode', FULL, async () => {
   const data = scratch();
   const api = await runHoard(['--data', data]);
   await fill(api, 10);
@@ -138,7 +140,7 @@ test('a SQLite store opens after a kill in the middle of a change of its journal
   expect((await (await runHoard(['--data', data])).get('/marking')).places.items).toBe(10);
 });
 
-test('a log on NATS that has lost its end is refused', async () => {
+test('a log on NATS that has lost its end is refused', FULL, async () => {
   const folder = scratch();
   const server = await ownNats({}, { folder });
   const [worker] = await startWorkers(HOARD, server.url, ['a']);
@@ -162,6 +164,7 @@ test('a log on NATS that has lost its end is refused', async () => {
 
 test.each([0.02, 0.5])(
   'a write-ahead log with a bit flipped at %s of its length is refused, and left as it is',
+  FULL,
   async (share) => {
     const data = scratch();
     const api = await runHoard(['--data', data]);
@@ -201,7 +204,7 @@ describe.runIf(process.platform === 'linux')('a full disk', () => {
     expect((await api.get('/marking')).places.items).toBe(20);
   });
 
-  test("under run's own NATS gets that restarted", async () => {
+  test("under run's own NATS gets that restarted", FULL, async () => {
     const api = await runHoard(['--data', scratch(), '--partitions', 1]);
     await fill(api, 10);
     limitFiles(api.command.descendants().find(({ command }) => /nats-server.*--config/.test(command)).pid, 100);
@@ -213,7 +216,7 @@ describe.runIf(process.platform === 'linux')('a full disk', () => {
     expect((await api.get('/marking')).places.items).toBe(20);
   });
 
-  test("under someone else's NATS makes a worker say that it needs a restart", async () => {
+  test("under someone else's NATS makes a worker say that it needs a restart", FULL, async () => {
     const folder = scratch();
     const server = await ownNats({}, { folder });
     const [worker] = await startWorkers(HOARD, server.url, ['a']);
@@ -237,7 +240,7 @@ describe.runIf(process.platform === 'linux')('a full disk', () => {
   });
 });
 
-test('an effect that ends the process becomes an incident, and the other 999 finish', async () => {
+test('an effect that ends the process becomes an incident, and the other 999 finish', FULL, async () => {
   const env = { EFFECT_LOG: scratchFile('effects', '') };
   const api = await runHoard(['--data', scratch(), '--partitions', 1], { env });
   await api.put('items', itemsFrom(0, 1000).with(617, { id: 617, kind: 'exits' }));

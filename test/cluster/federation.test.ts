@@ -4,6 +4,7 @@ import { Api } from '../support/api.js';
 import { Command, netFile, petrimesh } from '../support/command.js';
 import { ownNats } from '../support/nats.js';
 import { range, scratch, scratchFile } from '../support/scratch.js';
+import { FULL } from '../support/tiers.js';
 import { startGateway, startWorker, startWorkers } from '../support/workers.js';
 
 const FEDERATION = netFile('federation');
@@ -17,7 +18,7 @@ const startWarehouse = (nats, file = FEDERATION) =>
 const changed = (from, to) => scratchFile('federation.ts', readFileSync(FEDERATION, 'utf8').replace(from, to));
 
 describe('federation.ts gives the same result', () => {
-  test.each([[[]], [['--partitions', 3]]])('composed, with %j', async (flags) => {
+  test.each([[[]], [['--partitions', 3]]])('composed, with %j', FULL, async (flags) => {
     const api = new Api(
       await new Command(['run', FEDERATION, '--data', scratch(), '--port', 0, ...flags]).url(),
       'business',
@@ -39,7 +40,7 @@ describe('federation.ts gives the same result', () => {
     expect([shop.status, { ...shop.places, ...warehouse.places }]).toEqual(['finished', RESULT]);
   });
 
-  test('as two clusters, the owner first, with each down for a while', async () => {
+  test('as two clusters, the owner first, with each down for a while', FULL, async () => {
     const { url } = await ownNats();
     const killed = (workers) => Promise.all(workers.map((worker) => worker.killAll() ?? worker.ended));
     const warehouse = await startWarehouse(url);
@@ -59,7 +60,7 @@ describe('federation.ts gives the same result', () => {
   });
 });
 
-test('an import that is not offered, or has another key, is refused by name', async () => {
+test('an import that is not offered, or has another key, is refused by name', FULL, async () => {
   const { url } = await ownNats();
   await startWarehouse(url);
   const shopOnly = (text) => text.replace(/^const business[\s\S]*/m, '');
@@ -76,53 +77,57 @@ test('an import that is not offered, or has another key, is refused by name', as
   );
 });
 
-test('a colour that does not fit is reported; its tokens become incidents, either way, and block no link', async () => {
-  const { url } = await ownNats();
-  await startWarehouse(
-    url,
-    changed("place('picks', Line,", "place('picks', Line.extend({ item: z.string().max(5) }),"),
-  );
-  const shop = await startShop(
-    url,
-    changed("place('parcels', Line,", "place('parcels', Line.extend({ customer: z.string().max(3) }),"),
-  );
-  const apiOf = await startGateway(url);
-  await apiOf('warehouse').put('stock', [{ item: 'lamp' }, { item: 'lamp' }]);
-  await apiOf('shop').put('carts', [
-    { customer: 'c1', item: 'wardrobe' },
-    { customer: 'c1234', item: 'lamp' },
-  ]);
-  await apiOf('shop').rest();
-  await apiOf('shop').put('carts', [{ customer: 'c1', item: 'lamp' }]);
-  expect(await apiOf('shop').rest()).toMatchObject({ status: 'stuck', places: { delivered: 1 } });
+test(
+  'a colour that does not fit is reported; its tokens become incidents, either way, and block no link',
+  FULL,
+  async () => {
+    const { url } = await ownNats();
+    await startWarehouse(
+      url,
+      changed("place('picks', Line,", "place('picks', Line.extend({ item: z.string().max(5) }),"),
+    );
+    const shop = await startShop(
+      url,
+      changed("place('parcels', Line,", "place('parcels', Line.extend({ customer: z.string().max(3) }),"),
+    );
+    const apiOf = await startGateway(url);
+    await apiOf('warehouse').put('stock', [{ item: 'lamp' }, { item: 'lamp' }]);
+    await apiOf('shop').put('carts', [
+      { customer: 'c1', item: 'wardrobe' },
+      { customer: 'c1234', item: 'lamp' },
+    ]);
+    await apiOf('shop').rest();
+    await apiOf('shop').put('carts', [{ customer: 'c1', item: 'lamp' }]);
+    expect(await apiOf('shop').rest()).toMatchObject({ status: 'stuck', places: { delivered: 1 } });
 
-  const [[put], [taken]] = await Promise.all(
-    ['warehouse', 'shop'].map(async (net) => (await apiOf(net).get('/incidents')).incidents),
-  );
-  expect(put).toMatchObject({
-    message: expect.stringMatching(/from net 'shop' does not fit.*field 'item'/),
-    tokens: [{ place: 'picks' }],
-  });
-  expect(taken.message).toMatch(/from net 'warehouse' does not fit.*field 'customer'/);
-  for (const [net, { id, tokens }] of [
-    ['warehouse', put],
-    ['shop', taken],
-  ]) {
-    await apiOf(net).post(`/incidents/${id}/release`, { discard: [tokens[0].id] });
-  }
-  expect((await apiOf('shop').rest()).status).toBe('finished');
+    const [[put], [taken]] = await Promise.all(
+      ['warehouse', 'shop'].map(async (net) => (await apiOf(net).get('/incidents')).incidents),
+    );
+    expect(put).toMatchObject({
+      message: expect.stringMatching(/from net 'shop' does not fit.*field 'item'/),
+      tokens: [{ place: 'picks' }],
+    });
+    expect(taken.message).toMatch(/from net 'warehouse' does not fit.*field 'customer'/);
+    for (const [net, { id, tokens }] of [
+      ['warehouse', put],
+      ['shop', taken],
+    ]) {
+      await apiOf(net).post(`/incidents/${id}/release`, { discard: [tokens[0].id] });
+    }
+    expect((await apiOf('shop').rest()).status).toBe('finished');
 
-  shop[0].killAll();
-  const stricter = changed("place('parcels', Line,", "place('parcels', Line.extend({ weight: z.number() }),");
-  await startWorker(stricter, url, 's1', ['--net', 'shop']).says(
-    /colour of 'parcels' differs.*field 'weight' is missing/,
-  );
-});
+    shop[0].killAll();
+    const stricter = changed("place('parcels', Line,", "place('parcels', Line.extend({ weight: z.number() }),");
+    await startWorker(stricter, url, 's1', ['--net', 'shop']).says(
+      /colour of 'parcels' differs.*field 'weight' is missing/,
+    );
+  },
+);
 
 test.each([
   ['bank', 'ring', 'n=12', { transfer: 12 }],
   ['philosophers', 'dinner', 'seats=7', { eat: 140 }],
-])('%s.ts runs across four partitions', async (file, scenario, size, firings) => {
+])('%s.ts runs across four partitions', FULL, async (file, scenario, size, firings) => {
   const flags = ['--scenario', scenario, '--set', size, '--partitions', 4, '--port', 0, '--until-finished', '--json'];
   expect(await petrimesh(['run', netFile(file), ...flags])).toMatchObject({
     status: 0,

@@ -1,4 +1,5 @@
 /** Large states, in real processes. `npm run soak:growth` runs them at full size. */
+
 import { once } from 'node:events';
 import { connect } from 'node:net';
 import { expect, onTestFinished, test } from 'vitest';
@@ -6,36 +7,41 @@ import { Command, ROOT } from '../support/command.js';
 import { fill, HOARD, itemsFrom, kill, openGate, runHoard } from '../support/hoard.js';
 import { ownNats } from '../support/nats.js';
 import { eventually, range, scratch, scratchFile } from '../support/scratch.js';
+import { FULL } from '../support/tiers.js';
 import { startGateway, startWorker } from '../support/workers.js';
 
 const SOAK = import.meta.env.MODE === 'soak';
 const owned = (worker) => worker.stderr.match(/Owning partition/g)?.length ?? 0;
 
-test('neither a recovery nor a step that outlasts the lease loses it, and a flood of scans is bounded', async () => {
-  const count = SOAK ? 800_000 : 150_000;
-  const { url } = await ownNats();
-  const start = () => startWorker(HOARD, url, 'p1', ['--lease', '1s']);
-  const first = start();
-  const api = (await startGateway(url))('hoard');
-  await first.says(/Owning partition/);
-  await fill(api, count);
-  const heirs = [start(), start()];
-  await Promise.all(heirs.map((heir) => heir.says(/Standing by/)));
-  first.killAll();
-  await api.until('an heir answered', ({ places }) => places.items === count);
+test(
+  'neither a recovery nor a step that outlasts the lease loses it, and a flood of scans is bounded',
+  FULL,
+  async () => {
+    const count = SOAK ? 800_000 : 150_000;
+    const { url } = await ownNats();
+    const start = () => startWorker(HOARD, url, 'p1', ['--lease', '1s']);
+    const first = start();
+    const api = (await startGateway(url))('hoard');
+    await first.says(/Owning partition/);
+    await fill(api, count);
+    const heirs = [start(), start()];
+    await Promise.all(heirs.map((heir) => heir.says(/Standing by/)));
+    first.killAll();
+    await api.until('an heir answered', ({ places }) => places.items === count);
 
-  expect((await api.put('items', [{ id: -1, kind: 'slow' }])).status).toBe(200);
-  const answers = await Promise.all(range(400).map(() => api.call(`/why?transition=work&key=${count - 1}`)));
-  expect(new Set(answers.map(({ status }) => status))).toEqual(new Set([200, 429]));
-  expect(answers.find(({ status }) => status === 429).body.detail).toMatch(/queries are waiting .* scanTokens/);
-  await eventually(
-    'why answered',
-    async () => (await api.get(`/why?transition=work&key=${count - 1}`)).reasons?.[0].name === 'gate',
-  );
-  expect(heirs.map(owned).sort()).toEqual([0, 1]);
-});
+    expect((await api.put('items', [{ id: -1, kind: 'slow' }])).status).toBe(200);
+    const answers = await Promise.all(range(400).map(() => api.call(`/why?transition=work&key=${count - 1}`)));
+    expect(new Set(answers.map(({ status }) => status))).toEqual(new Set([200, 429]));
+    expect(answers.find(({ status }) => status === 429).body.detail).toMatch(/queries are waiting .* scanTokens/);
+    await eventually(
+      'why answered',
+      async () => (await api.get(`/why?transition=work&key=${count - 1}`)).reasons?.[0].name === 'gate',
+    );
+    expect(heirs.map(owned).sort()).toEqual([0, 1]);
+  },
+);
 
-test('an effect that blocks for good still loses the lease', async () => {
+test('an effect that blocks for good still loses the lease', FULL, async () => {
   const { url } = await ownNats();
   const first = startWorker(HOARD, url, 'p1', ['--lease', '1s']);
   const api = (await startGateway(url))('hoard');
@@ -51,7 +57,7 @@ test('an effect that blocks for good still loses the lease', async () => {
 test.each([
   ['plain text', (id) => `${id}`.padEnd(500, 'x')],
   ['text of two bytes a character', (id) => `${id}`.padEnd(499, 'x').concat('€')],
-])('a small heap refuses puts of %s before it is full, and reopens with all that it took', async (_, textOf) => {
+])('a small heap refuses puts of %s before it is full, and reopens with all that it took', FULL, async (_, textOf) => {
   const options = { env: { NODE_OPTIONS: `--max-old-space-size=${SOAK ? 256 : 128}` } };
   const flags = ['--data', scratch()];
   let api = await runHoard(flags, options);
@@ -82,7 +88,7 @@ test.each([
   expect((await api.put('items', itemsFrom(0, 1000))).status).toBe(200);
 });
 
-test('what a restart replayed is let go of once its tokens have drained', async () => {
+test('what a restart replayed is let go of once its tokens have drained', FULL, async () => {
   const script = scratchFile(
     'drain.mjs',
     `const { net, place, transition } = await import('${ROOT}dist/libs/net/index.js');
@@ -111,7 +117,7 @@ test('what a restart replayed is let go of once its tokens have drained', async 
   expect((await heapOf(data)) - empty).toBeLessThan(5e6);
 });
 
-test('readers of backups that stall are served one at a time, and make way for one that reads', async () => {
+test('readers of backups that stall are served one at a time, and make way for one that reads', FULL, async () => {
   const api = await runHoard(['--data', scratch()]);
   await fill(api, 300, { text: 'x'.repeat(100_000) }, 100);
   const { port, pathname } = new URL(`${api.base}/backup`);
@@ -128,7 +134,7 @@ test('readers of backups that stall are served one at a time, and make way for o
   expect((await Promise.race(range(20).map(stall))).status).toBe(429);
 });
 
-test('requests for backups that are pipelined on a connection which closes leave no slot taken', async () => {
+test('requests for backups that are pipelined on a connection which closes leave no slot taken', FULL, async () => {
   const api = await runHoard(['--data', scratch()]);
   await fill(api, 300, { text: 'x'.repeat(100_000) }, 100);
   const { port, pathname } = new URL(`${api.base}/backup`);

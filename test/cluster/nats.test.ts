@@ -1,4 +1,5 @@
 /** NATS as it is deployed: accounts with limits, leaf nodes, restricted users. */
+
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
@@ -7,6 +8,7 @@ import { Command, netFile, petrimesh, ROOT } from '../support/command.js';
 import { fill, HOARD, itemsFrom, openGate, runHoard } from '../support/hoard.js';
 import { freePorts, ownNats, relayTo, withManager } from '../support/nats.js';
 import { eventually, scratch } from '../support/scratch.js';
+import { FULL } from '../support/tiers.js';
 import { startGateway, startWorker, startWorkers } from '../support/workers.js';
 
 const login = ({ url }, user = 'u') => url.replace('//', `//${user}:p@`);
@@ -36,7 +38,7 @@ describe('an account', () => {
     ['too few streams', { max_streams: 6 }, /maximum number of streams reached.* each partition needs four/],
     ['too small a largest stream', { disk_max_stream_bytes: 1e8 }, /Lower the limit inboxBytes/],
     ['too little storage', { max_file: 3e8 }, /insufficient storage.* Give JetStream more storage/],
-  ])('with %s is refused at once, and keeps nothing of the net', async (_, limits, message) => {
+  ])('with %s is refused at once, and keeps nothing of the net', FULL, async (_, limits, message) => {
     const url = await account(limits);
     expect(await startWorker(HOARD, url, 'a', ['--partitions', 'a,b']).ended).toMatchObject({
       status: 2,
@@ -46,7 +48,7 @@ describe('an account', () => {
     await startWorkers(HOARD, url, ['only'], ['--limit', 'inboxBytes=16MiB']);
   });
 
-  test('of 4 GB that requires max_bytes runs the default settings, also as partitions come and go', async () => {
+  test('of 4 GB that requires max_bytes runs the default settings, also as partitions come and go', FULL, async () => {
     const url = await account({ max_file: 4e9, max_bytes_required: true });
     const api = await runHoard(['--nats', url, '--partitions', 3]);
     await fill(api, 1000);
@@ -61,7 +63,7 @@ describe('an account', () => {
     expect((await api.rest()).places.done).toBe(1000);
   });
 
-  test('with small streams gets snapshots before its log is full', async () => {
+  test('with small streams gets snapshots before its log is full', FULL, async () => {
     const url = await account({ max_file: 4e9, max_bytes_required: true, disk_max_stream_bytes: 4e6 });
     const api = await runHoard(['--nats', url]);
     await openGate(api);
@@ -70,20 +72,24 @@ describe('an account', () => {
     expect((await api.rest()).places.done).toBe(60);
   });
 
-  test('with small streams refuses puts before a snapshot would not fit, and takes them again as tokens leave', async () => {
-    const url = await account({ max_file: 4e9, max_bytes_required: true, disk_max_stream_bytes: 4e6 });
-    const api = await runHoard(['--nats', url]);
-    await api.send('PUT', '/pauses');
-    await openGate(api);
-    const put = () => api.put('items', [{ id: 1, text: 'x'.repeat(200_000) }]);
-    for (let count = 0; count < 100 && (await put()).status === 200; ) count++;
-    expect(await put()).toMatchObject({ status: 429, body: { detail: /may soon not fit .*snapshots twice/ } });
-    await api.send('DELETE', '/pauses');
-    await eventually('a put was taken again', async () => (await put()).status === 200);
-  });
+  test(
+    'with small streams refuses puts before a snapshot would not fit, and takes them again as tokens leave',
+    FULL,
+    async () => {
+      const url = await account({ max_file: 4e9, max_bytes_required: true, disk_max_stream_bytes: 4e6 });
+      const api = await runHoard(['--nats', url]);
+      await api.send('PUT', '/pauses');
+      await openGate(api);
+      const put = () => api.put('items', [{ id: 1, text: 'x'.repeat(200_000) }]);
+      for (let count = 0; count < 100 && (await put()).status === 200; ) count++;
+      expect(await put()).toMatchObject({ status: 429, body: { detail: /may soon not fit .*snapshots twice/ } });
+      await api.send('DELETE', '/pauses');
+      await eventually('a put was taken again', async () => (await put()).status === 200);
+    },
+  );
 });
 
-test('a leaf node reaches the JetStream of its hub by its domain', async () => {
+test('a leaf node reaches the JetStream of its hub by its domain', FULL, async () => {
   const [port] = await freePorts(1);
   const hub = await ownNats({ leafnodes: { listen: `127.0.0.1:${port}` }, jetstream: { domain: 'hub' } });
   const leafnodes = { remotes: [{ url: `nats://127.0.0.1:${port}` }] };
@@ -112,14 +118,14 @@ describe('a restricted user', () => {
       },
     });
 
-  test('needs only the permissions that the manual lists', async () => {
+  test('needs only the permissions that the manual lists', FULL, async () => {
     const url = login(await serverWith({ u: documented }));
     const { workers } = await expectLargeTokensWork(url);
     await Promise.all(workers.map((worker) => worker.interrupt()));
     expect(await petrimesh(['delete', 'hoard', '--nats', url, '--yes'])).toMatchObject({ status: 0 });
   });
 
-  test('is told which subject it lacks', async () => {
+  test('is told which subject it lacks', FULL, async () => {
     const denied = [
       ['publish', '$JS.API.STREAM.CREATE.>'],
       ['publish', 'petrimesh.log.>'],
@@ -148,7 +154,7 @@ describe('a restricted user', () => {
   });
 });
 
-test('max_payload may be lowered while a net runs', async () => {
+test('max_payload may be lowered while a net runs', FULL, async () => {
   const folder = scratch();
   const server = await ownNats({}, { folder });
   const workers = await startWorkers(HOARD, server.url, ['a', 'b']);
@@ -202,24 +208,28 @@ test('delete needs a confirmation and stopped workers, leaves other nets alone, 
   expect((await api.get('/marking')).places.items).toBe(0);
 });
 
-test('a put without a key needs only the partitions of its tokens, and an earlier scale gives way to a later', async () => {
-  const { url } = await ownNats();
-  const workers = await startWorkers(HOARD, url, ['p1', 'p2', 'p3']);
-  const api = (await startGateway(url))('hoard');
-  await fill(api, 60);
-  const { tokens } = await api.get('/places/items/tokens?partition=p3');
-  await Promise.all(workers.slice(0, 2).map((worker) => worker.interrupt()));
-  for (const { value } of tokens.slice(0, 10)) {
-    expect((await api.put('items', [value])).status).toBe(200);
-    expect((await openGate(api)).status).toBe(200);
-  }
-  const put = new Command(['put', 'items', '--url', api.gateway]);
-  put.child.stdin.end(JSON.stringify(tokens[0].value));
-  expect(await put.ended).toMatchObject({ status: 0 });
+test(
+  'a put without a key needs only the partitions of its tokens, and an earlier scale gives way to a later',
+  FULL,
+  async () => {
+    const { url } = await ownNats();
+    const workers = await startWorkers(HOARD, url, ['p1', 'p2', 'p3']);
+    const api = (await startGateway(url))('hoard');
+    await fill(api, 60);
+    const { tokens } = await api.get('/places/items/tokens?partition=p3');
+    await Promise.all(workers.slice(0, 2).map((worker) => worker.interrupt()));
+    for (const { value } of tokens.slice(0, 10)) {
+      expect((await api.put('items', [value])).status).toBe(200);
+      expect((await openGate(api)).status).toBe(200);
+    }
+    const put = new Command(['put', 'items', '--url', api.gateway]);
+    put.child.stdin.end(JSON.stringify(tokens[0].value));
+    expect(await put.ended).toMatchObject({ status: 0 });
 
-  const scale = (count) => new Command(['scale', HOARD, '--nats', url, '--partitions', count]);
-  const earlier = scale(4);
-  await earlier.says(/Waiting for a worker of 'p4'/);
-  expect(await scale(3).ended).toMatchObject({ status: 0 });
-  expect(await earlier.ended).toMatchObject({ status: 2, stderr: /gives way/ });
-});
+    const scale = (count) => new Command(['scale', HOARD, '--nats', url, '--partitions', count]);
+    const earlier = scale(4);
+    await earlier.says(/Waiting for a worker of 'p4'/);
+    expect(await scale(3).ended).toMatchObject({ status: 0 });
+    expect(await earlier.ended).toMatchObject({ status: 2, stderr: /gives way/ });
+  },
+);

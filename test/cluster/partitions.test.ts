@@ -1,10 +1,12 @@
 /** Adding, pinning and removing partitions, as an operator does it: with workers started one by one, and the command. */
+
 import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { Api } from '../support/api.js';
 import { Command, netFile, petrimesh, signal } from '../support/command.js';
 import { ownNats, takenPort } from '../support/nats.js';
 import { eventually, range, scratch, scratchFile } from '../support/scratch.js';
+import { FULL } from '../support/tiers.js';
 import { startGateway, startWorker, startWorkers } from '../support/workers.js';
 
 const DEPOT = netFile('depot');
@@ -49,31 +51,38 @@ test('a worker under a new name takes its share, with delays, unique sets, incid
   expect(done.filter(({ at, due }) => at < due - 2)).toEqual([]);
 });
 
-test('partitions whose workers are gone for good are drained, and a name comes back only when it is added', async () => {
-  const { url, workers, api, command } = await depot(['a', 'b', 'c'], ['--lease', '1s']);
-  await api.put('jobs', jobs(1), 'first');
-  await api.rest();
-  for (const { child } of workers.slice(0, 2)) child.kill('SIGKILL');
-  expect(await command('remove', 'a')).toMatchObject({ status: 0, stdout: "Partition 'a' is drained and removed.\n" });
-  expect(await command('remove', 'b', '--json')).toMatchObject({ status: 0, json: { epoch: 3, moving: false } });
-  const whole = { status: 'finished', missing: [], firings: { accept: 40 }, places: { seen: 40, done: 40, vans: 5 } };
-  expect(await api.rest()).toMatchObject(whole);
-  expect(names(await api.values('done'))).toEqual(names(jobs(1)));
+test(
+  'partitions whose workers are gone for good are drained, and a name comes back only when it is added',
+  FULL,
+  async () => {
+    const { url, workers, api, command } = await depot(['a', 'b', 'c'], ['--lease', '1s']);
+    await api.put('jobs', jobs(1), 'first');
+    await api.rest();
+    for (const { child } of workers.slice(0, 2)) child.kill('SIGKILL');
+    expect(await command('remove', 'a')).toMatchObject({
+      status: 0,
+      stdout: "Partition 'a' is drained and removed.\n",
+    });
+    expect(await command('remove', 'b', '--json')).toMatchObject({ status: 0, json: { epoch: 3, moving: false } });
+    const whole = { status: 'finished', missing: [], firings: { accept: 40 }, places: { seen: 40, done: 40, vans: 5 } };
+    expect(await api.rest()).toMatchObject(whole);
+    expect(names(await api.values('done'))).toEqual(names(jobs(1)));
 
-  const returning = startWorker(DEPOT, url, 'a', ['--partitions', 'a,b,c']);
-  await returning.says(/has been removed.*partitions add a/);
-  expect((await command('list', '--json')).json).toMatchObject({ partitions: [{ name: 'c' }], removed: ['a', 'b'] });
-  expect(await command('add', 'a')).toMatchObject({
-    status: 0,
-    stdout: "Partition 'a' is active, and has its keys.\n",
-  });
-  await api.put('jobs', jobs(1), 'first');
-  const marking = await api.rest();
-  expect(marking).toMatchObject({ ...whole, firings: { drop: 0 } });
-  expect(marking.partitions.a.places.seen).toBeGreaterThan(0);
-});
+    const returning = startWorker(DEPOT, url, 'a', ['--partitions', 'a,b,c']);
+    await returning.says(/has been removed.*partitions add a/);
+    expect((await command('list', '--json')).json).toMatchObject({ partitions: [{ name: 'c' }], removed: ['a', 'b'] });
+    expect(await command('add', 'a')).toMatchObject({
+      status: 0,
+      stdout: "Partition 'a' is active, and has its keys.\n",
+    });
+    await api.put('jobs', jobs(1), 'first');
+    const marking = await api.rest();
+    expect(marking).toMatchObject({ ...whole, firings: { drop: 0 } });
+    expect(marking.partitions.a.places.seen).toBeGreaterThan(0);
+  },
+);
 
-test('the list shows a hot key, and a dedicated partition gets it and no other', async () => {
+test('the list shows a hot key, and a dedicated partition gets it and no other', FULL, async () => {
   const { url, api, command, ownerOf } = await depot(['a', 'b']);
   await api.put('jobs', [...jobs(0), ...range(500).map((n) => ({ key: 'hot.test', n }))]);
   await api.rest();
@@ -93,7 +102,7 @@ test('the list shows a hot key, and a dedicated partition gets it and no other',
   expect((await api.rest()).places).toMatchObject({ seen: 581, done: 581, vans: 5 });
 });
 
-test('a change that cannot be made gets a clear answer, and changes nothing', async () => {
+test('a change that cannot be made gets a clear answer, and changes nothing', FULL, async () => {
   const { url, workers, api, command } = await depot(['a']);
   const table = async () => {
     const { partitions, ...rest } = await api.get('/partitions');
@@ -144,7 +153,7 @@ test('a change that cannot be made gets a clear answer, and changes nothing', as
 const changed = (from, to) => scratchFile('changed.ts', readFileSync(DEPOT, 'utf8').replaceAll(from, to));
 const renamed = () => changed("place('waiting'", "place('queued'");
 
-test('a worker with other places cannot join, and one that keeps failing holds no move up', async () => {
+test('a worker with other places cannot join, and one that keeps failing holds no move up', FULL, async () => {
   const { url, workers, api } = await depot(['a', 'b'], ['--lease', '2s']);
   await api.put('jobs', jobs(1, { waitMs: 3_600_000 }));
   await api.until('all wait', ({ places }) => places.waiting === 40);
@@ -162,7 +171,7 @@ test('a worker with other places cannot join, and one that keeps failing holds n
   });
 });
 
-test('a token that moves to code without its place keeps its delay', async () => {
+test('a token that moves to code without its place keeps its delay', FULL, async () => {
   const { url, workers, api } = await depot(['a', 'b']);
   await api.rest();
   await workers[1].interrupt();
@@ -181,7 +190,7 @@ test('a token that moves to code without its place keeps its delay', async () =>
   expect((await api.get('/partitions/b/marking')).places.waiting).toMatchObject({ delayed: 1 });
 });
 
-test('partitions that NATS has no room for are withdrawn', async () => {
+test('partitions that NATS has no room for are withdrawn', FULL, async () => {
   const { url } = await ownNats({ jetstream: { max_file_store: 600 * 2 ** 20 } });
   const run = (count) => new Command(['run', DEPOT, '--nats', url, '--port', 0, '--partitions', count]);
   const first = run(2);
@@ -196,7 +205,7 @@ test('partitions that NATS has no room for are withdrawn', async () => {
   await new Api(await run(1).url(), 'depot').settled(1);
 });
 
-test('a move that waits holds up no put to a key that stays', async () => {
+test('a move that waits holds up no put to a key that stays', FULL, async () => {
   const { url, api } = await depot(['a', 'b']);
   await api.send('PUT', '/pins?key=stays', { partition: 'a' });
   await api.settled(2);
@@ -208,31 +217,35 @@ test('a move that waits holds up no put to a key that stays', async () => {
   expect(await api.get('/marking')).toMatchObject({ moving: true, places: { seen: 20 } });
 });
 
-test('an importer that is down while a partition is removed still reaches its keys, and gives back what it had', async () => {
-  const { url } = await ownNats();
-  const start = (net, partitions) => startWorkers(netFile('federation'), url, partitions, ['--net', net]);
-  const [[first], [shopWorker]] = await Promise.all([start('warehouse', ['w1', 'w2']), start('shop', ['s1'])]);
-  const apiOf = await startGateway(url);
-  const [warehouse, shop] = [apiOf('warehouse'), apiOf('shop')];
-  const lines = (round) => range(20).map((i) => ({ customer: `c${i}`, item: `item ${round}-${i}` }));
-  await warehouse.put('stock', [...lines(1), ...lines(2)]);
-  await shop.put('carts', lines(1));
-  await shop.rest();
-  await shop.send('PUT', '/pauses');
-  await shop.put('carts', lines(2));
-  await shop.send('DELETE', '/pauses');
-  shopWorker.child.kill('SIGKILL');
+test(
+  'an importer that is down while a partition is removed still reaches its keys, and gives back what it had',
+  FULL,
+  async () => {
+    const { url } = await ownNats();
+    const start = (net, partitions) => startWorkers(netFile('federation'), url, partitions, ['--net', net]);
+    const [[first], [shopWorker]] = await Promise.all([start('warehouse', ['w1', 'w2']), start('shop', ['s1'])]);
+    const apiOf = await startGateway(url);
+    const [warehouse, shop] = [apiOf('warehouse'), apiOf('shop')];
+    const lines = (round) => range(20).map((i) => ({ customer: `c${i}`, item: `item ${round}-${i}` }));
+    await warehouse.put('stock', [...lines(1), ...lines(2)]);
+    await shop.put('carts', lines(1));
+    await shop.rest();
+    await shop.send('PUT', '/pauses');
+    await shop.put('carts', lines(2));
+    await shop.send('DELETE', '/pauses');
+    shopWorker.child.kill('SIGKILL');
 
-  await warehouse.send('DELETE', '/partitions/w1');
-  await warehouse.settled(1);
-  await first.says(/has been removed/);
-  first.child.kill('SIGKILL');
-  await start('shop', ['s1']);
-  expect(await shop.rest()).toMatchObject({ status: 'finished', places: { waiting: 0, delivered: 40 } });
-  expect((await warehouse.rest()).places).toEqual({ picks: 0, stock: 0, parcels: 0 });
-});
+    await warehouse.send('DELETE', '/partitions/w1');
+    await warehouse.settled(1);
+    await first.says(/has been removed/);
+    first.child.kill('SIGKILL');
+    await start('shop', ['s1']);
+    expect(await shop.rest()).toMatchObject({ status: 'finished', places: { waiting: 0, delivered: 40 } });
+    expect((await warehouse.rest()).places).toEqual({ picks: 0, stock: 0, parcels: 0 });
+  },
+);
 
-test('a data folder goes from SQLite to 3 partitions, to 5 and to 2, and keeps everything', async () => {
+test('a data folder goes from SQLite to 3 partitions, to 5 and to 2, and keeps everything', FULL, async () => {
   const data = scratch();
   const run = (...flags) =>
     new Command(['run', DEPOT, '--data', data, '--port', 0, '--limit', 'snapshotBytes=9000', ...flags]);

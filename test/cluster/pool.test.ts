@@ -1,3 +1,4 @@
+/** @module-tag full */
 import { expect, test } from 'vitest';
 import { Api } from '../support/api.js';
 import { Command, netFile } from '../support/command.js';

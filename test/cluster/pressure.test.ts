@@ -1,3 +1,4 @@
+/** @module-tag full */
 import { expect, test } from 'vitest';
 import { netFile, signal } from '../support/command.js';
 import { freePorts, ownNats } from '../support/nats.js';

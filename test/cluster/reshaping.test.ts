@@ -1,4 +1,8 @@
-/** 1 → 4 → 8 → 2 partitions under load, with real processes and kill -9 in mid-move. */
+/**
+ * 1 → 4 → 8 → 2 partitions under load, with real processes and kill -9 in mid-move.
+ *
+ * @module-tag full
+ */
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from 'vitest';

@@ -1,10 +1,12 @@
 /** Real commands, judged from their own log. Cases that do not disturb each other share a service, which is slow to start. */
+
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { Workshop } from '../support/applications/databuild.js';
 import { isAlive, signal } from '../support/command.js';
 import { eventually, range } from '../support/scratch.js';
+import { FULL } from '../support/tiers.js';
 
 const JOBS = {
   a: { concurrency: 20 },
@@ -243,7 +245,7 @@ async function longQueue(shop) {
 }
 
 describe.each([[[]], [['--partitions', 3]]])('with %j', (flags) => {
-  test('every case', async () => {
+  test('every case', FULL, async () => {
     const shop = new Workshop(JOBS, PLAN);
     const service = await shop.serve(...flags);
     const attempt = ([name, play]) =>
@@ -282,7 +284,7 @@ test('a killed worker takes its commands with it, and nothing live is built agai
   ]);
 });
 
-test('a command that has outlived its worker and the orphan killer is killed before its rerun', async () => {
+test('a command that has outlived its worker and the orphan killer is killed before its rerun', FULL, async () => {
   const shop = new Workshop(JOBS, { 'a/slow': { gate: 'go' } });
   const first = shop.start('--want', 'a/slow');
   const { pid } = await shop.started('a/slow');

@@ -7,6 +7,7 @@ import { loggedSite } from '../support/applications/web.js';
 import { Command, isAlive, petrimesh, ROOT } from '../support/command.js';
 import { ownNats } from '../support/nats.js';
 import { scratch } from '../support/scratch.js';
+import { FULL } from '../support/tiers.js';
 import { startGateway } from '../support/workers.js';
 
 function example(name) {
@@ -29,7 +30,7 @@ test('the daylight example builds three levels, and started again builds nothing
   expect((await petrimesh([...args, '--json'], { cwd })).json).toMatchObject({ status: 'satisfied', runs: 0 });
 });
 
-test('it exits with 1 unless every want is satisfied, and shows why; Ctrl-C cancels its wants', async () => {
+test('it exits with 1 unless every want is satisfied, and shows why; Ctrl-C cancels its wants', FULL, async () => {
   const shop = new Workshop(
     { a: {} },
     { 'a/top': { needs: ['a/bad'] }, 'a/bad': { fails: 9 }, 'a/long': { gate: 'never' } },
@@ -60,7 +61,7 @@ test('it exits with 1 unless every want is satisfied, and shows why; Ctrl-C canc
   expect(shop.log('start', 'a/new')).toEqual([]);
 });
 
-test('wants and refs, by command', async () => {
+test('wants and refs, by command', FULL, async () => {
   const shop = new Workshop({ a: {} }, { 'a/top': { needs: ['a/mid'] }, 'a/mid': { needs: ['raw/in'] } });
   await shop.serve();
   const say = async (...args) => {
@@ -97,13 +98,13 @@ async function countsWords(api, cwd) {
   expect((await shop.ended(gone)).failure).toMatchObject({ culprit: `page/${web.origin}/gone`, reason: 'HTTP 404' });
 }
 
-test('the words example meets a want from the crawler, as one net', async () => {
+test('the words example meets a want from the crawler, as one net', FULL, async () => {
   const cwd = example('words');
   const command = new Command(['run', 'bridge.ts', '--set', 'allowPrivate=true', '--port', 0], { cwd });
   await countsWords(new Api(await command.url(), 'words'), cwd);
 });
 
-test('and as three nets on one NATS', async () => {
+test('and as three nets on one NATS', FULL, async () => {
   const [cwd, { url }] = [example('words'), await ownNats()];
   const worker = (...flags) =>
     new Command(['worker', 'bridge.ts', '--partition', 'p1', '--nats', url, ...flags], { cwd });

@@ -1,4 +1,8 @@
-/** Random graphs on the production engine in virtual time. What each want should come to is worked out by plain recursion. */
+/**
+ * Random graphs on the production engine in virtual time. What each want should come to is worked out by plain recursion.
+ *
+ * @module-tag full
+ */
 import { mock, scenario, tokens } from 'petrimesh';
 import { simulate } from 'petrimesh/verify';
 import { expect, test } from 'vitest';

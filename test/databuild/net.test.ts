@@ -1,6 +1,7 @@
 import { check, simulate, verify } from 'petrimesh/verify';
 import { expect, test } from 'vitest';
 import { diamond } from '../../services/databuild/net/scenario.js';
+import { FULL } from '../support/tiers.js';
 
 // A run may always fail, time out or be interrupted. `done` asks that every want has ended and no token is astray.
 const SOUND = { passed: true, complete: true, doomedStates: 0 };
@@ -25,7 +26,7 @@ test.each([
   { graph: 'a:x x:b', want: 'a+b', batch: 2, slow: 'pass_probe' },
   { graph: 'b:a', want: 'a+b', batch: 2 },
   { graph: 'a:in b:in', want: 'a b', batch: 2, cancel: true },
-])('and with %j', async (set) => {
+])('and with %j', FULL, async (set) => {
   expect(await verify(diamond, { set })).toMatchObject(SOUND);
 });
 
@@ -48,7 +49,7 @@ test('the verifier would see a second build of a ref', async () => {
   expect(violations.map(({ name }) => name)).toEqual(['a ref is in one state']);
 });
 
-test('on three partitions that fail, the diamond ends soundly', async () => {
+test('on three partitions that fail, the diamond ends soundly', FULL, async () => {
   for (const seed of [1, 2, 3, 4, 5]) {
     const set = { want: 'top left+right top', cancel: true, taint: 'base left top', batch: 2 };
     expect(await simulate(diamond, { set, seed, faults: true })).toMatchObject({ violations: [] });

@@ -1,4 +1,8 @@
-/** No container engine is needed: each stage is a folder, and this machine's Node stands in for the base image. */
+/**
+ * No container engine is needed: each stage is a folder, and this machine's Node stands in for the base image.
+ *
+ * @module-tag full
+ */
 import { mkdirSync, readFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { expect, test } from 'vitest';

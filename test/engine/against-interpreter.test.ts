@@ -5,6 +5,7 @@ import { Driven } from '../support/driven.js';
 import { generateNets, generateToken } from '../support/reference/generate.js';
 import { describeNote, noteOf, Referee } from '../support/reference/referee.js';
 import { sweepAsFor } from '../support/reference/sweeping.js';
+import { FULL } from '../support/tiers.js';
 
 const FIRST_SEED = Number(process.env.FIRST_SEED ?? 1);
 const SEEDS = Number(process.env.SEEDS ?? 2000);
@@ -98,9 +99,9 @@ function play(seed, history, seen) {
   assert.deepEqual(sorted(driven.archived), sorted(referee.net.archived));
 }
 
-test('on generated nets the engine fires only what the interpreter allows, in order, and misses nothing', () => {
+function playAll(first, count) {
   const seen = new Set();
-  for (let seed = FIRST_SEED; seed < FIRST_SEED + SEEDS; seed++) {
+  for (let seed = first; seed < first + count; seed++) {
     const history = [];
     try {
       play(seed, history, seen);
@@ -109,6 +110,15 @@ test('on generated nets the engine fires only what the interpreter allows, in or
       throw error;
     }
   }
+  return seen;
+}
+
+test('on generated nets the engine fires only what the interpreter allows, in order, and misses nothing', () => {
+  expect([...playAll(1e6, 300)]).toContain('finished');
+});
+
+test(`it does so on ${SEEDS} more, which reach every rare case`, FULL, () => {
+  const seen = playAll(FIRST_SEED, SEEDS);
   const rare = ['fault', 'incident', 'timeout', 'cancelled', 'interrupted', 'stuck', 'finished'];
   if (SEEDS >= 1000) expect([...seen]).toEqual(expect.arrayContaining(rare));
 });

@@ -70,7 +70,7 @@ test('without tokens it answers no page of another origin, and no name but its o
 test('it listens beyond loopback only with tokens, or if it is told to', () => {
   for (const host of ['0.0.0.0', '::', '192.0.2.1', '127.0.0.1.test'])
     expect(() => new Access({}, host)).toThrow(/Set PETRIMESH_ADMIN_TOKEN/);
-  expect([new Access({ insecure: true }, '::').guarded, new Access(OPTIONS, '::').guarded]).toEqual([false, true]);
+  expect([new Access({ insecure: true }, '::').hasTokens, new Access(OPTIONS, '::').hasTokens]).toEqual([false, true]);
   for (const adminToken of ['', 'hunter2']) expect(() => new Access({ adminToken }, '::')).toThrow(/16 or more/);
 });
 

@@ -1,4 +1,5 @@
 /** Every route, with seeded requests that are near enough to right ones to get deep. Answers must fit the OpenAPI. */
+
 import { compose } from 'petrimesh';
 import { expect, test } from 'vitest';
 import { Random } from '../../libs/sim/random.js';
@@ -8,6 +9,7 @@ import yard from '../nets/yard.js';
 import { served } from '../support/gateway.js';
 import { ANSWERS, ROUTES } from '../support/routes.js';
 import { range } from '../support/scratch.js';
+import { FULL } from '../support/tiers.js';
 
 const REQUESTS = Number(process.env.REQUESTS ?? 2000);
 const ODD = [
@@ -87,7 +89,7 @@ const LIKELY = {
   },
 };
 
-test('no request gives a 500, a crash or a hang, and every answer is as described', async () => {
+test('no request gives a 500, a crash or a hang, and every answer is as described', FULL, async () => {
   const job = { name: 'a', match: /^a\//, command: ['true'], concurrency: 1, retries: 0, backoff: 0, timeout: 60_000 };
   const both = compose('both', [yard, databuildParts(new Jobs([job], [/^raw\//], '.')).net]);
   const { url, api, lines } = await served(both, { limits: { requestsPerSecond: 1e6 } });

@@ -1,8 +1,10 @@
 /** The routes, through a real gateway process: in front of one embedded partition, and of three over NATS. */
+
 import { describe, expect, test } from 'vitest';
 import { Api } from '../support/api.js';
 import { Command, netFile } from '../support/command.js';
 import { range, scratch } from '../support/scratch.js';
+import { FULL } from '../support/tiers.js';
 
 async function start(flags) {
   const command = new Command([
@@ -74,7 +76,7 @@ describe.each([
     for (const path of ['/healthz', '/readyz']) expect((await fetch(url + path)).status).toBe(200);
   });
 
-  test('a retry puts nothing twice, and tokens larger than a NATS message get through', async () => {
+  test('a retry puts nothing twice, and tokens larger than a NATS message get through', FULL, async () => {
     const { api } = await start(flags);
     const body = { $bytes: Buffer.alloc(1_500_000, 'large').toString('base64') };
     const notes = ['a', 'b', 'c', 'd'].map((key) => ({ key, n: 0, body }));
@@ -125,7 +127,7 @@ describe.each([
     expect(Object.values((await api.rest()).places)).toEqual([0, 0, 0]);
   });
 
-  test('a full place answers 429, and an incident can be listed and released', async () => {
+  test('a full place answers 429, and an incident can be listed and released', FULL, async () => {
     const { api } = await start(flags);
     await api.put(
       'stamps',

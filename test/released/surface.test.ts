@@ -10,6 +10,7 @@ import { METRICS } from '../../services/gateway/metrics.js';
 import { ROOT } from '../support/command.js';
 import { project } from '../support/project.js';
 import { ANSWERS, ROUTES } from '../support/routes.js';
+import { FULL } from '../support/tiers.js';
 import { hasHistory, release } from './release.js';
 import { surfaceOf } from './surface.js';
 
@@ -45,7 +46,7 @@ describe.runIf(hasHistory)('what 0.1.0 offered', () => {
     ['an option that is narrowed', 'libs/net/place.d.ts', 'capacity?: number', 'capacity?: 1'],
     ['a method that is gone', 'services/worker/index.d.ts', 'settled()', 'rested()'],
     ['a result that is widened', 'libs/net/transition-types.d.ts', "kind: 'threw'", "kind: 'new' | 'threw'"],
-  ])('the comparison of types notices %s', (_, file, before, after) => {
+  ])('the comparison of types notices %s', FULL, (_, file, before, after) => {
     const errors = compareTypes((dist) => {
       const text = readFileSync(join(dist, file), 'utf8');
       expect(text).toContain(before);

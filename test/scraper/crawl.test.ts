@@ -6,6 +6,7 @@ import { crawl, links } from '../support/applications/crawl.js';
 import { demoWeb, site } from '../support/applications/web.js';
 import { petrimesh } from '../support/command.js';
 import { scratch, scratchFile } from '../support/scratch.js';
+import { FULL } from '../support/tiers.js';
 
 test('every way that a fetch can end gives one line, with its reason', async () => {
   const times = [];
@@ -40,7 +41,7 @@ test('every way that a fetch can end gives one line, with its reason', async () 
   expect(line('/loop?10').error).toBe('More than 10 redirects');
 });
 
-test('a page limit is exact on three partitions, and a depth limit is kept', async () => {
+test('a page limit is exact on three partitions, and a depth limit is kept', FULL, async () => {
   const web = await demoWeb({ latencyMs: 0 });
   expect(await crawl(...web.seeds, '--max-pages', 50, '--partitions', 3)).toHaveLength(50);
   const paths = (await crawl(web.seeds[0], '--max-depth', 1)).map(({ url }) => new URL(url).pathname);

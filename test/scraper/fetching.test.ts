@@ -11,8 +11,9 @@ import { crawl, links } from '../support/applications/crawl.js';
 import { loggedSite, site } from '../support/applications/web.js';
 import { petrimesh, readLines } from '../support/command.js';
 import { range, scratch, scratchFile } from '../support/scratch.js';
+import { FULL } from '../support/tiers.js';
 
-test('an endless body, a stalled socket and a calendar each end at a limit, with the reason', async () => {
+test('an endless body, a stalled socket and a calendar each end at a limit, with the reason', FULL, async () => {
   function* endless() {
     for (;;) yield 'x'.repeat(10_000);
   }
@@ -31,7 +32,7 @@ test('an endless body, a stalled socket and a calendar each end at a limit, with
   });
 });
 
-test('patterns bound what is followed, and --max-time stops a crawl that can go on', async () => {
+test('patterns bound what is followed, and --max-time stops a crawl that can go on', FULL, async () => {
   const web = await loggedSite(() => ({ '/': links('/docs/a', '/docs/b.pdf', '/shop') }));
   const again = [web.origin, '--include', '/docs/', '--exclude', '\\.pdf$', '--data', scratch()];
   await crawl(...again);
@@ -129,12 +130,16 @@ test('HTTPS is crawled if its certificate is trusted, through a proxy too, and f
   expect([...passwords]).toEqual([`Basic ${btoa('me:p@ss')}`]);
 });
 
-test('a proxy needs no connection for each site, and one that refuses its password costs no attempt', async () => {
-  const sockets = new Set();
-  const good = await site(({ socket }, response) => response.end(String(sockets.add(socket).size)));
-  const locked = await site((_, response) => response.writeHead(407, { 'proxy-authenticate': 'Basic' }).end());
-  const seeds = range(40).map((i) => `http://h${i}.test/`);
-  const lines = await crawl(...seeds, '--proxies', scratchFile('p.txt', `${locked}\n${good}`));
-  expect(lines.map(({ status, attempts }) => [status, attempts])).toEqual(Array(40).fill([200, 1]));
-  expect(sockets.size).toBeLessThan(10);
-});
+test(
+  'a proxy needs no connection for each site, and one that refuses its password costs no attempt',
+  FULL,
+  async () => {
+    const sockets = new Set();
+    const good = await site(({ socket }, response) => response.end(String(sockets.add(socket).size)));
+    const locked = await site((_, response) => response.writeHead(407, { 'proxy-authenticate': 'Basic' }).end());
+    const seeds = range(40).map((i) => `http://h${i}.test/`);
+    const lines = await crawl(...seeds, '--proxies', scratchFile('p.txt', `${locked}\n${good}`));
+    expect(lines.map(({ status, attempts }) => [status, attempts])).toEqual(Array(40).fill([200, 1]));
+    expect(sockets.size).toBeLessThan(10);
+  },
+);

@@ -8,6 +8,7 @@ import { crawl, links } from '../support/applications/crawl.js';
 import { loggedSite } from '../support/applications/web.js';
 import { petrimesh } from '../support/command.js';
 import { scratch, scratchFile } from '../support/scratch.js';
+import { FULL } from '../support/tiers.js';
 
 const HOME = `<title>=1+1, "café"</title><h1> A  <b>lamp</b></h1><i data-n="1"></i><i data-n="2"></i>${links('/cheap', '/bad')}`;
 
@@ -66,7 +67,7 @@ test.each(['pages.warc', 'pages.warc.gz'])(
   },
 );
 
-test.each([[[]], [['--partitions', 3]]])("the user's extractor and schema, with %j", async (flags) => {
+test.each([[[]], [['--partitions', 3]]])("the user's extractor and schema, with %j", FULL, async (flags) => {
   const extractor = scratchFile(
     'prices.ts',
     `export const schema = { '~standard': { version: 1, vendor: 'test', validate: (value: { price: number | null }) =>

@@ -1,4 +1,8 @@
-/** HTML that nobody here wrote: the PostgreSQL 15 manual, from Debian's postgresql-doc-15, which `.ci/run` provides. */
+/**
+ * HTML that nobody here wrote: the PostgreSQL 15 manual, from Debian's postgresql-doc-15, which `.ci/run` provides.
+ *
+ * @module-tag full
+ */
 import { execFile } from 'node:child_process';
 import { existsSync, readFileSync } from 'node:fs';
 import { extname, join } from 'node:path';

@@ -1,4 +1,5 @@
 /** Judged from the servers' own logs. */
+
 import { readdirSync, statSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { join } from 'node:path';
@@ -9,6 +10,7 @@ import { crawl, links } from '../support/applications/crawl.js';
 import { loggedSite, site } from '../support/applications/web.js';
 import { Command, petrimesh, readLines } from '../support/command.js';
 import { eventually, range, scratch, scratchFile } from '../support/scratch.js';
+import { FULL } from '../support/tiers.js';
 
 const start = (...args) => new Command(['crawl', '--allow-private', '--port', 0, '--data', scratch(), ...args]);
 
@@ -32,7 +34,7 @@ async function deadProxy() {
 }
 
 describe.each([[[]], [['--partitions', 3]]])('with %j', (flags) => {
-  test('10,000 URLs of one slow host hold up none of 50 others, and not the only proxy', async () => {
+  test('10,000 URLs of one slow host hold up none of 50 others, and not the only proxy', FULL, async () => {
     const proxy = await answeringProxy(() => 200);
     const seeds = [...range(10_000).map((i) => `http://slow.test/${i}`), ...range(50).map((i) => `http://h${i}.test/`)];
     const files = ['--seeds', scratchFile('s.txt', seeds.join('\n')), '--proxies', scratchFile('p.txt', proxy.address)];
@@ -43,7 +45,7 @@ describe.each([[[]], [['--partitions', 3]]])('with %j', (flags) => {
     ]);
   });
 
-  test('a 429 slows the host and keeps the proxy; a dead proxy is benched, and costs no attempt', async () => {
+  test('a 429 slows the host and keeps the proxy; a dead proxy is benched, and costs no attempt', FULL, async () => {
     const busy = () => good.visits.filter(({ url }) => url.startsWith('http://busy.test'));
     const good = await answeringProxy(() => (busy().length === 2 && good.visits.at(-1) === busy()[1] ? 429 : 200));
     const seeds = ['http://busy.test/a', 'http://busy.test/b', ...range(8).map((i) => `http://calm.test/${i}`)];
@@ -56,7 +58,7 @@ describe.each([[[]], [['--partitions', 3]]])('with %j', (flags) => {
     expect(busy()[2].arrived - busy()[1].arrived).toBeGreaterThanOrEqual(400);
   });
 
-  test('two hosts that redirect to each other end at the hop limit, with every gap kept', async () => {
+  test('two hosts that redirect to each other end at the hop limit, with every gap kept', FULL, async () => {
     const hops = (other) =>
       Object.fromEntries(range(20).map((i) => [`/?${i}`, [302, { location: `${other.origin}/?${i + 1}` }]]));
     const a = await loggedSite(() => hops(b));
@@ -68,7 +70,7 @@ describe.each([[[]], [['--partitions', 3]]])('with %j', (flags) => {
     expect(Math.min(a.leastGap(), b.leastGap())).toBeGreaterThanOrEqual(60);
   });
 
-  test('a second start adds new seeds, and --retry-failed fetches the failures alone', async () => {
+  test('a second start adds new seeds, and --retry-failed fetches the failures alone', FULL, async () => {
     let mended = false;
     const web = await loggedSite(() => ({ '/': links('/bad'), '/bad': mended ? links('/') : [500], '/new': '' }));
     const [again, failures] = [['--data', scratch(), '--attempts', 2, ...flags], join(scratch(), 'failed.jsonl')];
@@ -83,7 +85,7 @@ describe.each([[[]], [['--partitions', 3]]])('with %j', (flags) => {
   });
 });
 
-test('1,000 URLs that wait for their host cause no writes and no firings', async () => {
+test('1,000 URLs that wait for their host cause no writes and no firings', FULL, async () => {
   const web = await loggedSite(() => ({}));
   const [data, seeds] = [scratch(), range(1000).map((i) => `${web.origin}/${i}`)];
   const command = start('--seeds', scratchFile('s.txt', seeds.join('\n')), '--delay', '1h', '--data', data);
@@ -119,7 +121,7 @@ test("a domain's concurrency is reached and never passed, and priorities go firs
   expect(narrow.leastGap()).toBeGreaterThanOrEqual(500);
 });
 
-test('with one proxy, a higher priority goes first across domains too', async () => {
+test('with one proxy, a higher priority goes first across domains too', FULL, async () => {
   const proxy = await answeringProxy(() => 200);
   const seeds = ['http://low.test/', 'http://plain.test/', 'http://high.test/'];
   const priorities = ['--priority', 'high=5', '--priority', 'low=-5', '--proxy-delay', '200ms'];
@@ -127,7 +129,7 @@ test('with one proxy, a higher priority goes first across domains too', async ()
   expect(proxy.visits.slice(3).map(({ url }) => url)).toEqual(seeds.toReversed());
 });
 
-test('a proxy rests between requests, and a crawl whose proxies are all dead says so', async () => {
+test('a proxy rests between requests, and a crawl whose proxies are all dead says so', FULL, async () => {
   const proxy = await answeringProxy(() => 200);
   await crawl(
     'http://a.test',
@@ -152,20 +154,24 @@ test('a proxy rests between requests, and a crawl whose proxies are all dead say
   expect(await petrimesh(['crawl', 'http://a.test', ...dead])).toMatchObject({ status: 1, stdout: /^Out of proxies/ });
 });
 
-test('a page that is due again is asked for on condition, and replaces the old one only if it has changed', async () => {
-  const web = await loggedSite(() => ({
-    '/': (_, headers) => (headers['if-none-match'] === '"1"' ? [304] : [200, { etag: '"1"' }, '<title>Same</title>']),
-    '/news': (times) => `<title>${times}</title>`,
-  }));
-  const again = [web.origin, `${web.origin}/news`, '--data', scratch(), '--recrawl', '2s'];
-  const titles = async () => (await crawl(...again)).map(({ status, title }) => `${status} ${title}`).sort();
-  expect(await titles()).toEqual(['200 1', '200 Same']);
-  await sleep(2000);
-  expect(await titles()).toEqual([`200 ${web.paths().filter((path) => path === '/news').length}`, '200 Same']);
-  expect(web.visits.filter(({ headers }) => headers['if-none-match']).length).toBeGreaterThan(0);
-});
+test(
+  'a page that is due again is asked for on condition, and replaces the old one only if it has changed',
+  FULL,
+  async () => {
+    const web = await loggedSite(() => ({
+      '/': (_, headers) => (headers['if-none-match'] === '"1"' ? [304] : [200, { etag: '"1"' }, '<title>Same</title>']),
+      '/news': (times) => `<title>${times}</title>`,
+    }));
+    const again = [web.origin, `${web.origin}/news`, '--data', scratch(), '--recrawl', '2s'];
+    const titles = async () => (await crawl(...again)).map(({ status, title }) => `${status} ${title}`).sort();
+    expect(await titles()).toEqual(['200 1', '200 Same']);
+    await sleep(2000);
+    expect(await titles()).toEqual([`200 ${web.paths().filter((path) => path === '/news').length}`, '200 Same']);
+    expect(web.visits.filter(({ headers }) => headers['if-none-match']).length).toBeGreaterThan(0);
+  },
+);
 
-test('as a service it takes seeds, proxies and a new delay over HTTP', async () => {
+test('as a service it takes seeds, proxies and a new delay over HTTP', FULL, async () => {
   const visits = [];
   const address = await site(({ url, headers }, response) => {
     visits.push({ url, secret: headers['proxy-authorization'], arrived: performance.now() });

@@ -1,4 +1,8 @@
-/** Sites and proxies that misbehave, and crawls that are resumed with other flags. */
+/**
+ * Sites and proxies that misbehave, and crawls that are resumed with other flags.
+ *
+ * @module-tag full
+ */
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from 'vitest';

@@ -6,12 +6,14 @@ import { KeySender } from '../../libs/partition/moves/key-sender.js';
 import { Moves } from '../../libs/partition/moves/moves.js';
 import { Directory } from '../../libs/partition/routing/directory.js';
 import { Caretaker } from '../../libs/runtime/workers/caretaker.js';
+import { FULL } from '../support/tiers.js';
 import { Trial } from './trial.js';
 import { chatter } from './workloads.js';
 
 const SOAK = import.meta.env.MODE === 'soak';
 const FIRST_SEED = Number(process.env.FIRST_SEED ?? 1);
 const SEEDS = Number(process.env.SEEDS ?? (SOAK ? 20_000 : 400));
+const QUICK_SEEDS = 40;
 
 const RARE_PATHS = [
   ...["'return'", "'none'", "'grant'", "'offer' of held tokens", "'full'", 'full inbox', 'put refused as full'],
@@ -33,6 +35,7 @@ const RARE_PATHS = [
 ];
 
 test(`${SEEDS} seeds: whatever fails, the cluster does what the one net would do, and finishes`, {
+  ...FULL,
   timeout: SEEDS * 1000 + 60_000,
 }, async () => {
   const reached = new Map();
@@ -47,6 +50,10 @@ test(`${SEEDS} seeds: whatever fails, the cluster does what the one net would do
   if (SEEDS >= 400) expect([...reached.keys()]).toEqual(expect.arrayContaining(RARE_PATHS));
 });
 
+test(`${QUICK_SEEDS} other seeds do so too`, async () => {
+  for (let seed = 1; seed <= QUICK_SEEDS; seed++) await expect(new Trial(1e6 + seed).run()).resolves.toBeDefined();
+});
+
 test('a seed replays exactly', async () => {
   for (const seed of [3, 14, 15, 92]) {
     const [first, second] = [new Trial(seed), new Trial(seed)];
@@ -57,7 +64,7 @@ test('a seed replays exactly', async () => {
   }
 });
 
-describe('the simulator can fail: it finds a cluster', () => {
+describe('the simulator can fail: it finds a cluster', FULL, () => {
   const { step } = Moves.prototype;
 
   async function firstFailure(workload = undefined) {

@@ -1,4 +1,4 @@
-import { net, place, transition } from 'petrimesh';
+import { net, place, tokens, transition } from 'petrimesh';
 import { expect, test } from 'vitest';
 import { z } from 'zod';
 import { Router } from '../../libs/partition/routing/router.js';
@@ -53,4 +53,23 @@ test('loansInFlight stops no binding that borrows nothing', async () => {
     expect((await cluster.backend.requests.ask(here, { is: 'report' })).firings).toEqual([['transfer', 1]]);
     expect(await simulated.rest()).toMatchObject({ status: 'finished', firings: { transfer: 6 } });
   });
+});
+
+test('a net whose pool has been lent about is seen to be finished at the first asking', async () => {
+  const tools = place('tools', z.object({ n: z.number() }));
+  const use = transition('use')
+    .take('order', orders)
+    .take('tool', tools)
+    .effect(async () => {})
+    .put({ tool: tools }, ({ tool }) => ({ tool }));
+  const initial = [
+    tokens(tools, [{ n: 1 }, { n: 2 }]),
+    tokens(
+      orders,
+      range(30).map((from) => ({ from, to: 0 })),
+    ),
+  ];
+  const simulated = new Simulated(net('n', { transitions: [use], initial }), 3);
+  const marking = await simulated.run((client) => simulated.cluster.time.sleep(60_000).then(() => client.marking()));
+  expect(marking.status).toBe('finished');
 });

@@ -1,4 +1,8 @@
-/** Each command in docs/gallery.md prints what the page shows and fails. With the page's mend, it passes. */
+/**
+ * Each command in docs/gallery.md prints what the page shows and fails. With the page's mend, it passes.
+ *
+ * @module-tag full
+ */
 import { mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';

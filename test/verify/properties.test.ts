@@ -8,6 +8,7 @@ import { Graph } from '../../libs/verify/search/graph.js';
 import { Trial } from '../sim/trial.js';
 import { generateNets, KEYS } from '../support/reference/generate.js';
 import { range } from '../support/scratch.js';
+import { FULL } from '../support/tiers.js';
 
 const SEEDS = Number(process.env.SEEDS ?? 800);
 const FIRST_SEED = Number(process.env.FIRST_SEED ?? 1);
@@ -45,40 +46,45 @@ async function* smallNets() {
   }
 }
 
-test('every marking that the cluster simulator comes to rest in is one that the verifier reached, by a trace that replays', async () => {
-  const text = (values) =>
-    values
-      .map(({ k, g, n }) => JSON.stringify([k, g, n]))
-      .sort()
-      .join();
-  const seen = { nets: 0, 'with several ends': 0, 'with transit': 0, 'with effects': 0 };
-  for await (const { seed, nets, keys, subject, report, transitions, places } of smallNets()) {
-    const trial = new Trial(seed, () => ({ deployed: nets, keys, pinnable: KEYS, text: [], puts: 0 }));
-    const { net: last, incidents } = await trial.run();
-    const restOf = ({ name }) => [...last.tokens, ...last.archived].filter(({ place }) => place.endsWith(`\n${name}`));
-    const rest = places.map((place) => restOf(place).map(({ value }) => value));
-    const differs = (m) =>
-      transitions.some((each) => m.running(each).length > 0) ||
-      places.some((place, i) => text(m[incidents > 0 ? 'all' : 'in'](place)) !== text(rest[i]));
-    // Reading the archives makes more states.
-    const { violations } = await verify(subject({ differs }), { ...LIMITS, maxStates: 500_000 });
-    expect(
-      violations.map(({ name }) => name),
-      `seed ${seed}`,
-    ).toContain('differs');
-    for (const violation of violations)
-      expect((await replay(subject({ differs }), violation)).recurs, `seed ${seed}`).toBe(true);
-    seen.nets++;
-    seen['with several ends'] += report.deadMarkings > 1;
-    seen['with transit'] += violations.some(({ trace }) => trace.some(({ is }) => is === 'deliver'));
-    seen['with effects'] += violations.some(({ trace }) => trace.some(({ is }) => is === 'finish'));
-  }
-  if (SEEDS >= 800)
-    expect(
-      Object.values(seen).every((count) => count >= 3),
-      JSON.stringify(seen),
-    ).toBe(true);
-});
+test(
+  'every marking that the cluster simulator comes to rest in is one that the verifier reached, by a trace that replays',
+  FULL,
+  async () => {
+    const text = (values) =>
+      values
+        .map(({ k, g, n }) => JSON.stringify([k, g, n]))
+        .sort()
+        .join();
+    const seen = { nets: 0, 'with several ends': 0, 'with transit': 0, 'with effects': 0 };
+    for await (const { seed, nets, keys, subject, report, transitions, places } of smallNets()) {
+      const trial = new Trial(seed, () => ({ deployed: nets, keys, pinnable: KEYS, text: [], puts: 0 }));
+      const { net: last, incidents } = await trial.run();
+      const restOf = ({ name }) =>
+        [...last.tokens, ...last.archived].filter(({ place }) => place.endsWith(`\n${name}`));
+      const rest = places.map((place) => restOf(place).map(({ value }) => value));
+      const differs = (m) =>
+        transitions.some((each) => m.running(each).length > 0) ||
+        places.some((place, i) => text(m[incidents > 0 ? 'all' : 'in'](place)) !== text(rest[i]));
+      // Reading the archives makes more states.
+      const { violations } = await verify(subject({ differs }), { ...LIMITS, maxStates: 500_000 });
+      expect(
+        violations.map(({ name }) => name),
+        `seed ${seed}`,
+      ).toContain('differs');
+      for (const violation of violations)
+        expect((await replay(subject({ differs }), violation)).recurs, `seed ${seed}`).toBe(true);
+      seen.nets++;
+      seen['with several ends'] += report.deadMarkings > 1;
+      seen['with transit'] += violations.some(({ trace }) => trace.some(({ is }) => is === 'deliver'));
+      seen['with effects'] += violations.some(({ trace }) => trace.some(({ is }) => is === 'finish'));
+    }
+    if (SEEDS >= 800)
+      expect(
+        Object.values(seen).every((count) => count >= 3),
+        JSON.stringify(seen),
+      ).toBe(true);
+  },
+);
 
 test("check's invariants hold in every state, and it finds the one that a net was built round", async () => {
   const Dot = z.object({});

@@ -9,6 +9,7 @@ import { ring } from '../nets/bank.js';
 import { rush } from '../nets/federation.js';
 import { crawl } from '../nets/scheduler.js';
 import { range } from '../support/scratch.js';
+import { FULL } from '../support/tiers.js';
 
 const Job = z.object({ k: z.number(), ms: z.number() });
 const [source, queue, servers] = ['source', 'queue', 'servers'].map((name) => place(name, Job));
@@ -46,7 +47,7 @@ const queueing = scenario({ count: 1, load: 0.7, fixed: false }, ({ count, load,
 const expectNear = (value, expected, share) => expect(Math.abs(value / expected - 1)).toBeLessThan(share);
 
 describe('it agrees with queueing theory', () => {
-  test('M/D/1, by Pollaczek and Khinchine', async () => {
+  test('M/D/1, by Pollaczek and Khinchine', FULL, async () => {
     const run = await simulate(queueing, { set: { fixed: true }, for: '40h' });
     expect(run).toMatchObject({ status: 'running', virtualSeconds: 144_000, bottleneck: { name: 'servers' } });
     expectNear(run.waiting.queue.mean, (1000 * 0.7) / (2 * (1 - 0.7)), 0.05);
@@ -54,7 +55,7 @@ describe('it agrees with queueing theory', () => {
     expectNear(run.throughput.serve, 0.7, 0.01);
   });
 
-  test('M/M/3, by Erlang', async () => {
+  test('M/M/3, by Erlang', FULL, async () => {
     const [c, load] = [3, 0.7];
     const offered = c * load;
     const last = offered ** c / 6 / (1 - load);
@@ -91,7 +92,7 @@ test.each([{}, { partitions: 3 }, { partitions: 2, faults: true }])(
   },
 );
 
-test('the bank, the federation and the crawler keep their invariants through faults', async () => {
+test('the bank, the federation and the crawler keep their invariants through faults', FULL, async () => {
   for (const seed of range(5)) {
     for (const [subject, set] of [[ring, { n: 12 }], [rush], [demo, { hosts: 3, pagesPerHost: 8, odd: true }]]) {
       expect(await simulate(subject, { set, seed, faults: true })).toMatchObject({

@@ -14,6 +14,9 @@ export interface PartitionReport {
   readonly report: Report | undefined;
 }
 
+/** Being asked makes a partition correct its peers' stale copies. So even a net at rest needs a few rounds until its links are empty. */
+const MAX_ROUNDS = 6;
+
 export interface Census {
   readonly partitions: readonly PartitionReport[];
   readonly status: Status;
@@ -24,12 +27,16 @@ export interface Census {
  * But if a second round finds every partition unchanged, then all were idle at the same time, between the two.
  */
 export async function takeCensus(backend: Backend, deployment: Deployment): Promise<Census> {
-  const first = await collectReports(backend, deployment);
-  if (!allIdle(first)) return { partitions: first, status: 'running' };
-  const second = first.length > 1 ? await collectReports(backend, deployment) : first;
-  if (JSON.stringify(first) !== JSON.stringify(second)) return { partitions: second, status: 'running' };
-  const stuck = second.some(({ report }) => report?.status === 'stuck');
-  return { partitions: second, status: stuck ? 'stuck' : 'finished' };
+  let before: PartitionReport[] | undefined;
+  for (let round = 1; ; round++) {
+    const partitions = await collectReports(backend, deployment);
+    if (!allIdle(partitions)) return { partitions, status: 'running' };
+    const isUnchanged = partitions.length === 1 || JSON.stringify(partitions) === JSON.stringify(before);
+    if (isUnchanged && allDelivered(partitions))
+      return { partitions, status: partitions.some(({ report }) => report?.status === 'stuck') ? 'stuck' : 'finished' };
+    if (round === MAX_ROUNDS) return { partitions, status: 'running' };
+    before = partitions;
+  }
 }
 
 async function collectReports(backend: Backend, start: Deployment): Promise<PartitionReport[]> {
@@ -60,17 +67,17 @@ async function collectReports(backend: Backend, start: Deployment): Promise<Part
 /** Whether no partition has work or an outdated layout, and all that was sent on each link has been received. */
 function allIdle(partitions: readonly PartitionReport[]): boolean {
   const layoutEpochs = new Map(partitions.map(({ table }) => [table.net, table.epoch]));
-  const idle = partitions.every(({ table, retired, report }) => {
+  return partitions.every(({ table, retired, report }) => {
     if (table.move || !report || report.status === 'running') return false;
     return retired || report.routes.every(([net, layoutEpoch]) => layoutEpochs.get(net) === layoutEpoch);
   });
-  return (
-    idle &&
-    linksOf(partitions).every(({ from, to, out, back }) => {
-      if (from.gone || to?.gone) return (back?.received ?? 0) === out.sent;
-      return back?.received === out.sent && back.peerEpoch === from.epoch && back.serialSeen === out.serialSent;
-    })
-  );
+}
+
+function allDelivered(partitions: readonly PartitionReport[]): boolean {
+  return linksOf(partitions).every(({ from, to, out, back }) => {
+    if (from.gone || to?.gone) return (back?.received ?? 0) === out.sent;
+    return back?.received === out.sent && back.peerEpoch === from.epoch && back.serialSeen === out.serialSent;
+  });
 }
 
 /** Tokens that wait in lanes, or have left one partition's log and not entered the next on links whose ends both answered. */
