@@ -4,7 +4,7 @@ import type { Bucket } from './bucket.js';
 import { BUCKET_BYTES, GROUP_BYTES } from './footprint.js';
 import { Marking } from './marking.js';
 import { Query } from './query.js';
-import type { QueryContext } from './search.js';
+import type { QueryContext } from './search-state.js';
 import { Timers } from './timers.js';
 
 export interface EngineOptions {

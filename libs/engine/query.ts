@@ -13,7 +13,7 @@ import { Bucket, type Cause, Group, type Searcher, WaitQueue } from './bucket.js
 import { valueAt } from './join-key.js';
 import { PartialBinding } from './partial-binding.js';
 import { ask, checkedCount, plan, type Step } from './plan.js';
-import { FOUND, type QueryContext, type Search } from './search.js';
+import { FOUND, type QueryContext, type Search } from './search-state.js';
 import { SkipStack } from './skip-stack.js';
 import { tryGroup } from './subsets.js';
 import { type Entry, oldestOf, type Token } from './token.js';

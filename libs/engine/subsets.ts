@@ -4,7 +4,7 @@
  */
 import type { Group } from './bucket.js';
 import type { Step } from './plan.js';
-import { FOUND, type Search } from './search.js';
+import { FOUND, type Search } from './search-state.js';
 import { type Entry, oldestOf, type Token } from './token.js';
 
 /** Tries the subsets of one group for a counted arc, for as long as the choice among them matters. */

@@ -60,9 +60,11 @@ export type CountModel =
  * - `why`, which has a search of its own: `partition/requests/why.ts`;
  * - the drawings: `draw/dot.ts` and `draw/mermaid.ts`.
  *
- * It does not stop in these, so read them: `net/compile/`, `partition/state/firing.ts`, `partition/stored/structure.ts`,
- * `draw/layout.ts` and the gateway's `answers.ts`. Code that tests
- * `slot < 0` treats every arc that binds nothing as an `unless`.
+ * It does not stop in these, so read them: `net/compile/`, `partition/stored/structure.ts`, `draw/layout.ts` and the
+ * gateway's `answers.ts`. Code that tests `slot < 0` treats every arc that binds nothing as an `unless`.
+ *
+ * A kind that removes tokens concerns more. Read `partition/firing/firings.ts` and `verify/net/net-space.ts`, which carry
+ * firings out, and every use of `takesOf` and of `'take'`: `check`'s invariants, migrations and backups count on those.
  */
 export type ArcKind = 'take' | 'read' | 'unless' | 'cancelledBy';
 

@@ -54,7 +54,7 @@ export interface Registry {
   /** Calls back when the net's table may have changed. A call may be lost, so callers also poll. Returns how to stop. */
   watch(net: string, changed: () => void): () => void;
   remains(partition: string): Promise<Remains | undefined>;
-  /** Remains from an earlier owner than the stored ones' are ignored. */
+  /** Stores a removed partition's last report, unless a later owner has stored one. */
   leave(partition: string, remains: Remains): Promise<void>;
 }
 

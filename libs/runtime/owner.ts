@@ -20,8 +20,8 @@ import { abort, FiringEffectContext } from './effects/effects.js';
 import { Launcher } from './effects/launcher.js';
 import { Overruns } from './effects/overruns.js';
 import type { Environment } from './environment.js';
+import { OperatorLog } from './operator-log.js';
 import { OutboxSender } from './outbox-sender.js';
-import { OwnerLog } from './owner-log.js';
 import type { Retrier } from './retrier.js';
 import { Slicer } from './slicer.js';
 import { Proof } from './storage/committer.js';
@@ -52,7 +52,7 @@ export class Owner {
   private partition!: Partition;
   private sender!: OutboxSender;
   private readonly clock: Clock;
-  private readonly log: OwnerLog;
+  private readonly log: OperatorLog;
   private readonly setBusy: (busy: boolean) => void;
   private readonly overruns: Overruns | undefined;
   private readonly launcher: Launcher;
@@ -78,7 +78,7 @@ export class Owner {
   ) {
     const { clock, model, log, mocked, watchdog } = environment;
     this.clock = clock;
-    this.log = new OwnerLog(log, model.name, self);
+    this.log = new OperatorLog(log, model.name, self);
     this.setBusy = watchdog?.setBusy ?? (() => {});
     this.ended = new Promise((resolve) => {
       this.resolveEnded = resolve;
@@ -271,7 +271,7 @@ export class Owner {
 
   private readonly launch = (firing: Firing, now: number): void => {
     if (this.state === 'ended') return;
-    // A launch tells the partition the time. A delay that ends by that has no alarm any more, and needs this step.
+    // A launch advances the partition's clock, which may end a token's delay. A step is needed for that token to fire.
     this.schedule();
     if (!this.partition.launch(firing, now)) return;
     this.environment.effects(firing, new FiringEffectContext(firing, this.partition), this.finish);

@@ -73,3 +73,29 @@ test('a net whose pool has been lent about is seen to be finished at the first a
   const marking = await simulated.run((client) => simulated.cluster.time.sleep(60_000).then(() => client.marking()));
   expect(marking.status).toBe('finished');
 });
+
+test('a binding that needs two requests to one holder fires although the link is slow', async () => {
+  // Tokens are requested by place, so the one that is at hand comes between the two that are not.
+  const [a, b, c] = ['a', 'b', 'c'].map((name) =>
+    place(name, z.object({ id: z.number(), other: z.number() }), { key: 'id' }),
+  );
+  const join = transition('join')
+    .take('order', orders)
+    .take('a', a, { on: { id: 'order.to' } })
+    .take('b', b, { on: { id: 'a.other' } })
+    .take('c', c, { on: { id: 'order.to' } })
+    .put({}, () => ({}));
+  const simulated = new Simulated(net('n', { transitions: [join], inputs: [orders, a, b, c] }), 2, { loanStayMs: 5 });
+  const { cluster } = simulated;
+  const [near, far] = cluster.members.map((member) =>
+    range(40).find((id) => new Router(cluster.tables[0]).ownerOf(id) === member),
+  );
+  cluster.network.lagOf = () => 110;
+  const { firings } = await simulated.run(async (client) => {
+    await simulated.rest();
+    for (const [name, id] of Object.entries({ a: far, b: near, c: far })) await client.put(name, [{ id, other: near }]);
+    await client.put('orders', [{ from: near, to: far }]);
+    return simulated.rest();
+  });
+  expect(firings.join).toBe(1);
+});

@@ -204,7 +204,7 @@ test('a move', () => {
       ],
       [
         /finish firing/,
-        'The grace is over. p1 interrupts the firing, and removes all that the key has in the batch that sends it.',
+        "The grace is over. p1 interrupts the firing, and removes all that the key has in the batch that sends it.\n`cargo` carries tokens that no firing holds. One `confirm` paces the chunks, and the other asks after p1's earlier puts.",
       ],
       [/p2 logs/, 'p2 stores it all, but lets nothing of the key fire yet.'],
       [/awaits nothing\n/, 'p1 has sent everything, and its peers have confirmed its earlier puts. It says `handed`.'],
@@ -212,7 +212,10 @@ test('a move', () => {
         /start firing/,
         'p2 runs the interrupted firing again, shows the tokens to its search, and only then lets the lane in.',
       ],
-      [/not moving/, 'Each partition has marked itself done in the table. The last to do so ends the move.'],
+      [
+        /not moving/,
+        'Each partition has marked itself done in the table. The last to do so ends the move, and both then forget the old layout.',
+      ],
     ],
   );
 });

@@ -11,7 +11,7 @@ import type { Nats } from './connection.js';
 import { streamName, subjects } from './names.js';
 import { NatsStream } from './stream.js';
 
-/** What a mail record holds. It is stored as the frame's part number. */
+/** Whether a mail record holds an envelope, or points to its parts. It is kept in the frame's field `part`. */
 enum Kind {
   Whole = 0,
   InParts = 1,

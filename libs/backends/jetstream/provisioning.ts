@@ -16,7 +16,7 @@ const STORAGE_FRACTIONS: Readonly<Record<StreamKind, number>> = {
   archive: 0.2,
   inbox: 0.15,
 };
-/** By default a net takes half of the account's storage at most, and a small one leaves room to grow to this many partitions. */
+/** By default a net takes half of the account's storage at most. With fewer partitions than this, each is sized as if there were so many, so that more can be added. */
 const MIN_PLANNED_PARTITIONS = 8;
 const STORE_BYTES_WITHOUT_QUOTA = 2 ** 31;
 /** What a removed partition's log and snapshots keep, for the mail that it still passes on. */

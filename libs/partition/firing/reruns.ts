@@ -93,7 +93,7 @@ export class Reruns {
   /** The process is stopping on purpose, which must not count as a crash of the firings that it interrupts. */
   discountStop(): void {
     for (const firing of this.running.all) {
-      // One that still waits for its rerun has not had this owner counted against it.
+      // The count of one that still waits for its rerun has not been raised, so there is nothing to undo.
       if (firing.launchedAt !== undefined) this.running.setCrashes(firing, Math.max(0, firing.crashes - 1), false);
     }
   }

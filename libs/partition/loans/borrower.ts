@@ -125,9 +125,7 @@ export class Borrower {
       this.reserve(attempt, token);
       this.hide(attempt, token);
     }
-    if (!attempt) return;
-    this.waitStays.set(holder, Math.max(MIN_WAIT_STAYS, this.waitStaysFor(holder) / 2));
-    this.advance(attempt);
+    if (attempt) this.advance(attempt);
   }
 
   refused(holder: Link, { request: id, missing }: Named<Signal, 'none'>): void {
@@ -208,6 +206,9 @@ export class Borrower {
     if (!holder) {
       this.end(attempt);
       this.complete.add(attempt);
+      // Only now, and not at each grant. On a slow link the attempt's next request would time out, every time.
+      for (const each of new Set(wanted.map(({ copy }) => copy?.holder)))
+        if (each) this.waitStays.set(each, Math.max(MIN_WAIT_STAYS, this.waitStaysFor(each) / 2));
       attempt.timer = this.engine.timeouts.at(deadline, () => this.unreserveAll(attempt));
       return;
     }

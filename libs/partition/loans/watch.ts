@@ -15,7 +15,7 @@ export class Watch {
   /** How many loan attempts use its copies. Holders are answered only once there is none. */
   attempts = 0;
   usedAt = 0;
-  /** The searches that wanted it, and how many each had made, when tokens were last held for it. */
+  /** The transitions' queries that wanted it when tokens were last held back for it, each with its count of searches by then. */
   awaited: (readonly [Searcher, number])[] = [];
 
   constructor(

@@ -2,7 +2,8 @@
  * What partitions say to each other. Places are named by id, since the two ends may run different code.
  *
  * To add a kind: add it to `Message` or `Signal`, and to the table below that says which releases can read it. The
- * compiler then asks for its case in `message-handler.ts` or `signal-handler.ts`.
+ * compiler then asks for its case in `message-handler.ts` or `signal-handler.ts`. In a message, a field named `tokens`
+ * must hold tokens that have left the sender and will land at the receiver: counts and backups take them to be in transit.
  */
 
 import { decodeAll } from '../stored/codec.js';

@@ -29,7 +29,7 @@ export type Happening =
       readonly result: Result<unknown> | undefined;
       readonly produced: Produced;
     }
-  /** A firing whose outputs failed, or whose effect is held to end the process. That one has no result. */
+  /** A firing whose outputs failed, or whose effect is blamed for crashing the process. That one has no result. */
   | {
       readonly is: 'incident';
       readonly firing: string;

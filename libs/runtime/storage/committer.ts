@@ -29,7 +29,7 @@ export enum Proof {
 export class Committer {
   /** Encoded facts that are not durable yet. */
   bytes = 0;
-  /** Set to ask for a snapshot however short the log is. It is false again once one of a later state is stored. */
+  /** Set to ask for a snapshot however short the log is. It is cleared when the next attempt at one ends. */
   compacting = false;
   readonly latencies = newHistogram();
   private works: Work[] = [];
@@ -88,6 +88,8 @@ export class Committer {
       } else if (proof === Proof.Read) await this.journal.checkOwnership();
       if (this.halted) return;
       for (const work of works) this.host.release(work);
+      // Releasing work may have ended the owner.
+      if (this.halted) return;
       if (writer && snapshot) this.host.background(this.save(writer, snapshot));
       else if (!this.snapshotting && (this.compacting || this.journal.wantsSnapshot(this.snapshotBytes)))
         this.host.background(this.prepare());

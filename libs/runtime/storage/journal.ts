@@ -16,7 +16,7 @@ const RECORD_COST_BYTES = 1024;
 /** A snapshot is encoded in pieces of about this size, with other work between them. */
 const PIECE_BYTES = 256 * 1024;
 
-/** A stream with a size must hold two snapshots for a moment. Puts are refused when one would take more than the first share. */
+/** A stream with a size must hold two snapshots for a moment. Puts are refused when one would take more than this fraction of it. */
 const MAX_STATE_SHARE = 0.45;
 /** From here snapshots are taken more often, so that the state's size is known well before puts are refused. */
 const MEASURE_FROM_SHARE = 0.25;
@@ -34,6 +34,8 @@ export class Journal {
     private snapshotBytes: number,
     /** What has been logged since `stateBytes` was measured. */
     private bytesSince: number,
+    /** The last record of the latest snapshot that is known to be finished. */
+    private lastEnd: number,
   ) {
     this.stateBytes = snapshotBytes;
   }
@@ -56,13 +58,16 @@ export class Journal {
       try {
         const durable = new DurableState();
         const apply = (payload: Uint8Array, where: string) => slicer.run(applyBatch(durable, payload, where));
-        const { tail, covered, snapshotBytes } = await replay({ log, snapshots }, apply);
+        const { tail, covered, snapshotBytes, snapshotEnd } = await replay({ log, snapshots }, apply);
         for (; ; await tail.readThrough(await log.last(), apply)) {
           await slicer.run(check(durable, tail.last));
           const writer = new Writer(log, writerId, tail.last);
           if (!(await writer.append('batch', new Uint8Array()))) continue;
           const cost = tail.bytes + (tail.last - covered) * RECORD_COST_BYTES;
-          return { journal: new Journal(writer, snapshots, writerId, cost, snapshotBytes, tail.bytes), durable };
+          return {
+            journal: new Journal(writer, snapshots, writerId, cost, snapshotBytes, tail.bytes, snapshotEnd),
+            durable,
+          };
         }
       } catch (error) {
         // What seems to be missing may have been trimmed just now, by an owner that still runs.
@@ -102,13 +107,16 @@ export class Journal {
    */
   wantsSnapshot(leastBytes: number): boolean {
     const { maxBytes = Infinity } = this.snapshots;
-    if (this.stateBytes + this.bytesSince > MEASURE_FROM_SHARE * maxBytes) return this.bytesSince > maxBytes / 16;
-    return this.cost >= Math.min(Math.max(leastBytes, this.snapshotBytes), (this.log.stream.maxBytes ?? Infinity) / 3);
+    const logRoom = (this.log.stream.maxBytes ?? Infinity) / 3;
+    // Counted from the last attempt, so that one which did not fit is not repeated at once.
+    if (this.stateBytes + this.bytesSince > MEASURE_FROM_SHARE * maxBytes)
+      return this.bytesSince > Math.min(maxBytes / 16, logRoom / 2);
+    return this.cost >= Math.min(Math.max(leastBytes, this.snapshotBytes), logRoom);
   }
 
   /**
-   * A snapshot's records follow on from the number read here, and it is written only after a later append to the log.
-   * So a later owner's snapshot always comes after it in the stream, and an earlier owner's trim cannot remove that.
+   * Reads where the snapshots' stream ends. Call it before the next append to the log: if that succeeds, this was still the
+   * owner at the read. So any later owner's snapshot comes after this one, and this one's trim cannot remove it.
    */
   async prepareSnapshot(): Promise<Writer> {
     return new Writer(this.snapshots, this.writerId, await this.snapshots.last());
@@ -140,6 +148,7 @@ export class Journal {
     if (bytes > room) return;
     await ready();
     if (!(await writer.append('end', encode(end)))) return;
+    this.lastEnd = writer.last;
     this.cost -= cost;
     this.snapshotBytes = bytes;
     await this.snapshots.trim(end[0]);
@@ -152,7 +161,10 @@ export class Journal {
    */
   private async dropUnfinished(writer: Writer): Promise<string | undefined> {
     if (!(await writer.append('facts', encode([])))) return undefined;
-    const topic = `facts after ${(await this.snapshots.latest('end'))?.sequence ?? 0}`;
+    const lastEnd = (await this.snapshots.latest('end'))?.sequence ?? 0;
+    // A stale answer would name the topic of the snapshot that is in use.
+    if (lastEnd < this.lastEnd) return undefined;
+    const topic = `facts after ${lastEnd}`;
     await this.snapshots.trim(writer.last, topic);
     return topic;
   }

@@ -17,6 +17,8 @@ export interface Replayed {
   /** The last record of the log that the snapshot includes. */
   readonly covered: number;
   readonly snapshotBytes: number;
+  /** The snapshot's own last record, or 0 if there is none. */
+  readonly snapshotEnd: number;
 }
 
 /** `each` gets every batch in order, with where it was found, and is awaited. */
@@ -32,7 +34,7 @@ export async function replay(
   if (end) await snapshot.readThrough(end.sequence - 1, each);
   const tail = new Reader(log, covered);
   await tail.readThrough(await log.last(), each);
-  return { tail, covered, snapshotBytes: snapshot.bytes };
+  return { tail, covered, snapshotBytes: snapshot.bytes, snapshotEnd: end?.sequence ?? 0 };
 }
 
 /** A batch holds the facts of one step or more. */

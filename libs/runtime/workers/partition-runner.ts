@@ -31,6 +31,8 @@ export class PartitionRunner {
   private retrier: Retrier;
   private owner: Owner | undefined;
   private stopping = false;
+  /** When it last finished a recovery. */
+  private openedAt = -Infinity;
 
   constructor(
     private readonly environment: Environment,
@@ -64,6 +66,7 @@ export class PartitionRunner {
     try {
       while (!this.stopping) {
         await lease.acquire(this.retrier);
+        const beganAt = steadyTime(clock);
         const unwatch = watchdog?.keepLease(member.id, this.self.id, timing.leaseMs);
         const error = await this.own(lease).finally(() => this.retrier.stop());
         unwatch?.();
@@ -74,7 +77,7 @@ export class PartitionRunner {
         if (
           staleReadsMs > 0 &&
           isPetrimeshError(error, 'damaged') &&
-          steadyTime(clock) - doubtedAt > 10 * staleReadsMs
+          (beganAt - doubtedAt > 10 * staleReadsMs || this.servedSince(doubtedAt, staleReadsMs))
         ) {
           doubtedAt = steadyTime(clock);
           log.warn({}, `Checking again, once the store has had time for an election: ${error.message}`);
@@ -86,6 +89,11 @@ export class PartitionRunner {
     } finally {
       disconnect();
     }
+  }
+
+  /** Whether it has recovered since that time, and then run for long enough to have met the same damage again. */
+  private servedSince(time: number, staleReadsMs: number): boolean {
+    return this.openedAt > time && steadyTime(this.environment.clock) - this.openedAt > 10 * staleReadsMs;
   }
 
   private newLease(): Lease {
@@ -110,15 +118,16 @@ export class PartitionRunner {
     let lost: Error | undefined;
     let owner: Owner | undefined;
     // The lease is renewed from the start, since replaying a long log can outlast it.
+    const lose = (error: Error) => {
+      lost = error;
+      owner?.end(error);
+      retrier.stop();
+    };
     void lease
       .keep(retrier, () => owner?.store.reached ?? 0)
       .then(
-        () => {
-          lost = new PetrimeshError('fenced', "Another worker has taken this partition's lease.");
-          owner?.end(lost);
-          retrier.stop();
-        },
-        (error) => owner?.end(error),
+        () => lose(new PetrimeshError('fenced', "Another worker has taken this partition's lease.")),
+        (error) => retrier.stopped || lose(error),
       );
     const watcher = new RoutingWatcher(environment, retrier);
     try {
@@ -133,6 +142,7 @@ export class PartitionRunner {
         reached: lease.reached,
       });
       this.owner = owner;
+      this.openedAt = steadyTime(environment.clock);
       if (lost || this.stopping) owner.end(lost);
       return await this.serve(owner, watcher, imports);
     } catch (error) {

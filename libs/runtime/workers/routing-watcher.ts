@@ -77,7 +77,7 @@ export class RoutingWatcher {
   private async sayIfDone(owner: Owner, layoutEpoch: number): Promise<void> {
     // An answer shows only what is durable.
     const { routes, move } = await owner.ask({ is: 'report' });
-    // With no move at this layout it has seen the move end, and damage has since brought back an earlier revision of the table.
+    // If the partition has already seen this move end, damage has rolled the table back. It is marked as done again.
     if (routes[0]?.[1] !== layoutEpoch || (move && move.stage !== 'done')) return;
     await this.retrier.retry(() =>
       this.registry.change(this.environment.model.name, (table) => withDone(table, layoutEpoch, owner.self.id)),

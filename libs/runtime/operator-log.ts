@@ -5,7 +5,7 @@ import type { Member } from '../partition/stored/routing-table.js';
 import type { Log } from './environment.js';
 
 /** Writes what a step has to tell the operator. */
-export class OwnerLog {
+export class OperatorLog {
   private readonly where: object;
 
   constructor(
