@@ -1,8 +1,9 @@
 import type { ArcModel, Source, TransitionModel, Value } from '../net/model.js';
 import { Bucket, Group, type Searcher } from './bucket.js';
+import { END, earlier, START } from './disk/keys.js';
 import type { FieldIndex, Found } from './field-index.js';
 import { Heap } from './heap.js';
-import { type Bound, fitsConstants, keyOfFields, keyOfJoins } from './join-key.js';
+import { type Bound, fitsConstants, groupFieldsOf, keyOfFields, keyOfJoins } from './join-key.js';
 import type { Stock } from './stock.js';
 import { Table } from './table.js';
 import { Entry, Token } from './token.js';
@@ -28,7 +29,7 @@ export class ArcIndex {
   private fieldIndex: FieldIndex | undefined = undefined;
   /** For each field of `fieldIndex`: the earlier arc and field that it is joined to. */
   private sources: readonly Source[] = [];
-  /** Tokens that are in `fieldIndex` but hidden from this arc. A heap serves as the set, so that `withdraw` clears it too. */
+  /** Tokens that are hidden from this arc, if it must know them. A heap serves as the set, so that `withdraw` clears it too. */
   private readonly hidden = new Heap();
   private sweepAt = MIN_SWEEP;
   private sweptAfter = 0;
@@ -36,16 +37,14 @@ export class ArcIndex {
   constructor(
     readonly arc: ArcModel,
     transition: TransitionModel,
-    private readonly searcher: Searcher,
+    readonly searcher: Searcher,
+    private readonly isOnDisk: boolean,
     /** Asked as a token is inserted. False keeps out a token that this arc can never bind. */
     private readonly admits?: (token: Token) => boolean,
   ) {
     this.joinFields = arc.joins.map((join) => join.field);
-    this.onlyBucket = arc.joins.length === 0 ? new Bucket(arc, searcher) : undefined;
-    const sources = transition.steps.flatMap((step) => (step.kind === 'guard' ? [] : step.joins.map((j) => j.source)));
-    if (arc.count && transition.key) sources.push(transition.key);
-    const used = sources.filter((source) => source.slot === arc.slot).map((source) => source.field);
-    this.groupFields = used.length > 0 || arc.count ? [...new Set(used)] : undefined;
+    this.onlyBucket = arc.joins.length === 0 ? this.newBucket() : undefined;
+    this.groupFields = groupFieldsOf(arc, transition);
   }
 
   get bucketCount(): number {
@@ -60,7 +59,7 @@ export class ArcIndex {
     if (local && !this.onlyBucket) {
       this.fieldIndex = stock.indexOn(this.joinFields);
       this.sources = this.fieldIndex.fields.map((name) => joins.find(({ field }) => field === name)!.source);
-    } else for (const token of stock.from(0)) this.addExisting(token);
+    } else for (const token of stock.allResident()) this.addExisting(token);
   }
 
   bucketFor(bound: Bound): Bucket {
@@ -83,13 +82,16 @@ export class ArcIndex {
     return this.bucketOf(found.value) ? undefined : found;
   }
 
-  insert(token: Token): void {
+  /** It is no news if the token was on disk until now: a search at a later arc has always been able to find it there. */
+  insert(token: Token, isNews = true): void {
     if (!this.fits(token)) return;
+    const wakes = isNews || this.arc.slot === 0;
+    if (isNews && this.arc.slot > 0) this.searcher.changed(this.arc, token.value);
     const bucket = this.bucketOf(token.value);
     if (bucket === undefined) return;
     if (this.groupFields === undefined) {
       bucket.add(new Entry(token), token.rank, token.id);
-      bucket.wake();
+      if (wakes) bucket.wake();
       return;
     }
     const key = keyOfFields(token.value, this.groupFields);
@@ -101,25 +103,39 @@ export class ArcIndex {
     }
     group.admit(token);
     // A new token would fail the same joins as its parked group, so that stays parked, unless a count needed more tokens.
-    if (this.arc.count || group.parent === bucket) group.resume();
+    if (wakes && (this.arc.count || group.parent === bucket)) group.resume();
   }
 
   /** Takes a token out of this index alone. */
   hide(token: Token): void {
-    for (let entry = token.entries; entry; entry = entry.next) {
-      const bucket = entry.heap instanceof Group ? entry.heap.bucket : entry.heap;
-      if (bucket instanceof Bucket && bucket.arc === this.arc) entry.heap?.evict(entry);
-    }
-    if (this.fieldIndex) this.hidden.add(new Entry(token), 0, 0);
+    for (let entry = token.entries; entry; entry = entry.next) if (this.holds(entry)) entry.heap?.evict(entry);
+    if (this.fieldIndex || this.isOnDisk) this.hidden.add(new Entry(token), 0, 0);
+  }
+
+  hides(token: Token): boolean {
+    return token.isIn(this.hidden);
+  }
+
+  /** The bucket or group that the token is in, if any. */
+  heapOf(token: Token): Heap | undefined {
+    for (let entry = token.entries; entry; entry = entry.next) if (this.holds(entry)) return entry.heap;
+    return undefined;
+  }
+
+  /** For a later arc: the token will have to be read from disk again. */
+  unloading(token: Token, position: string): void {
+    const bucket = this.sees(token) && fitsConstants(this.arc, token.value) ? this.bucketOf(token.value) : undefined;
+    if (bucket) bucket.absentFrom = earlier(bucket.absentFrom, position);
   }
 
   /** For an `unless` arc: counts a token in or out. */
-  tally(token: Token, change: 1 | -1): void {
+  tally(token: Token, change: 1 | -1, isNews: boolean): void {
     if (!fitsConstants(this.arc, token.value)) return;
     const bucket = this.bucketOf(token.value);
-    if (bucket === undefined) return;
-    bucket.present += change;
-    if (bucket.present === 0) bucket.wake();
+    if (bucket) bucket.present += change;
+    if (change > 0 || !isNews || bucket?.present) return;
+    bucket?.wake();
+    this.searcher.changed(this.arc, token.value);
   }
 
   /** The buckets in which a search has found too little, and to which nothing has come since. */
@@ -150,8 +166,8 @@ export class ArcIndex {
   }
 
   private addExisting(token: Token): void {
-    if (this.arc.slot < 0) this.tally(token, 1);
-    else if (this.sees(token)) this.insert(token);
+    if (this.arc.slot < 0) this.tally(token, 1, false);
+    else if (this.sees(token)) this.insert(token, false);
   }
 
   private sees(token: Token): boolean {
@@ -170,8 +186,19 @@ export class ArcIndex {
     return this.buckets.get(key) ?? (this.fieldIndex ? undefined : this.createBucket(key, undefined));
   }
 
-  private createBucket(key: unknown, found: Found | undefined): Bucket {
+  private holds({ heap }: Entry): boolean {
+    const bucket = heap instanceof Group ? heap.bucket : heap;
+    return bucket instanceof Bucket && bucket.arc === this.arc;
+  }
+
+  private newBucket(): Bucket {
     const bucket = new Bucket(this.arc, this.searcher);
+    bucket.absentFrom = this.isOnDisk && this.arc.slot > 0 ? START : END;
+    return bucket;
+  }
+
+  private createBucket(key: unknown, found: Found | undefined): Bucket {
+    const bucket = this.newBucket();
     this.buckets.set(key, bucket);
     if (found instanceof Set) {
       bucket.filledFrom = found;

@@ -6,7 +6,8 @@
  * *parks* the group: takes it out of its bucket, and registers it with the buckets that made it fail. A parked group
  * costs nothing until one of those changes.
  */
-import type { ArcModel } from '../net/model.js';
+import type { ArcModel, Value } from '../net/model.js';
+import { END } from './disk/keys.js';
 import { Heap, type HeapMember } from './heap.js';
 import type { Table } from './table.js';
 import type { Timer, Timers } from './timers.js';
@@ -22,6 +23,9 @@ export interface Searcher {
   /** How many groups its indexes have. */
   groups: number;
   wake(): void;
+  /** A later arc has more to offer where it joins this value. Tokens on disk that were parked for that must be woken. */
+  changed(arc: ArcModel, value: Value): void;
+  wakeRange(name: string): void;
   /** Whether the bucket is among the causes of its last failure. */
   sleepsOn(bucket: Bucket): boolean;
 }
@@ -38,9 +42,8 @@ export class WaitQueue extends Heap {
 
   /** Whether the bucket that they wait for is still sure to make all of them fail. */
   get blocked(): boolean {
-    const { arc, present, size, head } = this.blocker;
-    if (arc.slot < 0) return present > 0;
-    return size === 0 || (this.need > 1 && size === 1 && (head as Group).size < this.need);
+    const { blocksAll, size, head, absentFrom } = this.blocker;
+    return blocksAll || (this.need > 1 && size === 1 && absentFrom === END && (head as Group).size < this.need);
   }
 }
 
@@ -70,6 +73,11 @@ export class Bucket extends Heap {
   /** The `FieldIndex`'s set that it was filled from, if there were several tokens. Its size is the cost of a refill. */
   filledFrom: ReadonlySet<Token> | undefined = undefined;
 
+  /** For a later arc on a disk place: no token that is only on disk comes before this position. */
+  absentFrom = END;
+
+  /** The names of the first arc's ranges that wait here. See `disk/first-arc.ts`. */
+  private ranges: Set<string> | undefined = undefined;
   /** One pair for each number of tokens that groups wait for. There are few such numbers. */
   private queues: readonly QueuePair[] = NO_QUEUES;
   /** The parked groups that wait here outside a queue. Most buckets only ever have one, which then needs no Set. */
@@ -86,7 +94,13 @@ export class Bucket extends Heap {
   /** Whether a parked group or the search itself waits for this bucket to change. */
   get awaited(): boolean {
     const queued = this.queues.some(({ waiting, woken }) => waiting.size + woken.size > 0);
-    return queued || this.watcher !== undefined || Boolean(this.watchers?.size) || this.searcher.sleepsOn(this);
+    const watched = this.watcher !== undefined || Boolean(this.watchers?.size) || this.ranges !== undefined;
+    return queued || watched || this.searcher.sleepsOn(this);
+  }
+
+  /** Whether every binding that needs this bucket fails. */
+  get blocksAll(): boolean {
+    return this.arc.slot < 0 ? this.present > 0 : this.size === 0 && this.absentFrom === END;
   }
 
   /** Whether other groups wait here already, so that it pays to put the next one in a queue. */
@@ -120,6 +134,7 @@ export class Bucket extends Heap {
   wake(): void {
     this.short = false;
     this.searcher.wake();
+    if (this.ranges) this.wakeRanges(this.ranges);
     this.watcher?.resume();
     if (this.watchers?.size) for (const group of [...this.watchers]) group.resume();
     for (const queues of this.queues) {
@@ -143,6 +158,11 @@ export class Bucket extends Heap {
     group.moveTo(queues.waiting);
   }
 
+  awaitedBy(range: string): void {
+    this.ranges ??= new Set();
+    this.ranges.add(range);
+  }
+
   watch(group: Group): void {
     this.watcher ??= group;
     if (this.watcher === group) return;
@@ -153,6 +173,11 @@ export class Bucket extends Heap {
   unwatch(group: Group): void {
     if (this.watcher === group) this.watcher = undefined;
     this.watchers?.delete(group);
+  }
+
+  private wakeRanges(names: ReadonlySet<string>): void {
+    this.ranges = undefined;
+    for (const name of names) this.searcher.wakeRange(name);
   }
 }
 
@@ -189,6 +214,16 @@ export class Group extends Heap {
     return group;
   }
 
+  get isIsolated(): boolean {
+    return this.key === ISOLATED;
+  }
+
+  /** What it waits for, if it is parked. */
+  get parkedOn(): readonly Cause[] | undefined {
+    const { parent } = this;
+    return this.causes ?? (parent instanceof WaitQueue && parent.parent === undefined ? [parent.blocker] : undefined);
+  }
+
   /** When its oldest token became available. Only batches need this, so it is computed on demand. */
   get oldest(): number {
     this.knownOldest ??= oldestOf(Array.from({ length: this.size }, (_, i) => (this.at(i) as Entry).token));
@@ -223,6 +258,8 @@ export class Group extends Heap {
     if (this.causes !== undefined) {
       this.forgetCauses();
       this.moveTo(this.bucket);
+      const { arc, searcher } = this.bucket;
+      if (arc.slot > 0 && this.head) searcher.changed(arc, (this.head as Entry).token.value);
     }
     this.bucket.wake();
   }
@@ -232,7 +269,7 @@ export class Group extends Heap {
     this.knownOldest = undefined;
     if (--this.members > 0) {
       // A parked batch failed with the group's first tokens. Those have changed, so it may pass now.
-      if (this.bucket.arc.count?.kind === 'batch') this.resume();
+      if (this.bucket.arc.count?.kind === 'batch' && (member as Entry).token.state !== 'unloaded') this.resume();
       return;
     }
     this.forgetCauses();

@@ -1,6 +1,7 @@
 import type { Limits } from '../net/limits.js';
 import type { Model, TransitionModel } from '../net/model.js';
 import type { Bucket } from './bucket.js';
+import { Pager } from './disk/pager.js';
 import { BUCKET_BYTES, GROUP_BYTES } from './footprint.js';
 import { Marking } from './marking.js';
 import { Query } from './query.js';
@@ -9,9 +10,11 @@ import { Timers } from './timers.js';
 
 export interface EngineOptions {
   readonly limits: Limits;
+  readonly now: number;
   /** Whether this partition owns the home key, at which transitions with no key fire (S2). */
   readonly home: boolean;
-  ownsKey(key: unknown): boolean;
+  /** How much memory the tokens of disk places may take. Without it they all stay in memory. */
+  readonly cacheBytes?: number | undefined;
   /** The wall clock's time minus the steady clock's. */
   readonly clockLead?: (() => number) | undefined;
 }
@@ -35,7 +38,12 @@ export class Engine implements QueryContext {
   indexBytes = 0;
   readonly limits: Limits;
   queries: readonly Query[] = [];
-  readonly ownsKey: (key: unknown) => boolean;
+  /** Given if any place keeps tokens on disk. */
+  readonly pager: Pager | undefined;
+  /** After a `next` that found nothing: tokens must be read from disk before it can tell, which takes another step. */
+  unfinished = false;
+  /** Asked only of tokens that are borrowed or copied. The partition sets it. */
+  ownsKey: (key: unknown) => boolean = () => true;
   /** Called when a search needs tokens that another partition may hold. The partition's borrowing code sets it. */
   lacks: (bucket: Bucket) => void = () => {};
   private readonly clockLead: () => number;
@@ -46,9 +54,12 @@ export class Engine implements QueryContext {
     options: EngineOptions,
   ) {
     this.limits = options.limits;
-    this.ownsKey = options.ownsKey;
     this.clockLead = options.clockLead ?? (() => 0);
     this.marking = new Marking(model);
+    this.advance(options.now);
+    const { cacheBytes } = options;
+    const hasDisk = cacheBytes !== undefined && model.places.some(({ disk }) => disk);
+    this.pager = hasDisk ? new Pager(model, this.marking, this.timers, cacheBytes) : undefined;
     this.add(model.transitions.filter((transition) => transition.key || options.home));
   }
 
@@ -63,7 +74,8 @@ export class Engine implements QueryContext {
 
   /** The wall-clock time at which the next delay ends or timer is due. */
   get nextWake(): number {
-    return Math.min(this.marking.nextDelayEnd, this.timers.next, this.wallTimeOf(this.timeouts.next));
+    const delayEnd = Math.min(this.marking.nextDelayEnd, this.pager?.nextDelayEnd ?? Infinity);
+    return Math.min(delayEnd, this.timers.next, this.wallTimeOf(this.timeouts.next));
   }
 
   wallTimeOf(steady: number): number {
@@ -80,25 +92,41 @@ export class Engine implements QueryContext {
 
   /** The query that holds the next binding, among the transitions that `mayStart`. */
   next(mayStart: (transition: TransitionModel) => boolean): Query | undefined {
+    this.unfinished = this.pager?.behind === true;
+    if (this.unfinished) return undefined;
     for (const level of this.levels) {
       const { queries } = level;
       for (let tried = 0, at = level.turn; tried < queries.length; tried++) {
         const query = queries[at]!;
         if (++at === queries.length) at = 0;
-        if (query.awake && mayStart(query.transition) && query.find()) {
+        if (!query.awake || !mayStart(query.transition)) continue;
+        if (query.find()) {
           level.turn = at;
           return query;
         }
+        this.unfinished = query.unfinished;
+        if (this.unfinished) return undefined;
       }
     }
     return undefined;
   }
 
-  /** Frees the memory of removed tokens and idle buckets, and updates `indexBytes`. */
+  /** Whether a search has been interrupted to read from disk in a later step. */
+  get isSearching(): boolean {
+    return this.queries.some(({ unfinished }) => unfinished);
+  }
+
+  /** Goes on with searches of transitions that may not start. Only their end tells whether the net is stuck. */
+  continueSearches(): void {
+    for (const query of this.queries) if (query.unfinished) query.peek();
+  }
+
+  /** Ends a step: frees the memory of removed tokens and idle buckets, unloads tokens, and updates `indexBytes`. */
   sweep(): void {
+    this.pager?.endStep(this.queries.some(({ unfinished, isHeldBack }) => unfinished || isHeldBack));
     for (const place of this.model.places) this.marking.stock(place).tidy();
     const searches = this.queries.reduce((sum, query) => sum + query.searches, 0);
-    this.indexBytes = 0;
+    this.indexBytes = this.pager?.bytes ?? 0;
     for (const query of this.queries) {
       this.indexBytes += query.groups * GROUP_BYTES;
       for (const index of query.indexes) {
@@ -110,6 +138,7 @@ export class Engine implements QueryContext {
 
   private add(transitions: readonly TransitionModel[]): void {
     const added = transitions.map((transition) => new Query(transition, this));
+    for (const query of added) this.pager?.attach(query);
     for (const index of added.flatMap((query) => query.indexes)) this.marking.addIndex(index);
     this.queries = [...this.queries, ...added];
     const priorityOf = (query: Query) => query.transition.definition.priority;

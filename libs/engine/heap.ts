@@ -1,5 +1,14 @@
+import type { PlaceModel, Value } from '../net/model.js';
+
 /** Lower goes first. Strings go before numbers, so Infinity is behind everything. */
 export type Rank = number | string;
+
+export function rankOf(order: PlaceModel['order'], value: Value): Rank {
+  if (order === undefined) return 0;
+  const by = value[order.by];
+  if (typeof by === 'string') return by;
+  return order.descending ? 0 - Number(by) : Number(by);
+}
 
 /**
  * Something that is in at most one heap and knows its position there, so that it can be removed from the middle. This
@@ -21,7 +30,7 @@ const WIDTH = 3;
 const SMALL_SIZE = 16;
 
 /**
- * A binary heap, ordered by rank and then by a tie-breaker. Heaps nest: one that has a `above` is a member of that
+ * A binary heap, ordered by rank and then by a tie-breaker. Heaps nest: one that has a `parent` is a member of that
  * parent whenever it is not empty, with the rank of its own first member.
  */
 export class Heap implements HeapMember {

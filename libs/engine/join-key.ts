@@ -1,5 +1,5 @@
 /** Map keys made from the fields that arcs join on. */
-import type { ArcModel, Value } from '../net/model.js';
+import type { ArcModel, TransitionModel, Value } from '../net/model.js';
 
 /** What the arcs so far have bound, by slot: a token's value, or a list of them. */
 export type Bound = readonly (Value | readonly Value[])[];
@@ -28,6 +28,14 @@ export function keyOfJoins(joins: ArcModel['joins'], bound: Bound): unknown {
 export function valueAt({ slot, field }: ArcModel['joins'][number]['source'], bound: Bound): unknown {
   const token = bound[slot];
   return ((Array.isArray(token) ? token[0] : token) as Value)[field];
+}
+
+/** The arc's fields that later arcs join on. Undefined where nothing depends on any, so that its tokens need no groups. */
+export function groupFieldsOf(arc: ArcModel, transition: TransitionModel): string[] | undefined {
+  const sources = transition.steps.flatMap((step) => (step.kind === 'guard' ? [] : step.joins.map((j) => j.source)));
+  if (arc.count && transition.key) sources.push(transition.key);
+  const used = sources.filter((source) => source.slot === arc.slot).map((source) => source.field);
+  return used.length > 0 || arc.count ? [...new Set(used)] : undefined;
 }
 
 export function fitsConstants({ constants }: ArcModel, value: Value): boolean {

@@ -1,19 +1,22 @@
 import type { Model, PlaceModel, Value } from '../net/model.js';
 import type { ArcIndex } from './arc-index.js';
+import type { DiskPlace } from './disk/disk-place.js';
 import { Footprints, overheadOf } from './footprint.js';
 import { Heap } from './heap.js';
 import { Stock } from './stock.js';
-import { Entry, type Token } from './token.js';
+import { Entry, NOT_RESIDENT, type Token } from './token.js';
 
-/** Is told when a token enters a place (1) or leaves it (-1), whatever its state. */
+/** Is told when a token enters memory (1) or leaves it (-1), whatever its state. It is no news if it is only loaded or unloaded. */
 export interface Tally {
-  tally(token: Token, change: 1 | -1): void;
+  tally(token: Token, change: 1 | -1, isNews: boolean): void;
 }
 
 /** Is told when a token of a place is unlocked or locked. `shown` is called a second time when a token's delay ends. */
 export interface PlaceListener {
   shown(token: Token): void;
   withdrawn(token: Token): void;
+  /** Called before `withdrawn`, for a token that goes to disk. */
+  unloading(token: Token): void;
 }
 
 /** A place's stock, with all that must be told when it changes. */
@@ -21,6 +24,7 @@ class IndexedStock extends Stock {
   readonly indexes: ArcIndex[] = [];
   readonly tallies: Tally[] = [];
   listener: PlaceListener | undefined = undefined;
+  disk: DiskPlace | undefined = undefined;
   readonly footprints = new Footprints();
   overhead = 0;
   /** Most firings put some token back unchanged. Its size can then be taken from here, and need not be estimated again. */
@@ -57,6 +61,40 @@ export class Marking {
     return this.stocks[place.index]!;
   }
 
+  keepOnDisk(disk: DiskPlace): void {
+    this.stocks[disk.place.index]!.disk = disk;
+  }
+
+  /** Undefined for a place that is wholly in memory, as every place is where there is no store. */
+  diskOf(place: PlaceModel): DiskPlace | undefined {
+    return this.stocks[place.index]!.disk;
+  }
+
+  indexesOf(place: PlaceModel): readonly ArcIndex[] {
+    return this.stocks[place.index]!.indexes;
+  }
+
+  /** A token that is present. If it is on disk it is loaded. */
+  find(place: PlaceModel, id: number): Token | undefined {
+    const stock = this.stocks[place.index]!;
+    return stock.disk ? stock.disk.find(id) : stock.get(id);
+  }
+
+  /**
+   * The place's tokens from `id` on, in order of arrival. It may leave out those that do not equal `probe`. Those on disk are
+   * not loaded, so use `find` before changing one. Add no token during the iteration.
+   */
+  tokensFrom(place: PlaceModel, id: number, probe?: Value): Iterable<Token> {
+    const stock = this.stocks[place.index]!;
+    return stock.disk ? stock.disk.from(id, probe) : stock.from(id);
+  }
+
+  /** Whether the place is unique and already has a token of this identity, so that a new one would be dropped (S6). */
+  absorbs(place: PlaceModel, value: Value): boolean {
+    const stock = this.stocks[place.index]!;
+    return stock.absorbs(value) || stock.disk?.absorbs(value) === true;
+  }
+
   addIndex(index: ArcIndex): void {
     const { slot, place } = index.arc;
     const stock = this.stocks[place.index]!;
@@ -80,7 +118,41 @@ export class Marking {
     this.bytes += token.bytes;
     stock.add(token);
     stock.locked++;
-    for (const tally of stock.tallies) tally.tally(token, 1);
+    if (stock.disk) stock.disk.unwrittenBytes += token.bytes;
+    for (const tally of stock.tallies) tally.tally(token, 1, true);
+  }
+
+  /** Makes a token of a disk place resident. See `DiskPlace.load`. */
+  load(token: Token, isNews: boolean): void {
+    const stock = this.stocks[token.place.index]!;
+    const disk = stock.disk!;
+    token.bytes = this.bytesFor(token.place, token.value);
+    this.bytes += token.bytes;
+    disk.writtenBytes += token.bytes;
+    stock.load(token);
+    stock.delayed += Number(token.state === 'delayed') - Number(disk.isDelayed(token));
+    for (const tally of stock.tallies) tally.tally(token, 1, false);
+    this.index(token, isNews);
+    stock.listener?.shown(token);
+  }
+
+  /** For a written token that is free. The `Pager` has already passed its state to the first arcs. */
+  unload(token: Token): void {
+    const stock = this.stocks[token.place.index]!;
+    const disk = stock.disk!;
+    const isDelayed = disk.isDelayed(token);
+    for (const index of stock.indexes) if (index.arc.slot > 0) index.unloading(token, disk.positionOf(token));
+    stock.listener?.unloading(token);
+    stock.delayed += Number(isDelayed) - Number(token.state === 'delayed');
+    if (isDelayed) disk.nextDelayEnd = Math.min(disk.nextDelayEnd, token.at);
+    token.state = 'unloaded';
+    token.withdraw();
+    stock.unload(token);
+    token.position = NOT_RESIDENT;
+    this.bytes -= token.bytes;
+    disk.writtenBytes -= token.bytes;
+    stock.listener?.withdrawn(token);
+    for (const tally of stock.tallies) tally.tally(token, -1, false);
   }
 
   lock(token: Token): void {
@@ -124,20 +196,21 @@ export class Marking {
     stock.delete(token);
     stock.lastRemoved = token;
     this.bytes -= token.bytes;
-    for (const tally of stock.tallies) tally.tally(token, -1);
+    stock.disk?.removed(token);
+    for (const tally of stock.tallies) tally.tally(token, -1, true);
   }
 
   /** Inserts a token in the indexes of the arcs that may bind it. A copy is not present here, so its delay is not timed. */
-  private index(token: Token): void {
+  private index(token: Token, isNews = true): void {
     const { indexes } = this.stocks[token.place.index]!;
     const delayed = token.state === 'delayed';
-    for (const index of indexes) if (!delayed || index.arc.early) index.insert(token);
+    for (const index of indexes) if (!delayed || index.arc.early) index.insert(token, isNews);
     if (delayed && token.tenure !== 'copy') this.delays.add(new Entry(token), token.at, token.id);
   }
 
   /** Puts a token back in the indexes after it was hidden from some or all of them. */
   reindex(token: Token): void {
-    if (token.state === 'locked' || token.state === 'gone' || token.state === 'offered') return;
+    if (token.state !== 'available' && token.state !== 'delayed') return;
     token.withdraw();
     this.index(token);
   }

@@ -5,7 +5,10 @@ import type { ArcModel, PlaceModel, TransitionModel } from '../net/model.js';
 import type { Binding, Guard } from '../net/transition.js';
 import { ArcIndex } from './arc-index.js';
 import type { Searcher } from './bucket.js';
+import type { DiskPlace } from './disk/disk-place.js';
+import { fieldsOf, type Lookup } from './disk/table-layout.js';
 import type { PartialBinding } from './partial-binding.js';
+import type { QueryContext } from './search-state.js';
 import type { Token } from './token.js';
 
 /** An arc (`index`) or a guard, as the search runs it. One shape for both keeps the search's inner loop monomorphic. */
@@ -23,15 +26,18 @@ export interface Step {
   readonly borrows: boolean;
   /** Whether it borrows from a pool and never puts back: a queue of work, not a resource. */
   readonly drains: boolean;
+  /** For an arc on a disk place, but for the first: that place, and the index that finds what it joins. */
+  readonly disk: DiskPlace | undefined;
+  readonly lookup: Lookup | undefined;
   /** For a guard: it was asked as each token entered the first arc's index, so the search need not ask again. */
   prechecked: boolean;
 }
 
 export function plan(
   transition: TransitionModel,
-  searcher: Searcher,
+  searcher: Searcher & { dependsOnCode: boolean },
   partial: PartialBinding,
-  ownsKey: (key: unknown) => boolean,
+  context: QueryContext,
 ): Step[] {
   const steps: Step[] = [];
   const leading = leadingGuards(transition);
@@ -47,6 +53,8 @@ export function plan(
         samePlaceArcs: [],
         borrows: false,
         drains: false,
+        disk: undefined,
+        lookup: undefined,
       });
       continue;
     }
@@ -55,26 +63,39 @@ export function plan(
     const view = partial.view(1);
     const admits = (token: Token) => {
       // A transition fires in the partition that owns its key, so a borrowed or copied token must have a key from here.
-      if (givesKey && token.tenure !== 'own' && !ownsKey(token.value[transition.key!.field])) return false;
+      if (givesKey && token.tenure !== 'own' && !context.ownsKey(token.value[transition.key!.field])) return false;
       if (guards.length === 0) return true;
       partial.bind(0, token);
       try {
-        for (const guard of guards) if (!ask(guard, view)) return false;
+        for (const guard of guards) {
+          if (ask(guard, view)) continue;
+          searcher.dependsOnCode = true;
+          return false;
+        }
       } catch {
         // An incident can be raised only by a search. So the token is let in, and from now on the search asks the guards.
         for (const each of steps) each.prechecked = false;
       }
       return true;
     };
+    const disk = context.marking.diskOf(step.place);
     steps.push({
       guard: undefined,
-      index: new ArcIndex(step, transition, searcher, givesKey || guards.length > 0 ? admits : undefined),
+      index: new ArcIndex(
+        step,
+        transition,
+        searcher,
+        disk !== undefined,
+        givesKey || guards.length > 0 ? admits : undefined,
+      ),
       ...common,
       sources: step.joins.reduce((bits, { source }) => bits | (1 << source.slot), 0),
       samePlaceArcs: transition.arcs.slice(0, depth).filter((arc) => arc.place === step.place),
       // The arc that gives the key never borrows within one deployment, since its nets route equal keys alike.
       borrows: step.remote && (!givesKey || step.place.external),
       drains: step.remote && step.kind === 'take' && step.place.key === undefined && !putsTo(transition, step.place),
+      disk: step.slot === 0 ? undefined : disk,
+      lookup: step.slot === 0 ? undefined : disk?.lookupFor(fieldsOf(step)),
     });
     // `Query.solve` binds every arc that has a slot, and runs every other as an `unless`. A new kind may need more.
     switch (step.kind) {

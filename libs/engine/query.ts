@@ -7,16 +7,18 @@
  * and then costs nothing.
  */
 import { messageOf } from '../net/errors.js';
-import type { TransitionModel } from '../net/model.js';
+import type { ArcModel, TransitionModel, Value } from '../net/model.js';
 import type { ArcIndex } from './arc-index.js';
 import { Bucket, type Cause, Group, type Searcher, WaitQueue } from './bucket.js';
+import type { DiskSearch } from './disk/disk-search.js';
+import { bindFromDisk, probeOf } from './disk/later-arcs.js';
 import { valueAt } from './join-key.js';
 import { PartialBinding } from './partial-binding.js';
 import { ask, checkedCount, plan, type Step } from './plan.js';
 import { FOUND, type QueryContext, type Search } from './search-state.js';
 import { SkipStack } from './skip-stack.js';
 import { tryGroup } from './subsets.js';
-import { type Entry, oldestOf, type Token } from './token.js';
+import { type Entry, NOT_RESIDENT, oldestOf, type Token } from './token.js';
 
 /** One transition's search. It keeps an index for each arc, and after a failure sleeps until one of them changes. */
 export class Query implements Searcher, Search {
@@ -33,6 +35,14 @@ export class Query implements Searcher, Search {
   thrown: unknown = undefined;
   readonly indexes: readonly ArcIndex[];
   readonly drains: boolean;
+  /** Given if it has an arc on a disk place. */
+  disk: DiskSearch | undefined = undefined;
+  /** After a `find` that failed: it has read as much as one step may, and there may still be a binding. */
+  unfinished = false;
+  /** Whether `peek` has found a binding. Its tokens should stay in memory, or finding it again might take several steps. */
+  isHeldBack = false;
+  /** Whether a guard has refused a binding, or a count has been computed. Other code might decide otherwise. */
+  dependsOnCode = false;
 
   private readonly steps: readonly Step[];
   // These three are public only for `subsets.ts`. `Search` describes them.
@@ -45,7 +55,7 @@ export class Query implements Searcher, Search {
     readonly context: QueryContext,
   ) {
     this.partial = new PartialBinding(transition.arcs);
-    this.steps = plan(transition, this, this.partial, (key) => context.ownsKey(key));
+    this.steps = plan(transition, this, this.partial, context);
     this.indexes = this.steps.flatMap((step) => step.index ?? []);
     this.drains = this.steps.some((step) => step.drains);
   }
@@ -76,20 +86,62 @@ export class Query implements Searcher, Search {
     this.awake = true;
   }
 
+  changed(arc: ArcModel, value: Value): void {
+    this.disk?.firstArc?.changed(arc, value);
+  }
+
+  wakeRange(name: string): void {
+    this.disk?.firstArc?.wake(name);
+  }
+
   sleepsOn(bucket: Bucket): boolean {
     return this.causes.includes(bucket);
   }
 
   /** Looks for the first enabled binding (S15). It locks no token, so the caller need not fire what it finds. */
   find(): boolean {
+    this.isHeldBack = false;
+    if (this.disk ? this.searchWithDisk(this.disk) : this.search()) return true;
+    if (this.unfinished) return false;
+    this.awake = false;
+    for (const cause of this.causes) this.reportShortage(cause);
+    return false;
+  }
+
+  /** As `find`, for a caller that will not fire the binding and may ask again. */
+  peek(): boolean {
+    this.isHeldBack = this.find();
+    return this.isHeldBack;
+  }
+
+  private search(): boolean {
     if (this.causes.length > 0) this.causes.length = 0;
     this.fault = undefined;
     this.thrown = undefined;
     this.searches++;
-    if (this.solve(0) === FOUND) return true;
-    this.awake = false;
-    for (const cause of this.causes) this.reportShortage(cause);
+    return this.solve(0) === FOUND;
+  }
+
+  private searchWithDisk(disk: DiskSearch): boolean {
+    disk.begin();
+    for (this.unfinished = false; this.search(); ) {
+      if (disk.pending === undefined) {
+        // Loading a token asks the first arc's guards, which use `partial`, so the binding is put back afterwards.
+        const { bound } = this;
+        for (const token of bound.flat())
+          if (token.position === NOT_RESIDENT) this.context.marking.diskOf(token.place)!.load(token);
+        if (bound[0] && 'id' in bound[0]) this.partial.bind(0, bound[0]);
+        return true;
+      }
+      this.unfinished = !disk.resume();
+      if (this.unfinished) break;
+    }
     return false;
+  }
+
+  interrupt(load: () => void): number {
+    this.disk!.pending = load;
+    return FOUND;
   }
 
   solve(at: number): number {
@@ -101,13 +153,17 @@ export class Query implements Searcher, Search {
     if (step.guard) return step.prechecked ? this.solve(at + 1) : this.passGuard(at, step);
     const { arc } = step.index!;
     if (arc.slot < 0) return this.passUnless(at, step);
-    return arc.count ? this.bindCounted(at, step) : this.bindArc(at, step, 1, 0);
+    if (arc.count) return this.bindCounted(at, step);
+    return step.disk ? bindFromDisk(this, at, step, 1, 0) : this.bindArc(at, step, 1, 0);
   }
 
   private passGuard(at: number, step: Step): number {
     this.partial.reads = 0;
     try {
-      if (!ask(step.guard!, step.view)) return this.fail(this.partial.reads, this.partial.reads);
+      if (!ask(step.guard!, step.view)) {
+        this.dependsOnCode = true;
+        return this.fail(this.partial.reads, this.partial.reads);
+      }
     } catch (error) {
       if (this.partial.stopWatching()) return this.passGuard(at, step);
       this.thrown = error;
@@ -117,9 +173,11 @@ export class Query implements Searcher, Search {
   }
 
   private passUnless(at: number, step: Step): number {
-    const bucket = step.index!.existing(this.partial.values);
-    if (!bucket?.present) return this.solve(at + 1);
-    this.causes.push(bucket);
+    const { values } = this.partial;
+    const index = step.index!;
+    const isBlocked = index.existing(values)?.present || step.disk?.hasAbsent(step.lookup!, probeOf(index.arc, values));
+    if (!isBlocked) return this.solve(at + 1);
+    this.causes.push(index.bucketFor(values));
     return this.fail(step.sources, 0);
   }
 
@@ -135,7 +193,8 @@ export class Query implements Searcher, Search {
       return this.foundFault(step.depth, messageOf(error));
     }
     const { reads } = this.partial;
-    if (size > 0) return this.bindArc(at, step, size, reads);
+    this.dependsOnCode ||= arc.count!.kind === 'computed';
+    if (size > 0) return step.disk ? bindFromDisk(this, at, step, size, reads) : this.bindArc(at, step, size, reads);
     this.partial.bindList(slot, []);
     const failure = this.solve(at + 1);
     const bit = 1 << slot;
@@ -155,6 +214,7 @@ export class Query implements Searcher, Search {
     if (sole && (soleFailure === FOUND || !(soleFailure! & bit))) return soleFailure!;
     const bucket = step.index!.bucketFor(this.partial.values);
     const skippedBefore = skipped.length;
+    const disk = arc.slot === 0 ? this.disk : undefined;
     let conflicts = step.sources;
     let exact = 0;
     for (let entry = bucket.first(); entry; entry = bucket.first()) {
@@ -165,6 +225,7 @@ export class Query implements Searcher, Search {
         heap.parent.moveTo(undefined);
         continue;
       }
+      if (disk && !disk.allows(entry, arc.count && size)) return FOUND;
       const ownCauses = sole ? firstCause : causes.length;
       const failure =
         soleFailure ??
@@ -184,12 +245,17 @@ export class Query implements Searcher, Search {
         else skipped.skipGroup(heap);
       }
     }
+    if (disk && !disk.allows(undefined, undefined)) return FOUND;
     skipped.restore(skippedBefore);
-    causes.push(bucket);
-    bucket.need = arc.count?.kind === 'batch' ? 1 : size;
-    if (step.borrows) this.recordDemand(step, bucket, size);
     // The arcs that the count read are in the conflict set: with other tokens there it might be 0, which needs no token.
-    return this.fail(conflicts | countReads, exact | countReads);
+    return this.exhausted(step, bucket, size, conflicts | countReads, exact | countReads);
+  }
+
+  exhausted(step: Step, bucket: Bucket, size: number, conflicts: number, exact: number): number {
+    this.causes.push(bucket);
+    bucket.need = bucket.arc.count?.kind === 'batch' ? 1 : size;
+    if (step.borrows) this.recordDemand(step, bucket, size);
+    return this.fail(conflicts, exact);
   }
 
   /** Notes on the bucket what would have to be borrowed for it. */
@@ -198,7 +264,7 @@ export class Query implements Searcher, Search {
     bucket.demand.need = size + this.partial.countOf(step.samePlaceArcs);
   }
 
-  private tryToken(at: number, step: Step, token: Token): number {
+  tryToken(at: number, step: Step, token: Token): number {
     const { slot } = step.index!.arc;
     const holder = step.samePlaceArcs.length > 0 ? this.partial.holderOf(token, step.samePlaceArcs) : 0;
     if (holder) return this.fail(holder | (1 << slot), holder | (1 << slot));

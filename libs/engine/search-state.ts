@@ -1,16 +1,20 @@
-/** What the two halves of the search for a binding share: `query.ts`, and `subsets.ts` for arcs with a count. */
+/** What the parts of the search for a binding share: `query.ts`, `subsets.ts` for arcs with a count, and `disk/later-arcs.ts`. */
 import type { Limits } from '../net/limits.js';
 import type { TransitionModel } from '../net/model.js';
 import type { Bucket, Cause } from './bucket.js';
+import type { Marking } from './marking.js';
 import type { PartialBinding } from './partial-binding.js';
+import type { Step } from './plan.js';
 import type { SkipStack } from './skip-stack.js';
 import type { Timers } from './timers.js';
+import type { Token } from './token.js';
 
 /** Success. Any other result of a step is a conflict set: the arcs whose tokens caused the failure, one bit a slot. */
 export const FOUND = -1;
 
 export interface QueryContext {
   readonly now: number;
+  readonly marking: Pick<Marking, 'diskOf'>;
   readonly timers: Timers;
   readonly limits: Limits;
   ownsKey(key: unknown): boolean;
@@ -30,6 +34,12 @@ export interface Search {
   readonly exact: number;
   /** Runs the steps from `at` on. Returns `FOUND` or a conflict set. */
   solve(at: number): number;
+  /** Binds one token, and runs the steps after this one. */
+  tryToken(at: number, step: Step, token: Token): number;
+  /** No candidate of the bucket has passed. Returns the conflict set. */
+  exhausted(step: Step, bucket: Bucket, size: number, conflicts: number, exact: number): number;
+  /** Ends the search, to be started again once `load` has run. Returns `FOUND`, which unwinds it. */
+  interrupt(load: () => void): number;
   /** Sets `exact`, and returns `conflicts`. */
   fail(conflicts: number, exact: number): number;
   /** Ends the search with a binding of the first `depth` arcs, which will become an incident. Returns `FOUND`. */

@@ -4,7 +4,10 @@ export class Timer implements HeapMember {
   heap: Heap | undefined = undefined;
   position = 0;
 
-  constructor(readonly ring: () => void) {}
+  constructor(
+    readonly time: number,
+    readonly ring: () => void,
+  ) {}
 
   cancel(): void {
     this.heap?.remove(this);
@@ -21,7 +24,7 @@ export class Timers {
   }
 
   at(time: number, ring: () => void): Timer {
-    const timer = new Timer(ring);
+    const timer = new Timer(time, ring);
     this.pending.add(timer, time, this.made++);
     return timer;
   }

@@ -1,12 +1,16 @@
 import type { PlaceModel, Value } from '../net/model.js';
-import type { Heap, HeapMember, Rank } from './heap.js';
+import { type Heap, type HeapMember, type Rank, rankOf } from './heap.js';
 
 /**
  * A `delayed` token's time has not come yet. An `offered` one is briefly kept from this partition's arcs, so that
  * another partition has a chance to borrow it. A `locked` one is held, as by a running firing. A `gone` one has left
- * its place.
+ * its place. An `unloaded` one is still there, on disk, and gets a new `Token` when it is needed again.
  */
-export type TokenState = 'available' | 'delayed' | 'offered' | 'locked' | 'gone';
+export type TokenState = 'available' | 'delayed' | 'offered' | 'locked' | 'gone' | 'unloaded';
+
+/** In place of a `Token.position`: it is on disk, and has been loaded or is only being looked at. */
+export const WRITTEN = -1;
+export const NOT_RESIDENT = -2;
 
 /**
  * On what terms a partition has a token:
@@ -52,12 +56,7 @@ export class Token {
    * a copy that has waited too long in another partition (S15), which the borrower marks with a negative id.
    */
   get rank(): Rank {
-    const { order } = this.place;
-    if (this.tenure === 'copy' && this.id > 0) return Infinity;
-    if (order === undefined) return 0;
-    const value = this.value[order.by];
-    if (typeof value === 'string') return value;
-    return order.descending ? 0 - Number(value) : Number(value);
+    return this.tenure === 'copy' && this.id > 0 ? Infinity : rankOf(this.place.order, this.value);
   }
 
   /** Takes it out of every heap that it is in. */

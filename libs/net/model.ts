@@ -25,6 +25,8 @@ export interface PlaceModel {
   readonly background: boolean;
   readonly archive: boolean;
   readonly keepMs: number | undefined;
+  /** Its tokens may live on disk. Never true of an external place, whose tokens are only borrowed. */
+  readonly disk: boolean;
   /** It belongs to a net that is deployed separately, so this net can only borrow its tokens. */
   readonly external: boolean;
   /** Whether it is among its net's `inputs`, and `outputs`. */
@@ -60,7 +62,7 @@ export type CountModel =
  * - `why`, which has a search of its own: `partition/requests/why.ts`;
  * - the drawings: `draw/dot.ts` and `draw/mermaid.ts`.
  *
- * It does not stop in these, so read them: `net/compile/`, `partition/stored/structure.ts`, `draw/layout.ts` and the
+ * It does not stop in these, so read them: `net/compile/`, `engine/disk/`, `partition/stored/structure.ts`, `draw/layout.ts` and the
  * gateway's `answers.ts`. Code that tests `slot < 0` treats every arc that binds nothing as an `unless`.
  *
  * A kind that removes tokens concerns more. Read `partition/firing/firings.ts` and `verify/net/net-space.ts`, which carry

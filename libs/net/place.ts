@@ -24,6 +24,8 @@ export interface PlaceOptions<T> {
   archive?: boolean;
   /** For an archive: tokens are deleted some time after they are this old. */
   keep?: Duration;
+  /** Its tokens may live on disk, so that it can hold far more than fits in memory. It changes no rule, and needs no migration. */
+  disk?: boolean;
   /** Starts at 1. In the store, a new version is a different place, so a `migration` must move the old one's tokens. */
   version?: number;
 }
@@ -52,8 +54,18 @@ export function place<T extends object, Input = unknown>(
   if (typeof colour?.['~standard']?.validate !== 'function') {
     refuse(`${where}: its colour must be a Standard Schema, such as z.object({ … }) from zod.`);
   }
-  checkOptions(where, options, ['key', 'order', 'unique', 'capacity', 'background', 'archive', 'keep', 'version']);
-  const { key, order, unique, capacity, archive, keep, version } = options;
+  checkOptions(where, options, [
+    'key',
+    'order',
+    'unique',
+    'capacity',
+    'background',
+    'archive',
+    'keep',
+    'disk',
+    'version',
+  ]);
+  const { key, order, unique, capacity, archive, keep, disk, version } = options;
   if (key !== undefined && typeof key !== 'string') refuse(`${where}: key must be the name of one field.`);
   if (order !== undefined) {
     checkOptions(`${where}, order`, order, ['by', 'direction']);
@@ -72,6 +84,8 @@ export function place<T extends object, Input = unknown>(
     refuse(`${where}: an archive cannot be unique (S11). Keep a second, unique place as the register.`);
   }
   if (archive && capacity) refuse(`${where}: an archive never drains, so it cannot have a capacity. Remove one.`);
+  if (disk !== undefined && typeof disk !== 'boolean') refuse(`${where}: disk must be true or false.`);
+  if (archive && disk) refuse(`${where}: an archive's tokens are never in memory (S11). Remove disk.`);
   for (const warning of unstorableIn(name, colour)) process.emitWarning(warning, 'PetrimeshWarning');
   const definition = { kind: 'petrimesh.place', name, colour, options: structuredClone(options) };
   return Object.freeze(definition);

@@ -10,11 +10,13 @@ import { PAUSED } from './firing/pauses.js';
 import type { Envelope } from './messaging/messages.js';
 import { buildParts, type PartitionOptions, type Parts } from './parts.js';
 import { recover } from './recovery.js';
+import type { Replica } from './replica.js';
 import type { PutRequest, Reply, Request, Status } from './requests/requests.js';
+import type { Capture, Checkpoints } from './state/checkpoints.js';
 import type { Firing } from './state/firing.js';
+import { LEAVING } from './state/suspended-tokens.js';
 import type { Work } from './state/work.js';
 import { statusOf } from './status.js';
-import type { DurableState } from './stored/durable-state.js';
 import { type AnyFact, Fact } from './stored/facts.js';
 import type { Layout, RoutingTable } from './stored/routing-table.js';
 import { structureOf } from './stored/structure.js';
@@ -23,10 +25,11 @@ export class Partition {
   /** Whether the last step stopped with work left. */
   busy = false;
 
-  /** `durable` must have passed `checkUpgrade`, and is left empty. The first step's work holds the new owner epoch. */
-  static *recover(options: PartitionOptions, durable: DurableState, now: number, logged: boolean): Sliced<Partition> {
-    const parts = buildParts(options, durable, now, logged);
-    yield* recover(parts, options, durable);
+  /** The replica's stored state must have passed `checkUpgrade`, and is left empty. The first step's work holds the new owner epoch. */
+  static *recover(options: PartitionOptions, replica: Replica, now: number, logged: boolean): Sliced<Partition> {
+    replica.engine.advance(now);
+    const parts = buildParts(options, replica, logged);
+    yield* recover(parts, options, replica);
     return new Partition(parts);
   }
 
@@ -50,9 +53,13 @@ export class Partition {
     return this.parts.queries.scans.busy;
   }
 
-  /** Whether its memory is so full that mail had better stay in the inbox. */
+  get checkpoints(): Checkpoints {
+    return this.parts.checkpoints;
+  }
+
+  /** Whether its memory is so full, or a migration so urgent, that mail had better stay in the inbox. */
   get refusesMail(): boolean {
-    return this.parts.memory.refusesMail;
+    return this.parts.memory.refusesMail || this.parts.diskMigrations.busy;
   }
 
   /** The layout of its own net that it routes by. */
@@ -87,7 +94,8 @@ export class Partition {
     engine.advance(now);
     if (table.net === model.name) {
       bootstrap.followFormat(table);
-      moves.learn(table);
+      // Keys can move only once all their tokens have been migrated.
+      if (!this.parts.diskMigrations.underWay) moves.learn(table);
     } else importRouting.learn(table);
   }
 
@@ -128,11 +136,13 @@ export class Partition {
   /** Starts up to `budget` firings, and hands back all that has happened since the last step. */
   step(now: number, budget: number): Work {
     const { engine, ledger, receipts, suspended, links, lanes, memory, dispatch, lender, borrower } = this.parts;
-    const { firings, reruns, importRouting, moves, queries, reporter } = this.parts;
+    const { firings, reruns, importRouting, moves, queries, reporter, checkpoints, diskMigrations } = this.parts;
     engine.advance(now);
+    engine.pager?.beginStep();
     receipts.expire();
     queries.scans.step();
-    if (budget > 0) {
+    if (budget > 0 && diskMigrations.underWay) diskMigrations.step(budget);
+    else if (budget > 0) {
       firings.cancelDue();
       suspended.step();
       lanes.drain((share) => dispatch.relay(share, {}, true));
@@ -140,13 +150,17 @@ export class Partition {
       reruns.step();
     }
     importRouting.step();
-    const unfinished = this.fire(budget);
-    this.busy = unfinished || suspended.resuming || lanes.draining || moves.busy;
+    const unfinished = diskMigrations.underWay ? diskMigrations.busy : this.fire(budget);
+    if (engine.pager && !unfinished) engine.continueSearches();
+    this.busy = unfinished || suspended.resuming || lanes.draining || moves.busy || engine.pager?.busy === true;
     // Before the links are sealed: finding the status may start a watch, which the report's link counts must include.
     const status = reporter.isAsked ? this.status() : undefined;
     borrower.endStep(!unfinished);
     lender.offerIdle();
     engine.sweep();
+    checkpoints.step();
+    // Looking for the status, lending and unloading may each have left more to read.
+    if (engine.pager) this.busy ||= engine.pager.busy || engine.isSearching || lender.busy;
     memory.step(this.busy);
     firings.seal();
     links.seal();
@@ -155,22 +169,22 @@ export class Partition {
     return work;
   }
 
-  /** The state as of the last step, as facts. Call it before any other event. */
-  snapshot(): Iterable<AnyFact>[] {
+  /** The state as of the last step, as facts, less what a checkpoint of the same step holds. Call it before any other event. */
+  snapshot(capture?: Capture): Iterable<AnyFact>[] {
     const { model, ledger, bootstrap, receipts, claims } = this.parts;
     const { firings, interrupted, incidents, links, importRouting, moves, lanes, pauses } = this.parts;
     const small = [firings, interrupted, incidents, links, importRouting, moves, lanes, pauses];
     return [
       [[Fact.Epoch, this.ownerEpoch, structureOf(model)]],
-      ledger.snapshot(),
+      ledger.snapshot(model.places.filter(({ disk }) => !(capture && disk))),
       bootstrap.snapshot(),
       small.flatMap((part) => [...part.snapshot()]),
-      receipts.snapshot(),
+      capture ? [] : receipts.snapshot(),
       claims.snapshot(),
     ];
   }
 
-  /** Returns whether the budget ran out. */
+  /** Returns whether the budget ran out, or what one step may read from disk. */
   private fire(budget: number): boolean {
     const { engine, firings, lender, borrower, watches, pressure, memory, bootstrap, startRule } = this.parts;
     const begun = bootstrap.hasBegun;
@@ -181,7 +195,8 @@ export class Partition {
       pressure.relieve();
       if (begun && started === budget) return true;
       const resumed = borrower.resumeDeferred();
-      const query = begun ? (search() ?? memory.onOverdraft(search)) : undefined;
+      const query = begun ? (search() ?? (engine.unfinished ? undefined : memory.onOverdraft(search))) : undefined;
+      if (!query && engine.unfinished) return true;
       if (!query && resumed) continue;
       if (!query) return false;
       if (!startRule.allowsKeyOf(query)) this.suspend(query);
@@ -197,6 +212,6 @@ export class Partition {
   private suspend(query: Query): void {
     const { ownership, suspended } = this.parts;
     const { key } = query;
-    suspended.suspendBinding(query, ownership.holds(key) ? PAUSED : ownership.awaitedFor(key));
+    suspended.suspendBinding(query, ownership.holds(key) ? PAUSED : (ownership.awaitedFor(key) ?? LEAVING));
   }
 }

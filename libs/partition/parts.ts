@@ -1,11 +1,8 @@
 /**
  * Builds the parts of a partition, each from the few that it needs, in the order of the folders: a part uses only those
- * above it in this file. They hold no tokens yet; `recovery.ts` fills them.
+ * above it in this file. Only the engine is filled yet; `recovery.ts` fills the rest.
  */
 
-import { Engine } from '../engine/engine.js';
-import type { Limits } from '../net/limits.js';
-import type { Model } from '../net/model.js';
 import { Firings } from './firing/firings.js';
 import { InterruptedFirings } from './firing/interrupted-firings.js';
 import { Pauses } from './firing/pauses.js';
@@ -27,6 +24,7 @@ import { ImportRouting } from './moves/import-routing.js';
 import { KeyReceiver } from './moves/key-receiver.js';
 import { KeySender } from './moves/key-sender.js';
 import { Moves } from './moves/moves.js';
+import { type Replica, type ReplicaOptions, routesOf } from './replica.js';
 import { Claims } from './requests/claims.js';
 import { Metrics } from './requests/metrics.js';
 import { Names } from './requests/names.js';
@@ -35,11 +33,12 @@ import { Queries } from './requests/queries.js';
 import { Reporter } from './requests/reporter.js';
 import { RequestHandler } from './requests/request-handler.js';
 import { RoutedRequests } from './requests/routed-requests.js';
-import { Directory, Route } from './routing/directory.js';
-import { importedNets } from './routing/imports.js';
+import { Directory } from './routing/directory.js';
 import { Ownership } from './routing/ownership.js';
 import { SignalHandler } from './signal-handler.js';
 import { Bootstrap } from './startup/bootstrap.js';
+import { DiskMigrations } from './startup/disk-migrations.js';
+import { Checkpoints } from './state/checkpoints.js';
 import { Incidents } from './state/incidents.js';
 import { Ledger, type Observer } from './state/ledger.js';
 import { Load } from './state/load.js';
@@ -47,41 +46,39 @@ import { Measures } from './state/measures.js';
 import { Receipts } from './state/receipts.js';
 import { RunningFirings } from './state/running-firings.js';
 import { SuspendedTokens } from './state/suspended-tokens.js';
-import type { DurableState } from './stored/durable-state.js';
-import { layoutOf, type Member, type RoutingTable } from './stored/routing-table.js';
+import { RECEIPTS } from './stored/manifest.js';
+import type { RoutingTable } from './stored/routing-table.js';
 
-export interface PartitionOptions {
-  readonly model: Model;
-  readonly table: RoutingTable;
-  readonly self: Member;
+export interface PartitionOptions extends ReplicaOptions {
   /** The tables of imported nets, as far as they exist. */
   readonly imports?: readonly RoutingTable[];
-  readonly limits: Limits;
   readonly random: () => number;
-  readonly clockLead?: (() => number) | undefined;
   readonly observer?: Observer | undefined;
 }
 
 export type Parts = ReturnType<typeof buildParts>;
 
 /** `logged` is false if nothing is stored, and then no facts are made. */
-export function buildParts(options: PartitionOptions, durable: DurableState, now: number, logged: boolean) {
-  const { model, self, limits, random, clockLead, observer } = options;
+export function buildParts(
+  options: PartitionOptions,
+  { durable, engine, cancellations, hasDisk }: Replica,
+  logged: boolean,
+) {
+  const { model, self, limits, random, observer } = options;
   const ownerEpoch = durable.ownerEpoch + 1;
 
   // routing/
   const directory = new Directory(model, self, routesOf(options, durable));
   const ownership = new Ownership(directory, durable.move);
 
-  const home = directory.own.home.id === self.id;
-  const engine = new Engine(model, { limits, home, clockLead, ownsKey: (key) => ownership.holds(key) });
-  engine.advance(now);
+  engine.ownsKey = (key) => ownership.holds(key);
 
   // state/
   const ledger = new Ledger(model, engine.marking, durable, logged, observer);
   const running = new RunningFirings(model, ledger, self.id);
-  const receipts = new Receipts(ledger);
-  const suspended = new SuspendedTokens(engine.marking);
+  const receipts = new Receipts(ledger, durable.disk.rowsOf(RECEIPTS));
+  const checkpoints = new Checkpoints(engine, ledger, receipts, durable.disk.generation, hasDisk);
+  const suspended = new SuspendedTokens(engine.marking, engine.pager);
   const incidents = new Incidents(ledger, directory);
   const load = new Load(model, engine.marking, random);
   const measures = new Measures(model, engine.marking);
@@ -98,15 +95,34 @@ export function buildParts(options: PartitionOptions, durable: DurableState, now
 
   // startup/
   const bootstrap = new Bootstrap(model, engine, ledger, directory, links, confirmations, lanes, pressure, dispatch);
+  const diskMigrations = new DiskMigrations(model, ledger, checkpoints, links, dispatch);
 
   // loans/
   const watches = new Watches(engine, directory, links);
   engine.lacks = (bucket) => watches.lacks(bucket);
   const lender = new Lender(engine, ledger, links);
   const borrower = new Borrower(engine, self.id, links, watches, lender, arrivals, dispatch);
+  if (engine.pager) {
+    engine.pager.use = {
+      isNeeded: (token) => lender.needs(token) || borrower.needs(token),
+      reasonsFor: (token) => suspended.reasonsFor(token),
+    };
+  }
 
   // firing/
-  const firings = new Firings(model, engine, ledger, running, incidents, dispatch, memory, load, measures, random);
+  const firings = new Firings(
+    model,
+    engine,
+    ledger,
+    running,
+    incidents,
+    dispatch,
+    memory,
+    load,
+    measures,
+    cancellations,
+    random,
+  );
   const reruns = new Reruns(engine, ledger, directory, running, firings);
   const interrupted = new InterruptedFirings(model, ledger, ownership, running, firings, reruns);
   const pauses = new Pauses(ledger, directory, suspended, links, confirmations, durable.pauses);
@@ -148,6 +164,7 @@ export function buildParts(options: PartitionOptions, durable: DurableState, now
     links,
     lanes,
     pauses,
+    suspended,
     borrower,
     importRouting,
     keySender,
@@ -158,7 +175,17 @@ export function buildParts(options: PartitionOptions, durable: DurableState, now
   const names = new Names(model, directory);
   const puts = new Puts(engine, ledger, directory, receipts, links, confirmations, pressure, memory, dispatch);
   const claims = new Claims(model, ledger, directory, ownership, dispatch);
-  const routed = new RoutedRequests(model, engine, directory, ownership, names, bootstrap, puts, pauses);
+  const routed = new RoutedRequests(
+    model,
+    engine,
+    directory,
+    ownership,
+    names,
+    bootstrap,
+    puts,
+    pauses,
+    diskMigrations,
+  );
   const queries = new Queries(engine, self, names, running, firings, incidents, startRule, claims);
   const reporter = new Reporter(
     model,
@@ -172,8 +199,9 @@ export function buildParts(options: PartitionOptions, durable: DurableState, now
     lanes,
     borrowed,
     moves,
+    checkpoints,
   );
-  const metrics = new Metrics(ownership, running, load, measures, links, memory, moves);
+  const metrics = new Metrics(ownership, running, load, measures, links, memory, moves, checkpoints);
   const requests = new RequestHandler(ledger, names, routed, queries, claims, incidents, arrivals, reporter, metrics);
 
   // What peers send reaches the parts through these two.
@@ -201,6 +229,8 @@ export function buildParts(options: PartitionOptions, durable: DurableState, now
     ...{ model, ownerEpoch, directory, ownership, engine, ledger, running, receipts, suspended, incidents },
     ...{ links, confirmations, lanes, pressure, memory, dispatch, arrivals, bootstrap, watches, lender, borrower },
     ...{
+      checkpoints,
+      diskMigrations,
       firings,
       reruns,
       interrupted,
@@ -215,14 +245,4 @@ export function buildParts(options: PartitionOptions, durable: DurableState, now
       requests,
     },
   };
-}
-
-/** The log says how far this partition has followed the routing tables. A new partition starts where its move does. */
-function routesOf({ model, table }: PartitionOptions, durable: DurableState): Route[] {
-  const own = durable.routes.get(model.name);
-  const imported = importedNets(model).flatMap((net) => durable.routes.get(net) ?? []);
-  return [
-    own ? new Route(own) : Route.of(table.move?.from ?? layoutOf(table)),
-    ...imported.map((each) => new Route(each)),
-  ];
 }

@@ -10,12 +10,18 @@ export function statusOf(parts: Parts, busy: boolean): Status {
   lender.correctCopies();
   const delayed = model.places.some((place) => !place.background && engine.marking.stock(place).delayed > 0);
   const waiting =
-    ledger.phase !== 'begun' || directory.unrouted.size > 0 || borrower.awaitsAnswer || directory.changing;
+    ledger.phase !== 'begun' ||
+    directory.unrouted.size > 0 ||
+    borrower.awaitsAnswer ||
+    directory.changing ||
+    parts.diskMigrations.underWay ||
+    lender.busy;
   if (busy || running.all.length > 0 || delayed || waiting) return 'running';
   // Bindings that exist although nothing fires: a pause or back pressure holds them.
   const held = engine.queries.filter(
-    (query) => query.awake && !parts.startRule.isHalted(query.transition) && query.find(),
+    (query) => query.awake && !parts.startRule.isHalted(query.transition) && query.peek(),
   );
+  if (engine.isSearching) return 'running';
   // What only a pause keeps from firing is still enabled.
   if (suspended.has(PAUSED) || (pauses.any && held.some(({ transition }) => pauses.stops(transition))))
     return 'running';

@@ -4,6 +4,7 @@ import type { Observer } from '../partition/state/ledger.js';
 import type { Member } from '../partition/stored/routing-table.js';
 import type { Backend, Presence } from './backend.js';
 import type { Clock } from './clock.js';
+import type { OpenStore } from './disk/ordered-store.js';
 import type { Effects } from './effects/effects.js';
 
 /** A pino logger fits. */
@@ -32,6 +33,8 @@ export interface Environment {
   readonly process: Pick<Presence, 'pid' | 'host'>;
   /** Whether another process is known to have ended. Usually that can be known only on the same machine. */
   hasEnded(process: Pick<Presence, 'pid' | 'host'>): boolean;
+  /** Where tokens on disk are kept. Without it they stay in memory, as in a simulation. */
+  readonly openStore?: OpenStore | undefined;
   readonly watchdog?: LeaseKeeper | undefined;
   /** These two are for the simulator. */
   readonly observerFor?: (partition: Member) => Observer;
@@ -47,17 +50,25 @@ export interface LeaseKeeper {
 }
 
 export interface Timing {
-  /** How long a standby waits for a silent owner. */
+  /** How long an owner's event loop may stand still. A standby takes over sooner from one whose whole process is silent. */
   readonly leaseMs: number;
   /** Changes to a table and new mail are announced, so these two only bound the delay when an announcement is lost. */
   readonly tablePollMs: number;
   readonly inboxPollMs: number;
   /** How long after mail has been read the inbox is trimmed. */
   readonly inboxTrimMs: number;
+  /** How long after a snapshot the log is trimmed, so that a standby can finish reading it. */
+  readonly trimDelayMs: number;
 }
 
 /** The lease is longer than a NATS leader election, which stalls writes for up to 8 s. */
-export const DEFAULT_TIMING: Timing = { leaseMs: 10_000, tablePollMs: 2000, inboxPollMs: 1000, inboxTrimMs: 1000 };
+export const DEFAULT_TIMING: Timing = {
+  leaseMs: 10_000,
+  tablePollMs: 2000,
+  inboxPollMs: 1000,
+  inboxTrimMs: 1000,
+  trimDelayMs: 5000,
+};
 
 /** Short enough for a standby to take over within a second. Effects that need longer are interrupted (S9). */
 export const DEFAULT_GRACE_MS = 500;

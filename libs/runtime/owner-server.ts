@@ -20,7 +20,7 @@ export class OwnerServer implements Server {
     return {
       ...this.process,
       reads: LATEST_FORMAT,
-      trouble: this.owner.store.troubleWith('log', 'snapshots', 'archive'),
+      trouble: this.owner.store.troubleWith('log', 'snapshots', 'archive') ?? this.owner.store.diskTrouble,
     };
   }
 

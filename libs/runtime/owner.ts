@@ -12,7 +12,6 @@ import type { Answer, Request } from '../partition/requests/requests.js';
 import type { Firing } from '../partition/state/firing.js';
 import type { Work } from '../partition/state/work.js';
 import { decode } from '../partition/stored/codec.js';
-import type { AnyFact } from '../partition/stored/facts.js';
 import type { Layout, Member, RoutingTable } from '../partition/stored/routing-table.js';
 import { Alarm } from './alarm.js';
 import { type Clock, steadyTime } from './clock.js';
@@ -25,7 +24,9 @@ import { OutboxSender } from './outbox-sender.js';
 import type { Retrier } from './retrier.js';
 import { Slicer } from './slicer.js';
 import { Proof } from './storage/committer.js';
-import { PartitionStore } from './storage/partition-store.js';
+import type { Captured } from './storage/compactor.js';
+import type { Follower } from './storage/follower.js';
+import { PartitionStore, type TakeOptions } from './storage/partition-store.js';
 
 /** Firings started between two turns of the event loop. The budget adapts between these two. */
 const MAX_BUDGET = 2048;
@@ -36,11 +37,11 @@ const STOP_POLL_MS = 10;
 /** How long a stopping owner waits for its last writes. What they hold has not been acknowledged to anyone. */
 const LAST_WRITES_MS = 3000;
 
-export interface OwnerOptions extends Pick<PartitionOptions, 'self' | 'table' | 'imports'> {
+export interface OwnerOptions extends Pick<PartitionOptions, 'self' | 'imports'>, TakeOptions {
   /** Stopping it ends the owner's waiting, also while it is still being opened. */
   readonly retrier: Retrier;
-  /** A record that the log is known to have had. */
-  readonly reached?: number;
+  /** With the same retrier. The caller closes its copy once the owner has ended. */
+  readonly follower: Follower;
 }
 
 export class Owner {
@@ -88,7 +89,10 @@ export class Owner {
     this.launcher = new Launcher(clock, STEP_MS, this.launch, (error) => this.end(error));
     this.store = new PartitionStore(environment, self, retrier, {
       release: (work) => this.release(work),
-      capture: () => this.capture(),
+      capture: (wanted) => this.capture(wanted),
+      checkpoints: () => this.partition.checkpoints,
+      handle: (event) => this.handle(event),
+      sync: this.sync,
       background: this.background,
       onTrouble: () => this.onTrouble(),
     });
@@ -118,8 +122,8 @@ export class Owner {
   readonly sync = (): Promise<unknown> => this.ask({ is: 'sync' });
 
   async ask<R extends Request>(request: R): Promise<Answer<R>> {
+    if (request.is === 'put' && this.store.isDiskBehind) await this.store.awaitDisk();
     if (this.state === 'ended') throw stopped();
-    if (request.is === 'put' && !this.partition.mayHaveAccepted(request)) this.store.checkRoom(this.sync);
     const answer = await new Promise((resolve, reject) => {
       const reply = (answer: unknown) => {
         this.callers.delete(reject);
@@ -127,7 +131,11 @@ export class Owner {
       };
       this.callers.add(reject);
       this.proof = Math.max(this.proof, request.is === 'sync' ? Proof.Append : Proof.Read);
-      this.handle(() => this.partition.ask(request, reply, this.clock.now()));
+      this.handle(() => {
+        const refusal = request.is === 'put' && this.store.refusalOfPuts();
+        if (refusal && !this.partition.mayHaveAccepted(request)) reply(refusal);
+        else this.partition.ask(request, reply, this.clock.now());
+      });
     });
     if (request.is === 'flush') await this.store.archiver.flush();
     if (request.is !== 'measures') return answer as Answer<R>;
@@ -167,22 +175,14 @@ export class Owner {
     });
   }
 
-  private async recover({ self, table, imports, reached = 0 }: OwnerOptions): Promise<void> {
+  private async recover(given: OwnerOptions): Promise<void> {
+    const { self, table, imports, follower } = given;
     const { backend, model, limits, random, clock, observerFor } = this.environment;
-    const slicer = new Slicer(this.retrier, this.setBusy);
-    const durable = await this.store.take(slicer, reached);
-    const archivings = durable.archivings.splice(0);
-    const options = {
-      model,
-      table,
-      self,
-      imports,
-      limits,
-      random,
-      clockLead: () => clock.lead,
-      observer: observerFor?.(self),
-    };
-    this.partition = await slicer.run(Partition.recover(options, durable, clock.now(), backend.keepsLogs));
+    const replica = await this.store.take(follower, given);
+    const archivings = replica.durable.archivings.splice(0);
+    const options = { model, table, self, imports, limits, random, observer: observerFor?.(self) };
+    const recovery = Partition.recover(options, replica, clock.now(), backend.keepsLogs);
+    this.partition = await new Slicer(this.retrier, this.setBusy).run(recovery);
     this.sender = new OutboxSender(backend, this.partition, self.id, this.retrier, this.background, () =>
       this.schedule(),
     );
@@ -236,7 +236,10 @@ export class Owner {
     void task.then(this.resumeIfBusy, (error) => this.end(error));
 
   private step(budget: number): void {
-    const work = this.partition.step(this.clock.now(), budget);
+    this.commit(this.partition.step(this.clock.now(), budget));
+  }
+
+  private commit(work: Work): void {
     const { proof } = this;
     this.proof = Proof.None;
     this.store.commit(work, proof);
@@ -244,11 +247,13 @@ export class Owner {
     this.alarm.set(this.partition.nextWake);
   }
 
-  private capture(): Iterable<AnyFact>[] {
+  private capture(wanted: Record<keyof Captured, boolean>): Captured {
     this.setBusy(true);
     try {
-      this.step(0);
-      return this.partition.snapshot();
+      const work = this.partition.step(this.clock.now(), 0);
+      const checkpoint = wanted.checkpoint ? this.partition.checkpoints.capture(work) : undefined;
+      this.commit(work);
+      return { checkpoint, snapshot: wanted.snapshot ? this.partition.snapshot(checkpoint) : undefined };
     } finally {
       this.setBusy(false);
     }

@@ -7,6 +7,7 @@ import type { Happening } from '../partition/state/ledger.js';
 import { holdersOf, type Member, type RoutingTable } from '../partition/stored/routing-table.js';
 import { structureOf } from '../partition/stored/structure.js';
 import type { Clock } from '../runtime/clock.js';
+import type { OrderedStore } from '../runtime/disk/ordered-store.js';
 import type { Effects } from '../runtime/effects/effects.js';
 import { DEFAULT_TIMING, type Timing } from '../runtime/environment.js';
 import { Network } from './network.js';
@@ -34,6 +35,8 @@ export interface ClusterOptions extends StoreOptions {
   /** Whether the workers share a machine. If they do, one can tell that another has died, and need not wait out its lease. */
   readonly oneMachine?: boolean;
   readonly stepBudget: number;
+  /** The local copy that a new worker of this name finds. Without it, disk places stay in memory. */
+  openStore?(worker: string, partition: string | undefined, process: SimProcess): OrderedStore;
   effects(model: Model, clock: Clock): Effects;
   /** What it returns is logged with the happening, and given to `committed` if that batch is ever stored. */
   observe(partition: Member, happening: Happening, now: number): unknown;
@@ -146,7 +149,7 @@ export class SimCluster {
   }
 
   private start(slot: Slot, mistaken: boolean): SimWorker {
-    const { random, limits, timing, skewMs, oneMachine = true, stepBudget, effects, observe } = this.options;
+    const { random, limits, timing, skewMs, oneMachine = true, stepBudget, effects, observe, openStore } = this.options;
     const { name, model, workers } = slot;
     const tell = (text: string) => this.tell(`${name}: ${text}`);
     const process = new SimProcess(this.time, (random.next() * 2 - 1) * skewMs, (how) => {
@@ -164,6 +167,7 @@ export class SimCluster {
       backend: remoteBackend(this.backend, this.network, process, random),
       timing: { ...DEFAULT_TIMING, ...timing },
       effects: effects(model, process),
+      openStore: openStore && ((partition) => openStore(name, partition, process)),
       hasEnded: ({ pid }) => oneMachine && !this.processes[pid]?.alive,
       observerFor: (member) => (happening, now) => observe(member, happening, now),
     };

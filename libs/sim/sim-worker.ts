@@ -18,6 +18,7 @@ export interface SimWorkerOptions
     | 'hasEnded'
     | 'observerFor'
     | 'stepBudget'
+    | 'openStore'
   > {
   readonly partition: string;
   readonly pid: number;

@@ -80,7 +80,14 @@ function choiceOf({ text, binding = {} }: Step): string {
 
 /** Whether the production engine finds the same binding. Each arc is given only its own tokens, or the engine might pick others. */
 function engineFinds(match: Match, state: State, limits: Limits): boolean {
-  const context = { now: Number.MAX_SAFE_INTEGER, timers: new Timers(), limits, ownsKey: () => true, lacks() {} };
+  const context = {
+    now: Number.MAX_SAFE_INTEGER,
+    timers: new Timers(),
+    marking: { diskOf: () => undefined },
+    limits,
+    ownsKey: () => true,
+    lacks() {},
+  };
   const query = new Query(match.transition, context);
   let id = 0;
   const tokenOf = ({ place, value }: TokenAtom) => new Token(++id, place, value, 0, 'own');
@@ -88,7 +95,7 @@ function engineFinds(match: Match, state: State, limits: Limits): boolean {
   for (const index of query.indexes) {
     const { slot, place } = index.arc;
     if (slot >= 0) for (const token of [match.tokens[slot] ?? []].flat()) index.insert(tokenOf(token));
-    else for (const token of present) if (token.place === place) index.tally(tokenOf(token), 1);
+    else for (const token of present) if (token.place === place) index.tally(tokenOf(token), 1, true);
   }
   if (!query.find()) return false;
   return match.fault === undefined

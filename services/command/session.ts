@@ -1,7 +1,7 @@
 /** What `run` and `crawl` share: the net, embedded or as a cluster on this machine, behind a gateway. */
 import { fork } from 'node:child_process';
 import { existsSync } from 'node:fs';
-import { join } from 'node:path';
+import { join, resolve } from 'node:path';
 import { createInterface } from 'node:readline';
 import type { Readable } from 'node:stream';
 import type { Logger } from 'pino';
@@ -12,7 +12,7 @@ import { holdersOf } from '../../libs/partition/stored/routing-table.js';
 import type { Backend } from '../../libs/runtime/backend.js';
 import { deploymentOf } from '../../libs/runtime/deployment.js';
 import { type Started, startEmbedded } from '../worker/embedded.js';
-import type { Hosting } from '../worker/hosting.js';
+import { DISK_FOLDER, type Hosting } from '../worker/hosting.js';
 import { defaultMemoryBytes, hostLimits } from '../worker/memory-limit.js';
 import { whenAborted } from './exit.js';
 import { limitChanges, type NetFlags, type SessionFlags } from './flags.js';
@@ -29,7 +29,7 @@ export interface SessionOptions {
   /** How a worker process loads the same net. */
   readonly source: NetFlags & { readonly file: string };
   readonly flags: SessionFlags;
-  /** Not used where a NATS is named. */
+  /** Where a NATS is named, it holds only the local copies of disk places. */
   readonly data: string;
   readonly log: Logger;
   readonly signal: AbortSignal;
@@ -128,7 +128,7 @@ function checkNotPartitioned(data: string): void {
   );
 }
 
-function forkWorker({ source, flags }: SessionOptions, partition: string, natsUrl: string, partitions: number) {
+function forkWorker({ source, flags, data }: SessionOptions, partition: string, natsUrl: string, partitions: number) {
   const given = {
     NATS: natsUrl,
     ...(flags.nats && {
@@ -139,6 +139,7 @@ function forkWorker({ source, flags }: SessionOptions, partition: string, natsUr
       NATS_DOMAIN: flags.natsDomain,
       NATS_MAX_PAYLOAD: flags.natsMaxPayload?.toString(),
     }),
+    DISK_DIR: resolve(data, DISK_FOLDER),
     LOG_FORMAT: 'json',
     NET: source.net,
     SCENARIO: source.scenario,

@@ -1,8 +1,10 @@
 /** Looking at a net as a whole, and mending it. */
+
 import { z } from 'zod';
 import { backUp } from '../../libs/admin/backup/backup.js';
 import { toBytes } from '../../libs/admin/backup/file.js';
 import { raiseFormat, showFormat } from '../../libs/admin/client/format.js';
+import { temporaryStore } from '../../libs/backends/sqlite/sqlite-ordered-store.js';
 import { systemClock } from '../worker/clock.js';
 import { outlineOf } from './outline.js';
 import { route } from './route.js';
@@ -142,10 +144,12 @@ export const netRoutes = [
     summary: 'The whole net as one consistent cut',
     query: z.strictObject({ archives: z.stringbool().default(true) }),
     answers: 'application/octet-stream',
-    // Each backup holds a copy of the whole marking in memory.
+    // Each backup holds a copy of the whole marking: in memory, or for disk places in a temporary file.
     atOnce: 1,
     async *answer({ backend, net }, { query }) {
-      yield* toBytes(await backUp(backend, net, systemClock, query.archives));
+      yield* toBytes(
+        backUp(backend, net, { clock: systemClock, withArchives: query.archives, openStore: temporaryStore }),
+      );
     },
   }),
 ];

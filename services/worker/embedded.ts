@@ -1,3 +1,4 @@
+import { join } from 'node:path';
 import { MemoryBackend } from '../../libs/backends/memory/memory-backend.js';
 import { SqliteBackend } from '../../libs/backends/sqlite/sqlite-backend.js';
 import { quoted } from '../../libs/net/checks.js';
@@ -5,11 +6,8 @@ import { refuse } from '../../libs/net/errors.js';
 import { importedNets } from '../../libs/partition/routing/imports.js';
 import { structureOf } from '../../libs/partition/stored/structure.js';
 import type { Backend } from '../../libs/runtime/backend.js';
-import { Owner } from '../../libs/runtime/owner.js';
-import { OwnerServer } from '../../libs/runtime/owner-server.js';
-import { Retrier } from '../../libs/runtime/retrier.js';
-import { systemClock } from './clock.js';
-import { environmentOf, type Hosting, newId, setUp } from './hosting.js';
+import { SoleOwner } from '../../libs/runtime/workers/sole-owner.js';
+import { DISK_FOLDER, environmentOf, type Hosting, newId, setUp } from './hosting.js';
 
 export const EMBEDDED_PARTITION = 'p1';
 
@@ -23,7 +21,7 @@ export interface Started {
 
 /** Runs a net as one partition in this process: on SQLite in the folder `data`, or without one in memory. */
 export async function startEmbedded(hosting: Hosting, data: string | undefined): Promise<Started> {
-  const { model, log } = hosting;
+  const { model } = hosting;
   const imports = importedNets(model);
   if (imports.length > 0) {
     refuse(
@@ -32,7 +30,7 @@ export async function startEmbedded(hosting: Hosting, data: string | undefined):
   }
   const backend =
     data === undefined ? new MemoryBackend({ newId, fixed: true, keepsLogs: false }) : SqliteBackend.open(data);
-  const { registry, requests } = backend;
+  const { registry } = backend;
   let tearDown = async () => {};
   const close = () => tearDown().finally(() => backend.close());
   try {
@@ -41,16 +39,14 @@ export async function startEmbedded(hosting: Hosting, data: string | undefined):
     const self = registry.newMember(EMBEDDED_PARTITION, false);
     const { table } = await registry.create(model.name, [self], structure.places);
     await registry.describe(structure);
-    // Not through a Worker: there can be no standby, and a lease's timers would keep an idle process alive.
-    const environment = environmentOf(hosting, backend);
-    const owner = await Owner.open(environment, { self, table, retrier: new Retrier(systemClock, log) });
-    requests.serve(self, new OwnerServer(owner, environment.process), (error) => owner.end(error));
-    const ended = owner.ended.then((error) => close().then(() => error));
+    const diskFolder = hosting.diskFolder ?? (data && join(data, DISK_FOLDER));
+    const sole = await SoleOwner.open(environmentOf({ ...hosting, diskFolder }, backend), self, table);
+    const ended = sole.ended.then((error) => close().then(() => error));
     return {
       backend,
       ended,
       async stop(graceMs) {
-        await owner.stop(graceMs);
+        await sole.stop(graceMs);
         await ended;
       },
     };

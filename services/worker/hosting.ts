@@ -1,7 +1,9 @@
 /** Gives the runtime this process's real clock, ids and effects. */
 
 import { randomBytes } from 'node:crypto';
-import { hostname } from 'node:os';
+import { hostname, tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { storesIn } from '../../libs/backends/sqlite/sqlite-ordered-store.js';
 import { isPetrimeshError, messageOf, PetrimeshError } from '../../libs/net/errors.js';
 import type { Limits } from '../../libs/net/limits.js';
 import type { Model } from '../../libs/net/model.js';
@@ -18,22 +20,29 @@ export interface Hosting {
   readonly mocks?: readonly Mock[] | undefined;
   readonly limits: Limits;
   readonly log: Log;
+  /** The folder for local copies of tokens on disk. */
+  readonly diskFolder?: string | undefined;
   /** Only a command has one. A program that calls `run` keeps its own signals and threads. */
   readonly watchdog?: Watchdog | undefined;
 }
+
+/** Inside a data folder. */
+export const DISK_FOLDER = 'disk';
 
 export function newId(): string {
   return randomBytes(8).toString('hex');
 }
 
 export function environmentOf(
-  { model, mocks, limits, log, watchdog }: Hosting,
+  { model, mocks, limits, log, watchdog, diskFolder }: Hosting,
   backend: Backend,
   timing = DEFAULT_TIMING,
 ): Environment {
   return {
     ...{ backend, model, limits, log, watchdog, timing, newId, hasEnded },
     effects: mocks ? mockedEffects(model, mocks, systemClock, Math.random) : realEffects,
+    // Each user has a folder of their own, since it is closed to others.
+    openStore: storesIn(diskFolder ?? join(tmpdir(), `petrimesh-disk-${process.getuid?.() ?? 0}`)),
     mocked: Boolean(mocks),
     clock: systemClock,
     random: Math.random,

@@ -5,8 +5,10 @@ import { join } from 'node:path';
 import { Nats } from '../../libs/backends/jetstream/connection.js';
 import { JetStreamBackend } from '../../libs/backends/jetstream/jetstream-backend.js';
 import { LocalServer, type LocalServerOptions } from '../../libs/backends/jetstream/server/local-server.js';
+import { temporaryStore } from '../../libs/backends/sqlite/sqlite-ordered-store.js';
 import { openSqliteStore, SQLITE_FILE, syncFolder } from '../../libs/backends/sqlite/sqlite-store.js';
 import { structureOf } from '../../libs/partition/stored/structure.js';
+import { LocalCopy } from '../../libs/runtime/disk/local-copy.js';
 import { copyStore } from '../../libs/runtime/storage/copy.js';
 import { systemClock } from './clock.js';
 import { EMBEDDED_PARTITION } from './embedded.js';
@@ -22,6 +24,7 @@ export async function moveToNats(hosting: Hosting, data: string, { program, fold
   const draft = `${folder}.draft`;
   if (existsSync(folder) || !(existsSync(file) || existsSync(`${file}.made`))) return;
   const sqlite = openSqliteStore(data);
+  const copy = new LocalCopy(temporaryStore);
   try {
     log.info({}, `Copying the SQLite store in ${data} to NATS`);
     await LocalServer.erase(draft);
@@ -33,7 +36,7 @@ export async function moveToNats(hosting: Hosting, data: string, { program, fold
       const backend = new JetStreamBackend(nats, limits, 1);
       await backend.registry
         .create(model.name, [member], structure.places)
-        .then(() => copyStore(sqlite, backend.streams(member), model, newId(), systemClock))
+        .then(() => copyStore(sqlite, backend.streams(member), model, newId(), systemClock, copy))
         .finally(() => nats.close());
     } finally {
       await server.stop();
@@ -42,6 +45,7 @@ export async function moveToNats(hosting: Hosting, data: string, { program, fold
     syncFolder(data);
   } finally {
     sqlite.close();
+    copy.close(true);
     await LocalServer.erase(draft);
   }
   renameSync(file, `${file}.old`);

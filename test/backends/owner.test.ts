@@ -1,4 +1,5 @@
 /** What an owner guarantees, on the streams of every backend. */
+
 import { randomBytes } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { net, place, transition } from 'petrimesh';
@@ -13,6 +14,7 @@ import { firstTable } from '../../libs/partition/stored/routing-table.js';
 import { Owner } from '../../libs/runtime/owner.js';
 import { Retrier } from '../../libs/runtime/retrier.js';
 import { readArchive } from '../../libs/runtime/storage/archive.js';
+import { Follower } from '../../libs/runtime/storage/follower.js';
 import { relayed } from '../../libs/runtime/storage/stream.js';
 import { systemClock } from '../../services/worker/clock.js';
 import { environmentOf } from '../../services/worker/hosting.js';
@@ -44,15 +46,18 @@ async function open(store, { limits = {}, effect = async () => {} } = {}) {
   const self = { name: 'p1', id: 'aa' };
   const table = firstTable('n', [self]);
   const hosting = { model, limits: limitsWith(limits), log: silentLog };
-  const owner = await Owner.open(environmentOf(hosting, { keepsLogs: true, streams: () => store }), {
+  const environment = environmentOf(hosting, { keepsLogs: true, streams: () => store });
+  const retrier = new Retrier(systemClock);
+  const owner = await Owner.open(environment, {
     table,
     self,
-    retrier: new Retrier(systemClock),
+    retrier,
+    follower: new Follower(environment, self, retrier),
   });
   onTestFinished(() => owner.end(undefined));
   return Object.assign(owner, {
     put: (...tokens) => owner.ask({ is: 'put', place: 'n\ninbox', tokens }),
-    compact: () => owner.store.compact(owner.sync),
+    compact: () => owner.store.compact(),
     async contents() {
       await eventually('it finished', async () => (await owner.ask({ is: 'report' })).status === 'finished');
       await owner.ask({ is: 'flush' });

@@ -53,10 +53,12 @@ function checkMarking(driven, referee) {
   }
 }
 
-function play(seed, history, seen) {
+function play(seed, history, seen, hasDisk) {
   sweepAsFor(seed);
   const random = new Random(seed);
-  const { nets, owners, keys, text } = generateNets(random);
+  const { nets, owners, keys, text } = hasDisk
+    ? generateNets(random, 1, random.pick([6, 12]), 0.7)
+    : generateNets(random);
   history.push(...text);
   const referee = new Referee(nets);
   const observer = (happening, now) => {
@@ -67,9 +69,17 @@ function play(seed, history, seen) {
     referee.follow(note);
   };
   // Its restarts are no effect's doing, so no firing is put on probation for them.
-  const driven = new Driven(nets[0], { observer, limits: { crashesPerFiring: 1000 } });
+  const limits = { crashesPerFiring: 1000, ...(hasDisk && { diskCacheBytes: random.pick([1, 1, 700, 2000]) }) };
+  const driven = new Driven(nets[0], { observer, limits, hasDisk });
+  let checkpoint: Generator | undefined;
   for (let puts = 6; ; ) {
+    while (hasDisk && random.chance(0.8)) {
+      checkpoint ??= driven.checkpoint(random.chance(0.3));
+      if (checkpoint.next().done) checkpoint = undefined;
+    }
     driven.step(random.pick([1, 3, 1000]));
+    if (driven.partition.parts.engine.pager?.places.some(({ absent }) => absent > 0)) seen.add('tokens only on disk');
+    assert.ok(history.push('step') < 20_000, 'it never came to rest');
     const { partition, launched } = driven;
     if (!partition.busy)
       assert.deepEqual(
@@ -86,27 +96,32 @@ function play(seed, history, seen) {
       const place = driven.model.placeOf(random.pick(owners[0].inputs)).id;
       partition.ask({ is: 'put', place, tokens }, () => {}, driven.now);
     } else if (random.chance(0.04)) {
-      if (random.chance(0.5)) driven.compact();
-      history.push('restart');
-      driven.restart();
+      if (random.chance(0.5) && !hasDisk) driven.compact();
+      const losesCopy = hasDisk && random.chance(0.3);
+      history.push(`restart${losesCopy ? ' without the local copy' : ''}${checkpoint ? ' during a checkpoint' : ''}`);
+      seen.add(history.at(-1));
+      checkpoint = undefined;
+      driven.restart(undefined, { losesCopy });
     } else if (launched.length > 0 && random.chance(0.7)) {
       partition.finish(random.pick(launched), { ok: true, value: random.integer(0, 2) }, driven.now);
     } else driven.now += random.pick([1, 5, 30, 200]);
   }
+  // Asking may start a search that takes several steps.
+  for (let asked = 0; hasDisk && asked < 1000 && driven.status === 'running'; ) asked++;
   referee.checkAtRest(driven.status);
   seen.add(driven.status);
   checkMarking(driven, referee);
   assert.deepEqual(sorted(driven.archived), sorted(referee.net.archived));
 }
 
-function playAll(first, count) {
+function playAll(first, count, hasDisk = false) {
   const seen = new Set();
   for (let seed = first; seed < first + count; seed++) {
     const history = [];
     try {
-      play(seed, history, seen);
+      play(seed, history, seen, hasDisk);
     } catch (error) {
-      error.message = `FIRST_SEED=${seed} SEEDS=1\n${history.join('\n')}\n${error.message}`;
+      error.message = `FIRST_SEED=${seed} SEEDS=1\n${history.filter((line) => line !== 'step').join('\n')}\n${error.message}`;
       throw error;
     }
   }
@@ -115,6 +130,15 @@ function playAll(first, count) {
 
 test('on generated nets the engine fires only what the interpreter allows, in order, and misses nothing', () => {
   expect([...playAll(1e6, 300)]).toContain('finished');
+});
+
+test('it does so with places on disk and a cache of a few tokens', () => {
+  const reached = ['tokens only on disk', 'restart without the local copy', 'restart during a checkpoint'];
+  expect([...playAll(2e6, 200, true)]).toEqual(expect.arrayContaining(reached));
+});
+
+test(`with places on disk it does so on ${SEEDS} more`, FULL, () => {
+  expect([...playAll(FIRST_SEED, SEEDS, true)]).toContain('tokens only on disk');
 });
 
 test(`it does so on ${SEEDS} more, which reach every rare case`, FULL, () => {

@@ -11,7 +11,7 @@ import { DurableState } from '../../libs/partition/stored/durable-state.js';
 test('a reserved token, in whose stead another was lent, is offered again once it is free', () => {
   const pool = place('pool', z.object({ n: z.number() }));
   const model = modelOf(net('n', { transitions: [], outputs: [pool] }));
-  const engine = new Engine(model, { limits: DEFAULT_LIMITS, home: true, ownsKey: () => true });
+  const engine = new Engine(model, { limits: DEFAULT_LIMITS, home: true, now: 0 });
   const ledger = new Ledger(model, engine.marking, new DurableState(), false, undefined);
   const [link, sent] = [{}, []];
   const lender = new Lender(engine, ledger, { send: (_, item) => sent.push(item) });

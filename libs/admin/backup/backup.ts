@@ -1,22 +1,25 @@
 /** Backs up a net while it runs: reads a consistent cut from its logs, and gives that out as items. */
+
 import { PetrimeshError } from '../../net/errors.js';
 import type { Member } from '../../partition/stored/routing-table.js';
 import type { Backend } from '../../runtime/backend.js';
 import type { Clock } from '../../runtime/clock.js';
 import { deploymentOf } from '../../runtime/deployment.js';
+import { LocalCopy } from '../../runtime/disk/local-copy.js';
+import type { OrderedStore } from '../../runtime/disk/ordered-store.js';
 import { relayed } from '../../runtime/storage/stream.js';
 import { readCut, type Source } from './cut.js';
 import { headerOf, type Item, itemsOf } from './items.js';
 
-/**
- * When this resolves, the whole marking has been read into memory. Archives are read later, as the items are consumed.
- */
-export async function backUp(
-  backend: Backend,
-  net: string,
-  clock: Clock,
-  withArchives: boolean,
-): Promise<AsyncIterable<Item>> {
+export interface BackupOptions {
+  readonly clock: Clock;
+  readonly withArchives: boolean;
+  /** Makes a temporary store, for one partition's tokens on disk. */
+  openStore(): OrderedStore;
+}
+
+/** The whole marking is read before the first item is given, and the archives as their items are. */
+export async function* backUp(backend: Backend, net: string, options: BackupOptions): AsyncGenerator<Item> {
   const stableTable = async (layoutEpoch?: number) => {
     const { table } = await deploymentOf(backend, net);
     if (!table.move && table.epoch === (layoutEpoch ?? table.epoch)) return table;
@@ -24,17 +27,17 @@ export async function backUp(
   };
   const table = await stableTable();
   const sourceOf = (member: Member) => ({ ...member, streams: backend.streams(member) });
-  const items = await backUpFrom([...table.partitions, ...table.retired].map(sourceOf), clock, withArchives);
-  // If keys moved while the logs were read, the cut may lack a partition.
-  await stableTable(table.epoch);
-  return items;
+  for await (const item of backUpFrom([...table.partitions, ...table.retired].map(sourceOf), options)) {
+    // If keys moved while the logs were read, the cut may lack a partition.
+    if (item.is === 'header') await stableTable(table.epoch);
+    yield item;
+  }
 }
 
-export async function backUpFrom(
+export async function* backUpFrom(
   sources: readonly Source[],
-  clock: Clock,
-  withArchives: boolean,
-): Promise<AsyncIterable<Item>> {
+  { clock, withArchives, openStore }: BackupOptions,
+): AsyncGenerator<Item> {
   // SQLite's calls are synchronous. Without yielding before each, a backup would starve a net in the same process.
   const afterYielding = <T>(operation: () => Promise<T>) =>
     new Promise<void>((resolve) => clock.soon(resolve)).then(operation);
@@ -46,6 +49,16 @@ export async function backUpFrom(
       archive: relayed(archive, afterYielding),
     },
   });
-  const cut = await readCut(sources.map(yielding), (ms) => new Promise((resolve) => clock.after(ms, resolve)));
-  return itemsOf(cut, headerOf(cut, clock.now()), withArchives);
+  const copies = sources.map(() => new LocalCopy(openStore));
+  try {
+    const cut = await readCut(
+      sources.map(yielding),
+      copies,
+      (ms) => new Promise((resolve) => clock.after(ms, resolve)),
+    );
+    for await (const item of itemsOf(cut, headerOf(cut, clock.now()), withArchives))
+      yield await afterYielding(async () => item);
+  } finally {
+    for (const copy of copies) copy.close(true);
+  }
 }

@@ -10,6 +10,8 @@ import { isMessage, itemsIn } from '../../partition/messaging/messages.js';
 import { DurableState } from '../../partition/stored/durable-state.js';
 import { Fact } from '../../partition/stored/facts.js';
 import type { Parcel, WireToken } from '../../partition/stored/parcel.js';
+import type { LocalCopy } from '../../runtime/disk/local-copy.js';
+import { copyTables } from '../../runtime/disk/pieces.js';
 import { replay, stepsIn } from '../../runtime/storage/replay.js';
 import type { Streams } from '../../runtime/storage/stream.js';
 import type { Reader } from '../../runtime/storage/writer.js';
@@ -32,10 +34,18 @@ export interface Cut {
 
 type Sleep = (ms: number) => Promise<void>;
 
-export async function readCut(sources: readonly Source[], sleep: Sleep): Promise<Cut> {
+/** Tokens on disk are copied to `copies`, one for each source, from which the cut's states then read them. */
+export async function readCut(sources: readonly Source[], copies: readonly LocalCopy[], sleep: Sleep): Promise<Cut> {
   for (let tries = 1; ; tries++) {
     try {
-      return await tryCut(sources.map((source) => new LogReader(source, sleep)));
+      const cut = await tryCut(sources.map((source) => new LogReader(source, sleep)));
+      const copied = cut.durables.map(({ source, durable }, i) =>
+        copyTables(durable, source.streams.snapshots, copies[i] as LocalCopy, () => sleep(0)),
+      );
+      // All must have ended before another try uses the same copies.
+      await Promise.allSettled(copied);
+      await Promise.all(copied);
+      return cut;
     } catch (error) {
       // Records that seem lost may only have been trimmed during the read, after a new snapshot.
       if (tries === MAX_TRIES || !isPetrimeshError(error, 'damaged')) throw error;

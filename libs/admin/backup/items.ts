@@ -6,7 +6,7 @@ import { PetrimeshError } from '../../net/errors.js';
 import type { Value } from '../../net/model.js';
 import { sizeOf } from '../../net/tokens/plain.js';
 import type { EffectError } from '../../net/transition-types.js';
-import { isOfClaim } from '../../partition/requests/claims.js';
+import { receiptOf } from '../../partition/state/receipts.js';
 import { decode } from '../../partition/stored/codec.js';
 import type { DurableState } from '../../partition/stored/durable-state.js';
 import type {
@@ -16,6 +16,8 @@ import type {
   StoredPauses,
   StoredReceipt,
 } from '../../partition/stored/facts.js';
+import { isOfClaim } from '../../partition/stored/facts.js';
+import { RECEIPTS } from '../../partition/stored/manifest.js';
 import { damaged, FIRST_FORMAT } from '../../partition/stored/records.js';
 import type { PlaceStructure, Structure } from '../../partition/stored/structure.js';
 import { changeOf } from '../../partition/upgrade/compatibility.js';
@@ -64,6 +66,8 @@ export function headerOf({ durables }: Cut, takenAt: number): Header {
   const structures = all.flatMap(({ structure }) => structure ?? []);
   if (!structures[0] || all.some(({ phase, move }) => phase !== 'begun' && !move.gone))
     throw new PetrimeshError('unavailable', 'The net has not begun. Start all its workers.');
+  if (all.some(({ unfinishedMigrations }) => unfinishedMigrations.length > 0))
+    throw new PetrimeshError('moving', 'Tokens on disk are being migrated. Try again once that is done.');
   const { net } = structures[0];
   const totals = (of: 'fired' | 'archived') => {
     const sums = new Map<string, number>();
@@ -78,8 +82,10 @@ export function headerOf({ durables }: Cut, takenAt: number): Header {
   });
   const transitions = lastById([...structures.flatMap((each) => each.transitions), ...withFirings]);
   const withTokens = all.flatMap(
-    ({ structure, tokens, archived, move }) =>
-      structure?.places.filter(({ id }) => tokens.get(id)?.size || (archived.get(id) && !move.gone)) ?? [],
+    (durable) =>
+      durable.structure?.places.filter(
+        ({ id }) => durable.countOf(id) || (durable.archived.get(id) && !durable.move.gone),
+      ) ?? [],
   );
   const places = lastById([...structures.flatMap((each) => each.places), ...withTokens]);
   if (
@@ -114,8 +120,7 @@ export async function* itemsOf(cut: Cut, header: Header, withArchives: boolean):
       for (const [, id] of item.held) locked.get(durable)?.add(id);
       yield item;
     }
-    const receipts = [...durable.receipts.values()].filter((each) => each.until > header.takenAt && !isOfClaim(each));
-    for await (const some of chunks(receipts)) yield { is: 'receipts', receipts: some };
+    for await (const receipts of chunks(receiptsOf(durable, header.takenAt))) yield { is: 'receipts', receipts };
   }
   for (const [place, value, at] of cut.inTransit) {
     if (structure.places.some(({ id }) => id === place)) continue;
@@ -132,14 +137,19 @@ export async function* itemsOf(cut: Cut, header: Header, withArchives: boolean):
   yield { is: 'end' };
 }
 
+function* receiptsOf(durable: DurableState, now: number): Generator<StoredReceipt> {
+  for (const [, value, until] of durable.writtenTokensOf(RECEIPTS)) if (until > now) yield receiptOf(value);
+  for (const [receipt] of durable.receipts.values()) if (receipt.until > now && !isOfClaim(receipt)) yield receipt;
+}
+
 function* firingsAndIncidentsOf(
   durable: DurableState,
   partition: string,
   { transitions }: Structure,
 ): Generator<Extract<Item, { held: unknown }>> {
   const held = (place: string, id: number): LockedToken[] => {
-    const fact = durable.tokens.get(place)?.get(id);
-    return fact ? [[place, id, fact[3], fact[4]]] : [];
+    const token = durable.tokenOf(place, id);
+    return token ? [[place, id, token.value, token.at]] : [];
   };
   for (const [number, { transition, binding, stopping, id = `${partition}-${number}` }] of durable.firings) {
     const arcs = transitions.find((each) => each.id === transition)?.arcs ?? [];

@@ -102,8 +102,15 @@ export function detail(deployment: Deployment, census: Census, member: Member, r
 }
 
 export function countsOf(report: Report, { ids }: ShownPlace): PlaceCounts {
-  // A worker has only one version of a place, so at most one of the ids matches.
-  return report.places.find(([id]) => ids.includes(id))?.[1] ?? { available: 0, delayed: 0, locked: 0, archived: 0 };
+  // A worker has two versions of a disk place while it migrates that.
+  const versions = report.places.flatMap(([id, counts]) => (ids.includes(id) ? counts : []));
+  const count = (state: keyof PlaceCounts) => sum(versions, (counts) => counts[state]);
+  return {
+    available: count('available'),
+    delayed: count('delayed'),
+    locked: count('locked'),
+    archived: count('archived'),
+  };
 }
 
 function total({ available, delayed, locked, archived }: PlaceCounts): number {

@@ -8,20 +8,13 @@ import { isPetrimeshError, messageOf, PetrimeshError } from '../../net/errors.js
 import { checkVersion, damaged, FIRST_FORMAT } from '../../partition/stored/records.js';
 import type { Stored, Stream, Streams } from '../../runtime/storage/stream.js';
 import { type Heads, HighWaterMarks, readHighWaterMarks, TABLES, type Table } from './high-water-marks.js';
+import { Code, close, codeOf, isFull } from './sqlite.js';
 
 export const SQLITE_FILE = 'petrimesh.db';
 
 const RECORD_BYTES = 4 * 2 ** 20;
 const PAGE_RECORDS = 256;
 const PAGE_BYTES = 2 ** 20;
-// SQLite's primary result codes.
-const BUSY = 5;
-const READONLY = 8;
-const IOERR = 10;
-const CORRUPT = 11;
-const FULL = 13;
-const CANTOPEN = 14;
-const NOTADB = 26;
 
 const SCHEMA = `
   CREATE TABLE partition (id TEXT NOT NULL);
@@ -59,6 +52,8 @@ export function openSqliteStore(folder: string): SqliteStore {
       db.exec(`BEGIN; ${SCHEMA} INSERT INTO partition VALUES ('${randomBytes(8).toString('hex')}'); COMMIT`);
     }
     checkVersion(db.prepare('PRAGMA user_version').get().user_version, file);
+    // Finding the latest snapshot must not pass over every piece of the tokens on disk. Earlier releases ignore an index.
+    db.exec('CREATE INDEX IF NOT EXISTS snapshots_by_topic ON snapshots (topic, sequence)');
     const { id } = db.prepare('SELECT id FROM partition').get();
     const marks = new HighWaterMarks(marksFile, id, readHeads(db).heads);
     const stream = (table: Table) => new SqliteStream(db, table, file, marks);
@@ -137,17 +132,6 @@ function openExclusively(folder: string, file: string): DatabaseSyncInstance {
     db?.close();
     throw explain(error, folder, 'input');
   }
-}
-
-/** The driver keeps the file locked until its statements are garbage collected, so the lock is given up first. */
-function close(db: DatabaseSyncInstance): void {
-  if (!db.isOpen) return;
-  try {
-    db.exec('PRAGMA journal_mode = DELETE; PRAGMA locking_mode = NORMAL; SELECT 1 FROM sqlite_schema');
-  } catch {
-    // A damaged file or a full disk. What was committed stays in the write-ahead log.
-  }
-  db.close();
 }
 
 /** SQLite syncs its files into their folder, but a new folder must be synced into its parent. */
@@ -250,24 +234,23 @@ function page(statement: StatementSyncInstance, ...parameters: unknown[]): Store
 
 function explain(error: unknown, path: string, otherwise: 'input' | 'damaged' | 'unavailable'): PetrimeshError {
   if (isPetrimeshError(error)) return error;
-  const code = ((error as { errcode?: number }).errcode ?? 0) & 0xff;
+  const code = codeOf(error);
   const cause = messageOf(error);
-  if (code === BUSY) {
+  if (code === Code.Busy) {
     return new PetrimeshError(
       'input',
       `The data folder ${path} is in use by another run. Stop that one, or use another folder.`,
     );
   }
-  const { syscall, code: errno } = error as NodeJS.ErrnoException;
-  if (code === FULL || errno === 'ENOSPC' || errno === 'EDQUOT')
-    return new PetrimeshError('full', `The disk of ${path} is full. Make room on it.`);
-  if (code === IOERR)
+  const { syscall } = error as NodeJS.ErrnoException;
+  if (isFull(error)) return new PetrimeshError('full', `The disk of ${path} is full. Make room on it.`);
+  if (code === Code.IoError)
     return new PetrimeshError(
       'unavailable',
       `Cannot read or write ${path} (${cause}). Check that its disk works and has room.`,
     );
-  const unusable = code === READONLY || code === CANTOPEN || syscall !== undefined;
-  if (code === CORRUPT || code === NOTADB || (otherwise === 'damaged' && !unusable)) {
+  const unusable = code === Code.ReadOnly || code === Code.CannotOpen || syscall !== undefined;
+  if (code === Code.Corrupt || code === Code.NotADatabase || (otherwise === 'damaged' && !unusable)) {
     return damaged(`The SQLite store at ${path} is damaged (${cause})`);
   }
   const remedy = 'Check that it is a folder that this user may write to.';

@@ -7,6 +7,7 @@ import type { Model, PlaceModel, TransitionModel } from '../model.js';
 import type { Part } from '../net.js';
 import type { Place, PlaceDefinition } from '../place.js';
 import type { TransitionDefinition } from '../transition.js';
+import { checkDiskArcs } from './disk-rules.js';
 import { joinArcs, requireScalar } from './joins.js';
 import { applyRules } from './rules.js';
 
@@ -47,6 +48,7 @@ export function compile(name: string, parts: readonly Part[]): Model {
   qualifySharedNames(name, places);
   qualifySharedNames(name, transitions);
   applyRules(places, transitions);
+  for (const transition of transitions) checkDiskArcs(transition);
   const setups = parts.flatMap((part) => part.setup ?? []);
   return { name, places, transitions, initial, migrations, setups, placeOf: placeFinder(name, [...scopes.values()]) };
 }
@@ -94,7 +96,7 @@ export function describeKey(key: string | undefined | null): string {
 }
 
 function addPlace(places: PlaceModel[], net: string, definition: PlaceDefinition, external: boolean): PlaceModel {
-  const { key, order, unique, capacity, background = false, archive = false, keep, version } = definition.options;
+  const { key, order, unique, capacity, background = false, archive = false, keep, disk, version } = definition.options;
   const keys = key === undefined ? [] : [key];
   const place: PlaceModel = {
     index: places.length,
@@ -111,6 +113,7 @@ function addPlace(places: PlaceModel[], net: string, definition: PlaceDefinition
     background,
     archive,
     keepMs: keep === undefined ? undefined : milliseconds(keep),
+    disk: disk === true && !external,
     external,
     input: false,
     output: false,

@@ -123,7 +123,7 @@ function typesOf(schema: JsonSchema): (string | null)[] {
   return values?.map((value) => (value === null ? 'null' : typeof value)) ?? [null];
 }
 
-function jsonSchemaOf(colour: StandardSchemaV1): JsonSchema {
+export function jsonSchemaOf(colour: StandardSchemaV1): JsonSchema {
   let schema = schemas.get(colour);
   if (!schema) {
     try {

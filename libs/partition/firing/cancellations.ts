@@ -1,10 +1,13 @@
+import type { DiskPlace } from '../../engine/disk/disk-place.js';
+import { probeOf } from '../../engine/disk/later-arcs.js';
+import { fieldsOf } from '../../engine/disk/table-layout.js';
 import { type Bound, fitsConstants, keyOfFields, keyOfJoins } from '../../engine/join-key.js';
 import type { Marking, Tally } from '../../engine/marking.js';
 import type { Token } from '../../engine/token.js';
 import type { ArcModel, Model } from '../../net/model.js';
 import type { Firing } from '../state/firing.js';
 
-/** One `cancelledBy` arc: the matching tokens that are present, and the firings that run, both by joined values. */
+/** One `cancelledBy` arc: the matching tokens that are in memory, and the firings that run, both by joined values. */
 class CancelArc implements Tally {
   private readonly present = new Map<unknown, number>();
   private readonly running = new Map<unknown, Set<Firing>>();
@@ -13,6 +16,7 @@ class CancelArc implements Tally {
   constructor(
     readonly arc: ArcModel,
     private readonly due: Map<Firing, ArcModel>,
+    private readonly disk: DiskPlace | undefined,
   ) {
     this.fields = arc.joins.map((join) => join.field);
   }
@@ -29,7 +33,9 @@ class CancelArc implements Tally {
   follow(firing: Firing): void {
     const key = this.keyOf(firing);
     this.running.set(key, (this.running.get(key) ?? new Set()).add(firing));
-    if (this.present.has(key)) this.due.set(firing, this.arc);
+    const { arc, disk } = this;
+    if (this.present.has(key) || disk?.hasAbsent(disk.lookupFor(fieldsOf(arc)), probeOf(arc, boundOf(firing))))
+      this.due.set(firing, arc);
   }
 
   forget(firing: Firing): void {
@@ -38,9 +44,13 @@ class CancelArc implements Tally {
     if (firings?.delete(firing) && firings.size === 0) this.running.delete(key);
   }
 
-  private keyOf({ transition, binding }: Firing): unknown {
-    return keyOfJoins(this.arc.joins, transition.arcs.map((arc) => binding[arc.as]) as Bound);
+  private keyOf(firing: Firing): unknown {
+    return keyOfJoins(this.arc.joins, boundOf(firing));
   }
+}
+
+function boundOf({ transition, binding }: Firing): Bound {
+  return transition.arcs.map((arc) => binding[arc.as]) as Bound;
 }
 
 /** Finds the running firings that a `cancelledBy` token has come for. */
@@ -49,8 +59,11 @@ export class Cancellations {
   readonly due = new Map<Firing, ArcModel>();
   private readonly arcs: readonly (readonly CancelArc[])[];
 
+  /** The marking must be empty still. */
   constructor(model: Model, marking: Marking) {
-    this.arcs = model.transitions.map(({ cancels }) => cancels.map((arc) => new CancelArc(arc, this.due)));
+    this.arcs = model.transitions.map(({ cancels }) =>
+      cancels.map((arc) => new CancelArc(arc, this.due, marking.diskOf(arc.place))),
+    );
     for (const cancel of this.arcs.flat()) marking.addTally(cancel.arc.place, cancel);
   }
 

@@ -14,7 +14,7 @@ import type { Load } from '../state/load.js';
 import type { Measures } from '../state/measures.js';
 import type { RunningFirings } from '../state/running-firings.js';
 import { type AnyFact, Fact } from '../stored/facts.js';
-import { Cancellations } from './cancellations.js';
+import type { Cancellations } from './cancellations.js';
 import { Deadlines } from './deadlines.js';
 
 interface Tally {
@@ -30,7 +30,6 @@ export class Firings {
   firstAt = Infinity;
   lastAt = 0;
   private readonly tallies: readonly Tally[];
-  private readonly cancellations: Cancellations;
   private readonly deadlines: Deadlines;
 
   constructor(
@@ -43,6 +42,7 @@ export class Firings {
     private readonly memory: Memory,
     private readonly load: Load,
     private readonly measures: Measures,
+    private readonly cancellations: Cancellations,
     random: () => number,
   ) {
     const surroundings = {
@@ -52,7 +52,6 @@ export class Firings {
         return engine.now;
       },
     };
-    this.cancellations = new Cancellations(model, engine.marking);
     this.deadlines = new Deadlines(engine.timeouts, (firing) => this.cutShort(firing, timedOut(firing.timeoutMs)));
     this.tallies = model.transitions.map((transition) => ({
       transition,

@@ -33,6 +33,8 @@ export class Borrower {
   private readonly complete = new Set<Attempt>();
   /** Copies that are hidden from a transition while it has `loansInFlight` attempts, in the order in which they were found. */
   private readonly deferred = new Map<TransitionModel, Set<Remote>>();
+  /** Tokens of disk places, and by how many attempts each is wanted. */
+  private readonly wanted = new Map<Token, number>();
   private lastRequest = 0;
   private readonly waitStays = new Map<Link, number>();
 
@@ -48,6 +50,11 @@ export class Borrower {
 
   get awaitsAnswer(): boolean {
     return this.requests.size > 0;
+  }
+
+  /** Whether the token must stay in memory, since an attempt has yet to reserve it. */
+  needs(token: Token): boolean {
+    return this.wanted.has(token);
   }
 
   attemptsOf(transition: TransitionModel): number {
@@ -258,7 +265,10 @@ export class Borrower {
 
   private count({ query, wanted }: Attempt, change: 1 | -1): void {
     this.attemptCounts.set(query.transition, this.attemptsOf(query.transition) + change);
-    for (const { watch } of wanted) {
+    for (const { watch, token } of wanted) {
+      const count = token.place.disk ? (this.wanted.get(token) ?? 0) + change : 0;
+      if (count > 0) this.wanted.set(token, count);
+      else this.wanted.delete(token);
       if (!watch) continue;
       watch.attempts += change;
       this.watches.touch(watch);

@@ -16,6 +16,7 @@ import type { Links } from '../messaging/links.js';
 import type { Named, Signal } from '../messaging/messages.js';
 import type { Ledger } from '../state/ledger.js';
 import { wireToken } from '../stored/parcel.js';
+import { AbsentLendable } from './absent-lendable.js';
 import { Watcher, type WatchGroup, WatchIndex } from './watchers.js';
 
 /** An offer doubles with what the watcher has already refused, so that a long search takes few round trips. */
@@ -51,6 +52,26 @@ export class Lender implements PlaceListener {
   withdrawn(token: Token): void {
     this.unlist(token);
     this.retract(token, everyone);
+  }
+
+  unloading(token: Token): void {
+    for (const index of this.indexes.get(token.place) ?? []) {
+      const group = index.groupOf(token);
+      group?.absent?.unloading(token);
+      if (group?.watches.some(({ wantsOffer }) => wantsOffer)) this.changed.add(group);
+    }
+  }
+
+  /** Whether it has more to read from disk for a watcher. */
+  get busy(): boolean {
+    return [...this.changed].some(
+      ({ absent, watches }) => absent?.mayExist && watches.some(({ wantsOffer }) => wantsOffer),
+    );
+  }
+
+  /** Whether the token must stay in memory, since a watcher may ask for it. */
+  needs(token: Token): boolean {
+    return this.offeredTo.has(token) || this.reserved.has(token);
   }
 
   reserve(token: Token): void {
@@ -153,13 +174,15 @@ export class Lender implements PlaceListener {
 
   /** Ends a step: offers what no firing here took. */
   offerIdle(): void {
-    for (const group of this.changed) {
-      for (const watch of group.watches) {
-        const tokens = watch.wantsOffer ? watch.someUnseen(Math.max(MIN_OFFER, watch.need, watch.offered.size)) : [];
+    for (const group of [...this.changed]) {
+      for (const watch of group.watches.filter(({ wantsOffer }) => wantsOffer)) {
+        const most = Math.max(MIN_OFFER, watch.need, watch.offered.size);
+        group.absent?.load(most - watch.unseen.size);
+        const tokens = watch.someUnseen(most);
         if (tokens.length > 0) this.offer(watch, tokens, false);
       }
+      if (!group.absent?.mayExist || !group.watches.some(({ wantsOffer }) => wantsOffer)) this.changed.delete(group);
     }
-    this.changed.clear();
   }
 
   /** Tells every watcher which of its copies are stale. Otherwise a watcher could report a status that depends on one. */
@@ -177,11 +200,13 @@ export class Lender implements PlaceListener {
         where.map(([field]) => field),
         early,
       );
-      for (const token of this.engine.marking.stock(place).from(0)) if (this.isLendable(token)) index.add(token);
+      for (const token of this.engine.marking.stock(place).allResident()) if (this.isLendable(token)) index.add(token);
       this.indexes.set(place, [...indexes, index]);
       this.engine.marking.setListener(place, this);
     }
     const watch = new Watcher(link, id, place, index.groupFor(where));
+    const disk = this.engine.marking.diskOf(place);
+    watch.group.absent ??= disk && new AbsentLendable(disk, where, early);
     if (watch.group.watches.push(watch) === 1) this.endTurn(watch.group);
     this.watches.set(link, (this.watches.get(link) ?? new Map()).set(id, watch));
     return watch;

@@ -5,6 +5,7 @@ import type { PlaceModel } from '../../net/model.js';
 import { sizeOf } from '../../net/tokens/plain.js';
 import type { Link } from '../messaging/link.js';
 import type { Where } from '../messaging/messages.js';
+import type { AbsentLendable } from './absent-lendable.js';
 
 const MAX_OFFER_BYTES = 256 * 1024;
 
@@ -53,6 +54,8 @@ export class WatchGroup {
   readonly watches: Watcher[] = [];
   /** When a watcher is next given tokens that this partition could use itself. */
   turnAt = 0;
+  /** For a disk place: how to find those of its tokens that are not in memory. */
+  absent: AbsentLendable | undefined;
 
   constructor(
     private readonly index: Map<unknown, WatchGroup>,
@@ -89,8 +92,12 @@ export class WatchIndex {
     return group;
   }
 
+  groupOf(token: Token): WatchGroup | undefined {
+    return this.groups.get(keyOfFields(token.value, this.fields));
+  }
+
   delete(token: Token): WatchGroup | undefined {
-    const group = this.groups.get(keyOfFields(token.value, this.fields));
+    const group = this.groupOf(token);
     if (group?.tokens.delete(token)) group.closeIfUnused();
     return group;
   }

@@ -11,7 +11,7 @@ import { PetrimeshError } from '../../net/errors.js';
 import type { Model, TransitionModel } from '../../net/model.js';
 import type { Incidents } from '../state/incidents.js';
 import type { Ledger } from '../state/ledger.js';
-import type { Receipts } from '../state/receipts.js';
+import { RECEIPT_BYTES, type Receipts } from '../state/receipts.js';
 import type { RunningFirings } from '../state/running-firings.js';
 import type { Lanes } from './lanes.js';
 import type { Link } from './link.js';
@@ -32,14 +32,14 @@ const MAX_WITH_ALLOWANCE = 1.6;
 /** When nothing else can happen, held transitions may add this much, to see whether later steps then free it again. */
 const OVERDRAFT = 0.02;
 
-const RECEIPT_BYTES = 450;
 /** How many times larger a token is in memory than in the log, roughly. */
 const WIRE_FACTOR = 3;
 /** A transition's growth is averaged over about so many firings. Less than NO_GROWTH bytes counts as none. */
 const AVERAGED_FIRINGS = 16;
 const NO_GROWTH = 8;
 
-const REMEDY = 'Let the net drain, add partitions, or give the process more memory and raise the limit memoryBytes';
+const REMEDY =
+  'Give its largest places `disk: true`, let the net drain, add partitions, or give the process more memory and raise the limit memoryBytes';
 const RESTART_REMEDY = 'Restart its worker with more memory and a higher limit memoryBytes';
 
 /** What the marking is estimated to take, and the limit `memoryBytes`. */
@@ -152,7 +152,7 @@ export class Memory {
     }
     if (this.bytes + bytes <= room) return;
     this.warnOnce(REFUSE_PUTS_AT, 'Puts are refused, and firings that grow the marking will wait');
-    const keys = this.receipts.size;
+    const keys = this.receipts.inMemory;
     const remedy =
       keys * RECEIPT_BYTES > this.bytes / 2
         ? `Most of that is ${keys} idempotency keys. Lower the limit idempotencyMs, or raise memoryBytes`
@@ -215,7 +215,7 @@ export class Memory {
 
   private get bytes(): number {
     const { engine, running, receipts, incidents, lanes } = this;
-    const others = running.bytes + incidents.bytes + receipts.size * RECEIPT_BYTES + lanes.bytes * WIRE_FACTOR;
+    const others = running.bytes + incidents.bytes + receipts.inMemory * RECEIPT_BYTES + lanes.bytes * WIRE_FACTOR;
     return engine.marking.bytes + engine.indexBytes + others;
   }
 

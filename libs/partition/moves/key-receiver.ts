@@ -31,12 +31,11 @@ export class KeyReceiver {
   ) {}
 
   cargo(donor: Link, { tokens }: Named<Message, 'cargo'>): void {
-    const { ledger, ownership, suspended, arrivals } = this;
+    const { ownership, suspended, arrivals } = this;
     invariant(ownership.awaitedDonors.has(donor.peer), "keys arrive between their old owner's `turn` and its `handed`");
     this.received += tokens.length;
     for (const token of this.receive(arrivals.rerouteMigrated(tokens))) {
-      ledger.marking.unlock(token, !isKeyed(token.place));
-      if (isKeyed(token.place)) suspended.add(token, donor.peer);
+      suspended.unlock(token, isKeyed(token.place) ? donor.peer : undefined);
     }
   }
 

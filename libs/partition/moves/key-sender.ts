@@ -1,8 +1,7 @@
 /** The old owner's side of a move: it sends the keys that leave, a chunk at a time. After a restart it begins again. */
 
 import type { Engine } from '../../engine/engine.js';
-import { isToken } from '../../engine/stock.js';
-import type { Token } from '../../engine/token.js';
+import { NOT_RESIDENT, type Token } from '../../engine/token.js';
 import type { Model } from '../../net/model.js';
 import { sizeOf } from '../../net/tokens/plain.js';
 import type { Firings } from '../firing/firings.js';
@@ -25,6 +24,8 @@ import { shapeOf } from '../stored/structure.js';
 const WINDOW = 4;
 /** Tokens looked at in one step, whether they leave or not. */
 const STEP_TOKENS = 8192;
+/** Reading a token from disk counts as so many. */
+const LOOKS_PER_ROW = 4;
 
 /** What one step sends. */
 class Chunk {
@@ -158,18 +159,33 @@ export class KeySender {
       if (full()) yield;
     }
     let looked = 0;
+    const isStepUsed = (looks: number) => {
+      looked = looked >= STEP_TOKENS ? looks : looked + looks;
+      return full() || looked >= STEP_TOKENS;
+    };
     for (const place of model.places) {
       if (place.external || (!isKeyed(place) && this.directory.member)) continue;
-      // The list is fixed now, which is safe since the keys that leave gain no more tokens.
-      for (const token of ledger.marking.stock(place).freeze()) {
-        if (isToken(token) && token.state !== 'gone') this.packToken(token);
-        if (full() || ++looked % STEP_TOKENS === 0) yield;
+      // Later tokens need not be looked at, since the keys that leave gain no more.
+      const end = ledger.nextToken;
+      for (let from = 0; from < end; ) {
+        const tokens = ledger.marking.tokensFrom(place, from);
+        from = end;
+        for (const token of tokens) {
+          const looks = token.position === NOT_RESIDENT ? LOOKS_PER_ROW : 1;
+          if (token.id >= end) break;
+          this.packToken(token);
+          if (!isStepUsed(looks)) continue;
+          from = token.id + 1;
+          break;
+        }
+        if (full() || looked >= STEP_TOKENS) yield;
+        if (looked >= STEP_TOKENS) looked = 0;
       }
     }
-    for (const receipt of receipts.all()) {
-      // The put's tokens have landed by the time that the new owner answers a retry, because of `flush`.
-      if (this.leaves(receipt.key)) this.chunk.addReceipt(this.ownerOf(receipt.key), receipts.depart(receipt));
-      if (full() || ++looked % STEP_TOKENS === 0) yield;
+    // The put's tokens have landed by the time that the new owner answers a retry, because of `flush`.
+    for (const receipt of receipts.depart((key) => this.leaves(key))) {
+      if (receipt) this.chunk.addReceipt(this.ownerOf(receipt.key), receipt);
+      if (isStepUsed(1)) yield;
     }
   }
 
@@ -206,7 +222,7 @@ export class KeySender {
       return;
     }
     this.chunk.addToken(directory.destinationOf(token.place, token.value), wireToken(token, ledger.marking.now));
-    ledger.remove(token);
+    ledger.remove(ledger.marking.find(token.place, token.id) as Token);
     this.sent++;
   }
 

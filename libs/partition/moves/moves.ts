@@ -19,6 +19,7 @@ import { type Directory, Route } from '../routing/directory.js';
 import type { Ownership } from '../routing/ownership.js';
 import { Router } from '../routing/router.js';
 import type { Ledger } from '../state/ledger.js';
+import { LEAVING, type SuspendedTokens } from '../state/suspended-tokens.js';
 import { type AnyFact, Fact } from '../stored/facts.js';
 import { damaged } from '../stored/records.js';
 import { type Layout, layoutOf, type RoutingTable } from '../stored/routing-table.js';
@@ -51,6 +52,7 @@ export class Moves {
     private readonly links: Links,
     private readonly lanes: Lanes,
     private readonly pauses: Pauses,
+    private readonly suspended: SuspendedTokens,
     private readonly borrower: Borrower,
     private readonly routes: ImportRouting,
     private readonly sender: KeySender,
@@ -119,6 +121,7 @@ export class Moves {
         links.send(links.to(id), { is: 'handed' });
       }
       ownership.giving = false;
+      if (this.engine.pager) this.suspended.resume(LEAVING);
       ownership.gone = !directory.member;
       this.log();
       if (ownership.gone) links.leave();

@@ -12,21 +12,13 @@ import type { Dispatch } from '../messaging/dispatch.js';
 import { type Directory, keyOf } from '../routing/directory.js';
 import type { Ownership } from '../routing/ownership.js';
 import type { Ledger } from '../state/ledger.js';
-import { type AnyFact, Fact, type StoredReceipt } from '../stored/facts.js';
+import { type AnyFact, CLAIM_PREFIX, Fact, type StoredReceipt } from '../stored/facts.js';
 import { type Answers, type ClaimRequest, PAGE_BYTES, type SettleRequest } from './requests.js';
 import { Effort } from './scans.js';
 
 /** A confirmation or a release may be repeated for this long, unless that many others have been made since. */
 const REMEMBER_MS = 600_000;
 const MAX_REMEMBERED = 100_000;
-
-/** No header can hold a line break, so no caller's idempotency key is the same. */
-const RECEIPT_PREFIX = 'claim\n';
-
-/** Such a receipt belongs to the partition that the claim's id names, not to the owner of its key. */
-export function isOfClaim({ key }: StoredReceipt): boolean {
-  return key.startsWith(RECEIPT_PREFIX);
-}
 
 export class Claims {
   private readonly settled = new Map<string, StoredReceipt>();
@@ -59,6 +51,7 @@ export class Claims {
       // Not while its key moves: the move has listed the tokens to send, and would miss one that got a new id.
       return (key === undefined || its === key) && (its === null ? directory.member : ownership.holds(its));
     };
+    const where = key === undefined || place.key === undefined ? [] : [[place.key, key] as const];
     const effort = new Effort();
     // Tokens that arrive meanwhile are left to the next claim, so that this one ends.
     const end = ledger.nextToken;
@@ -66,13 +59,13 @@ export class Claims {
     let stoppedAt: number | undefined = -1;
     while (chosen.length === 0 && stoppedAt !== undefined && stoppedAt < end) {
       let bytes = 0;
-      stoppedAt = yield* effort.scan(ledger.marking.stock(place), stoppedAt + 1, Infinity, (token) => {
+      stoppedAt = yield* effort.scan(ledger.marking, place, where, stoppedAt + 1, Infinity, (token) => {
         if (token.id >= end || !isClaimable(token)) return token.id >= end;
         bytes += sizeOf(token.value);
         return chosen.push(token) === count || bytes > PAGE_BYTES;
       });
       // Others may have taken some between the slices.
-      chosen = chosen.filter(isClaimable);
+      chosen = chosen.flatMap(({ id }) => ledger.marking.find(place, id) ?? []).filter(isClaimable);
     }
     const first = ledger.nextToken;
     const until = Math.ceil(ledger.marking.now + ms);
@@ -88,11 +81,11 @@ export class Claims {
     const { ledger, dispatch } = this;
     checkOutput(place);
     const { now } = ledger.marking;
-    const key = `${RECEIPT_PREFIX}${first}\n${count}\n${until}`;
+    const key = `${CLAIM_PREFIX}${first}\n${count}\n${until}`;
     this.forgetOld();
     const earlier = this.settled.get(key)?.digest;
     if (earlier === how) return null;
-    const tokens = Array.from({ length: count }, (_, i) => ledger.marking.stock(place).get(first + i));
+    const tokens = Array.from({ length: count }, (_, i) => ledger.marking.find(place, first + i));
     if (!tokens.every((token) => token?.at === until && token.state !== 'locked')) {
       const cause = earlier
         ? `has had its ${earlier} already`

@@ -34,7 +34,7 @@ export function* listTokens(
   const tokens: TokenView[] = [];
   const effort = new Effort();
   let bytes = 0;
-  const next = yield* effort.scan(marking.stock(place), from, MAX_SCANNED, (token) => {
+  const next = yield* effort.scan(marking, place, where, from, MAX_SCANNED, (token) => {
     if (!fits(token.value, where)) return false;
     if (tokens.length === limit || bytes > PAGE_BYTES) return true;
     bytes += sizeOf(token.value);

@@ -2,6 +2,7 @@ import type { Links } from '../messaging/links.js';
 import type { Memory } from '../messaging/memory.js';
 import type { Moves } from '../moves/moves.js';
 import type { Ownership } from '../routing/ownership.js';
+import type { Checkpoints } from '../state/checkpoints.js';
 import type { Load } from '../state/load.js';
 import type { Measures } from '../state/measures.js';
 import type { RunningFirings } from '../state/running-firings.js';
@@ -17,6 +18,7 @@ export class Metrics {
     private readonly links: Links,
     private readonly memory: Memory,
     private readonly moves: Moves,
+    private readonly checkpoints: Checkpoints,
   ) {}
 
   reportLoad(): Answers['load'] {
@@ -34,6 +36,7 @@ export class Metrics {
       lent: this.links.lent,
       outboxBytes: this.links.all.reduce((sum, link) => sum + link.outboxBytes, 0),
       memory: this.memory.use,
+      disk: this.checkpoints.report(),
     };
   }
 }

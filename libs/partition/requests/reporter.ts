@@ -6,6 +6,7 @@ import type { Links } from '../messaging/links.js';
 import type { Moves } from '../moves/moves.js';
 import type { Directory } from '../routing/directory.js';
 import type { Ownership } from '../routing/ownership.js';
+import type { Checkpoints } from '../state/checkpoints.js';
 import type { Incidents } from '../state/incidents.js';
 import type { Ledger } from '../state/ledger.js';
 import type { RunningFirings } from '../state/running-firings.js';
@@ -28,6 +29,7 @@ export class Reporter {
     private readonly lanes: Lanes,
     private readonly borrowed: ReadonlySet<Token>,
     private readonly moves: Moves,
+    private readonly checkpoints: Checkpoints,
   ) {}
 
   get isAsked(): boolean {
@@ -49,7 +51,13 @@ export class Reporter {
       gone: this.ownership.gone,
       aside: this.lanes.tokens,
       status,
-      places: this.model.places.map((place) => [place.id, this.countsOf(place)]),
+      places: [
+        ...this.model.places.map((place) => [place.id, this.countsOf(place)] as const),
+        ...Array.from(
+          this.checkpoints.migrating,
+          ([id, { count }]) => [id, { available: count, delayed: 0, locked: 0, archived: 0 }] as const,
+        ),
+      ],
       borrowed: this.countLoans(),
       firings: firings.report(),
       running: this.running.all.length,

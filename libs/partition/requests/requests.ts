@@ -8,6 +8,7 @@ import type { LinkReport } from '../messaging/link.js';
 import type { MemoryUse } from '../messaging/memory.js';
 import type { Where } from '../messaging/messages.js';
 import type { MoveReport } from '../moves/moves.js';
+import type { DiskUse } from '../state/checkpoints.js';
 import type { Histogram } from '../state/histogram.js';
 import type { IncidentView } from '../state/incidents.js';
 import type { LoadReport } from '../state/load.js';
@@ -198,6 +199,7 @@ export interface Measured extends TransitionMeasures {
   readonly outboxBytes: number;
   /** A worker of 0.1.0 gives none. */
   readonly memory?: MemoryUse;
+  readonly disk?: readonly DiskUse[];
   /** The runtime adds these. `overruns` are effects that went on after they were told to stop: in all, and now. */
   readonly commits?: Histogram;
   readonly overruns?: readonly { readonly transition: string; readonly count: number; readonly running: number }[];

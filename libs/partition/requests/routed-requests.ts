@@ -7,6 +7,7 @@ import type { Pauses } from '../firing/pauses.js';
 import type { Directory } from '../routing/directory.js';
 import type { Ownership } from '../routing/ownership.js';
 import type { Bootstrap } from '../startup/bootstrap.js';
+import type { DiskMigrations } from '../startup/disk-migrations.js';
 import type { Pause } from '../stored/facts.js';
 import type { Names } from './names.js';
 import type { Puts } from './puts.js';
@@ -26,6 +27,7 @@ export class RoutedRequests {
     private readonly bootstrap: Bootstrap,
     private readonly puts: Puts,
     private readonly pauses: Pauses,
+    private readonly migrations: DiskMigrations,
   ) {}
 
   handle(request: PutRequest | PauseRequest, reply: Reply): void {
@@ -50,6 +52,11 @@ export class RoutedRequests {
       return true;
     }
     if (route.donorOf(key) !== undefined) return false;
+    if (request.is === 'put' && this.migrations.underWay)
+      throw new PetrimeshError(
+        'unavailable',
+        `Partition '${self.name}' is migrating its tokens on disk. Try again once that is done.`,
+      );
     if (request.is === 'put')
       return this.puts.put(this.names.place(request.place), request, (repeated) => reply({ repeated }));
     this.pause(request, reply);

@@ -1,12 +1,16 @@
 /** Queries that look at many tokens. They advance a slice at a time between firings, the oldest first. */
 
+import type { Marking } from '../../engine/marking.js';
 import type { Sliced } from '../../engine/slices.js';
-import type { Stock } from '../../engine/stock.js';
-import type { Token } from '../../engine/token.js';
+import { NOT_RESIDENT, type Token } from '../../engine/token.js';
 import { isPetrimeshError, PetrimeshError } from '../../net/errors.js';
+import type { PlaceModel } from '../../net/model.js';
+import type { Where } from '../messaging/messages.js';
 
 /** A slice is the time that it takes to look at this many tokens. */
 const LOOKS_PER_SLICE = 2048;
+/** What it costs to look at a token on disk. */
+const LOOKS_PER_ROW = 32;
 const SLICES_PER_STEP = 64;
 const MAX_WAITING = 1000;
 
@@ -71,15 +75,22 @@ export class Effort {
 
   /**
    * Visits the place's tokens from the id `from` on, until `visit` returns true or `maxLooks` are spent. Returns the id of
-   * the token at which it stopped, if it did. The place changes between slices, so each starts again from an id.
+   * the token at which it stopped, if it did. It may leave out tokens that do not fit `where`. The place changes between slices, so each starts again from an id.
    */
-  *scan(stock: Stock, from: number, maxLooks: number, visit: (token: Token) => unknown): Sliced<number | undefined> {
+  *scan(
+    marking: Marking,
+    place: PlaceModel,
+    where: Where,
+    from: number,
+    maxLooks: number,
+    visit: (token: Token) => unknown,
+  ): Sliced<number | undefined> {
     for (let next: number | undefined = from; ; yield) {
-      const tokens = stock.from(next);
+      const tokens = marking.tokensFrom(place, next, Object.fromEntries(where));
       next = undefined;
       for (const token of tokens) {
         if (this.looks >= maxLooks || visit(token)) return token.id;
-        if (!this.spend(1)) continue;
+        if (!this.spend(token.position === NOT_RESIDENT ? LOOKS_PER_ROW : 1)) continue;
         next = token.id + 1;
         break;
       }

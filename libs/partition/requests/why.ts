@@ -12,6 +12,7 @@ import type { StartRule } from '../firing/start-rule.js';
 import type { Where } from '../messaging/messages.js';
 import type { Incidents } from '../state/incidents.js';
 import type { RunningFirings } from '../state/running-firings.js';
+import { CopyDamaged } from '../stored/manifest.js';
 import type { Member } from '../stored/routing-table.js';
 import { type Answers, fits, type Obstacle, type WhyRequest } from './requests.js';
 import { Effort } from './scans.js';
@@ -25,7 +26,10 @@ const MAX_SHOWN = 10;
 const LOOKS_PER_TRY = 100;
 const LOOKS_PER_HOLDER = 4;
 
-type Candidate = Pick<Token, 'value' | 'at'>;
+type Candidate = Pick<Token, 'value' | 'at'> & { readonly id?: number };
+
+/** A token on disk is a new object each time that it is read. One from another partition has no id. */
+const identityOf = (candidate: Candidate) => candidate.id ?? candidate;
 
 export function* why(
   engine: Engine,
@@ -56,7 +60,7 @@ export function* whereabouts(
   const found = { available: 0, delayed: 0, locked: 0, wakesAt: Infinity, samples: [] as Value[] };
   const locked = new Set<number>();
   const effort = new Effort();
-  const stoppedAt = yield* effort.scan(marking.stock(place), 0, MAX_LOOKS, (token) => {
+  const stoppedAt = yield* effort.scan(marking, place, where, 0, MAX_LOOKS, (token) => {
     if (!fits(token.value, where)) return;
     found[token.state === 'locked' || token.state === 'delayed' ? token.state : 'available']++;
     if (token.state === 'locked') locked.add(token.id);
@@ -124,6 +128,7 @@ class Search {
           return unhandled(step);
       }
     } catch (error) {
+      if (error instanceof CopyDamaged) throw error;
       return this.stop(at, {
         is: 'guard',
         name: `${step.kind === 'guard' ? step.name : step.as}, which throws: ${messageOf(error)}`,
@@ -144,12 +149,12 @@ class Search {
     const foreign = arc.remote
       ? this.request.elsewhere.filter(({ place, value }) => place === arc.place.id && fits(value, where))
       : [];
-    const bound = new Set(this.chosen.flat());
+    const bound = new Set(this.chosen.flat().map(identityOf));
     const size = arc.count ? checkedCount(this.transition, arc, this.binding(), engine.limits) : 1;
     const tried = arc.count ? size : MAX_CANDIDATES;
     // One more than is tried, to know whether any was left out.
     const here = yield* this.find(arc, where, bound.size + tried + 1);
-    const free = [...here, ...foreign].filter((each) => !bound.has(each));
+    const free = [...here, ...foreign].filter((each) => !bound.has(identityOf(each)));
     const wakesAt = arc.count?.kind === 'batch' ? oldestOf(free as Token[]) + arc.count.waitMs : Infinity;
     if (free.length < size && wakesAt > engine.now)
       return this.stop(at, { is: 'arc', ...aboutArc(arc, where, size), wakesAt });
@@ -184,8 +189,7 @@ class Search {
     const known = this.matches.get(name);
     if (known) return known;
     const found: Token[] = [];
-    const stock = this.engine.marking.stock(arc.place);
-    const stoppedAt = yield* this.effort.scan(stock, 0, MAX_LOOKS, (token) => {
+    const stoppedAt = yield* this.effort.scan(this.engine.marking, arc.place, where, 0, MAX_LOOKS, (token) => {
       return fits(token.value, where) && (arc.slot < 0 || isFree(token, arc.early)) && found.push(token) === most;
     });
     if (stoppedAt !== undefined && found.length < most) this.cutOff = true;

@@ -1,4 +1,7 @@
-/** Carries out a net's migrations. All of it goes into the new owner's first batch, so a crash leaves the old state or the new. */
+/**
+ * Carries out a net's migrations, but for the free tokens of disk places, which `disk-migrations.ts` converts. All of it
+ * goes into the new owner's first batch, so a crash leaves the old state or the new.
+ */
 
 import { forEach, type Sliced } from '../../engine/slices.js';
 import { nameInId } from '../../net/compile/compile.js';
@@ -36,7 +39,7 @@ export class Migrator {
 
   *migrateRest(): Sliced<void> {
     const { model, ledger, dispatch, incidents, arrivals } = this;
-    for (const place of this.oldPlaces()) {
+    for (const place of this.oldPlaces().filter((id) => !this.durable.disk.tableOf(id))) {
       ledger.record([Fact.Migrated, place]);
       yield* forEach(this.durable.takeTokensOf(place), ([, value, at]) => {
         const wire = this.convert(place, value, at);
@@ -91,7 +94,7 @@ export class Migrator {
     const keyPlace = arcs[key?.slot ?? 0]?.[1] ?? '';
     const keyToken = [binding[key?.slot ?? 0]].flat()[0];
     const keyValue =
-      typeof keyToken === 'number' ? this.durable.tokens.get(keyPlace)?.get(keyToken)?.[3] : (keyToken as Value);
+      typeof keyToken === 'number' ? this.durable.tokenOf(keyPlace, keyToken)?.value : (keyToken as Value);
     const message =
       'A migration has dropped a token of this firing while its effect ran, so it could not finish. Check whether the ' +
       'effect took place. Then discard its other tokens, or release them to fire again.';
@@ -120,7 +123,7 @@ export class Migrator {
       if (!model.migrations.has(place)) return [[place, id]];
       const wire = this.convertStored(place, id);
       const to = wire && directory.place(wire[0]);
-      const stays = to && !to.archive && !ledger.marking.stock(to).absorbs(wire[1]);
+      const stays = to && !to.archive && !ledger.marking.absorbs(to, wire[1]);
       return stays ? [[to.id, this.replace(place, id, wire)]] : [];
     });
     if (tokens.length + incident.strays.length > 0) {
@@ -134,13 +137,15 @@ export class Migrator {
 
   /** Puts the converted token, locked, in place of the stored one. Returns its id. */
   private replace(place: string, id: number, wire: WireToken): number {
-    this.durable.tokens.get(place)?.delete(id);
+    const removal = [Fact.Removed, place, [id]] as const;
+    this.durable.apply([removal], 'A migration');
+    if (this.durable.disk.tableOf(place)) this.ledger.record(removal);
     return this.arrivals.receive(wire, true)?.id as number;
   }
 
   private convertStored(place: string, id: number): WireToken | undefined {
-    const stored = this.durable.tokens.get(place)?.get(id);
-    return stored && this.convert(place, revive(stored[3]), stored[4]);
+    const stored = this.durable.tokenOf(place, id);
+    return stored && this.convert(place, stored.value, stored.at);
   }
 
   private convert(place: string, value: Value, at: number): WireToken | undefined {

@@ -93,10 +93,8 @@ export class Incidents {
     this.log({ ...incident, id: ledger.nextFiring++, tokens, strays });
   }
 
-  /** Returns the tokens that must stay locked. */
-  restore(durable: DurableState): Token[] {
+  restore(durable: DurableState): void {
     for (const incident of durable.incidents.values()) this.add(incident);
-    return [...this.open.values()].flatMap((incident) => this.tokensOf(incident));
   }
 
   /** Discards the tokens named and releases the rest. Returns the strays to be tried again. */

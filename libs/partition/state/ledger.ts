@@ -1,15 +1,14 @@
 import type { Marking } from '../../engine/marking.js';
 import { isToken } from '../../engine/stock.js';
-import { type Tenure, Token } from '../../engine/token.js';
+import { NOT_RESIDENT, type Tenure, Token } from '../../engine/token.js';
 import { invariant } from '../../net/errors.js';
 import type { Model, PlaceModel, TransitionModel, Value } from '../../net/model.js';
 import type { Produced } from '../../net/outputs.js';
 import type { Result } from '../../net/transition-types.js';
 import { encode } from '../stored/codec.js';
 import type { DurableState } from '../stored/durable-state.js';
-import { type AnyFact, Fact, FORMAT_OF_FACT, type Phase } from '../stored/facts.js';
+import { type AnyFact, allows, Fact, type Phase } from '../stored/facts.js';
 import type { WireToken } from '../stored/parcel.js';
-import { FIRST_FORMAT } from '../stored/records.js';
 import { PlaceDelta } from './place-delta.js';
 import { Work } from './work.js';
 
@@ -75,7 +74,7 @@ export class Ledger {
     this.nextFiring = durable.nextFiring;
     this.archived = model.places.map((place) => durable.archived.get(place.id) ?? 0);
     this.archiving = model.places.map(() => []);
-    this.deltas = model.places.map(({ index }) => new PlaceDelta(index));
+    this.deltas = model.places.map(({ index, disk }) => new PlaceDelta(index, disk));
     const gone = [...durable.archived].filter(([id]) => !model.places.some((place) => place.id === id));
     this.removedArchives = gone.map(([id, count]) => [Fact.RemovedArchive, id, count]);
   }
@@ -86,7 +85,7 @@ export class Ledger {
   }
 
   mayRecord(kind: Fact): boolean {
-    return this.format >= (FORMAT_OF_FACT[kind] ?? FIRST_FORMAT);
+    return allows(this.format, kind);
   }
 
   enter(phase: Phase): void {
@@ -116,7 +115,7 @@ export class Ledger {
       this.archiving[place.index]?.push(value);
       return undefined;
     }
-    if (this.marking.stock(place).absorbs(value)) return undefined;
+    if (this.marking.absorbs(place, value)) return undefined;
     const token = this.putLocked(place, value, at, tenure);
     this.marking.unlock(token);
     return token;
@@ -130,7 +129,10 @@ export class Ledger {
   }
 
   remove(token: Token): void {
-    invariant(token.state !== 'gone' && token.tenure !== 'copy', 'only a token that is present is removed');
+    invariant(
+      token.state !== 'gone' && token.position !== NOT_RESIDENT && token.tenure !== 'copy',
+      'only a token that is present and in memory is removed',
+    );
     if (this.logged) this.deltas[token.place.index]?.remove(token);
     this.marking.remove(token);
   }
@@ -158,12 +160,12 @@ export class Ledger {
     return work;
   }
 
-  /** The tokens as they are now. They become facts only as the caller asks for them, which may be much later. */
-  snapshot(): Iterable<AnyFact> {
+  /** With these places' tokens as they are now. They become facts only as the caller asks for them, which may be much later. */
+  snapshot(places: readonly PlaceModel[]): Iterable<AnyFact> {
     const small: AnyFact[] = [[Fact.Counters, this.nextToken, this.nextFiring], ...this.removedArchives];
     if (this.mayRecord(Fact.Format)) small.push([Fact.Format, this.format]);
     for (const [place, count] of this.archived.entries()) if (count > 0) small.push([Fact.Archived, place, count]);
-    const stocks = this.model.places.map((place) => this.marking.stock(place).freeze());
+    const stocks = places.map((place) => this.marking.stock(place).freeze());
     return (function* () {
       yield* small;
       for (const tokens of stocks) {

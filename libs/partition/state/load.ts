@@ -72,7 +72,10 @@ export class Load {
     for (const place of this.model.places) {
       const stock = this.marking.stock(place);
       tokens += stock.size;
-      const sample = place.key === undefined || place.external ? [] : stock.sample(TOKEN_SAMPLES, this.random);
+      const sample =
+        place.key === undefined || place.external
+          ? []
+          : (this.marking.diskOf(place) ?? stock).sample(TOKEN_SAMPLES, this.random);
       for (const { value } of sample) weightOf(value[place.key as string]).tokens += stock.size / sample.length;
     }
     const keys = [...weights].flatMap(([key, weight]) =>

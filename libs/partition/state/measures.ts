@@ -63,7 +63,7 @@ export class Measures {
     const { now } = this.marking;
     let oldest = now;
     let looked = 0;
-    for (const { at } of this.marking.stock(place).from(0)) {
+    for (const { at } of this.marking.tokensFrom(place, 0)) {
       oldest = Math.min(oldest, at);
       if (++looked === MAX_LOOKED_AT) break;
     }

@@ -11,7 +11,11 @@ export class PlaceDelta {
   private removed: number[] = [];
   private lastRemoved: Token | undefined = undefined;
 
-  constructor(private readonly place: number) {}
+  /** A disk place logs every value in full, since the token that had it may be on disk when the log is replayed. */
+  constructor(
+    private readonly place: number,
+    private readonly isOnDisk = false,
+  ) {}
 
   put(token: Token): void {
     this.arrived.push(token);
@@ -23,7 +27,7 @@ export class PlaceDelta {
     // A token that arrived in this very step is just left out of the fact.
     if (token.id >= (this.arrived[0]?.id ?? Infinity)) return;
     this.removed.push(token.id);
-    this.lastRemoved = token;
+    if (!this.isOnDisk) this.lastRemoved = token;
   }
 
   /** Ends the step. */

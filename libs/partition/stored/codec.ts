@@ -14,6 +14,18 @@ export function encode(value: unknown): Uint8Array {
   return Buffer.from(packr.pack(value, RESET_BUFFER_MODE));
 }
 
+/** For one small value, which is quicker to decode with its field names in place than with a record structure. */
+const rowPackr = new Packr({ useRecords: false, variableMapSize: true, copyBuffers: true, useToJSON: false });
+
+/** The bytes are valid only until the next call. */
+export function encodeRow(value: unknown): Uint8Array {
+  return rowPackr.pack(value, RESET_BUFFER_MODE);
+}
+
+export function decodeRow<T>(bytes: Uint8Array): T {
+  return rowPackr.unpack(asBuffer(bytes)) as T;
+}
+
 export function decode<T>(bytes: Uint8Array): T {
   return packr.unpack(asBuffer(bytes)) as T;
 }

@@ -1,10 +1,13 @@
+import type { Row } from '../../engine/disk/written-rows.js';
 import type { Value } from '../../net/model.js';
 import { revive } from '../../net/tokens/plain.js';
 import type { EffectError } from '../../net/transition-types.js';
+import { DiskState } from './disk-state.js';
 import {
   type AnyFact,
   type Archiving,
   Fact,
+  isOfClaim,
   type Phase,
   type StoredBinding,
   type StoredIncident,
@@ -15,6 +18,7 @@ import {
   type StoredReceipt,
   type StoredRoute,
 } from './facts.js';
+import { RECEIPTS } from './manifest.js';
 import type { Parcel, Share } from './parcel.js';
 import { damaged, FIRST_FORMAT, unknownKind } from './records.js';
 import type { Structure, TransitionStructure } from './structure.js';
@@ -30,6 +34,12 @@ export interface StoredFiring {
   readonly stopping: EffectError | undefined;
 }
 
+/** Keeps the tokens in place of a `DurableState`. Each method returns false if the fact refers to what is not there. */
+export interface TokenKeeper {
+  put(place: string, id: number, value: Value | number, at: number): boolean;
+  remove(place: string, id: number): boolean;
+}
+
 /** A partition's durable state as plain data: the sum of its facts. Building it needs no net code. */
 export class DurableState {
   /** How many owners the partition has had. */
@@ -40,8 +50,11 @@ export class DurableState {
   phase: Phase = 'new';
   nextToken = 1;
   nextFiring = 1;
-  /** By place id, then token id, in order of arrival. */
+  /** Those that are not on disk. By place id, then token id, in order of arrival. */
   readonly tokens = new Map<string, Map<number, FactOf<Fact.Put>>>();
+  readonly disk = new DiskState();
+  /** While it is set, `tokens` is not kept up to date. */
+  keeper: TokenKeeper | undefined;
   readonly archived = new Map<string, number>();
   /** Put since the last snapshot, and so perhaps not in the archive yet. */
   readonly archivings: Archiving[] = [];
@@ -50,7 +63,8 @@ export class DurableState {
   readonly incidents = new Map<number, StoredIncident>();
   readonly links = new Map<string, StoredLink>();
   readonly outboxes = new Map<string, Map<number, Parcel>>();
-  readonly receipts = new Map<string, StoredReceipt>();
+  /** Those that are not on disk, each with the generation of the capture that follows it. */
+  readonly receipts = new Map<string, readonly [receipt: StoredReceipt, stamp: number]>();
   /** By net. */
   readonly routes = new Map<string, StoredRoute>();
   move: StoredMove = { unturned: [], unhanded: [], giving: false, gone: false };
@@ -78,6 +92,7 @@ export class DurableState {
         this.phase = fact[1];
         return true;
       case Fact.Put:
+        if (this.keeper) return this.keeper.put(this.placeId(fact[1]), fact[2], fact[3], fact[4]);
         return this.tokens.get(this.placeId(fact[1]))?.set(fact[2], fact);
       case Fact.PlaceDelta:
         return this.change(fact);
@@ -114,7 +129,7 @@ export class DurableState {
         return this.dropDelivered(fact[1], fact[2]);
       case Fact.Receipt:
         this.receipts.delete(fact[1].key);
-        return this.receipts.set(fact[1].key, fact[1]);
+        return this.receipts.set(fact[1].key, [fact[1], this.disk.generation]);
       case Fact.Route:
         return this.routes.set(fact[1].layout.net, fact[1]);
       case Fact.Move:
@@ -128,6 +143,7 @@ export class DurableState {
         this.pauses = fact[1];
         return true;
       case Fact.Migrated:
+        this.disk.drop(fact[1]);
         return this.tokens.delete(fact[1]);
       case Fact.RemovedArchive:
         return this.archived.set(fact[1], fact[2]);
@@ -137,6 +153,15 @@ export class DurableState {
       case Fact.Initial:
         this.initial = fact[1];
         return true;
+      case Fact.Capture:
+        this.disk.captured(fact[1], fact[2]);
+        return true;
+      case Fact.Disk:
+        this.disk.stored(fact[1]);
+        this.dropWritten();
+        return true;
+      case Fact.Removed:
+        return fact[2].every((id) => this.remove(fact[1], id));
       case Fact.Note:
         return true;
       default:
@@ -144,8 +169,44 @@ export class DurableState {
     }
   }
 
+  countOf(place: string): number {
+    return this.disk.countOf(place) + (this.tokens.get(place)?.size ?? 0);
+  }
+
+  tokenOf(place: string, id: number): Row | undefined {
+    const fact = this.tokens.get(place)?.get(id);
+    return fact ? { id, value: revive(fact[3]), at: fact[4] } : this.disk.rowOf(place, id);
+  }
+
+  /** In order of arrival, and so those on disk first. */
   *tokensOf(place: string): Generator<[id: number, value: Value, at: number]> {
+    yield* this.writtenTokensOf(place);
+    yield* this.loggedTokensOf(place);
+  }
+
+  *writtenTokensOf(place: string): Generator<[id: number, value: Value, at: number]> {
+    for (const listed of this.disk.rowsOf(place).from(0)) yield [listed.id, listed.read().value, listed.at];
+  }
+
+  *loggedTokensOf(place: string): Generator<[id: number, value: Value, at: number]> {
     for (const [, , id, value, at] of this.tokens.get(place)?.values() ?? []) yield [id, revive(value), at];
+  }
+
+  /** The tokens that firings and incidents hold, as place id and token id. */
+  *held(): Generator<readonly [place: string, id: number]> {
+    for (const { transition, binding } of this.firings.values()) {
+      for (const [slot, [kind, place]] of this.arcsOf(transition).entries())
+        if (kind === 'take') for (const id of [binding[slot]].flat()) yield [place, id as number];
+    }
+    for (const { tokens } of this.incidents.values()) yield* tokens;
+  }
+
+  /** The disk places that the structure no longer has, and whose migration has yet to end. */
+  get unfinishedMigrations(): string[] {
+    const isKnown = (place: string) => place === RECEIPTS || this.structure?.places.some(({ id }) => id === place);
+    return this.disk.manifest.tables
+      .map(({ place }) => place)
+      .filter((place) => !isKnown(place) && this.countOf(place) > 0);
   }
 
   /** As they were when the last owner ran. Those that bind tokens come first, by slot. */
@@ -153,9 +214,9 @@ export class DurableState {
     return this.structure?.transitions.find(({ id }) => id === transition)?.arcs ?? [];
   }
 
-  /** As `tokensOf`, but forgets each, so that this state and the marking that is built from it do not both fill the heap. */
+  /** As `loggedTokensOf`, but forgets each, so that this state and the marking that is built from it do not both fill the heap. */
   *takeTokensOf(place: string): Generator<[id: number, value: Value, at: number]> {
-    for (const token of this.tokensOf(place)) {
+    for (const token of this.loggedTokensOf(place)) {
       this.tokens.get(place)?.delete(token[0]);
       yield token;
     }
@@ -166,16 +227,42 @@ export class DurableState {
     for (const map of [this.tokens, this.firings, this.incidents, this.outboxes, this.receipts, this.lanes])
       map.clear();
     this.archivings.length = 0;
+    this.disk.vanished = [];
   }
 
   private change([, place, ids, values, ats, removed]: FactOf<Fact.PlaceDelta>): boolean {
-    const tokens = this.tokens.get(this.placeId(place));
+    const { id: placeId = '', tested } = this.structure?.places[place] ?? {};
+    const { keeper } = this;
+    if (keeper) {
+      const put = (id: number, i: number) => keeper.put(placeId, id, values[i] as Value | number, ats[i] as number);
+      return ids.every(put) && removed.every((id) => keeper.remove(placeId, id));
+    }
+    const tokens = this.tokens.get(placeId);
     const put = (id: number, i: number) => {
       const given = values[i];
       const value = typeof given === 'number' ? tokens?.get(given)?.[3] : given;
       return value && tokens?.set(id, [Fact.Put, place, id, value, ats[i] as number]);
     };
-    return ids.every(put) && removed.every((id) => tokens?.delete(id));
+    return ids.every(put) && removed.every((id) => this.remove(placeId, id, tested));
+  }
+
+  private remove(place: string, id: number, isTested = false): boolean {
+    const tokens = this.tokens.get(place);
+    const value = isTested && tokens?.get(id)?.[3];
+    if (value) this.disk.vanish(place, value);
+    return this.disk.remove(place, id, tokens?.delete(id) === true);
+  }
+
+  /** Forgets the tokens and receipts that the manifest has. */
+  private dropWritten(): void {
+    const { tables, generation } = this.disk.manifest;
+    for (const { place, through } of tables) {
+      const tokens = this.tokens.get(place);
+      for (const id of tokens?.keys() ?? []) if (id <= through) tokens?.delete(id);
+    }
+    if (!this.disk.tableOf(RECEIPTS)) return;
+    for (const [key, [receipt, stamp]] of this.receipts)
+      if (stamp <= generation && !isOfClaim(receipt)) this.receipts.delete(key);
   }
 
   private dropDelivered(peer: string, through: number): boolean {

@@ -6,7 +6,9 @@
 import type { Value } from '../../net/model.js';
 import type { Scalar } from '../../net/place.js';
 import type { EffectError } from '../../net/transition-types.js';
+import type { Manifest } from './manifest.js';
 import type { Parcel, Share, Ticket } from './parcel.js';
+import { FIRST_FORMAT } from './records.js';
 import type { Key, Layout } from './routing-table.js';
 import type { Structure } from './structure.js';
 
@@ -37,10 +39,23 @@ export enum Fact {
   RemovedArchive = 23,
   Format = 24,
   Initial = 25,
+  Capture = 26,
+  Disk = 27,
+  Removed = 28,
 }
 
 /** The format that a kind of fact needs, where that is not the first. Older releases ignore elements that are added to a tuple. */
-export const FORMAT_OF_FACT: { readonly [Kind in Fact]?: number } = { [Fact.Format]: 2, [Fact.Initial]: 2 };
+const FORMAT_OF_FACT: { readonly [Kind in Fact]?: number } = {
+  [Fact.Format]: 2,
+  [Fact.Initial]: 2,
+  [Fact.Capture]: 2,
+  [Fact.Disk]: 2,
+  [Fact.Removed]: 2,
+};
+
+export function allows(format: number, kind: Fact): boolean {
+  return format >= (FORMAT_OF_FACT[kind] ?? FIRST_FORMAT);
+}
 
 /** By place name: a hash of the tokens that `initial` gave it. */
 export type StoredInitial = readonly (readonly [place: string, hash: number])[];
@@ -118,6 +133,14 @@ export interface StoredReceipt {
   readonly peers: readonly string[];
 }
 
+/** No header can hold a line break, so no caller's idempotency key is the same. */
+export const CLAIM_PREFIX = 'claim\n';
+
+/** A claim's receipt belongs to the partition that the claim's id names, not to the owner of its key. */
+export function isOfClaim({ key }: StoredReceipt): boolean {
+  return key.startsWith(CLAIM_PREFIX);
+}
+
 export type AnyFact =
   /** A new owner has taken the partition. */
   | readonly [Fact.Epoch, ownerEpoch: number, structure: Structure]
@@ -169,6 +192,12 @@ export type AnyFact =
   | readonly [Fact.RemovedArchive, place: string, count: number]
   | readonly [Fact.Format, format: number]
   | readonly [Fact.Initial, initial: StoredInitial]
+  /** A checkpoint begins to write these places as they are now. It may never end. */
+  | readonly [Fact.Capture, generation: number, places: readonly string[]]
+  /** A checkpoint's pieces are stored. */
+  | readonly [Fact.Disk, manifest: Manifest]
+  /** A migration has dealt with these tokens of a disk place that the structure no longer has. */
+  | readonly [Fact.Removed, place: string, tokens: readonly number[]]
   /** An observer's note. Recovery passes over it. */
   | readonly [Fact.Note, note: unknown];
 

@@ -1,6 +1,8 @@
 /** The part of a net that stored tokens depend on. Code may change in every other way. */
-import type { ArcModel, Model, Source, TransitionModel } from '../../net/model.js';
-import { type ColourShape, shapeOfColour } from '../../net/tokens/shape.js';
+
+import type { ArcModel, Model, PlaceModel, Source, TransitionModel } from '../../net/model.js';
+import { type ColourShape, jsonSchemaOf, shapeOfColour } from '../../net/tokens/shape.js';
+import { hashText } from './hash.js';
 
 export interface PlaceStructure {
   readonly id: string;
@@ -14,6 +16,7 @@ export interface PlaceStructure {
   readonly input: boolean;
   readonly output: boolean;
   readonly external: boolean;
+  readonly disk?: true;
   /** Given for inputs and outputs, which other nets may import. */
   readonly colour: ColourShape | null;
 }
@@ -35,6 +38,11 @@ export interface Structure {
   readonly transitions: readonly TransitionStructure[];
 }
 
+/** It changes with the colour's JSON Schema, and so not with a check that is only code. It is never 0. */
+export function colourHash({ colour }: PlaceModel): number {
+  return hashText('colour', JSON.stringify(jsonSchemaOf(colour))) || 1;
+}
+
 export function structureOf(model: Model): Structure {
   return {
     net: model.name,
@@ -50,6 +58,7 @@ export function structureOf(model: Model): Structure {
       input: place.input,
       output: place.output,
       external: place.external,
+      ...(place.disk && { disk: true as const }),
       colour: place.input || place.output ? shapeOfColour(place.colour) : null,
     })),
     transitions: model.transitions.map(structureOfTransition),

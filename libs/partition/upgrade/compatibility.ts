@@ -1,4 +1,4 @@
-import { describeKey } from '../../net/compile/compile.js';
+import { describeKey, nameInId } from '../../net/compile/compile.js';
 import { refuse } from '../../net/errors.js';
 import type { Model, TransitionModel } from '../../net/model.js';
 import type { DurableState } from '../stored/durable-state.js';
@@ -21,11 +21,17 @@ export function strandedBy(durable: DurableState, model: Model): { problems: str
     const change = now ? changeOf(old, now) : 'is no longer in the net';
     if (!change || model.migrations.has(old.id)) continue;
     const waiting = aside.filter(([place]) => place === old.id).length;
-    const held = (durable.tokens.get(old.id)?.size ?? 0) + (durable.archived.get(old.id) ?? 0) + waiting;
+    const held = durable.countOf(old.id) + (durable.archived.get(old.id) ?? 0) + waiting;
     if (held > 0) problems.push(`place '${old.name}' holds ${held} token(s), and ${change}`);
     else
       warnings.push(
         `Place '${old.name}' ${change}. It is empty now, but a worker will refuse to start if it holds a token by then.`,
+      );
+  }
+  for (const id of durable.unfinishedMigrations) {
+    if (!model.migrations.has(id) && !places.some((place) => place.id === id))
+      problems.push(
+        `the migration from '${nameInId(id)}' has ${durable.countOf(id)} token(s) to go, and this code lacks it`,
       );
   }
   const running = new Set(Array.from(durable.firings.values(), (firing) => firing.transition));
@@ -41,6 +47,16 @@ export function strandedBy(durable: DurableState, model: Model): { problems: str
       );
   }
   return { problems, warnings };
+}
+
+/** Whether this code would keep every stored token just where and as it is, so that a standby can hold them in its engine. */
+export function keepsPlaces(durable: DurableState, model: Model): boolean {
+  const { places } = structureOf(model);
+  const isKept = (old: PlaceStructure) =>
+    places.some(
+      (now) => now.id === old.id && now.disk === old.disk && now.external === old.external && !changeOf(old, now),
+    );
+  return durable.structure?.places.every(isKept) === true && durable.unfinishedMigrations.length === 0;
 }
 
 /** An arc that follows its place's migration counts as the same arc. */

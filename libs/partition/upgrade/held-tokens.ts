@@ -54,10 +54,7 @@ function takenFrom(durable: DurableState, place: string): number[] {
 }
 
 function valuesOf(durable: DurableState, place: string, ids: readonly number[]): Value[] {
-  return ids
-    .map((id) => durable.tokens.get(place)?.get(id)?.[3])
-    .filter((value) => value !== undefined)
-    .map(revive);
+  return ids.flatMap((id) => durable.tokenOf(place, id) ?? []).map(({ value }) => value);
 }
 
 function convert(model: Model, place: string, value: Value): Value | undefined {

@@ -12,6 +12,9 @@ import { hashText, mix } from '../stored/hash.js';
 /** Deeper than any token may be by default. It ends the walk over a cyclic value, which the colour will refuse. */
 const MAX_DEPTH = 64;
 
+/** So that a standby can work it out before it takes over. */
+const hashes = new WeakMap<Model['initial'], StoredInitial>();
+
 export function* initialPlacings(model: Model, limits: Limits): Sliced<Placing[]> {
   const colours = new Colours(limits);
   const placings: Placing[] = [];
@@ -30,6 +33,8 @@ export function* initialPlacings(model: Model, limits: Limits): Sliced<Placing[]
 
 /** The order of tokens and of their fields makes no difference. The hash is part of the stored format. */
 export function* hashInitial({ initial }: Model): Sliced<StoredInitial> {
+  const known = hashes.get(initial);
+  if (known) return known;
   const sums = new Map<string, number>();
   for (const { place, values } of initial) {
     yield* forEach(values, (put) => {
@@ -37,6 +42,7 @@ export function* hashInitial({ initial }: Model): Sliced<StoredInitial> {
       sums.set(place.name, ((sums.get(place.name) ?? 0) + hash) | 0);
     });
   }
+  hashes.set(initial, [...sums]);
   return [...sums];
 }
 

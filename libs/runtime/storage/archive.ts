@@ -133,13 +133,14 @@ export class Archiver {
   private async knownCount(place: string): Promise<number> {
     this.known ??= { last: await this.stream.last(), counts: new Map() };
     const { counts } = this.known;
-    return counts.get(place) ?? (counts.set(place, await this.countOf(place)).get(place) as number);
+    return counts.get(place) ?? (counts.set(place, await archivedCount(this.stream, place)).get(place) as number);
   }
+}
 
-  private async countOf(place: string): Promise<number> {
-    const stored = await this.stream.latest(place);
-    return stored ? unframe(stored.record, `Record ${stored.sequence} of ${this.stream.name}`).mark : 0;
-  }
+/** How many tokens the place's archive has been given. */
+export async function archivedCount(stream: Stream, place: string): Promise<number> {
+  const stored = await stream.latest(place);
+  return stored ? unframe(stored.record, `Record ${stored.sequence} of ${stream.name}`).mark : 0;
 }
 
 export interface Archived {

@@ -1,17 +1,13 @@
 import { newHistogram, observe } from '../../partition/state/histogram.js';
 import type { Work } from '../../partition/state/work.js';
 import { encode } from '../../partition/stored/codec.js';
-import type { AnyFact } from '../../partition/stored/facts.js';
 import { type Clock, steadyTime } from '../clock.js';
-import type { Archiver } from './archive.js';
+import type { Compactor } from './compactor.js';
 import type { Journal } from './journal.js';
-import type { Writer } from './writer.js';
 
 export interface CommitterHost {
   /** The work's facts are durable. */
   release(work: Work): void;
-  /** Ends the current step, adds its work, and returns the state that results. */
-  capture(): readonly Iterable<AnyFact>[];
   /** Runs a task whose failure ends the owner. */
   background(task: Promise<void>): void;
 }
@@ -29,22 +25,17 @@ export enum Proof {
 export class Committer {
   /** Encoded facts that are not durable yet. */
   bytes = 0;
-  /** Set to ask for a snapshot however short the log is. It is cleared when the next attempt at one ends. */
-  compacting = false;
   readonly latencies = newHistogram();
   private works: Work[] = [];
   private encoded: Uint8Array[] = [];
   private committing = false;
   private proof = Proof.None;
   private halted = false;
-  private snapshotting = false;
-  private prepared: Writer | undefined;
 
   constructor(
     private readonly journal: Journal,
     private readonly clock: Clock,
-    private readonly snapshotBytes: number,
-    private readonly archiver: Archiver,
+    private readonly compactor: Compactor,
     private readonly host: CommitterHost,
   ) {}
 
@@ -72,14 +63,12 @@ export class Committer {
 
   private async commit(): Promise<void> {
     while (this.works.length > 0) {
-      const writer = this.prepared;
-      const snapshot = writer && this.host.capture();
+      const save = this.compactor.capture();
       const { works, encoded, proof } = this;
       this.works = [];
       this.encoded = [];
       this.proof = Proof.None;
-      this.prepared = undefined;
-      if (encoded.length > 0 || snapshot || proof === Proof.Append) {
+      if (encoded.length > 0 || save || proof === Proof.Append) {
         const batch = encoded.length === 1 ? (encoded[0] as Uint8Array) : Buffer.concat(encoded);
         const began = steadyTime(this.clock);
         await this.journal.append(batch, (works.at(-1) as Work).format);
@@ -90,24 +79,9 @@ export class Committer {
       for (const work of works) this.host.release(work);
       // Releasing work may have ended the owner.
       if (this.halted) return;
-      if (writer && snapshot) this.host.background(this.save(writer, snapshot));
-      else if (!this.snapshotting && (this.compacting || this.journal.wantsSnapshot(this.snapshotBytes)))
-        this.host.background(this.prepare());
+      if (save) this.host.background(save());
+      else if (this.compactor.isDue) this.host.background(this.compactor.prepare());
     }
     this.committing = false;
-  }
-
-  private async prepare(): Promise<void> {
-    this.snapshotting = true;
-    this.prepared = await this.journal.prepareSnapshot();
-  }
-
-  private async save(writer: Writer, facts: readonly Iterable<AnyFact>[]): Promise<void> {
-    const pause = () => new Promise<void>((resolve) => this.clock.soon(resolve));
-    const { compacting } = this;
-    // The log is trimmed afterwards, so the archive must first have all that the log holds for it.
-    await this.journal.saveSnapshot(writer, facts, pause, () => this.archiver.flush());
-    this.snapshotting = false;
-    if (compacting) this.compacting = false;
   }
 }

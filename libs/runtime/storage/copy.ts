@@ -2,8 +2,12 @@ import { finish } from '../../engine/slices.js';
 import type { Model } from '../../net/model.js';
 import { encode } from '../../partition/stored/codec.js';
 import { DurableState } from '../../partition/stored/durable-state.js';
+import { Fact } from '../../partition/stored/facts.js';
+import { NO_MANIFEST } from '../../partition/stored/manifest.js';
 import { checkUpgrade } from '../../partition/upgrade/survey.js';
 import type { Clock } from '../clock.js';
+import type { LocalCopy } from '../disk/local-copy.js';
+import { copyTables, PieceWriter, readPieces } from '../disk/pieces.js';
 import { Retrier } from '../retrier.js';
 import { Archiver, payloadsOf } from './archive.js';
 import { applyBatch, replay } from './replay.js';
@@ -14,9 +18,17 @@ const BATCH_BYTES = 256 * 1024;
 
 /**
  * Copies a partition that nobody owns into an empty store, whose records may be of another size. The snapshot becomes
- * the start of the log. It refuses first if this code could not run the copy.
+ * the start of the log. It refuses first if this code could not run the copy, which it finds out with
+ * the help of the empty `copy`.
  */
-export async function copyStore(from: Streams, to: Streams, model: Model, writerId: string, clock: Clock) {
+export async function copyStore(
+  from: Streams,
+  to: Streams,
+  model: Model,
+  writerId: string,
+  clock: Clock,
+  copy: LocalCopy,
+) {
   const durable = new DurableState();
   const batches: Uint8Array[] = [];
   const keep = (batch: Uint8Array, where: string) => {
@@ -24,7 +36,15 @@ export async function copyStore(from: Streams, to: Streams, model: Model, writer
     batches.push(batch);
   };
   await replay(from, keep);
-  finish(checkUpgrade(durable, model));
+  await copyTables(durable, from.snapshots, copy);
+  finish(checkUpgrade(durable, model, { colours: 'changed' }));
+
+  const { manifest } = durable.disk;
+  const pieces = new PieceWriter(new Writer(to.snapshots, writerId, 0, durable.format));
+  for await (const [piece] of readPieces(from.snapshots, manifest.segments)) await pieces.appendAlone(piece);
+  // The same manifest, but for where its pieces are now.
+  if (manifest !== NO_MANIFEST)
+    batches.push(encode([[Fact.Disk, { ...manifest, segments: pieces.segments, dropped: NO_MANIFEST.dropped }]]));
 
   const log = new Writer(to.log, writerId, 0, durable.format);
   for (const batch of joined(batches)) {

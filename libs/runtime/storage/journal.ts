@@ -1,13 +1,10 @@
 /** A partition's log and snapshots: taking them over, appending batches, and trimming. */
 
-import type { Sliced } from '../../engine/slices.js';
-import { isPetrimeshError, PetrimeshError } from '../../net/errors.js';
+import { PetrimeshError } from '../../net/errors.js';
 import { sizeOf } from '../../net/tokens/plain.js';
 import { encode } from '../../partition/stored/codec.js';
-import { DurableState } from '../../partition/stored/durable-state.js';
 import type { AnyFact } from '../../partition/stored/facts.js';
-import type { Slicer } from '../slicer.js';
-import { applyBatch, replay, type SnapshotEnd } from './replay.js';
+import type { Replayed, SnapshotEnd } from './replay.js';
 import type { Stream } from './stream.js';
 import { Writer } from './writer.js';
 
@@ -22,7 +19,16 @@ const MAX_STATE_SHARE = 0.45;
 const MEASURE_FROM_SHARE = 0.25;
 const MAX_STREAM_SHARE = 0.95;
 
+/** A point in the log, which a snapshot is of. */
+export interface LogPoint {
+  readonly last: number;
+  readonly cost: number;
+  readonly bytesSince: number;
+}
+
 export class Journal {
+  /** What checkpoints' pieces take of the snapshots' stream. */
+  pieceBytes = 0;
   /** The size of the state at the last attempt at a snapshot, as far as that got. */
   private stateBytes: number;
 
@@ -41,41 +47,19 @@ export class Journal {
   }
 
   /**
-   * Replays what is stored, and appends after it. That append is what makes the caller the owner: every earlier one
-   * is fenced from then on. `check` may refuse first, so that code which cannot run deposes nobody.
+   * Appends after what has been replayed. That append is what makes the caller the owner: every earlier one is fenced from
+   * then on. Returns nothing if the log has grown meanwhile.
    */
   static async take(
     log: Stream,
     snapshots: Stream,
     writerId: string,
-    slicer: Slicer,
-    check: (durable: DurableState, last: number) => Sliced<void>,
-  ): Promise<{ journal: Journal; durable: DurableState }> {
-    // This also tells the stream's size.
-    await snapshots.last();
-    for (;;) {
-      const end = await snapshots.latest('end');
-      try {
-        const durable = new DurableState();
-        const apply = (payload: Uint8Array, where: string) => slicer.run(applyBatch(durable, payload, where));
-        const { tail, covered, snapshotBytes, snapshotEnd } = await replay({ log, snapshots }, apply);
-        for (; ; await tail.readThrough(await log.last(), apply)) {
-          await slicer.run(check(durable, tail.last));
-          const writer = new Writer(log, writerId, tail.last);
-          if (!(await writer.append('batch', new Uint8Array()))) continue;
-          const cost = tail.bytes + (tail.last - covered) * RECORD_COST_BYTES;
-          return {
-            journal: new Journal(writer, snapshots, writerId, cost, snapshotBytes, tail.bytes, snapshotEnd),
-            durable,
-          };
-        }
-      } catch (error) {
-        // What seems to be missing may have been trimmed just now, by an owner that still runs.
-        const trimmed =
-          isPetrimeshError(error, 'damaged') && (await snapshots.latest('end'))?.sequence !== end?.sequence;
-        if (!trimmed) throw error;
-      }
-    }
+    { tail, covered, snapshotBytes, snapshotEnd }: Replayed,
+  ): Promise<Journal | undefined> {
+    const writer = new Writer(log, writerId, tail.last);
+    if (!(await writer.append('batch', new Uint8Array()))) return undefined;
+    const cost = tail.bytes + (tail.last - covered) * RECORD_COST_BYTES;
+    return new Journal(writer, snapshots, writerId, cost, snapshotBytes, tail.bytes, snapshotEnd);
   }
 
   /** The number of the log's last record. */
@@ -83,9 +67,19 @@ export class Journal {
     return this.log.last;
   }
 
+  get format(): number {
+    return this.log.format;
+  }
+
+  get point(): LogPoint {
+    return { last: this.log.last, cost: this.cost, bytesSince: this.bytesSince };
+  }
+
   /** Whether the state may soon be too large for the snapshots' stream. It is at most the last snapshot and the log since. */
   get isOutgrown(): boolean {
-    return this.stateBytes + this.bytesSince > MAX_STATE_SHARE * (this.snapshots.maxBytes ?? Infinity);
+    return (
+      this.stateBytes + this.bytesSince + this.pieceBytes / 2 > MAX_STATE_SHARE * (this.snapshots.maxBytes ?? Infinity)
+    );
   }
 
   /** `batch` is lists of facts, each encoded, joined. */
@@ -122,37 +116,41 @@ export class Journal {
     return new Writer(this.snapshots, this.writerId, await this.snapshots.last());
   }
 
-  /** Call it right after the append that `facts` describe. `pause` is awaited between pieces, `ready` before the end. */
+  /** `facts` describe the point. `pause` is awaited between pieces, `ready` before the end. Returns nothing if it is given up. */
   async saveSnapshot(
     writer: Writer,
+    { last, cost, bytesSince }: LogPoint,
     facts: readonly Iterable<AnyFact>[],
     pause: () => Promise<void>,
     ready: () => Promise<void>,
-  ): Promise<void> {
-    const end: SnapshotEnd = [writer.last + 1, this.log.last];
-    const { cost, bytesSince } = this;
-    const room = MAX_STREAM_SHARE * (this.snapshots.maxBytes ?? Infinity) - this.snapshotBytes;
-    writer.format = this.log.format;
+  ): Promise<{ end: SnapshotEnd; bytes: number } | undefined> {
+    const end: SnapshotEnd = [writer.last + 1, last];
+    const room = MAX_STREAM_SHARE * (this.snapshots.maxBytes ?? Infinity) - this.snapshotBytes - this.pieceBytes;
     const topic = room < Infinity ? await this.dropUnfinished(writer) : 'facts';
-    if (topic === undefined) return;
+    if (topic === undefined) return undefined;
     let bytes = 0;
     for (const piece of piecesOf(facts)) {
       bytes += piece.length;
       // It is given up, since waiting for room would keep a later and smaller snapshot from being taken.
       if (bytes > room) break;
-      if (!(await writer.append(topic, piece))) return;
+      if (!(await writer.append(topic, piece))) return undefined;
       await pause();
     }
     this.stateBytes = bytes;
     this.bytesSince -= bytesSince;
-    if (bytes > room) return;
+    if (bytes > room) return undefined;
     await ready();
-    if (!(await writer.append('end', encode(end)))) return;
+    if (!(await writer.append('end', encode(end)))) return undefined;
     this.lastEnd = writer.last;
     this.cost -= cost;
     this.snapshotBytes = bytes;
-    await this.snapshots.trim(end[0]);
-    await this.log.stream.trim(end[1] + 1);
+    return { end, bytes };
+  }
+
+  /** Drops what the snapshot has replaced. `firstPiece` is the first record that its manifest needs. */
+  async trim([first, covered]: SnapshotEnd, firstPiece = Infinity): Promise<void> {
+    await this.snapshots.trim(Math.min(first, firstPiece));
+    await this.log.stream.trim(covered + 1);
   }
 
   /**

@@ -1,24 +1,36 @@
 import { isPetrimeshError, PetrimeshError } from '../../net/errors.js';
+import type { Replica } from '../../partition/replica.js';
 import { copyOf, type Histogram, newHistogram } from '../../partition/state/histogram.js';
 import type { Work } from '../../partition/state/work.js';
-import { DurableState } from '../../partition/stored/durable-state.js';
 import type { Archiving } from '../../partition/stored/facts.js';
 import { damaged } from '../../partition/stored/records.js';
-import type { Member } from '../../partition/stored/routing-table.js';
-import { checkUpgrade } from '../../partition/upgrade/survey.js';
+import type { Member, RoutingTable } from '../../partition/stored/routing-table.js';
 import { steadyTime } from '../clock.js';
+import { Checkpointer } from '../disk/checkpointer.js';
 import type { Environment } from '../environment.js';
 import type { Retrier } from '../retrier.js';
-import type { Slicer } from '../slicer.js';
 import { Archiver } from './archive.js';
 import { Committer, type CommitterHost, type Proof } from './committer.js';
+import { Compactor, type CompactorHost } from './compactor.js';
+import type { Follower } from './follower.js';
 import { Journal } from './journal.js';
+import type { Replayed } from './replay.js';
 import { RetriedStream } from './retried-stream.js';
 import type { Stream, Streams } from './stream.js';
 
 const POLL_MS = 10;
+const MAX_WAITING_PUTS = 64;
+const MAX_PUT_WAIT_MS = 5000;
 /** While puts are refused for the state's size, a snapshot measures that again this often. */
 const MEASURE_EVERY_MS = 2000;
+
+export interface TakeOptions {
+  readonly table: RoutingTable;
+  /** A record that the log is known to have had. */
+  readonly reached?: number;
+  /** See `CompactorOptions`. */
+  readonly trimDelayMs?: number;
+}
 
 /** What one owner writes: the log with its snapshots, and the archive. Every call is retried until it works. */
 export class PartitionStore {
@@ -26,6 +38,9 @@ export class PartitionStore {
   /** Undefined where the backend keeps no logs. */
   private journal: Journal | undefined;
   private committer: Committer | undefined;
+  private compactor: Compactor | undefined;
+  private checkpointer: Checkpointer | undefined;
+  private waitingPuts = 0;
   private readonly streams: Record<keyof Streams, RetriedStream>;
   private readonly writerId: string;
   private measureAt = 0;
@@ -35,7 +50,7 @@ export class PartitionStore {
     private readonly environment: Environment,
     self: Member,
     private readonly retrier: Retrier,
-    private readonly host: CommitterHost & { onTrouble(): void },
+    private readonly host: CommitterHost & CompactorHost,
   ) {
     const { log, snapshots, archive } = environment.backend.streams(self);
     const retried = (stream: Stream) => new RetriedStream(stream, retrier, host.onTrouble);
@@ -46,20 +61,27 @@ export class PartitionStore {
     this.archiver = new Archiver(this.streams.archive.stream, this.writerId, retrier, host.background, expires);
   }
 
-  /** Makes the caller the partition's owner, and returns the stored state. `reached` is a record that the log is known to have had. */
-  async take(slicer: Slicer, reached: number): Promise<DurableState> {
-    const { backend, model, limits, clock } = this.environment;
-    if (!backend.keepsLogs) return new DurableState();
-    const log = this.streams.log.stream;
-    const check = (durable: DurableState, last: number) => {
+  /** Makes the caller the partition's owner, and returns the stored state. Code that cannot run it deposes nobody. */
+  async take(follower: Follower, { table, reached = 0, trimDelayMs = 0 }: TakeOptions): Promise<Replica> {
+    const { backend, limits, clock, log: operatorLog } = this.environment;
+    const { log, snapshots } = this.streams;
+    if (!backend.keepsLogs) return follower.handOver(table);
+    // This also tells the stream's size.
+    await snapshots.stream.last();
+    while (!this.journal) {
+      await follower.catchUp(table);
+      const replayed = follower.replayed as Replayed;
+      const { last } = replayed.tail;
       if (last < reached)
-        throw damaged(`${log.name} has gone backwards: it ends at record ${last}, and had reached ${reached}`);
-      return checkUpgrade(durable, model);
-    };
-    const { durable, journal } = await Journal.take(log, this.streams.snapshots.stream, this.writerId, slicer, check);
-    this.journal = journal;
-    this.committer = new Committer(journal, clock, limits.snapshotBytes, this.archiver, this.host);
-    return durable;
+        throw damaged(`${log.stream.name} has gone backwards: it ends at record ${last}, and had reached ${reached}`);
+      await follower.check();
+      this.journal = await Journal.take(log.stream, snapshots.stream, this.writerId, replayed);
+    }
+    const options = { snapshotBytes: limits.snapshotBytes, trimDelayMs, log: operatorLog };
+    this.checkpointer = new Checkpointer(follower.copy, follower.durable.disk.manifest, this.retrier, this.host);
+    this.compactor = new Compactor(this.journal, this.checkpointer, this.archiver, this.retrier, options, this.host);
+    this.committer = new Committer(this.journal, clock, this.compactor, this.host);
+    return follower.handOver(table);
   }
 
   /** For when the partition has been recovered. `archivings` are what the log holds for archives. */
@@ -82,7 +104,7 @@ export class PartitionStore {
   /** Whether it is so far behind that no more should be taken on. */
   get saturated(): boolean {
     const { batchBytes } = this.environment.limits;
-    return (this.committer?.bytes ?? 0) >= batchBytes || this.archiver.bytes >= batchBytes;
+    return (this.committer?.bytes ?? 0) >= batchBytes || this.archiver.bytes >= batchBytes || this.isDiskBehind;
   }
 
   get idle(): boolean {
@@ -103,25 +125,47 @@ export class PartitionStore {
     return names.map((name) => this.streams[name].trouble).find(Boolean);
   }
 
-  /** Throws if the store has no room for a put. `sync` causes a commit. */
-  checkRoom(sync: () => Promise<unknown>): void {
+  /** Whether so many tokens wait to go to disk that no more should be taken on. */
+  get isDiskBehind(): boolean {
+    return this.host.checkpoints().areBehind;
+  }
+
+  /** Why the local copy cannot be written, if it cannot. */
+  get diskTrouble(): string | undefined {
+    return this.checkpointer?.trouble;
+  }
+
+  /** A put waits for a disk that works, so that a loader which awaits each put just goes at the disk's pace. */
+  async awaitDisk(): Promise<void> {
+    if (this.waitingPuts >= MAX_WAITING_PUTS) return;
+    const deadline = steadyTime(this.retrier.clock) + MAX_PUT_WAIT_MS;
+    this.waitingPuts++;
+    while (this.isDiskBehind && !this.diskTrouble && !this.retrier.stopped && steadyTime(this.retrier.clock) < deadline)
+      await this.retrier.sleep(POLL_MS);
+    this.waitingPuts--;
+  }
+
+  /** Given if the store has no room for a put. */
+  refusalOfPuts(): PetrimeshError | undefined {
+    if (this.isDiskBehind && this.diskTrouble)
+      return new PetrimeshError('full', `${this.diskTrouble} Nothing was put.`);
     if (this.saturated)
-      throw new PetrimeshError('full', 'The store is behind with its writes. Nothing was put. Try again later.');
-    if (!this.journal?.isOutgrown) return;
+      return new PetrimeshError('full', 'The store is behind with its writes. Nothing was put. Try again later.');
+    if (!this.journal?.isOutgrown) return undefined;
     // Only a snapshot tells how much the state has shrunk.
-    if (!this.committer?.compacting && steadyTime(this.retrier.clock) >= this.measureAt)
-      void this.measure(sync).catch(() => {});
-    throw new PetrimeshError(
+    if (!this.compactor?.compacting && steadyTime(this.retrier.clock) >= this.measureAt)
+      void this.measure().catch(() => {});
+    return new PetrimeshError(
       'full',
       `The partition's tokens may soon not fit ${this.streams.snapshots.stream.name} twice. Nothing was put. Try again later, or raise that stream's max_bytes.`,
     );
   }
 
   /** Replaces the log by a snapshot. That starts with a commit, which `sync` causes. */
-  async compact(sync: () => Promise<unknown>): Promise<void> {
-    if (this.committer) this.committer.compacting = true;
-    while (this.committer?.compacting) {
-      await sync();
+  async compact(): Promise<void> {
+    if (this.compactor) this.compactor.compacting = true;
+    while (this.compactor?.compacting) {
+      await this.host.sync();
       await this.retrier.sleep(POLL_MS);
     }
   }
@@ -141,8 +185,8 @@ export class PartitionStore {
     }
   }
 
-  private async measure(sync: () => Promise<unknown>): Promise<void> {
-    await this.compact(sync);
+  private async measure(): Promise<void> {
+    await this.compact();
     this.measureAt = steadyTime(this.retrier.clock) + MEASURE_EVERY_MS;
   }
 }

@@ -12,7 +12,7 @@ import { Reader } from './writer.js';
 export type SnapshotEnd = readonly [firstRecord: number, logSequence: number];
 
 export interface Replayed {
-  /** At the end of the log. It can read on as the log grows. */
+  /** Reads the log, and can read on as that grows. */
   readonly tail: Reader;
   /** The last record of the log that the snapshot includes. */
   readonly covered: number;
@@ -23,6 +23,16 @@ export interface Replayed {
 
 /** `each` gets every batch in order, with where it was found, and is awaited. */
 export async function replay(
+  streams: Omit<Streams, 'archive'>,
+  each: (batch: Uint8Array, where: string) => unknown,
+): Promise<Replayed> {
+  const replayed = await readSnapshot(streams, each);
+  await replayed.tail.readThrough(await streams.log.last(), each);
+  return replayed;
+}
+
+/** As `replay`, but leaves the log unread. */
+export async function readSnapshot(
   { log, snapshots }: Omit<Streams, 'archive'>,
   each: (batch: Uint8Array, where: string) => unknown,
 ): Promise<Replayed> {
@@ -32,9 +42,7 @@ export async function replay(
     : [1, 0];
   const snapshot = new Reader(snapshots, first - 1);
   if (end) await snapshot.readThrough(end.sequence - 1, each);
-  const tail = new Reader(log, covered);
-  await tail.readThrough(await log.last(), each);
-  return { tail, covered, snapshotBytes: snapshot.bytes, snapshotEnd: end?.sequence ?? 0 };
+  return { tail: new Reader(log, covered), covered, snapshotBytes: snapshot.bytes, snapshotEnd: end?.sequence ?? 0 };
 }
 
 /** A batch holds the facts of one step or more. */

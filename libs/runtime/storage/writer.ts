@@ -6,7 +6,7 @@ export class Writer {
   constructor(
     readonly stream: Stream,
     /** Unique to this owner, so that no other's record equals one of its own. */
-    private readonly id: string,
+    readonly id: string,
     public last: number,
     public format = FIRST_FORMAT,
   ) {}
@@ -50,6 +50,11 @@ export class Reader {
   ) {}
 
   async readThrough(end: number, each: (payload: Uint8Array, where: string) => unknown): Promise<void> {
+    for await (const [payload, where] of this.payloadsThrough(end)) await each(payload, where);
+  }
+
+  /** `last` is each payload's last record while the caller has it. */
+  async *payloadsThrough(end: number): AsyncGenerator<[payload: Uint8Array, where: string]> {
     if (end < this.last) throw damaged(`${this.stream.name} ends at record ${end}, but had reached ${this.last}`);
     while (this.last < end) {
       const page = await this.stream.read(this.last + 1);
@@ -60,9 +65,10 @@ export class Reader {
         const part = unframe(record, where);
         if (part.mark !== sequence) throw damaged(`${where} was written as record ${part.mark}`);
         const payload = this.assembler.add(part, where);
-        if (payload) await each(payload, where);
         this.bytes += record.length;
-        if (++this.last === end) return;
+        this.last++;
+        if (payload) yield [payload, where];
+        if (this.last === end) return;
       }
     }
   }

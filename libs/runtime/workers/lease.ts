@@ -2,9 +2,9 @@ import { isPetrimeshError } from '../../net/errors.js';
 import type { Holder, Leases, StoredLease } from '../backend.js';
 import { steadyTime } from '../clock.js';
 import type { Retrier } from '../retrier.js';
+import { LeaseWatch, POLL_MS } from './lease-watch.js';
 
 const RENEWALS_PER_LEASE = 5;
-const STANDBY_POLL_MS = 200;
 
 export interface LeaseOptions {
   readonly self: Holder;
@@ -18,8 +18,6 @@ export interface LeaseOptions {
 
 /**
  * Only says when to try to take a partition over. Safety does not depend on it: the log's fence decides who owns it.
- * A lease has run out when a
- * standby has itself seen it unchanged for its whole length, so no two clocks are ever compared.
  */
 export class Lease {
   /** How far the log had got at the last renewal, by any holder. A log that ends before that has lost records. */
@@ -36,28 +34,20 @@ export class Lease {
   async acquire(retrier: Retrier): Promise<void> {
     const { self, leaseMs, defers, isDead, onStandby } = this.options;
     const now = () => steadyTime(retrier.clock);
-    let seen: { revision: number; since: number } | undefined;
+    const watch = new LeaseWatch(this.leases, this.partition, retrier.clock);
     let announced = false;
     const deferUntil = now() + (defers ? leaseMs : 0);
     for (;;) {
-      const { value, revision } = await retrier.retry(() =>
-        this.leases.read(this.partition).catch((error) => {
-          // While the store is away the holder cannot renew, so that time does not count against it.
-          seen = undefined;
-          throw error;
-        }),
-      );
-      const { holder, leaseMs: length, reached = 0 } = value ?? { holder: null, leaseMs };
+      const { value, revision, lapsed } = await retrier.retry(() => watch.look());
+      const { holder, reached = 0 } = value ?? { holder: null };
       this.reached = Math.max(this.reached, reached);
-      if (seen?.revision !== revision) seen = { revision, since: now() };
-      const lapsed = holder?.id === self.id || now() - seen.since >= length;
-      if (lapsed || (now() >= deferUntil && (!holder || (await isDead(holder))))) {
+      if (lapsed || holder?.id === self.id || (now() >= deferUntil && (!holder || (await isDead(holder))))) {
         if (await retrier.retry(() => this.write(self, revision))) return;
       } else if (holder && !announced) {
         announced = true;
         onStandby(holder);
       }
-      await retrier.sleep(STANDBY_POLL_MS);
+      await retrier.sleep(POLL_MS);
     }
   }
 

@@ -4,6 +4,7 @@ import { quoted } from '../../net/checks.js';
 import { isPetrimeshError, PetrimeshError } from '../../net/errors.js';
 import { importedNets } from '../../partition/routing/imports.js';
 import { lostTable } from '../../partition/routing/table-recovery.js';
+import { CopyDamaged } from '../../partition/stored/manifest.js';
 import type { Member, RoutingTable } from '../../partition/stored/routing-table.js';
 import type { Holder } from '../backend.js';
 import { steadyTime } from '../clock.js';
@@ -12,8 +13,10 @@ import { InboxReader } from '../inbox-reader.js';
 import { Owner } from '../owner.js';
 import { OwnerServer } from '../owner-server.js';
 import { Retrier } from '../retrier.js';
+import { Follower } from '../storage/follower.js';
 import { Lease } from './lease.js';
 import { RoutingWatcher } from './routing-watcher.js';
+import { Standby } from './standby.js';
 
 export interface RunnerOptions {
   readonly member: Member;
@@ -30,6 +33,10 @@ export class PartitionRunner {
   private readonly self: Holder;
   private retrier: Retrier;
   private owner: Owner | undefined;
+  private follower!: Follower;
+  private standby: Standby | undefined;
+  /** A caretaker's copy would soon be out of date, and a removed partition needs none. */
+  private discardsCopy: boolean;
   private stopping = false;
   /** When it last finished a recovery. */
   private openedAt = -Infinity;
@@ -40,6 +47,7 @@ export class PartitionRunner {
   ) {
     this.self = { id: environment.newId(), ...environment.process, caretaker: options.caretaker };
     this.retrier = new Retrier(environment.clock, environment.log);
+    this.discardsCopy = options.caretaker !== undefined;
     this.ended = this.run().then(
       () => undefined,
       (error) => (this.stopping && isPetrimeshError(error, 'unavailable') ? undefined : error),
@@ -65,11 +73,13 @@ export class PartitionRunner {
     let doubtedAt = -Infinity;
     try {
       while (!this.stopping) {
+        this.follower = new Follower(this.environment, member, this.retrier);
         await lease.acquire(this.retrier);
         const beganAt = steadyTime(clock);
         const unwatch = watchdog?.keepLease(member.id, this.self.id, timing.leaseMs);
         const error = await this.own(lease).finally(() => this.retrier.stop());
         unwatch?.();
+        this.follower.copy.close(this.discardsCopy);
         await lease.release();
         this.retrier = new Retrier(clock, log);
         // Stale reads look like damage. So damage counts only if it is found again once they must have passed.
@@ -82,12 +92,16 @@ export class PartitionRunner {
           doubtedAt = steadyTime(clock);
           log.warn({}, `Checking again, once the store has had time for an election: ${error.message}`);
           if (!this.stopping) await this.retrier.sleep(staleReadsMs);
-        } else if (!isPetrimeshError(error, 'fenced')) {
+        } else if (error instanceof CopyDamaged) log.warn({}, `${error.message} Rebuilding it from the store.`);
+        else if (!isPetrimeshError(error, 'fenced')) {
           if (error) throw error;
         } else if (!caretaker) log.warn({}, `${error.message} Standing by.`);
       }
     } finally {
       disconnect();
+      this.retrier.stop();
+      await this.standby?.stop();
+      this.follower.copy.close(this.discardsCopy);
     }
   }
 
@@ -106,8 +120,11 @@ export class PartitionRunner {
       // A partition's own worker takes it back from a caretaker at once.
       isDead: async (holder) =>
         (holder.caretaker && !caretaker) || (hasEnded(holder) && !(await backend.leases.isConnected(holder.id))),
-      onStandby({ pid, host }) {
-        if (!caretaker) log.info({}, `Standing by: process ${pid} on ${host} holds partition '${member.name}'`);
+      // A caretaker does not follow the log, since its process has the memory of one partition only.
+      onStandby: ({ pid, host }) => {
+        if (caretaker) return;
+        log.info({}, `Standing by: process ${pid} on ${host} holds partition '${member.name}'`);
+        this.standby = new Standby(this.environment, member, this.follower, this.retrier);
       },
     });
   }
@@ -131,6 +148,7 @@ export class PartitionRunner {
       );
     const watcher = new RoutingWatcher(environment, retrier);
     try {
+      await this.standby?.stop();
       const table = await watcher.table();
       if (!table) throw lostTable(environment.model.name, 'is missing');
       const imports = await watcher.imports();
@@ -139,7 +157,9 @@ export class PartitionRunner {
         table,
         imports,
         retrier,
+        follower: this.follower,
         reached: lease.reached,
+        trimDelayMs: environment.timing.trimDelayMs,
       });
       this.owner = owner;
       this.openedAt = steadyTime(environment.clock);
@@ -168,6 +188,7 @@ export class PartitionRunner {
       const awaited = importedNets(model).filter((net) => !imports.some((known) => known.net === net));
       if (awaited.length > 0) log.warn({}, `Transitions that use ${quoted(awaited)} wait until it is deployed`);
       await watcher.follow(owner, inbox);
+      this.discardsCopy = true;
       void this.stop(0);
     };
     follow().catch((error) => owner.end(error));

@@ -95,7 +95,7 @@ export class RoutingWatcher {
     // It runs again only when new mail arrives, and none could arrive in an inbox that was left full.
     await inbox.trim();
     // The first time, its log still holds all that it has handed over.
-    if (!(await retrier.retry(() => registry.remains(id)))) await owner.store.compact(owner.sync);
+    if (!(await retrier.retry(() => registry.remains(id)))) await owner.store.compact();
     await retrier.retry(() => registry.leave(id, { through, report }));
     return true;
   }

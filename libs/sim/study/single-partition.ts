@@ -4,6 +4,7 @@ import { finish } from '../../engine/slices.js';
 import { Timers } from '../../engine/timers.js';
 import { drawResult, mockOf } from '../../net/scenarios/mocks.js';
 import { Partition } from '../../partition/partition.js';
+import { Replica } from '../../partition/replica.js';
 import type { Happening } from '../../partition/state/ledger.js';
 import { DurableState } from '../../partition/stored/durable-state.js';
 import { firstTable } from '../../partition/stored/routing-table.js';
@@ -33,7 +34,9 @@ export async function runSinglePartition({
   let now = START_TIME;
   const observer = (happening: Happening) => void recorder.follow(happening, now - START_TIME, now);
   const options = { model, table: firstTable(model.name, [self]), self, limits, random: forOutputs.next, observer };
-  const partition = finish(Partition.recover(options, new DurableState(), now, false));
+  const partition = finish(
+    Partition.recover(options, finish(Replica.build(options, new DurableState(), now)), now, false),
+  );
   const hasTimersAtRest = forMs === Infinity && model.places.some(({ background }) => background);
 
   for (let steps = 0, pauseAt = 0; ; steps++) {

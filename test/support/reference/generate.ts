@@ -13,10 +13,10 @@ export function generateToken(random, keys = 4) {
 }
 
 /** Returns the nets, their places by net, and the source text of each line for a failing test to show. */
-export function generateNets(random, count = 1, mostTokens = 6) {
+export function generateNets(random, count = 1, mostTokens = 6, diskOdds = 0) {
   for (;;) {
     try {
-      const generated = new Generator(random, mostTokens).nets(count);
+      const generated = new Generator(random, mostTokens, diskOdds).nets(count);
       return { ...generated, whole: compose('c', generated.nets) };
     } catch (error) {
       // Many break the rule that a place is tested or lent, never both.
@@ -34,6 +34,7 @@ class Generator {
   constructor(
     private readonly random,
     private readonly mostTokens,
+    private readonly diskOdds,
   ) {
     const odds = (most) => (random.chance(0.6) ? random.next() * most : 0);
     this.keys = random.integer(2, KEYS.length);
@@ -85,6 +86,7 @@ class Generator {
       ...(this.has('order') && { order: { by: random.pick(['g', 'n']), direction: random.pick(['asc', 'desc']) } }),
       ...(this.has('unique') && { unique: random.pick([[], ['g'], ['g', 'n']]) }),
       ...(this.has('capacity') && { capacity: random.integer(2, 8) }),
+      ...(this.diskOdds > 0 && random.chance(this.diskOdds) && { disk: true }),
     };
     this.text.push(`place ${name} ${JSON.stringify(options)}`);
     return place(name, Colour, options);

@@ -19,7 +19,15 @@ export function addServingCommands(root: Command): void {
     flag('--dedicated', 'join as a partition that owns only the keys pinned to it'),
     ...flags.net(),
     flags.replicas(),
-    flag('--lease <duration>', 'how long a standby waits for a silent owner (default: 10s)', duration),
+    flag(
+      '--lease <duration>',
+      "how long the owner's event loop may be blocked before a standby takes over (default: 10s)",
+      duration,
+    ),
+    flag(
+      '--disk-dir <folder>',
+      "where to keep the local copy of disk places (default: in the system's temporary folder)",
+    ),
     flags.grace(),
     flag('--health-port <number>', 'serve /healthz and /readyz there', wholeNumber(1, 65_535)),
     flag('--host <address>', 'the address for that').default('127.0.0.1'),

@@ -29,6 +29,7 @@ interface WorkerFlags extends CommonFlags, NetFlags, NatsFlags {
   readonly nats: string;
   readonly replicas?: number;
   readonly lease?: number;
+  readonly diskDir?: string;
   readonly grace: number;
   readonly host: string;
   readonly healthPort?: number;
@@ -71,7 +72,7 @@ async function work(file: string, flags: WorkerFlags, notify: (message: 'owning'
   let readiness = (): Promise<string> => Promise.reject(new Error('It is connecting to NATS.'));
   if (flags.healthPort && !isSupervised()) await serveProbes(flags.host, flags.healthPort, () => readiness());
   const nats = await connectTo(flags, `petrimesh worker ${partition}`, log, signal);
-  const hosting = { ...loaded, limits, log, watchdog: startWatchdog(flags, log) };
+  const hosting = { ...loaded, limits, log, diskFolder: flags.diskDir, watchdog: startWatchdog(flags, log) };
   const environment = environmentOf(hosting, new JetStreamBackend(nats, limits, replicas), {
     ...DEFAULT_TIMING,
     leaseMs,

@@ -9,6 +9,7 @@ import { backUpFrom } from '../../../../libs/admin/backup/backup.js';
 import { fromBytes, toBytes } from '../../../../libs/admin/backup/file.js';
 import type { Item } from '../../../../libs/admin/backup/items.js';
 import { stateFrom } from '../../../../libs/admin/backup/restore.js';
+import { temporaryStore } from '../../../../libs/backends/sqlite/sqlite-ordered-store.js';
 import { openSqliteStore, SQLITE_FILE } from '../../../../libs/backends/sqlite/sqlite-store.js';
 import { finish } from '../../../../libs/engine/slices.js';
 import { quoted } from '../../../../libs/net/checks.js';
@@ -16,6 +17,7 @@ import { isPetrimeshError, messageOf, PetrimeshError, unhandled } from '../../..
 import { FromLaterRelease } from '../../../../libs/partition/stored/records.js';
 import { changesOfInitial, hashInitial } from '../../../../libs/partition/upgrade/initial.js';
 import { survey } from '../../../../libs/partition/upgrade/survey.js';
+import { LocalCopy } from '../../../../libs/runtime/disk/local-copy.js';
 import { EXIT } from '../../../command/exit.js';
 import type { NetFlags } from '../../../command/flags.js';
 import { loadNet } from '../../../command/load-net.js';
@@ -122,7 +124,11 @@ export async function* stateOf(flags: StateFlags, withArchives: boolean): AsyncG
     );
   const streams = openSqliteStore(data);
   try {
-    yield* await backUpFrom([{ id: streams.id, name: data, streams }], systemClock, withArchives);
+    yield* backUpFrom([{ id: streams.id, name: data, streams }], {
+      clock: systemClock,
+      withArchives,
+      openStore: temporaryStore,
+    });
   } finally {
     streams.close();
   }
@@ -143,7 +149,7 @@ export async function backup(file: string, flags: StateFlags): Promise<void> {
 
 export async function dryRun(file: string, flags: StateFlags & NetFlags): Promise<void> {
   const { model } = await loadNet(file, flags);
-  const { durable } = await stateFrom(stateOf({ ...flags, net: model.name }, false));
+  const { durable } = await stateFrom(stateOf({ ...flags, net: model.name }, false), new LocalCopy(temporaryStore));
   if (durable.structure?.net !== model.name)
     throw new PetrimeshError('input', `That state is of net '${durable.structure?.net}', not '${model.name}'.`);
   const found = finish(survey(durable, model));

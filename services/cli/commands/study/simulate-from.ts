@@ -1,7 +1,9 @@
 /** `simulate --from`: a running net's marking, effect times and failure rates, in place of a scenario's. */
 
 import { stateFrom } from '../../../../libs/admin/backup/restore.js';
+import { temporaryStore } from '../../../../libs/backends/sqlite/sqlite-ordered-store.js';
 import { quoted } from '../../../../libs/net/checks.js';
+import { nameInId } from '../../../../libs/net/compile/compile.js';
 import { PetrimeshError } from '../../../../libs/net/errors.js';
 import type { TransitionModel } from '../../../../libs/net/model.js';
 import { after } from '../../../../libs/net/place.js';
@@ -10,8 +12,12 @@ import type { Mock, MockResult } from '../../../../libs/net/scenarios/scenario.j
 import type { Measured } from '../../../../libs/partition/requests/requests.js';
 import { BOUNDS_MS, type Histogram } from '../../../../libs/partition/state/histogram.js';
 import { migrated } from '../../../../libs/partition/upgrade/migrated.js';
+import { LocalCopy } from '../../../../libs/runtime/disk/local-copy.js';
 import { Remote, warnOfMissing } from '../../../command/remote.js';
+import { figure } from '../../../command/text.js';
 import { stateOf } from '../stores/backup.js';
+
+const MAX_TOKENS_FROM_DISK = 1_000_000;
 
 type Effect = Measured['transitions'][number]['effects'][number];
 
@@ -33,7 +39,16 @@ export async function settingsFromNet(
     '/measures',
   );
   warnOfMissing(missing);
-  const { durable, takenAt } = await stateFrom(stateOf(where, false));
+  const { durable, takenAt } = await stateFrom(stateOf(where, false), new LocalCopy(temporaryStore));
+  const kept = new Set(model.places.flatMap(({ id, name }) => (keep.includes(name) ? id : [])));
+  const places = [...durable.tokens.keys()].filter((id) => !kept.has(id));
+  const large = places.filter((id) => durable.disk.countOf(id) > MAX_TOKENS_FROM_DISK).map(nameInId);
+  if (large.length > 0) {
+    throw new PetrimeshError(
+      'input',
+      `A simulation runs in memory, and ${quoted(large)} has over ${figure(MAX_TOKENS_FROM_DISK)} tokens on disk. Name it in --keep, to use the scenario's tokens.`,
+    );
+  }
   const effectsOf = ({ name }: TransitionModel) =>
     partitions
       .flatMap(({ transitions }) => transitions.find((each) => each.name === name)?.effects ?? [])
@@ -49,7 +64,7 @@ export async function settingsFromNet(
 
   return ({ model, mocks, ...rest }) => {
     const values = new Map(model.places.map(({ id }) => [id, [] as unknown[]]));
-    for (const place of durable.tokens.keys()) {
+    for (const place of places) {
       for (const [, old, at] of durable.tokensOf(place)) {
         const [id = '', value] =
           (model.migrations.has(place) ? migrated(model, [place, old, at, false]) : [place, old]) ?? [];

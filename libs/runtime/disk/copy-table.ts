@@ -1,0 +1,171 @@
+/**
+ * One table of the local copy. A row has an entry in the index by id, in each index of its layout, and in the index by
+ * time while its delay has not been seen to end. An entry's key is the table, the index, the prefix and the position. Its
+ * value is the row's id (6 B) and time (8 B), and in the index by id, or a covering one, the token's value.
+ */
+
+import { END, idPosition, past, positionOf, prefixOf, timerPosition } from '../../engine/disk/keys.js';
+import { BY_ID, BY_TIME, type TableLayout } from '../../engine/disk/table-layout.js';
+import { type Cursor, isAfter, type Listed, type Row, type TableReader } from '../../engine/disk/written-rows.js';
+import type { Value } from '../../net/model.js';
+import { revive } from '../../net/tokens/plain.js';
+import { decodeRow, encodeRow } from '../../partition/stored/codec.js';
+import { type KeyValue, type OrderedStore, RESERVED_BYTES } from './ordered-store.js';
+
+const ID_AT = RESERVED_BYTES;
+const ID_BYTES = 6;
+const TIME_AT = ID_AT + ID_BYTES;
+const VALUE_AT = TIME_AT + 8;
+const MAX_COVERED_BYTES = 256;
+
+export interface TableState {
+  readonly place: string;
+  readonly layout: TableLayout;
+  count: number;
+  bytes: number;
+  timers: number;
+  cursor: Cursor;
+}
+
+/** What a table needs of the copy that it is in. */
+export interface TableHost {
+  readonly store: OrderedStore;
+  stateOf(table: number): TableState;
+  damaged(what: string): Error;
+}
+
+export class CopyTable implements TableReader {
+  private readonly name: string;
+
+  constructor(
+    private readonly host: TableHost,
+    private readonly number: number,
+  ) {
+    this.name = idPosition(number);
+  }
+
+  get count(): number {
+    return this.state.count;
+  }
+
+  get bytes(): number {
+    return this.state.bytes;
+  }
+
+  get timers(): number {
+    return this.state.timers;
+  }
+
+  get cursor(): Cursor {
+    return this.state.cursor;
+  }
+
+  scan(index: number, prefix: string, from: string, limit: number): Listed[] {
+    const base = this.keyOf(index) + prefix;
+    return this.host.store.scan(base + from, base + END, limit).map(([key, bytes]) => {
+      const { id, at } = headOf(bytes);
+      return {
+        position: key.slice(base.length),
+        id,
+        at,
+        read: () => rowOf(bytes.length > VALUE_AT ? bytes : this.bytesOf(id)),
+      };
+    });
+  }
+
+  /** Which of the ids it has. */
+  present(ids: readonly number[]): Set<number> {
+    return new Set(this.host.store.get(ids.map(this.rowKeyOf)).map(([, bytes]) => headOf(bytes).id));
+  }
+
+  add(rows: readonly Row[]): void {
+    const { state } = this;
+    // Each index's entries are kept together, so that consecutive writes go to the same pages.
+    const byId: KeyValue[] = [];
+    const others: KeyValue[] = [];
+    for (const row of rows) {
+      const value = encodeRow(row.value);
+      const isCovered = state.layout.covering && value.length <= MAX_COVERED_BYTES;
+      byId.push([this.rowKeyOf(row.id), entryOf(row, value)]);
+      for (const key of this.indexKeysOf(row)) others.push([key, entryOf(row, isCovered ? value : undefined)]);
+      state.count++;
+      state.bytes += value.length + VALUE_AT;
+      if (!isAfter(row.at, row.id, state.cursor)) continue;
+      others.push([this.timerKeyOf(row.at, row.id), entryOf(row, undefined)]);
+      state.timers++;
+    }
+    this.host.store.put(byId.concat(others.sort(([a], [b]) => (a < b ? -1 : 1))));
+  }
+
+  /** An id that it lacks is passed over: the row was in a piece that has been dropped. */
+  remove(ids: readonly number[]): void {
+    const { state, host } = this;
+    const keys: string[] = [];
+    for (const [, bytes] of host.store.take(ids.map(this.rowKeyOf))) {
+      const { id, at } = headOf(bytes);
+      if (state.layout.indexes.length > 0) keys.push(...this.indexKeysOf(rowOf(bytes)));
+      state.count--;
+      state.bytes -= bytes.length;
+      if (!isAfter(at, id, state.cursor)) continue;
+      keys.push(this.timerKeyOf(at, id));
+      state.timers--;
+    }
+    if (host.store.delete(keys.sort()) !== keys.length) throw host.damaged('an index lacks a token');
+  }
+
+  /** The search has seen every delay end that comes up to the cursor. */
+  advance(cursor: Cursor): void {
+    const { state } = this;
+    if (!isAfter(...cursor, state.cursor)) return;
+    state.timers -= this.host.store.deleteRange(this.keyOf(BY_TIME), past(this.timerKeyOf(...cursor)));
+    state.cursor = cursor;
+  }
+
+  drop(): void {
+    this.host.store.deleteRange(this.name, `${this.name}\ud7ff`);
+  }
+
+  private get state(): TableState {
+    return this.host.stateOf(this.number);
+  }
+
+  private bytesOf(id: number): Uint8Array {
+    const [entry] = this.host.store.get([this.rowKeyOf(id)]);
+    if (!entry) throw this.host.damaged('an index names a token that is missing');
+    return entry[1];
+  }
+
+  private keyOf(index: number): string {
+    return this.name + String.fromCharCode(50 + index);
+  }
+
+  private readonly rowKeyOf = (id: number): string => this.keyOf(BY_ID) + idPosition(id);
+
+  private timerKeyOf(at: number, id: number): string {
+    return this.keyOf(BY_TIME) + timerPosition(at, id);
+  }
+
+  private indexKeysOf({ id, value }: Row): string[] {
+    const { indexes, order } = this.state.layout;
+    const position = indexes.length > 0 ? positionOf(order, value, id) : '';
+    return indexes.map((fields, index) => this.keyOf(index) + prefixOf(fields, value) + position);
+  }
+}
+
+function entryOf({ id, at }: Row, value: Uint8Array | undefined): Buffer {
+  const bytes = Buffer.allocUnsafe(VALUE_AT + (value?.length ?? 0));
+  bytes.writeUIntLE(id, ID_AT, ID_BYTES);
+  bytes.writeDoubleLE(at, TIME_AT);
+  if (value) bytes.set(value, VALUE_AT);
+  return bytes;
+}
+
+function headOf(bytes: Uint8Array): Pick<Row, 'id' | 'at'> {
+  const buffer = Buffer.from(bytes.buffer, bytes.byteOffset, VALUE_AT);
+  return { id: buffer.readUIntLE(ID_AT, ID_BYTES), at: buffer.readDoubleLE(TIME_AT) };
+}
+
+function rowOf(bytes: Uint8Array): Row {
+  const { id, at } = headOf(bytes);
+  return { id, at, value: revive(decodeRow<Value>(bytes.subarray(VALUE_AT))) };
+}

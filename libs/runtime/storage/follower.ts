@@ -1,0 +1,270 @@
+/**
+ * Reads a partition's stored state, and keeps reading as the log grows. A standby follows from the start, and any other
+ * worker only as it takes over.
+ *
+ * It is *warm* while it holds the tokens in a built engine. That needs code which keeps every stored place as it is, and a
+ * layout that is not changing. Otherwise it is *cold*, and the engine is built after the takeover.
+ */
+
+import type { Sliced } from '../../engine/slices.js';
+import { isPetrimeshError } from '../../net/errors.js';
+import { Replica, type ReplicaOptions } from '../../partition/replica.js';
+import { cacheBytesOf } from '../../partition/state/checkpoints.js';
+import { DurableState } from '../../partition/stored/durable-state.js';
+import { type AnyFact, Fact } from '../../partition/stored/facts.js';
+import { CopyDamaged, type Manifest } from '../../partition/stored/manifest.js';
+import type { Member, RoutingTable } from '../../partition/stored/routing-table.js';
+import { keepsPlaces } from '../../partition/upgrade/compatibility.js';
+import { hashInitial } from '../../partition/upgrade/initial.js';
+import { checkUpgrade } from '../../partition/upgrade/survey.js';
+import { LocalCopy } from '../disk/local-copy.js';
+import type { OpenStore } from '../disk/ordered-store.js';
+import { catchUp } from '../disk/pieces.js';
+import type { Environment } from '../environment.js';
+import type { Retrier } from '../retrier.js';
+import { Slicer } from '../slicer.js';
+import { archivedCount } from './archive.js';
+import { type Replayed, readSnapshot, stepsIn } from './replay.js';
+import { relayed, type Streams } from './stream.js';
+
+/** A warm follower cannot go on from here, and must read the state again. */
+class Outdated extends Error {}
+
+export class Follower {
+  readonly copy: LocalCopy;
+  durable = new DurableState();
+  /** Undefined until the snapshot has been read. */
+  replayed: Replayed | undefined;
+  private replica: Replica | undefined;
+  /** The manifest that the copy has caught up with. */
+  private adopted: Manifest | undefined;
+  /** What the replica's ownership of tokens depends on. */
+  private layout = '';
+  /** The latest snapshot's last record when reading began. */
+  private snapshotEnd: number | undefined;
+  private costAtSave = 0;
+  private readonly streams: Streams;
+  private readonly slicer: Slicer;
+
+  constructor(
+    private readonly environment: Environment,
+    private readonly self: Member,
+    private readonly retrier: Retrier,
+  ) {
+    const { backend, model, watchdog, openStore } = environment;
+    const { log, snapshots, archive } = backend.streams(self);
+    const retried = <T>(operation: () => Promise<T>) => retrier.retry(operation);
+    this.streams = {
+      log: relayed(log, retried),
+      snapshots: relayed(snapshots, retried),
+      archive: relayed(archive, retried),
+    };
+    this.copy = new LocalCopy(() => (openStore as OpenStore)(self.id), model);
+    this.slicer = new Slicer(retrier, watchdog?.setBusy ?? (() => {}));
+  }
+
+  get isWarm(): boolean {
+    return this.replica !== undefined;
+  }
+
+  /** Reads to the end of the log, and becomes warm if it can. It throws if this code cannot run what is stored. */
+  async catchUp(table: RoutingTable): Promise<void> {
+    for (;;) {
+      try {
+        await this.readOn();
+        if (this.replica || !this.mayBeWarm) return;
+        await this.check();
+        await this.warmUp(table);
+      } catch (error) {
+        const mayRetry = await this.mayPass(error);
+        this.reset();
+        if (!mayRetry) throw error;
+      }
+    }
+  }
+
+  /** Throws if this code cannot run what is stored. */
+  check(): Promise<void> {
+    const { model, limits } = this.environment;
+    const colours = this.replica ? 'none' : 'changed';
+    return this.slicer.run(checkUpgrade(this.durable, model, { colours, memoryBytes: limits.memoryBytes }));
+  }
+
+  /** For a standby, after `catchUp`. Returns whether it has more to do at once. */
+  async prepare(): Promise<boolean> {
+    const { clock, limits } = this.environment;
+    const { replica } = this;
+    await this.forgetOld();
+    if (!replica) return false;
+    try {
+      await this.slicer.run(replica.lockHeld());
+      const busy = await this.slicer.run(once(() => replica.search(clock.now())));
+      const { cost = 0, unsavedBytes = 0 } = replica.engine.pager ?? {};
+      if (Math.max(unsavedBytes, cost - this.costAtSave) > cacheBytesOf(limits) / 4) await this.saveProgress();
+      return busy;
+    } catch (error) {
+      this.reset();
+      if (!(await this.mayPass(error))) throw error;
+      return true;
+    }
+  }
+
+  /** For the new owner, which must not call anything else afterwards but for the copy. */
+  async handOver(table: RoutingTable): Promise<Replica> {
+    const replica = this.replica ?? (await this.build(table));
+    this.durable.keeper = undefined;
+    this.reset();
+    return replica;
+  }
+
+  private reset(): void {
+    this.durable = new DurableState();
+    this.replayed = undefined;
+    this.replica = undefined;
+    this.adopted = undefined;
+  }
+
+  /** Whether reading again may get past the error. */
+  private async mayPass(error: unknown): Promise<boolean> {
+    if (error instanceof CopyDamaged && !this.retrier.stopped)
+      this.environment.log.warn({}, `${error.message} Rebuilding it from the store.`);
+    if (error instanceof CopyDamaged || error instanceof Outdated) return !this.retrier.stopped;
+    // What seems to be missing may have been trimmed just now, by an owner that still runs.
+    return (
+      isPetrimeshError(error, 'damaged') && (await this.streams.snapshots.latest('end'))?.sequence !== this.snapshotEnd
+    );
+  }
+
+  private async readOn(): Promise<void> {
+    const { log, snapshots } = this.streams;
+    if (!this.replayed) {
+      this.snapshotEnd = (await snapshots.latest('end'))?.sequence;
+      this.replayed = await readSnapshot(this.streams, this.apply);
+    }
+    await this.replayed.tail.readThrough(await log.last(), this.apply);
+    if (await this.adopt()) await this.readOn();
+  }
+
+  private readonly apply = async (batch: Uint8Array, where: string): Promise<void> => {
+    await this.slicer.run(this.applySteps(batch, where));
+    if (this.replica) await this.adopt();
+  };
+
+  private *applySteps(batch: Uint8Array, where: string): Sliced<void> {
+    const { durable, replica } = this;
+    replica?.engine.advance(this.environment.clock.now());
+    for (const facts of stepsIn(batch)) {
+      // The structure and the layout say what the facts after them mean.
+      for (const some of replica && facts.some(changesSetting) ? facts.map((fact) => [fact]) : [facts]) {
+        durable.apply(some, where);
+        if (replica && some.some(changesSetting) && (!this.mayBeWarm || this.layoutNow !== this.layout))
+          throw new Outdated();
+        if (replica && (replica.hasMisfit || some[0]?.[0] === Fact.Migrated)) throw new Outdated();
+      }
+      yield;
+    }
+  }
+
+  /** Brings the copy up to the manifest. Returns whether that may have taken long. */
+  private async adopt(): Promise<boolean> {
+    const { copy, environment, durable, replica } = this;
+    const { manifest, generation } = durable.disk;
+    if (
+      manifest === this.adopted ||
+      (manifest.tables.length === 0 && !replica?.engine.pager?.places.some(({ rows }) => rows.table))
+    )
+      return false;
+    const now = environment.clock.now();
+    const isFirst = durable.disk.copy === undefined;
+    const misfit = await this.retrier.retry(async () => copy.misfit(manifest, generation, now));
+    if (misfit && replica && !isFirst) throw new Outdated();
+    if (misfit) await this.write(() => copy.erase());
+    const isRebuilt = !replica && isFirst && copy.applied[0] === 0 && manifest.segments.length > 0;
+    const count = manifest.tables.reduce((sum, table) => sum + table.count, 0);
+    if (isRebuilt)
+      environment.log.info(
+        {},
+        `Copying ${count} token(s) from the store to ${copy.store.name}, since ${misfit ?? 'it is empty'}`,
+      );
+    await this.saveProgress();
+    await catchUp(copy, this.streams.snapshots, manifest, now, this.write);
+    durable.disk.copy = copy;
+    replica?.adopt(copy);
+    this.adopted = manifest;
+    return isRebuilt;
+  }
+
+  private async saveProgress(): Promise<void> {
+    const { replica, copy, durable } = this;
+    if (!replica?.engine.pager || durable.disk.manifest.generation === 0) return;
+    await this.slicer.run(replica.lockHeld());
+    await this.write(() =>
+      replica.saveProgress((update) => copy.saveProgress(update, durable.disk.manifest.generation)),
+    );
+    this.costAtSave = replica.engine.pager.cost;
+  }
+
+  private readonly write = (change: () => void): Promise<void> =>
+    this.retrier.retry(() => this.slicer.run(once(change)));
+
+  private async warmUp(table: RoutingTable): Promise<void> {
+    await this.slicer.run(hashInitial(this.environment.model));
+    this.replica = await this.build(table);
+    this.durable.keeper = this.replica;
+    this.layout = this.layoutNow;
+    this.costAtSave = 0;
+  }
+
+  private build(table: RoutingTable): Promise<Replica> {
+    const { model, limits, clock, backend, openStore } = this.environment;
+    const options: ReplicaOptions = {
+      model,
+      table,
+      limits,
+      self: this.self,
+      hasDisk: backend.keepsLogs && !!openStore,
+      clockLead: () => clock.lead,
+    };
+    return this.slicer.run(Replica.build(options, this.durable, clock.now()));
+  }
+
+  private get mayBeWarm(): boolean {
+    const {
+      durable,
+      environment: { model },
+    } = this;
+    const { routes, move, disk } = durable;
+    const isLeavingDisk = model.places.some(({ id, disk: isOnDisk }) => !isOnDisk && disk.tableOf(id));
+    const isSettled = routes.get(model.name)?.previous === null && !move.giving && move.unhanded.length === 0;
+    return isSettled && !isLeavingDisk && keepsPlaces(durable, model);
+  }
+
+  private get layoutNow(): string {
+    return JSON.stringify(this.durable.routes.get(this.environment.model.name)?.layout);
+  }
+
+  /** No fact says that archived tokens have been stored, or that a receipt has expired. */
+  private async forgetOld(): Promise<void> {
+    const { archivings, receipts } = this.durable;
+    const now = this.environment.clock.now();
+    for (const [key, [{ until }]] of receipts) if (until > now || !receipts.delete(key)) break;
+    if (archivings.length < MIN_ARCHIVINGS) return;
+    const counts = new Map<string, number>();
+    for (const place of new Set(archivings.map((each) => each.place)))
+      counts.set(place, await archivedCount(this.streams.archive, place));
+    const missing = archivings.splice(0).filter(({ place, first }) => first >= (counts.get(place) as number));
+    for (const archiving of missing) archivings.push(archiving);
+  }
+}
+
+/** With fewer, it is not worth asking which the archive has. */
+const MIN_ARCHIVINGS = 16;
+
+function changesSetting([kind]: AnyFact): boolean {
+  return kind === Fact.Epoch || kind === Fact.Route || kind === Fact.Migrated;
+}
+
+// biome-ignore lint/correctness/useYield: it is work of one slice.
+function* once<T>(work: () => T): Sliced<T> {
+  return work();
+}
