@@ -47,6 +47,8 @@ export interface LeaseKeeper {
   readonly setBusy: (busy: boolean) => void;
   /** Returns how to say that the lease is held no longer. */
   keepLease(partition: string, holder: string, leaseMs: number): () => void;
+  /** For a lease that it keeps: answers under `pulseOf(holder)` for as long as it would renew that. */
+  startPulse(holder: string): void;
 }
 
 export interface Timing {

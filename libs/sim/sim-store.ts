@@ -51,6 +51,7 @@ class ObservedLog extends MemoryStream {
     const batch = this.assembler.add(part, this.name);
     for (const fact of batch ? stepsIn(batch).flat() : []) {
       if (fact[0] === Fact.Note) this.observer.committed(fact[1]);
+      if (fact[0] === Fact.Disk) this.observer.count(fact[1].dropped[0] > 0 ? 'dropped piece' : 'checkpoint');
       if (fact[0] === Fact.Aside) this.observer.count('put set aside');
       const step = stepOfMove(fact);
       if (step) this.observer.moved(this.partition, step);

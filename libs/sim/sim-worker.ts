@@ -36,6 +36,8 @@ export interface SimWorkerObserver {
 /** Lines of the log that show which paths a run has taken. */
 const NOTABLE = [
   [/^Standing by: /, 'stands by'],
+  [/^Ready to take /, 'is a warm standby'],
+  [/^Copying \d+ token/, 'rebuilds its local copy'],
   [/ Standing by\.$/, 'is deposed'],
   [/until the move has ended$/, 'takes care of a partition during a move'],
   [/since its removal$/, 'takes care of a removed partition'],
@@ -88,8 +90,8 @@ export class SimWorker {
 
   private readonly note = (_: object, message: string): void => {
     if (!this.process.alive) return;
-    // A caretaker only logs its failures, so that it does not end the worker's own partition.
-    if (/^Cannot (run|look after)/.test(message)) this.observer.fail(new Error(message));
+    // A caretaker and a standby only log their failures, so that those do not end the worker.
+    if (/^(Cannot (run|look after)|This standby cannot)/.test(message)) this.observer.fail(new Error(message));
     this.stoodBy ||= message.includes('Standing by');
     for (const [pattern, what] of NOTABLE) if (pattern.test(message)) this.tell(what);
   };

@@ -20,6 +20,7 @@ import { TableChanges } from '../../libs/runtime/table-changes.js';
 import { deploy } from '../../libs/runtime/workers/worker.js';
 import { systemClock } from './clock.js';
 import type { Started } from './embedded.js';
+import { FrozenWorkers } from './frozen-workers.js';
 import type { Hosting } from './hosting.js';
 import { moveToNats } from './move-to-nats.js';
 import { WorkerProcesses } from './worker-processes.js';
@@ -169,10 +170,13 @@ class Supervisor {
       model: { name },
     } = this.options;
     const changes = new TableChanges(backend.registry, [name]);
+    const frozen = new FrozenWorkers(backend.leases, workers, this.retrier);
+    frozen.run().catch((error) => this.stop(0, error));
     for (; ; await changes.wait(this.retrier, DEFAULT_TIMING.tablePollMs)) {
       const table = (await this.retrier.retry(() => backend.registry.deployment(name)))?.table;
       if (!table) throw lostTable(name, 'is missing');
       for (const member of holdersOf(table)) void workers.ensureRunning(member.name);
+      frozen.watch(holdersOf(table));
       if (formatOf(table) < LATEST_FORMAT) void this.raiseFormat(backend);
       // Admitted here and not by the new workers, since a worker that fails stops the whole net.
       if (table.joining.length > 0) await this.admit(backend).catch((error) => log.error({}, messageOf(error)));

@@ -21,6 +21,8 @@ export interface WatchdogData {
   readonly nats?: { readonly url: string; readonly options: NatsOptions };
 }
 
+export type WatchdogMessage = LeaseMessage | { readonly pulse: string };
+
 export interface LeaseMessage {
   readonly partition: string;
   readonly holder: string;

@@ -4,8 +4,8 @@ import { writeSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { parentPort, workerData } from 'node:worker_threads';
-import type { Backend } from '../../libs/runtime/backend.js';
-import { Cell, type LeaseMessage, TICK_MS, type WatchdogData } from './watchdog-protocol.js';
+import type { Keeper } from './watchdog-leases.js';
+import { Cell, type LeaseMessage, TICK_MS, type WatchdogData, type WatchdogMessage } from './watchdog-protocol.js';
 
 const REPORT_AFTER_MS = 10_000;
 /** How long a stuck process may ignore a stop signal, on top of the grace for effects. */
@@ -22,19 +22,28 @@ const STACK_TIMEOUT_MS = 500;
 const SUSPENDED_MS = 1000;
 const PINO_ERROR = 50;
 
+interface KeptLease extends LeaseMessage {
+  renewedAt: number;
+  hasPulse?: boolean;
+  stopPulse?: Promise<() => void> | undefined;
+}
+
 const { cells, signals, graceMs, logFields, nats } = workerData as WatchdogData;
-const leases = new Map<string, LeaseMessage & { renewedAt: number }>();
+const leases = new Map<string, KeptLease>();
 let turns = 0;
 let turnedAt = performance.now();
 let tickedAt = turnedAt;
 let reported = false;
 let signalled: { readonly name: string; readonly at: number } | undefined;
-let renewer: Promise<(lease: LeaseMessage) => Promise<void>> | undefined;
+let keeper: Promise<Keeper> | undefined;
 
-parentPort?.on('message', (message: LeaseMessage) => {
+parentPort?.on('message', (message: WatchdogMessage) => {
+  const known = leases.get('pulse' in message ? message.pulse : message.holder);
+  if ('pulse' in message) return void Object.assign(known ?? {}, { hasPulse: true });
+  if (known) setPulse(known, false);
   if (message.leaseMs === undefined) return void leases.delete(message.holder);
   leases.set(message.holder, { ...message, renewedAt: 0 });
-  setTimeout(loadRenewer, PRELOAD_AFTER_MS);
+  setTimeout(loadKeeper, PRELOAD_AFTER_MS);
 });
 
 setInterval(() => {
@@ -47,7 +56,7 @@ setInterval(() => {
     turnedAt = now;
     reported = false;
   }
-  renewLeases(now);
+  keepLeases(now);
   if (signalled && now - Math.max(turnedAt, signalled.at) > graceMs + STOP_AFTER_MS) {
     const message = `The process cannot heed ${signalled.name}, and is ended now. Nothing that was acknowledged is lost.`;
     signalled = undefined;
@@ -66,48 +75,37 @@ for (const name of signals) {
 }
 
 /**
- * Renews leases while the main thread is stuck: for up to MAX_BUSY_MS in the partition's own work, and for one lease's
+ * Keeps leases while the main thread is stuck: for up to MAX_BUSY_MS in the partition's own work, and for one lease's
  * length in anything else, such as an effect that blocks.
  */
-function renewLeases(now: number): void {
+function keepLeases(now: number): void {
   const stuckMs = now - turnedAt;
   const isBusy = Atomics.load(cells, Cell.Busy) === 1;
   for (const lease of leases.values()) {
     const { leaseMs = 0, renewedAt } = lease;
     const every = leaseMs / RENEWALS_PER_LEASE;
-    if (stuckMs < Math.max(2 * TICK_MS, every / 2) || now - renewedAt < every) continue;
-    if (stuckMs > (isBusy ? Math.max(leaseMs, MAX_BUSY_MS) : leaseMs)) continue;
+    const isHealthy = stuckMs <= (isBusy ? Math.max(leaseMs, MAX_BUSY_MS) : leaseMs);
+    if (lease.hasPulse) setPulse(lease, isHealthy);
+    if (!isHealthy || stuckMs < Math.max(2 * TICK_MS, every / 2) || now - renewedAt < every) continue;
     lease.renewedAt = now;
     // A failure is ignored: while NATS cannot be reached, a standby does not count the time against the lease either.
-    loadRenewer()
-      .then((renew) => renew(lease))
+    loadKeeper()
+      .then((keeper) => keeper.renew(lease))
       .catch(() => {});
   }
 }
 
-/** It connects only when it is first needed, since an account may limit its connections. */
-function loadRenewer(): NonNullable<typeof renewer> {
-  const modules = () =>
-    Promise.all([
-      import('../../libs/backends/jetstream/connection.js'),
-      import('../../libs/backends/jetstream/jetstream-backend.js'),
-      import('../../libs/net/limits.js'),
-      import('../../libs/runtime/workers/lease.js'),
-    ]);
-  renewer ??= modules().then(([{ Nats }, { JetStreamBackend }, { DEFAULT_LIMITS }, { renewFor }]) => {
-    let backend: Promise<Backend> | undefined;
-    return async ({ partition, holder }) => {
-      if (!nats) return;
-      backend ??= Nats.connect(nats.url, 'petrimesh watchdog', nats.options).then(
-        (connected) => new JetStreamBackend(connected, DEFAULT_LIMITS),
-      );
-      backend.catch(() => {
-        backend = undefined;
-      });
-      await renewFor((await backend).leases, partition, holder);
-    };
-  });
-  return renewer;
+function setPulse(lease: KeptLease, isOn: boolean): void {
+  if (isOn) lease.stopPulse ??= loadKeeper().then((keeper) => keeper.pulse(lease.holder));
+  else {
+    void lease.stopPulse?.then((stop) => stop());
+    lease.stopPulse = undefined;
+  }
+}
+
+function loadKeeper(): Promise<Keeper> {
+  keeper ??= import('./watchdog-leases.js').then(({ Keeper }) => new Keeper(nats));
+  return keeper;
 }
 
 async function report(consequence: string): Promise<void> {

@@ -1,13 +1,13 @@
 /**
  * A thread that acts while the event loop stands still, as it does in a long step or in a guard that loops. It renews
- * this process's leases for a while, logs where the process is stuck, and ends it if it has been told to stop.
+ * this process's leases and answers their pulses for a while, logs where the process is stuck, and ends it if it has been told to stop.
  */
 
 import { Worker } from 'node:worker_threads';
 import type { NatsOptions } from '../../libs/backends/jetstream/connection.js';
 import { messageOf } from '../../libs/net/errors.js';
 import type { LeaseKeeper, Log } from '../../libs/runtime/environment.js';
-import { Cell, type LeaseMessage, TICK_MS, type WatchdogData } from './watchdog-protocol.js';
+import { Cell, type LeaseMessage, TICK_MS, type WatchdogData, type WatchdogMessage } from './watchdog-protocol.js';
 
 export interface WatchdogOptions extends Omit<WatchdogData, 'cells' | 'nats'> {
   readonly log: Log;
@@ -41,5 +41,9 @@ export class Watchdog implements LeaseKeeper {
     const tell = (message: LeaseMessage) => this.thread.postMessage(message);
     tell({ partition, holder, leaseMs });
     return () => tell({ partition, holder, leaseMs: undefined });
+  }
+
+  startPulse(holder: string): void {
+    this.thread.postMessage({ pulse: holder } satisfies WatchdogMessage);
   }
 }

@@ -41,6 +41,14 @@ export class WorkerProcesses {
     return started;
   }
 
+  /** Ends one of its workers that has stopped answering, and so has it restarted. Any other process is left alone. */
+  replace(pid: number, partition: string): void {
+    const worker = [...this.workers].find((each) => each.pid === pid);
+    if (!worker || worker.killed || this.stopping) return;
+    this.log.warn({ partition }, `The worker of partition '${partition}' is frozen. Ending it.`);
+    worker.kill('SIGKILL');
+  }
+
   async stop(graceMs: number): Promise<void> {
     this.stopping = true;
     await Promise.all(Array.from(this.workers, (worker) => terminate(worker, graceMs + KILL_AFTER_MS)));

@@ -133,7 +133,8 @@ function operated(model, count, story) {
       return settle();
     };
     const backedUp = async () =>
-      (await stateFrom(backUp(cluster.backend, 'n', { clock: new SimProcess(cluster.time, 0), withArchives: true }))).durable;
+      (await stateFrom(backUp(cluster.backend, 'n', { clock: new SimProcess(cluster.time, 0), withArchives: true })))
+        .durable;
     await story({ cluster, client: new NetClient(cluster.backend, 'n'), partitions, settle, upgrade, backedUp });
   });
 }

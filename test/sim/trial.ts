@@ -1,4 +1,5 @@
 /** One seed of the cluster simulator: it picks the nets, the partition counts, the settings, the schedule and the faults. */
+
 import assert from 'node:assert/strict';
 import { NetClient } from '../../libs/admin/client/net-client.js';
 import { unlessDown } from '../../libs/net/errors.js';
@@ -11,6 +12,7 @@ import { reshape } from '../../libs/sim/reshaping.js';
 import { generateToken } from '../support/reference/generate.js';
 import { describeNote, noteOf, Referee } from '../support/reference/referee.js';
 import { sweepAsFor } from '../support/reference/sweeping.js';
+import { Disks, putOnDisk } from './disks.js';
 import { pickWorkload } from './workloads.js';
 
 const HOUR = 3_600_000;
@@ -24,6 +26,8 @@ export class Trial {
   private readonly workload;
   private readonly models;
   private readonly skewMs;
+  /** Every second seed has places on disk. */
+  private readonly disks;
   private readonly slowestEffectMs;
   /** Committed happenings, and what clients were told. `order` is when each came about. */
   private readonly notes = [];
@@ -44,6 +48,10 @@ export class Trial {
     this.random = random;
     this.workload = pick(random);
     this.models = this.workload.deployed.map(modelOf);
+    if (seed % 2 === 0) {
+      this.disks = new Disks(random, (what) => this.cluster.count(what));
+      this.workload.text.push(`on disk: ${this.models.flatMap((model) => putOnDisk(model, random))}`);
+    }
     this.skewMs = random.pick([0, 0, 20, 200]);
     this.slowestEffectMs = random.pick([60, 60, 600, 3000]);
     this.cluster = new SimCluster({
@@ -52,7 +60,12 @@ export class Trial {
       latencyMs: random.pick([1, 5, 30]),
       restartMs: random.pick([20, 300, 2000]),
       oneMachine: random.chance(0.5),
-      timing: { leaseMs: random.pick([500, 2000]), inboxTrimMs: random.pick([5, 50]) },
+      timing: {
+        leaseMs: random.pick([500, 2000]),
+        inboxTrimMs: random.pick([5, 50]),
+        trimDelayMs: [0, 1000][(seed % 5) % 2],
+      },
+      openStore: this.disks?.open,
       stepBudget: random.pick([1, 4, 1000]),
       recordBytes: random.pick([200, 1000, 100_000]),
       inboxEnvelopes: random.pick([3, 1000]),
@@ -66,6 +79,7 @@ export class Trial {
         moveChunkBytes: random.pick([1, 300, 1e6]),
         asideBytes: random.pick([1, 1e6]),
         crashesPerFiring: [2, 4, 1000][seed % 3],
+        ...(this.disks && { diskCacheBytes: random.pick([600, 600, 2000, 10_000]) }),
       }),
       effects: (_model, clock) => (firing, context, done) => this.effect(clock, firing, context, done),
       observe: (member, happening, now) => ({ ...noteOf(happening, now), partition: member.id, ...this.stamp() }),
@@ -100,6 +114,8 @@ export class Trial {
     } catch (error) {
       error.message = `Seed ${this.seed} fails: ${error.message}\n${this.history()}\nSeed ${this.seed} fails: ${error.message}`;
       throw error;
+    } finally {
+      this.disks?.close();
     }
   }
 
@@ -126,6 +142,7 @@ export class Trial {
     };
     const deployed = Promise.all((random.chance(0.5) ? models : models.toReversed()).map(deploy));
     const faults = faultsMs > 0 && injectFaults(cluster, random, faultsMs);
+    if (this.disks && faults) this.disks.faults = random.pick([0, 0.02]);
     await deployed;
     const clients = models.map((model) => new NetClient(cluster.backend, model.name));
     let fed = false;
@@ -140,6 +157,7 @@ export class Trial {
       ...Array.from({ length: this.workload.puts }, (_, i) => this.put(clients, i, faultsMs)),
     ]);
     fed = true;
+    if (this.disks) this.disks.faults = 0;
     await watching;
     // A frozen worker may still wake, and a stopping one go, after the net has first been seen at rest.
     await cluster.time.sleep(3000);

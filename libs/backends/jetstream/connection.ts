@@ -27,6 +27,8 @@ export interface NatsOptions extends NatsSecurity {
   readonly natsMaxPayload?: number;
   /** The URLs of the servers' monitoring ports, with commas between. */
   readonly natsMonitor?: string;
+  /** For a connection that carries a pulse, and so must leave a frozen server within a second. */
+  readonly isUrgent?: boolean;
 }
 
 /** A connection to a NATS that is known to be fit for use. It reconnects without end. */
@@ -69,6 +71,7 @@ export class Nats {
       // A frozen server is left within seconds, not the default minutes.
       pingInterval: 2000,
       noAsyncTraces: true,
+      ...(options.isUrgent && { pingInterval: 250, timeout: 1000, reconnectTimeWait: 50 }),
     }).catch((error) => {
       const remedy = /authoriz|authentic|credentials|nkeys/i.test(messageOf(error))
         ? 'Give the right credentials: in the URL, as nats://user:password@host:port, or with --nats-creds'

@@ -11,7 +11,7 @@ export class DiskState {
   manifest = NO_MANIFEST;
   /** Of the next capture. */
   generation = 1;
-  /** Whoever reads rows sets it, once it matches the manifest. */
+  /** Whoever reads rows sets it, and must first bring it up to the manifest. */
   copy: LocalTables | undefined;
   /** Tokens of tested places that were in memory and have gone. Tokens on disk may have been waiting for that. */
   vanished: (readonly [place: string, value: Value, stamp: number])[] = [];

@@ -32,7 +32,7 @@ class Outdated extends Error {}
 
 export class Follower {
   readonly copy: LocalCopy;
-  durable = new DurableState();
+  durable!: DurableState;
   /** Undefined until the snapshot has been read. */
   replayed: Replayed | undefined;
   private replica: Replica | undefined;
@@ -61,6 +61,7 @@ export class Follower {
     };
     this.copy = new LocalCopy(() => (openStore as OpenStore)(self.id), model);
     this.slicer = new Slicer(retrier, watchdog?.setBusy ?? (() => {}));
+    this.reset();
   }
 
   get isWarm(): boolean {
@@ -119,6 +120,7 @@ export class Follower {
 
   private reset(): void {
     this.durable = new DurableState();
+    this.durable.disk.copy = this.copy;
     this.replayed = undefined;
     this.replica = undefined;
     this.adopted = undefined;
@@ -175,7 +177,7 @@ export class Follower {
     )
       return false;
     const now = environment.clock.now();
-    const isFirst = durable.disk.copy === undefined;
+    const isFirst = this.adopted === undefined;
     const misfit = await this.retrier.retry(async () => copy.misfit(manifest, generation, now));
     if (misfit && replica && !isFirst) throw new Outdated();
     if (misfit) await this.write(() => copy.erase());
@@ -188,7 +190,6 @@ export class Follower {
       );
     await this.saveProgress();
     await catchUp(copy, this.streams.snapshots, manifest, now, this.write);
-    durable.disk.copy = copy;
     replica?.adopt(copy);
     this.adopted = manifest;
     return isRebuilt;
@@ -196,7 +197,7 @@ export class Follower {
 
   private async saveProgress(): Promise<void> {
     const { replica, copy, durable } = this;
-    if (!replica?.engine.pager || durable.disk.manifest.generation === 0) return;
+    if (!replica?.engine.pager || durable.disk.manifest.tables.length === 0) return;
     await this.slicer.run(replica.lockHeld());
     await this.write(() =>
       replica.saveProgress((update) => copy.saveProgress(update, durable.disk.manifest.generation)),

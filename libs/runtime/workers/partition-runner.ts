@@ -15,8 +15,11 @@ import { OwnerServer } from '../owner-server.js';
 import { Retrier } from '../retrier.js';
 import { Follower } from '../storage/follower.js';
 import { Lease } from './lease.js';
+import { standbyOf } from './lease-watch.js';
 import { RoutingWatcher } from './routing-watcher.js';
 import { Standby } from './standby.js';
+
+const WATCHED_POLL_MS = 1000;
 
 export interface RunnerOptions {
   readonly member: Member;
@@ -146,6 +149,7 @@ export class PartitionRunner {
         () => lose(new PetrimeshError('fenced', "Another worker has taken this partition's lease.")),
         (error) => retrier.stopped || lose(error),
       );
+    this.pulseOnceWatched(retrier).catch(() => {});
     const watcher = new RoutingWatcher(environment, retrier);
     try {
       await this.standby?.stop();
@@ -172,6 +176,13 @@ export class PartitionRunner {
       lease.reached = Math.max(lease.reached, owner?.store.reached ?? 0);
       this.owner = undefined;
     }
+  }
+
+  /** A pulse takes a connection of its own, which an account may be short of. So there is none until somebody listens. */
+  private async pulseOnceWatched(retrier: Retrier): Promise<void> {
+    const { backend, watchdog } = this.environment;
+    for (; watchdog && !retrier.stopped; await retrier.sleep(WATCHED_POLL_MS))
+      if (await backend.leases.isConnected(standbyOf(this.options.member.id))) return watchdog.startPulse(this.self.id);
   }
 
   /** Gives the owner its mail, its requests and the routing tables, until it ends. */
