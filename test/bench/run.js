@@ -11,6 +11,8 @@ const SUITES = [
   'partitions',
   'crawl',
   'restart',
+  'takeover',
+  'disk',
   'latency',
   'bank',
   'start-up',
@@ -19,7 +21,7 @@ const SUITES = [
 ];
 const REPEATS = Number(process.env.REPEATS ?? 3);
 const TRIAL = fileURLToPath(new URL('support/trial.js', import.meta.url));
-const TRIAL_MS = 600_000;
+const TRIAL_MS = 6 * 3_600_000;
 
 const chosen = process.argv.length > 2 ? process.argv.slice(2) : SUITES;
 if (chosen.some((suite) => !SUITES.includes(suite)) || !(Number.isInteger(REPEATS) && REPEATS > 0)) {
@@ -62,8 +64,8 @@ for (const server of servers) console.log(output(server, '--version').trim());
 
 const verdicts = [];
 for (const suite of chosen) {
-  const { trials, goals, deterministic } = await import(`./suites/${suite}.js`);
-  const results = measure(suite, Object.keys(trials), deterministic ? 1 : REPEATS);
+  const { trials, goals, rounds = REPEATS } = await import(`./suites/${suite}.js`);
+  const results = measure(suite, Object.keys(trials), rounds);
   printTable(
     Object.entries(results).flatMap(([name, figures]) =>
       Object.entries(figures).map(([figure, values]) => ({

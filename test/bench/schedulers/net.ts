@@ -5,7 +5,6 @@ const MAX_ATTEMPTS = 3;
 const Target = z.object({ url: z.string(), domain: z.string(), priority: z.number(), attempt: z.number() });
 const Visit = z.object({ url: z.string(), domain: z.string(), status: z.number() });
 
-const targets = place('targets', Target, { key: 'domain', order: { by: 'priority', direction: 'desc' } });
 const domains = place('domains', z.object({ domain: z.string() }), { key: 'domain' });
 const proxies = place('proxies', z.object({ address: z.string() }));
 const fetched = place('fetched', Visit, { key: 'domain', archive: true });
@@ -13,7 +12,8 @@ const failed = place('failed', Visit, { key: 'domain', archive: true });
 
 type Fetch = (target: z.infer<typeof Target>, address: string) => Promise<number>;
 
-export function scheduler(fetch: Fetch, concurrency?: number) {
+export function scheduler(fetch: Fetch, concurrency?: number, disk = false) {
+  const targets = place('targets', Target, { key: 'domain', order: { by: 'priority', direction: 'desc' }, disk });
   const decide = transition('decide')
     .take('target', targets)
     .take('domain', domains)

@@ -34,4 +34,4 @@ export const trials = {
     ['net', 'engine', 'partition', 'sqlite', 'jetstream'].flatMap((name) => sourcesIn(`libs/${name}/`)),
   ),
 };
-export const deterministic = true;
+export const rounds = 1;

@@ -63,4 +63,4 @@ const trial = (partitions) => async () => {
 };
 
 export const trials = { '1 partition': trial(1), '16 partitions': trial(16), '64 partitions': trial(64) };
-export const deterministic = true;
+export const rounds = 1;

@@ -29,7 +29,7 @@ export const STORES = {
 };
 
 export async function host(net, { data, url, replicas }) {
-  const hosting = { model: modelOf(net), limits, log };
+  const hosting = { model: modelOf(net), limits, log, diskFolder: url && folder() };
   const started = url ? await startOnNats(hosting, url, replicas) : await startEmbedded(hosting, data);
   const client = new NetClient(started.backend, hosting.model.name);
   return { client, rest: () => untilIdle(client, started), stop: () => started.stop(0) };

@@ -18,6 +18,8 @@ export async function cleanUp() {
   for (const each of cleanUps.splice(0).reverse()) await each();
 }
 
+export const onCleanUp = (work) => cleanUps.push(work);
+
 export function folder() {
   const path = mkdtempSync(join(tmpdir(), 'petrimesh-bench-'));
   cleanUps.push(() => rmSync(path, { recursive: true, force: true }));
@@ -36,7 +38,7 @@ export function program(name) {
 
 export const natsProgram = () => findNatsServer({ say: console.error });
 
-async function freePort() {
+export async function freePort() {
   const server = createServer().listen(0, '127.0.0.1');
   await once(server, 'listening');
   const { port } = server.address();
@@ -47,18 +49,19 @@ async function freePort() {
 export async function startNats(replicas) {
   const ports = await Promise.all(range(replicas).map(freePort));
   const routes = ports.map((port) => `nats://127.0.0.1:${port}`);
-  const start = async (port) => {
+  const folders = ports.map(folder);
+  const start = async (port, i) => {
     const cluster = { server_name: `n${port}`, cluster: { name: 'bench', listen: `127.0.0.1:${port}`, routes } };
     const server = await LocalServer.start({
       program: await natsProgram(),
-      folder: folder(),
+      folder: folders[i],
       config: replicas > 1 && cluster,
     });
     cleanUps.push(() => server.stop());
     return server;
   };
   const servers = await Promise.all(ports.map(start));
-  return { url: servers.map(({ url }) => url).join(), pids: servers.map(({ pid }) => pid), replicas };
+  return { url: servers.map(({ url }) => url).join(), pids: servers.map(({ pid }) => pid), replicas, folders };
 }
 
 export async function startPostgres() {

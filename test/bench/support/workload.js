@@ -14,14 +14,16 @@ export const range = (length) => Array.from({ length }, (_, i) => i);
 /** So that a target is as large in every size of workload. */
 const digits = (number, count) => String(number).padStart(count, '0');
 
+export function targetOf(t, domains) {
+  const { domain } = domains[t % domains.length];
+  return { url: `http://${domain}/${digits(t, 6)}`, domain, priority: t % 7, attempt: 0 };
+}
+
 /** Through JSON, so that the strings are as they would come from a file or a socket. */
 export function inputsOf(size) {
   const domains = range(size.domains).map((d) => ({ domain: `d${digits(d, 5)}.test` }));
   const proxies = range(size.proxies).map((p) => ({ address: `p${p}.test` }));
-  const targets = range(size.targets).map((t) => {
-    const { domain } = domains[t % size.domains];
-    return { url: `http://${domain}/${digits(t, 6)}`, domain, priority: t % 7, attempt: 0 };
-  });
+  const targets = range(size.targets).map((t) => targetOf(t, domains));
   return JSON.parse(JSON.stringify({ domains, proxies, targets }));
 }
 
