@@ -123,12 +123,12 @@ export class Replica implements TokenKeeper {
     return unfinished || engine.pager?.busy === true;
   }
 
-  /** Call it between two batches of the log. `save` must store the progress in the local copy. */
-  saveProgress(save: (update: ProgressUpdate) => void): void {
+  /** Call it between two batches of the log, and await it. `save` must store the progress in the local copy. */
+  async saveProgress(save: (update: ProgressUpdate) => Promise<void>): Promise<void> {
     const { pager } = this.engine;
     if (!pager) return;
     const update = captureProgress(pager, this.durable.nextToken);
-    save(update);
+    await save(update);
     progressSaved(pager, update);
   }
 

@@ -4,7 +4,7 @@ import type { Observer } from '../partition/state/ledger.js';
 import type { Member } from '../partition/stored/routing-table.js';
 import type { Backend, Presence } from './backend.js';
 import type { Clock } from './clock.js';
-import type { OpenStore } from './disk/ordered-store.js';
+import type { OpenStore } from './disk/local-copy.js';
 import type { Effects } from './effects/effects.js';
 
 /** A pino logger fits. */

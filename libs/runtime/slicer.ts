@@ -28,6 +28,10 @@ export class Slicer {
     }
   }
 
+  async pauseIfDue(): Promise<void> {
+    if (this.isDue) await this.pause();
+  }
+
   private get isDue(): boolean {
     return steadyTime(this.retrier.clock) - this.began >= SLICE_MS;
   }

@@ -36,7 +36,7 @@ export interface ClusterOptions extends StoreOptions {
   readonly oneMachine?: boolean;
   readonly stepBudget: number;
   /** The local copy that a new worker of this name finds. Without it, disk places stay in memory. */
-  openStore?(worker: string, partition: string | undefined, process: SimProcess): OrderedStore;
+  openStore?(worker: string, partition: string, process: SimProcess): OrderedStore;
   effects(model: Model, clock: Clock): Effects;
   /** What it returns is logged with the happening, and given to `committed` if that batch is ever stored. */
   observe(partition: Member, happening: Happening, now: number): unknown;

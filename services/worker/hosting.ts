@@ -3,7 +3,6 @@
 import { randomBytes } from 'node:crypto';
 import { hostname, tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { storesIn } from '../../libs/backends/sqlite/sqlite-ordered-store.js';
 import { isPetrimeshError, messageOf, PetrimeshError } from '../../libs/net/errors.js';
 import type { Limits } from '../../libs/net/limits.js';
 import type { Model } from '../../libs/net/model.js';
@@ -12,6 +11,7 @@ import type { Backend, Presence } from '../../libs/runtime/backend.js';
 import { mockedEffects, realEffects } from '../../libs/runtime/effects/effects.js';
 import { DEFAULT_TIMING, type Environment, type Log } from '../../libs/runtime/environment.js';
 import { systemClock } from './clock.js';
+import { storesIn } from './copy-files.js';
 import type { Watchdog } from './watchdog.js';
 
 export interface Hosting {
@@ -42,7 +42,10 @@ export function environmentOf(
     ...{ backend, model, limits, log, watchdog, timing, newId, hasEnded },
     effects: mocks ? mockedEffects(model, mocks, systemClock, Math.random) : realEffects,
     // Each user has a folder of their own, since it is closed to others.
-    openStore: storesIn(diskFolder ?? join(tmpdir(), `petrimesh-disk-${process.getuid?.() ?? 0}`)),
+    openStore: storesIn(
+      diskFolder ?? join(tmpdir(), `petrimesh-disk-${process.getuid?.() ?? 0}`),
+      watchdog !== undefined,
+    ),
     mocked: Boolean(mocks),
     clock: systemClock,
     random: Math.random,

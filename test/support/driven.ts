@@ -101,7 +101,7 @@ export class Driven {
   }
 
   private *applyPieces() {
-    this.copy.prepare(this.manifest.tables, this.now);
+    this.copy.setTables(this.manifest.tables, this.now);
     for (let [at] = this.copy.applied; at < this.pieces.length; at++)
       yield this.copy.apply([this.pieces[at]], [at + 1, '']);
   }

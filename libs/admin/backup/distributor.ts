@@ -6,7 +6,7 @@ import { sizeOf } from '../../net/tokens/plain.js';
 import { Route } from '../../partition/routing/directory.js';
 import { Router } from '../../partition/routing/router.js';
 import { type AnyFact, Fact, type StoredReceipt } from '../../partition/stored/facts.js';
-import { type Manifest, NO_MANIFEST, type Piece, RECEIPTS, type Segment } from '../../partition/stored/manifest.js';
+import { type Manifest, NO_MANIFEST, RECEIPTS, type Segment } from '../../partition/stored/manifest.js';
 import { LATEST_FORMAT } from '../../partition/stored/records.js';
 import { firstTable, layoutOf, type Member } from '../../partition/stored/routing-table.js';
 import type { PlaceStructure, TransitionStructure } from '../../partition/stored/structure.js';
@@ -46,7 +46,7 @@ export class PartitionFacts {
     else this.addRow(RECEIPTS, { id: this.receipts, value: { ...receipt }, at: receipt.until });
   }
 
-  takePieces(): Piece[] {
+  takePieces(): Uint8Array[] {
     return [...this.tables.values()].flatMap(({ number, rows }) => [
       ...piecesOf(number, { added: rows.splice(0), removed: [] }),
     ]);

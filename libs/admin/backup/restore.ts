@@ -77,8 +77,8 @@ export async function stateFrom(
     distributor?.add(item);
     const partition = distributor?.partitions[0] as PartitionFacts;
     if (partition.tables.size > 0) {
-      copy.prepare([...partition.tables.values()], NO_TIMERS);
-      copy.apply(partition.takePieces(), [0, '']);
+      await copy.setTables([...partition.tables.values()], NO_TIMERS);
+      await copy.apply(partition.takePieces(), [0, '']);
     }
     durable.apply([...partition.take(), ...(item.is === 'end' ? partition.manifestFacts([]) : [])], 'The backup');
     if (item.is === 'header') for (const [place, count] of item.archived) durable.archived.set(place, count);

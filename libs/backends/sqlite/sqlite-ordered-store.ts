@@ -3,77 +3,75 @@
  * a key could hide that entry from a scan, so a scan also checks the entries on either side of its range.
  */
 
-import { mkdirSync, rmSync } from 'node:fs';
-import { join } from 'node:path';
+import { rmSync } from 'node:fs';
 import { crc32 } from 'node:zlib';
 import { DatabaseSync, type DatabaseSyncInstance, type StatementSyncInstance } from '@photostructure/sqlite';
 import { messageOf, PetrimeshError } from '../../net/errors.js';
 import { CopyDamaged } from '../../partition/stored/manifest.js';
-import { type KeyValue, type OpenStore, type OrderedStore, RESERVED_BYTES } from '../../runtime/disk/ordered-store.js';
-import { Code, close, codeOf, isFull } from './sqlite.js';
+import { type KeyValue, type OrderedStore, RESERVED_BYTES } from '../../runtime/disk/ordered-store.js';
+import { Code, codeOf, isFull } from './sqlite.js';
 
 /** A call into SQLite costs more than writing an entry, so one statement handles up to so many. */
 const BATCH = 128;
 
 // NORMAL syncs only as the write-ahead log is folded in, and still leaves the file whole after a power cut.
 const SETUP = `
-  PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE; COMMIT;
-  PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA wal_autocheckpoint = 16384; PRAGMA cache_size = -32768;
-  PRAGMA cell_size_check = ON;
+  PRAGMA busy_timeout = 10000; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA cell_size_check = ON;
+  PRAGMA wal_autocheckpoint = 32768; PRAGMA cache_size = -24576;
   CREATE TABLE IF NOT EXISTS entries (k TEXT PRIMARY KEY, v BLOB) WITHOUT ROWID`;
-const SCAN = `
-  SELECT k, v FROM entries WHERE k >= coalesce((SELECT max(k) FROM entries WHERE k < ?), '') ORDER BY k LIMIT ?`;
+
+/** Returning a row costs more than finding it, so all come as one blob: for each, two lengths in hex, the key and the value. */
+const joined = (rows: string) =>
+  `SELECT CAST(group_concat(concat(format('%08x%08x', octet_length(k), octet_length(v)), k, v), '') AS BLOB) FROM (${rows})`;
+const LENGTH_DIGITS = 8;
 
 const list = (count: number, item = '?') => Array(count).fill(item).join();
 const STATEMENTS = {
-  scan: () => SCAN,
-  get: (count: number) => `SELECT k, v FROM entries WHERE k IN (${list(count)})`,
+  scan: () =>
+    joined(
+      "SELECT k, v FROM entries WHERE k >= coalesce((SELECT max(k) FROM entries WHERE k < ?), '') ORDER BY k LIMIT ?",
+    ),
+  get: (count: number) => joined(`SELECT k, v FROM entries WHERE k IN (${list(count)})`),
   put: (count: number) => `INSERT OR REPLACE INTO entries VALUES ${list(count, '(?, ?)')}`,
   delete: (count: number) => `DELETE FROM entries WHERE k IN (${list(count)})`,
   deleteRange: () => 'DELETE FROM entries WHERE k >= ? AND k < ?',
 };
 
-/** Keeps each partition's copy in the folder. Several processes may share that: each takes the first file that is free. */
-export function storesIn(folder: string): OpenStore {
-  return (partition) =>
-    partition === undefined
-      ? temporaryStore()
-      : new SqliteOrderedStore((slot) => join(folder, `${partition}-${slot}.db`), folder);
-}
-
 /** SQLite keeps it in the system's folder for temporary files, and deletes it however the process ends. */
 export function temporaryStore(): OrderedStore {
-  return new SqliteOrderedStore(() => '');
+  return new SqliteOrderedStore('');
 }
 
-class SqliteOrderedStore implements OrderedStore {
+export class SqliteOrderedStore implements OrderedStore {
   private db!: DatabaseSyncInstance;
-  private file = '';
   private statements = new Map<string, StatementSyncInstance>();
 
-  constructor(
-    private readonly fileOf: (slot: number) => string,
-    private readonly folder?: string,
-  ) {
-    this.open();
+  /** A file that is no database is erased. */
+  constructor(readonly file: string) {
+    try {
+      this.open();
+    } catch (error) {
+      if (!(error instanceof CopyDamaged)) throw error;
+    }
   }
 
   get name(): string {
-    return this.file ? `the local copy ${this.file}` : 'a temporary copy of the tokens on disk';
+    return nameOf(this.file);
   }
 
   scan(from: string, to: string, limit: number): KeyValue[] {
-    const entries = this.attempt(() => this.checked(this.statement('scan').all(from, limit + 1)));
+    const entries = this.attempt(() => entriesIn(this.statement('scan').get(from, limit + 1)));
     // Keys compare here as they do in SQLite: see `engine/disk/keys.ts`.
     return entries.filter(([key]) => key >= from && key < to).slice(0, limit);
   }
 
   get(keys: readonly string[]): KeyValue[] {
-    return this.inBatches(keys, (some) => this.checked(this.statement('get', some.length).all(...some))).flat();
+    return this.inBatches(keys, (some) => entriesIn(this.statement('get', some.length).get(...some))).flat();
   }
 
   put(entries: readonly KeyValue[]): void {
-    for (const [key, value] of entries) viewOf(value).writeUInt32LE(checksumOf(key, value));
+    for (const [key, value] of entries)
+      Buffer.from(value.buffer, value.byteOffset).writeUInt32LE(crc32(value.subarray(RESERVED_BYTES), crc32(key)));
     this.inBatches(entries, (some) => this.statement('put', some.length).run(...some.flat()));
   }
 
@@ -93,7 +91,7 @@ class SqliteOrderedStore implements OrderedStore {
   }
 
   transact(write: () => void): void {
-    this.attempt(() => this.db.exec('BEGIN'), true);
+    this.attempt(() => this.db.exec('BEGIN IMMEDIATE'), true);
     try {
       write();
       this.attempt(() => this.db.exec('COMMIT'), true);
@@ -103,43 +101,38 @@ class SqliteOrderedStore implements OrderedStore {
   }
 
   erase(): void {
-    this.close(true);
-    this.open();
-  }
-
-  close(discard: boolean): void {
-    // While the file is still locked, so that no other process has opened it.
-    if (discard) this.deleteFiles();
-    if (!discard) close(this.db);
-    else if (this.db.isOpen) this.db.close();
-    this.statements = new Map();
-  }
-
-  private open(): void {
-    for (let slot = 1, erased = false; ; ) {
-      this.file = this.fileOf(slot);
-      try {
-        // Tokens may hold secrets.
-        if (this.folder) mkdirSync(this.folder, { recursive: true, mode: 0o700 });
-        this.db = new DatabaseSync(this.file);
-        this.db.exec(SETUP);
-        this.statement('scan');
-        return;
-      } catch (error) {
-        if (this.db?.isOpen) this.db.close();
-        this.statements = new Map();
-        if (codeOf(error) === Code.Busy) slot++;
-        else if (erased || cannotWrite(error)) throw this.writeFailure(error);
-        else {
-          this.deleteFiles();
-          erased = true;
-        }
-      }
+    this.disconnect(true);
+    try {
+      this.connect();
+    } catch (error) {
+      throw writeFailure(this.file, error);
     }
   }
 
-  private deleteFiles(): void {
-    for (const ending of this.file ? ['-wal', '-journal', ''] : []) rmSync(this.file + ending, { force: true });
+  damaged(what: string): Error {
+    this.erase();
+    return new CopyDamaged(`Cannot read ${this.name} (${what}).`);
+  }
+
+  close(discard: boolean): void {
+    this.disconnect(discard);
+  }
+
+  protected disconnect(discard: boolean): void {
+    if (this.db?.isOpen) this.db.close();
+    this.statements = new Map();
+    for (const ending of discard && this.file ? ['', '-wal', '-shm', '-journal'] : [])
+      rmSync(this.file + ending, { force: true });
+  }
+
+  private open(): void {
+    this.attempt(() => this.connect(), true);
+  }
+
+  private connect(): void {
+    this.db = new DatabaseSync(this.file);
+    this.db.exec(SETUP);
+    this.statement('scan');
   }
 
   private statement(kind: keyof typeof STATEMENTS, count = 0): StatementSyncInstance {
@@ -162,43 +155,53 @@ class SqliteOrderedStore implements OrderedStore {
     return results;
   }
 
-  private checked(entries: KeyValue[]): KeyValue[] {
-    for (const [key, value] of entries)
-      if (viewOf(value).readUInt32LE() !== checksumOf(key, value)) throw new Error('an entry fails its checksum');
-    return entries;
-  }
-
   /** A write that fails is tried again. After any other failure the copy is not to be trusted. */
   private attempt<T>(operation: () => T, writes = this.db.isOpen && this.db.isTransaction): T {
     try {
       return operation();
     } catch (error) {
-      if (writes && cannotWrite(error)) throw this.writeFailure(error);
-      const { name } = this;
-      this.erase();
-      throw new CopyDamaged(`Cannot read ${name} (${messageOf(error)}).`, { cause: error });
+      throw writes && cannotWrite(error) ? writeFailure(this.file, error) : this.damaged(messageOf(error));
     }
   }
+}
 
-  private writeFailure(error: unknown): PetrimeshError {
-    if (isFull(error)) return new PetrimeshError('full', `The disk of ${this.name} is full. Make room on it.`);
-    const remedy = 'Check that its disk works and has room, and that this user may write there.';
-    return new PetrimeshError('unavailable', `Cannot write ${this.name} (${messageOf(error)}). ${remedy}`);
+export function writeFailure(file: string, error: unknown): PetrimeshError {
+  if (isFull(error)) return new PetrimeshError('full', `The disk of ${nameOf(file)} is full. Make room on it.`);
+  const remedy = 'Check that its disk works and has room, and that this user may write there.';
+  return new PetrimeshError('unavailable', `Cannot write ${nameOf(file)} (${messageOf(error)}). ${remedy}`);
+}
+
+function nameOf(file: string): string {
+  return file ? `the local copy ${file}` : 'a temporary copy of the tokens on disk';
+}
+
+function entriesIn([blob]: [Uint8Array | null]): KeyValue[] {
+  const bytes = blob ? Buffer.from(blob.buffer, blob.byteOffset, blob.length) : Buffer.alloc(0);
+  const entries: KeyValue[] = [];
+  for (let at = 0; at < bytes.length; ) {
+    const keyAt = at + 2 * LENGTH_DIGITS;
+    const valueAt = keyAt + hexAt(bytes, at);
+    at = valueAt + hexAt(bytes, at + LENGTH_DIGITS);
+    const key = bytes.toString('utf8', keyAt, valueAt);
+    if (bytes.readUInt32LE(valueAt) !== crc32(bytes.subarray(valueAt + RESERVED_BYTES, at), crc32(key)))
+      throw new Error('an entry fails its checksum');
+    entries.push([key, bytes.subarray(valueAt, at)]);
   }
+  return entries;
+}
+
+/** As `parseInt`, without making a string. */
+function hexAt(bytes: Buffer, at: number): number {
+  let number = 0;
+  for (let i = at; i < at + LENGTH_DIGITS; i++)
+    number = number * 16 + (((bytes[i] as number) + 9 * ((bytes[i] as number) >> 6)) & 15);
+  return number;
 }
 
 function cannotWrite(error: unknown): boolean {
   return (
     isFull(error) ||
-    [Code.ReadOnly, Code.IoError, Code.CannotOpen].includes(codeOf(error)) ||
+    [Code.Busy, Code.ReadOnly, Code.IoError, Code.CannotOpen].includes(codeOf(error)) ||
     'syscall' in (error as object)
   );
-}
-
-function checksumOf(key: string, value: Uint8Array): number {
-  return crc32(value.subarray(RESERVED_BYTES), crc32(key));
-}
-
-function viewOf(value: Uint8Array): Buffer {
-  return Buffer.from(value.buffer, value.byteOffset, RESERVED_BYTES);
 }

@@ -8,7 +8,7 @@ import { isPetrimeshError, messageOf, PetrimeshError } from '../../net/errors.js
 import { checkVersion, damaged, FIRST_FORMAT } from '../../partition/stored/records.js';
 import type { Stored, Stream, Streams } from '../../runtime/storage/stream.js';
 import { type Heads, HighWaterMarks, readHighWaterMarks, TABLES, type Table } from './high-water-marks.js';
-import { Code, close, codeOf, isFull } from './sqlite.js';
+import { Code, codeOf, isFull } from './sqlite.js';
 
 export const SQLITE_FILE = 'petrimesh.db';
 
@@ -132,6 +132,17 @@ function openExclusively(folder: string, file: string): DatabaseSyncInstance {
     db?.close();
     throw explain(error, folder, 'input');
   }
+}
+
+/** The driver keeps the file locked until its statements are garbage collected, so the lock is given up first. */
+function close(db: DatabaseSyncInstance): void {
+  if (!db.isOpen) return;
+  try {
+    db.exec('PRAGMA journal_mode = DELETE; PRAGMA locking_mode = NORMAL; SELECT 1 FROM sqlite_schema');
+  } catch {
+    // A damaged file or a full disk. What was committed stays in the write-ahead log.
+  }
+  db.close();
 }
 
 /** SQLite syncs its files into their folder, but a new folder must be synced into its parent. */

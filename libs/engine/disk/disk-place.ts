@@ -172,13 +172,14 @@ export class DiskPlace {
     return ids.flatMap((id) => this.from(Math.ceil(id)).next().value ?? []);
   }
 
-  /** Loads tokens whose delays have ended, while it `mayRead`. Returns whether it has loaded all of them. */
+  /** Loads tokens whose delays have ended, the first and then while it `mayRead`. Returns whether it has loaded all of them. */
   endDelays(mayRead: () => boolean): boolean {
     const { now } = this.loader;
     if (this.nextDelayEnd <= now) {
       this.nextDelayEnd = Infinity;
+      const before = this.cursor;
       for (const listed of this.rows.scan(BY_TIME, '', past(timerPosition(...this.cursor)), 8)) {
-        if (listed.at > now || !mayRead()) {
+        if (listed.at > now || (this.cursor !== before && !mayRead())) {
           this.nextDelayEnd = listed.at;
           break;
         }

@@ -13,6 +13,7 @@
 import { isPetrimeshError } from '../../net/errors.js';
 import type { Value } from '../../net/model.js';
 import type { Capture, Checkpoints } from '../../partition/state/checkpoints.js';
+import { decode } from '../../partition/stored/codec.js';
 import {
   type Manifest,
   type Piece,
@@ -67,7 +68,6 @@ export class Checkpointer {
   probe(): string | undefined {
     try {
       this.eraseIfUnchecked();
-      this.copy.check();
       return undefined;
     } catch (error) {
       if (!isPetrimeshError(error)) throw error;
@@ -91,7 +91,7 @@ export class Checkpointer {
   async run(writer: Writer, capture: Capture): Promise<boolean> {
     const { copy, host, retrier } = this;
     const { generation, progress } = capture;
-    await this.write(() => this.eraseIfUnchecked());
+    await this.write(async () => this.eraseIfUnchecked());
     if (progress) await this.write(() => copy.saveProgress(progress, generation));
     host.checkpoints().progressSaved(capture);
 
@@ -100,11 +100,11 @@ export class Checkpointer {
       (each, i, all): Segment => (i < all.length - 1 ? each : [each[0], each[1], each[2], each[3] + this.otherBytes]),
     );
     const pieces = new PieceWriter(writer, [...segments]);
-    const written: [Piece | undefined, Position][] = [];
-    const append = async (piece: Piece) => {
+    const written: [Uint8Array | undefined, Position][] = [];
+    const append = async (piece: Uint8Array, moved = false) => {
       const end = await pieces.append(piece);
       // The copy has moved rows already.
-      if (end) written.push([piece[5] ? undefined : piece, end]);
+      if (end) written.push([moved ? undefined : piece, end]);
       await this.pause();
       return end !== undefined;
     };
@@ -121,8 +121,8 @@ export class Checkpointer {
     this.manifest = manifest;
     this.otherBytes = 0;
 
-    await this.write(() => copy.prepare(tables, retrier.clock.now()));
-    for (const [piece, end] of written) await this.write(() => copy.apply(piece ? [piece] : [], end));
+    await this.write(() => copy.setTables(tables, retrier.clock.now()));
+    await copy.applyAll(written, (change) => this.write(change));
     host.handle(() => host.checkpoints().written(manifest, copy));
     return true;
   }
@@ -139,7 +139,7 @@ export class Checkpointer {
     addedBytes: number,
     capture: Capture,
     tables: readonly StoredTable[],
-    append: (piece: Piece) => Promise<boolean>,
+    append: (piece: Uint8Array, moved: boolean) => Promise<boolean>,
   ): Promise<Dropped | undefined> {
     const dropped = { end: this.manifest.dropped, bytes: 0 };
     const excess = bytesOf(segments) - MAX_BYTES_PER_LIVE_BYTE * this.copy.bytes;
@@ -149,7 +149,8 @@ export class Checkpointer {
     );
     if (goal <= 0) return dropped;
     const removed = new Map(capture.tables.map(({ place, removed }) => [place, new Set(removed)]));
-    for await (const [[number, ids, ats, values], end, bytes] of readPieces(stream, segments)) {
+    for await (const [payload, end] of readPieces(stream, segments)) {
+      const [number, ids, ats, values] = decode<Piece>(payload);
       const place = tables.find((table) => table.number === number)?.place;
       const present = place === undefined ? undefined : this.copy.table(number).present(ids);
       const added = ids.flatMap((id, i) =>
@@ -157,9 +158,10 @@ export class Checkpointer {
           ? { id, at: ats[i] as number, value: values[i] as Value }
           : [],
       );
-      for (const piece of piecesOf(number, { added, removed: [] }, true)) if (!(await append(piece))) return undefined;
+      for (const piece of piecesOf(number, { added, removed: [] }, true))
+        if (!(await append(piece, true))) return undefined;
       const passed = segments.filter(([, last]) => last <= end[0]);
-      dropped.bytes = passed.at(-1)?.[1] === end[0] ? bytesOf(passed) : dropped.bytes + bytes;
+      dropped.bytes = passed.at(-1)?.[1] === end[0] ? bytesOf(passed) : dropped.bytes + payload.length;
       dropped.end = end;
       if (dropped.bytes >= goal) break;
       await this.pause();
@@ -168,14 +170,11 @@ export class Checkpointer {
   }
 
   /** A full disk is waited out. Meanwhile the partition falls behind, and so takes nothing more on. */
-  private async write(change: () => void): Promise<void> {
-    await this.retrier.retry(
-      async () => change(),
-      ({ message }) => {
-        this.trouble = message;
-        this.host.onTrouble();
-      },
-    );
+  private async write(change: () => Promise<void>): Promise<void> {
+    await this.retrier.retry(change, ({ message }) => {
+      this.trouble = message;
+      this.host.onTrouble();
+    });
     this.trouble = undefined;
     await this.pause();
   }

@@ -27,19 +27,13 @@ export interface TableState {
   cursor: Cursor;
 }
 
-/** What a table needs of the copy that it is in. */
-export interface TableHost {
-  readonly store: OrderedStore;
-  stateOf(table: number): TableState;
-  damaged(what: string): Error;
-}
-
 export class CopyTable implements TableReader {
   private readonly name: string;
 
   constructor(
-    private readonly host: TableHost,
-    private readonly number: number,
+    private readonly store: OrderedStore,
+    number: number,
+    private readonly stateOf: () => TableState,
   ) {
     this.name = idPosition(number);
   }
@@ -62,7 +56,7 @@ export class CopyTable implements TableReader {
 
   scan(index: number, prefix: string, from: string, limit: number): Listed[] {
     const base = this.keyOf(index) + prefix;
-    return this.host.store.scan(base + from, base + END, limit).map(([key, bytes]) => {
+    return this.store.scan(base + from, base + END, limit).map(([key, bytes]) => {
       const { id, at } = headOf(bytes);
       return {
         position: key.slice(base.length),
@@ -75,7 +69,7 @@ export class CopyTable implements TableReader {
 
   /** Which of the ids it has. */
   present(ids: readonly number[]): Set<number> {
-    return new Set(this.host.store.get(ids.map(this.rowKeyOf)).map(([, bytes]) => headOf(bytes).id));
+    return new Set(this.store.get(ids.map(this.rowKeyOf)).map(([, bytes]) => headOf(bytes).id));
   }
 
   add(rows: readonly Row[]): void {
@@ -94,14 +88,14 @@ export class CopyTable implements TableReader {
       others.push([this.timerKeyOf(row.at, row.id), entryOf(row, undefined)]);
       state.timers++;
     }
-    this.host.store.put(byId.concat(others.sort(([a], [b]) => (a < b ? -1 : 1))));
+    this.store.put(byId.concat(others.sort(([a], [b]) => (a < b ? -1 : 1))));
   }
 
   /** An id that it lacks is passed over: the row was in a piece that has been dropped. */
   remove(ids: readonly number[]): void {
-    const { state, host } = this;
+    const { state, store } = this;
     const keys: string[] = [];
-    for (const [, bytes] of host.store.take(ids.map(this.rowKeyOf))) {
+    for (const [, bytes] of store.take(ids.map(this.rowKeyOf))) {
       const { id, at } = headOf(bytes);
       if (state.layout.indexes.length > 0) keys.push(...this.indexKeysOf(rowOf(bytes)));
       state.count--;
@@ -110,28 +104,28 @@ export class CopyTable implements TableReader {
       keys.push(this.timerKeyOf(at, id));
       state.timers--;
     }
-    if (host.store.delete(keys.sort()) !== keys.length) throw host.damaged('an index lacks a token');
+    if (store.delete(keys.sort()) !== keys.length) throw store.damaged('an index lacks a token');
   }
 
   /** The search has seen every delay end that comes up to the cursor. */
   advance(cursor: Cursor): void {
     const { state } = this;
     if (!isAfter(...cursor, state.cursor)) return;
-    state.timers -= this.host.store.deleteRange(this.keyOf(BY_TIME), past(this.timerKeyOf(...cursor)));
+    state.timers -= this.store.deleteRange(this.keyOf(BY_TIME), past(this.timerKeyOf(...cursor)));
     state.cursor = cursor;
   }
 
   drop(): void {
-    this.host.store.deleteRange(this.name, `${this.name}\ud7ff`);
+    this.store.deleteRange(this.name, `${this.name}\ud7ff`);
   }
 
   private get state(): TableState {
-    return this.host.stateOf(this.number);
+    return this.stateOf();
   }
 
   private bytesOf(id: number): Uint8Array {
-    const [entry] = this.host.store.get([this.rowKeyOf(id)]);
-    if (!entry) throw this.host.damaged('an index names a token that is missing');
+    const [entry] = this.store.get([this.rowKeyOf(id)]);
+    if (!entry) throw this.store.damaged('an index names a token that is missing');
     return entry[1];
   }
 

@@ -1,6 +1,6 @@
 /**
  * The port behind which the local copy's file stands: bytes by key, in order of key. Every call is synchronous, since a
- * search cannot wait. A call throws `CopyDamaged` if what it reads is not what was written, and a PetrimeshError that is
+ * search cannot wait. A call erases the store and throws `CopyDamaged` if what it reads is not what was written, and a PetrimeshError that is
  * `full` or `unavailable` if it cannot write. `test/backends/ordered-store.test.ts` holds it to that.
  */
 
@@ -24,10 +24,9 @@ export interface OrderedStore {
   transact(write: () => void): void;
   /** Leaves it empty, however damaged it is. */
   erase(): void;
+  /** For damage that its caller has found. It erases the store, and returns what to throw. */
+  damaged(what: string): Error;
   close(discard: boolean): void;
 }
 
 export const RESERVED_BYTES = 4;
-
-/** Opens a partition's local copy. Without a partition, it makes an empty one that is gone once it is closed. */
-export type OpenStore = (partition?: string) => OrderedStore;

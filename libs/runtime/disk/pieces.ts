@@ -2,7 +2,7 @@
 
 import type { Row, TableChanges } from '../../engine/disk/written-rows.js';
 import { sizeOf } from '../../net/tokens/plain.js';
-import { decode, encode } from '../../partition/stored/codec.js';
+import { encode } from '../../partition/stored/codec.js';
 import type { DurableState } from '../../partition/stored/durable-state.js';
 import type { Manifest, Piece, Position, Segment } from '../../partition/stored/manifest.js';
 import { damaged } from '../../partition/stored/records.js';
@@ -17,18 +17,27 @@ const TOPIC = 'rows';
 /** As the time, it leaves no delay to be indexed. */
 export const NO_TIMERS = Number.MAX_VALUE;
 
-export function* piecesOf(table: number, { added, removed }: TableChanges, moved = false): Generator<Piece> {
+/** The pieces that hold the changes, encoded. */
+export function* piecesOf(table: number, { added, removed }: TableChanges, moved = false): Generator<Uint8Array> {
   let rows: Row[] = [];
   let bytes = 0;
   for (const [i, row] of added.entries()) {
     bytes += sizeOf(row.value);
     if (rows.push(row) < PIECE_ROWS && bytes < PIECE_BYTES && i < added.length - 1) continue;
-    yield [table, rows.map(({ id }) => id), rows.map(({ at }) => at), rows.map(({ value }) => value), [], moved];
+    yield encode([
+      table,
+      rows.map(({ id }) => id),
+      rows.map(({ at }) => at),
+      rows.map(({ value }) => value),
+      [],
+      moved,
+    ] satisfies Piece);
     rows = [];
     bytes = 0;
   }
   const sorted = removed.toSorted((a, b) => a - b);
-  for (let i = 0; i < sorted.length; i += PIECE_ROWS) yield [table, [], [], [], sorted.slice(i, i + PIECE_ROWS), false];
+  for (let i = 0; i < sorted.length; i += PIECE_ROWS)
+    yield encode([table, [], [], [], sorted.slice(i, i + PIECE_ROWS), false] satisfies Piece);
 }
 
 /** Appends pieces, and keeps the list of segments that a manifest needs. */
@@ -40,10 +49,9 @@ export class PieceWriter {
     readonly segments: Segment[] = [],
   ) {}
 
-  /** Returns where it ends, or nothing if another writer got in between. */
-  async append(piece: Piece): Promise<Position | undefined> {
+  /** Takes an encoded piece. Returns where it ends, or nothing if another writer got in between. */
+  async append(payload: Uint8Array): Promise<Position | undefined> {
     const { writer, segments } = this;
-    const payload = encode(piece);
     const first = writer.last + 1;
     if (!(await writer.append(TOPIC, payload))) return undefined;
     const last = segments.at(-1);
@@ -54,21 +62,20 @@ export class PieceWriter {
   }
 
   /** For a stream that nobody else knows of yet. */
-  async appendAlone(piece: Piece): Promise<void> {
-    if (!(await this.append(piece))) throw new Error(`${this.writer.stream.name} has another writer`);
+  async appendAlone(payload: Uint8Array): Promise<void> {
+    if (!(await this.append(payload))) throw new Error(`${this.writer.stream.name} has another writer`);
   }
 }
 
-/** The pieces that end after the record `after`, each with where it ends and its size. */
+/** The pieces that end after the record `after`, encoded, each with where it ends. */
 export async function* readPieces(
   stream: Stream,
   segments: readonly Segment[],
   after = 0,
-): AsyncGenerator<[Piece, Position, number]> {
+): AsyncGenerator<[Uint8Array, Position]> {
   for (const [first, last, writer] of segments.filter(([, last]) => last > after)) {
     const reader = new Reader(stream, Math.max(after, first - 1));
-    for await (const [payload] of reader.payloadsThrough(last))
-      yield [decode<Piece>(payload), [reader.last, writer], payload.length];
+    for await (const [payload] of reader.payloadsThrough(last)) yield [payload, [reader.last, writer]];
   }
 }
 
@@ -91,15 +98,14 @@ export async function catchUp(
   stream: Stream,
   manifest: Manifest,
   now: number,
-  write: (change: () => void) => Promise<void>,
+  write: (change: () => Promise<void>) => Promise<void>,
 ): Promise<void> {
   const isNew = copy.applied[0] === 0;
-  await write(() => copy.prepare(manifest.tables, now));
-  for await (const [piece, end] of readPieces(stream, manifest.segments, copy.applied[0]))
-    await write(() => copy.apply([piece], end));
+  await write(() => copy.setTables(manifest.tables, now));
+  await copy.applyAll(readPieces(stream, manifest.segments, copy.applied[0]), write);
   const wrong = manifest.tables.find(({ number, count }) => copy.table(number).count !== count);
   if (!wrong) return;
   const cause = `${copy.table(wrong.number).count} token(s) where there should be ${wrong.count}`;
-  const ofCopy = copy.damaged(`it has ${cause}`);
+  const ofCopy = copy.store.damaged(`it has ${cause}`);
   throw isNew ? damaged(`The pieces in ${stream.name} give ${cause}`) : ofCopy;
 }

@@ -17,8 +17,7 @@ import type { Member, RoutingTable } from '../../partition/stored/routing-table.
 import { keepsPlaces } from '../../partition/upgrade/compatibility.js';
 import { hashInitial } from '../../partition/upgrade/initial.js';
 import { checkUpgrade } from '../../partition/upgrade/survey.js';
-import { LocalCopy } from '../disk/local-copy.js';
-import type { OpenStore } from '../disk/ordered-store.js';
+import { LocalCopy, type OpenStore } from '../disk/local-copy.js';
 import { catchUp } from '../disk/pieces.js';
 import type { Environment } from '../environment.js';
 import type { Retrier } from '../retrier.js';
@@ -180,7 +179,7 @@ export class Follower {
     const isFirst = this.adopted === undefined;
     const misfit = await this.retrier.retry(async () => copy.misfit(manifest, generation, now));
     if (misfit && replica && !isFirst) throw new Outdated();
-    if (misfit) await this.write(() => copy.erase());
+    if (misfit) await this.write(async () => copy.erase());
     const isRebuilt = !replica && isFirst && copy.applied[0] === 0 && manifest.segments.length > 0;
     const count = manifest.tables.reduce((sum, table) => sum + table.count, 0);
     if (isRebuilt)
@@ -199,14 +198,16 @@ export class Follower {
     const { replica, copy, durable } = this;
     if (!replica?.engine.pager || durable.disk.manifest.tables.length === 0) return;
     await this.slicer.run(replica.lockHeld());
-    await this.write(() =>
-      replica.saveProgress((update) => copy.saveProgress(update, durable.disk.manifest.generation)),
+    await replica.saveProgress((update) =>
+      this.write(() => copy.saveProgress(update, durable.disk.manifest.generation)),
     );
     this.costAtSave = replica.engine.pager.cost;
   }
 
-  private readonly write = (change: () => void): Promise<void> =>
-    this.retrier.retry(() => this.slicer.run(once(change)));
+  private readonly write = async (change: () => Promise<void>): Promise<void> => {
+    await this.retrier.retry(change);
+    await this.slicer.pauseIfDue();
+  };
 
   private async warmUp(table: RoutingTable): Promise<void> {
     await this.slicer.run(hashInitial(this.environment.model));

@@ -18,6 +18,8 @@ import { range } from './workload.js';
 export const COMMAND = fileURLToPath(new URL('../../../dist/services/cli/main.js', import.meta.url));
 
 const TOKENS_PER_PUT = 10_000;
+/** As the commands have one, so that the local copy is written in a thread of its own. */
+const watchdog = { setBusy() {}, keepLease: () => () => {}, startPulse() {} };
 const log = { info() {}, warn() {}, error: console.error };
 
 /** Each gives a new, empty store. */
@@ -29,7 +31,7 @@ export const STORES = {
 };
 
 export async function host(net, { data, url, replicas }) {
-  const hosting = { model: modelOf(net), limits, log, diskFolder: url && folder() };
+  const hosting = { model: modelOf(net), limits, log, diskFolder: url && folder(), watchdog };
   const started = url ? await startOnNats(hosting, url, replicas) : await startEmbedded(hosting, data);
   const client = new NetClient(started.backend, hosting.model.name);
   return { client, rest: () => untilIdle(client, started), stop: () => started.stop(0) };
