@@ -11,6 +11,8 @@ x-petrimesh: &petrimesh
     PETRIMESH_NATS_WAIT: 2m
     PETRIMESH_HOST: 0.0.0.0
     PETRIMESH_LOG_FORMAT: text
+    PETRIMESH_DISK_DIR: /app/.petrimesh
+    SQLITE_TMPDIR: /app/.petrimesh
     PETRIMESH_PARTITIONS: p1,p2,p3
     PETRIMESH_SET: |
       direct=false
@@ -20,6 +22,8 @@ x-petrimesh: &petrimesh
   depends_on: [nats]
   restart: unless-stopped
   read_only: true
+  # For the workers' copies of the URLs on disk.
+  volumes: ["disk:/app/.petrimesh"]
   cap_drop: [ALL]
 
 services:
@@ -57,3 +61,4 @@ configs:
 
 volumes:
   nats:
+  disk:

@@ -31,16 +31,21 @@ workers:
   standbys: false
   # How long running effects get when a pod stops.
   graceSeconds: 10
-  # How long a standby waits for a silent owner.
+  # How long an owner's event loop may be blocked. A lost owner is replaced after a fifth of it, and no less than 2 s.
   leaseSeconds: 10
-  # How long a pod may take to replay its partition.
+  # How long a pod may take to replay its partition, or to rebuild its copy of the disk places.
   startupSeconds: 600
-  # Tokens outside archives live in memory. Node's heap gets three quarters of a limit such as 2Gi or 1500M, through
+  # For the local copy of disk places. With a size, such as 50Gi, each pod has a claim, and keeps its copy when it is
+  # replaced. Without one it has an emptyDir. Kubernetes lets neither be changed on an existing StatefulSet.
+  disk:
+    size: ""
+    storageClass: ""
+  # Tokens outside archives and disk places live in memory. Node's heap gets three quarters of a limit such as 2Gi or 1500M, through
   # NODE_OPTIONS, unless `env` sets that.
   resources:
     requests: { cpu: 250m, memory: 512Mi }
     limits: { memory: 2Gi }
-  # What effects need. Workers keep no state of their own, and their root file system is read-only, /tmp too:
+  # What effects need. Workers' root file system is read-only, /tmp too:
   # mount an emptyDir there for `databuild`, and for any effect that writes temporary files.
   env: []
   envFrom: []
@@ -55,7 +60,7 @@ gateway:
   replicas: 2
   # For how long a pod that is to stop goes on answering, while its Service lets go of it.
   lingerSeconds: 5
-  # A backup holds the whole marking in the gateway's memory.
+  # A backup holds the marking in the gateway's memory, but for disk places, which it copies to an emptyDir.
   resources:
     requests: { cpu: 100m, memory: 128Mi }
     limits: { memory: 2Gi }

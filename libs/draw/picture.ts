@@ -36,7 +36,7 @@ export function pictureOf(model: Model): Picture {
 function placeNode({ initial }: Model, place: PlaceModel): Node {
   const { key, order, identity, capacity, archive } = place;
   const tokens = initial.reduce((sum, each) => sum + (each.place === place ? each.values.length : 0), 0);
-  const roles = (['input', 'output', 'archive', 'background'] as const).filter((role) => place[role]);
+  const roles = (['input', 'output', 'archive', 'background', 'disk'] as const).filter((role) => place[role]);
   const notes = [
     [key === undefined ? 'pool' : `key: ${key}`, ...roles, ...(place.external ? ['imported'] : [])].join(' · '),
     order && `order: ${order.by} ${order.descending ? '↓' : '↑'}`,

@@ -123,6 +123,11 @@ export class Replica implements TokenKeeper {
     return unfinished || engine.pager?.busy === true;
   }
 
+  /** Whether a new owner could fire without first reading from disk. */
+  get isReady(): boolean {
+    return !this.engine.pager?.behind && !this.engine.isSearching;
+  }
+
   /** Call it between two batches of the log, and await it. `save` must store the progress in the local copy. */
   async saveProgress(save: (update: ProgressUpdate) => Promise<void>): Promise<void> {
     const { pager } = this.engine;

@@ -2,7 +2,7 @@
 import { CommanderError } from 'commander';
 import { isPetrimeshError } from '../../libs/net/errors.js';
 import { EXIT, exitStatusOf, Interrupted } from '../command/exit.js';
-import { limitHeapGrowth } from './heap.js';
+import { limitHeapGrowth } from '../command/heap.js';
 import { program } from './program.js';
 
 // A closed pipe, as after `| head`, must not end the process halfway through a shutdown.

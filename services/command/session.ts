@@ -1,4 +1,5 @@
 /** What `run` and `crawl` share: the net, embedded or as a cluster on this machine, behind a gateway. */
+
 import { fork } from 'node:child_process';
 import { existsSync } from 'node:fs';
 import { join, resolve } from 'node:path';
@@ -16,6 +17,7 @@ import { DISK_FOLDER, type Hosting } from '../worker/hosting.js';
 import { defaultMemoryBytes, hostLimits } from '../worker/memory-limit.js';
 import { whenAborted } from './exit.js';
 import { limitChanges, type NetFlags, type SessionFlags } from './flags.js';
+import { limitHeapGrowthFor } from './heap.js';
 import { listen } from './listen.js';
 import { type LoadedNet, pathOf } from './load-net.js';
 import { forwardLine } from './logger.js';
@@ -102,6 +104,7 @@ async function start(hosting: Hosting, options: SessionOptions): Promise<Started
   const { partitions, replicas, nats: url } = flags;
   if (url === undefined && partitions === undefined) {
     checkNotPartitioned(data);
+    limitHeapGrowthFor(hosting.model);
     return startEmbedded({ ...hosting, watchdog: startWatchdog(flags, log) }, data);
   }
   const { startCluster } = await import('../worker/supervisor.js');

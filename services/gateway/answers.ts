@@ -20,6 +20,7 @@ export const ANSWERS = {
         input: flag,
         output: flag,
         external: flag,
+        disk: flag,
       },
       fields: list({
         name: text,

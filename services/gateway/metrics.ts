@@ -25,6 +25,8 @@ export const METRICS = {
   petrimesh_incidents: ['gauge', 'Open incidents'],
   petrimesh_memory_bytes: ['gauge', "The memory that the partition's marking is estimated to take"],
   petrimesh_memory_limit_bytes: ['gauge', 'Its limit memoryBytes'],
+  petrimesh_resident_tokens: ['gauge', 'The tokens of a disk place that are in memory'],
+  petrimesh_disk_bytes: ['gauge', "The size of a disk place's tokens on disk, without their indexes"],
   petrimesh_overrun_effects_total: ['counter', 'Effects that went on after they were told to stop'],
   petrimesh_overrunning_effects: ['gauge', 'Those of them that have yet to end'],
 } as const;
@@ -120,7 +122,7 @@ async function addCounts(samples: Samples, client: NetClient): Promise<void> {
 }
 
 async function addMeasures(samples: Samples, client: NetClient): Promise<void> {
-  for (const { name: partition, transitions, oldest, commits, lent, outboxBytes, memory, overruns = [] } of (
+  for (const { name: partition, transitions, oldest, commits, lent, outboxBytes, memory, disk = [], overruns = [] } of (
     await client.measures()
   ).partitions) {
     const labels = { net: client.net, partition };
@@ -141,6 +143,10 @@ async function addMeasures(samples: Samples, client: NetClient): Promise<void> {
     for (const { transition, count, running } of overruns) {
       samples.add('petrimesh_overrun_effects_total', { ...labels, transition }, count);
       samples.add('petrimesh_overrunning_effects', { ...labels, transition }, running);
+    }
+    for (const { place, resident, bytes } of disk) {
+      samples.add('petrimesh_resident_tokens', { ...labels, place }, resident);
+      samples.add('petrimesh_disk_bytes', { ...labels, place }, bytes);
     }
     if (memory) samples.add('petrimesh_memory_bytes', labels, memory.bytes);
     if (memory) samples.add('petrimesh_memory_limit_bytes', labels, memory.limit);

@@ -12,8 +12,8 @@ export async function outlineOf({ table, places, transitions = [] }: Deployment,
   const nameOf = (id: string) => places.find((place) => place.id === id)?.name ?? nameInId(id);
   const outline = {
     name: table.net,
-    places: places.map(({ name, key, capacity, archive, input, output, external, colour }) => ({
-      ...{ name, key, capacity, archive, input, output, external },
+    places: places.map(({ name, key, capacity, archive, input, output, external, disk = false, colour }) => ({
+      ...{ name, key, capacity, archive, input, output, external, disk },
       fields: colour?.fields ?? null,
     })),
     transitions: transitions.map(({ name, key, effect, arcs }) => ({

@@ -21,6 +21,7 @@ const VALUES = {
       ...placed,
       partitions: 32,
       standbys: true,
+      disk: { size: '50Gi', storageClass: 'fast' },
       dedicated: { 'a-very-long-name': { keys: [ODD, 7], resources: { limits: { memory: '8Gi' } } }, no: { keys: [] } },
       env: [{ name: 'A', value: 'b' }],
       envFrom: [{ secretRef: { name: 'proxies' } }],

@@ -18,14 +18,16 @@ spec:
     spec:
       {{- include "petrimesh.pod" (list . $gateway) | nindent 6 }}
       {{- include "petrimesh.apart" (list . "gateway") | nindent 6 }}
-      {{- include "petrimesh.volumes" (list . list) | nindent 6 }}
+      {{- include "petrimesh.volumes" (list . (list (dict "name" "backups" "emptyDir" dict))) | nindent 6 }}
       terminationGracePeriodSeconds: {{ add $gateway.lingerSeconds 10 }}
       containers:
         - name: gateway
           {{- include "petrimesh.container" . | nindent 10 }}
-          {{- include "petrimesh.mounts" (list . list) | nindent 10 }}
+          {{- include "petrimesh.mounts" (list . (list (dict "name" "backups" "mountPath" "/var/lib/petrimesh"))) | nindent 10 }}
           args: [gateway, --port=7400]
           env:
+            # A backup copies the tokens of disk places there.
+            - {name: SQLITE_TMPDIR, value: /var/lib/petrimesh}
             {{- include "petrimesh.env" . | trim | nindent 12 }}
             {{- include "petrimesh.heap" (list $gateway.resources list) | nindent 12 }}
             {{- range list "read" "write" "admin" }}

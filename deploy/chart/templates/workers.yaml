@@ -37,7 +37,7 @@ spec:
     spec:
       {{- include "petrimesh.pod" (list $ $workers) | nindent 6 }}
       {{- include "petrimesh.apart" (list $ "worker" (ternary "petrimesh/set" "apps.kubernetes.io/pod-index" (hasKey . "partition"))) | nindent 6 }}
-      {{- include "petrimesh.volumes" (list $ $workers.volumes) | nindent 6 }}
+      {{- include "petrimesh.volumes" (list $ (concat $workers.volumes (ternary list (list (dict "name" "petrimesh-disk" "emptyDir" dict)) (not (empty $workers.disk.size))))) | nindent 6 }}
       # So that the pod's pause process reaps what an effect's children leave behind, which Node as process 1 would not.
       shareProcessNamespace: true
       # After its effects, a worker commits and gives up its lease.
@@ -45,7 +45,7 @@ spec:
       containers:
         - name: worker
           {{- include "petrimesh.container" $ | nindent 10 }}
-          {{- include "petrimesh.mounts" (list $ $workers.volumeMounts) | nindent 10 }}
+          {{- include "petrimesh.mounts" (list $ (append $workers.volumeMounts (dict "name" "petrimesh-disk" "mountPath" "/var/lib/petrimesh"))) | nindent 10 }}
           args:
             - worker
             - {{ include "petrimesh.literal" $.Values.net.file }}
@@ -60,6 +60,7 @@ spec:
             - --partitions=$(FIRST_PARTITIONS)
             {{- end }}
           env:
+            - {name: PETRIMESH_DISK_DIR, value: /var/lib/petrimesh}
             - name: POD_INDEX
               valueFrom:
                 fieldRef: {fieldPath: "metadata.labels['apps.kubernetes.io/pod-index']"}
@@ -87,4 +88,17 @@ spec:
             timeoutSeconds: 10
             failureThreshold: 6
           resources: {{ .resources | default $workers.resources | toJson }}
+  {{- with $workers.disk.size }}
+  # The claims hold only copies, which a new worker rebuilds from NATS.
+  persistentVolumeClaimRetentionPolicy: {whenDeleted: Delete, whenScaled: Delete}
+  volumeClaimTemplates:
+    - metadata: {name: petrimesh-disk}
+      spec:
+        accessModes: [ReadWriteOnce]
+        {{- with $workers.disk.storageClass }}
+        storageClassName: {{ quote . }}
+        {{- end }}
+        resources:
+          requests: {storage: {{ quote . }}}
+  {{- end }}
 {{- end }}

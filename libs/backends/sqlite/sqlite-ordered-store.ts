@@ -13,11 +13,13 @@ import { Code, codeOf, isFull } from './sqlite.js';
 
 /** A call into SQLite costs more than writing an entry, so one statement handles up to so many. */
 const BATCH = 128;
+/** SQLite's extended result codes for a read that has failed, and for one that found the file too short. */
+const READ_FAILURES = [266, 522];
 
 // NORMAL syncs only as the write-ahead log is folded in, and still leaves the file whole after a power cut.
 const SETUP = `
   PRAGMA busy_timeout = 10000; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA cell_size_check = ON;
-  PRAGMA wal_autocheckpoint = 32768; PRAGMA cache_size = -24576;
+  PRAGMA wal_autocheckpoint = 32768; PRAGMA cache_size = -16384;
   CREATE TABLE IF NOT EXISTS entries (k TEXT PRIMARY KEY, v BLOB) WITHOUT ROWID`;
 
 /** Returning a row costs more than finding it, so all come as one blob: for each, two lengths in hex, the key and the value. */
@@ -28,9 +30,9 @@ const LENGTH_DIGITS = 8;
 const list = (count: number, item = '?') => Array(count).fill(item).join();
 const STATEMENTS = {
   scan: () =>
-    joined(
-      "SELECT k, v FROM entries WHERE k >= coalesce((SELECT max(k) FROM entries WHERE k < ?), '') ORDER BY k LIMIT ?",
-    ),
+    joined(`
+      SELECT * FROM (SELECT k, v FROM entries WHERE k < ? ORDER BY k DESC LIMIT 1)
+      UNION ALL SELECT * FROM (SELECT k, v FROM entries WHERE k >= ? ORDER BY k LIMIT ?)`),
   get: (count: number) => joined(`SELECT k, v FROM entries WHERE k IN (${list(count)})`),
   put: (count: number) => `INSERT OR REPLACE INTO entries VALUES ${list(count, '(?, ?)')}`,
   delete: (count: number) => `DELETE FROM entries WHERE k IN (${list(count)})`,
@@ -60,7 +62,7 @@ export class SqliteOrderedStore implements OrderedStore {
   }
 
   scan(from: string, to: string, limit: number): KeyValue[] {
-    const entries = this.attempt(() => entriesIn(this.statement('scan').get(from, limit + 1)));
+    const entries = this.attempt(() => entriesIn(this.statement('scan').get(from, from, limit)));
     // Keys compare here as they do in SQLite: see `engine/disk/keys.ts`.
     return entries.filter(([key]) => key >= from && key < to).slice(0, limit);
   }
@@ -199,6 +201,7 @@ function hexAt(bytes: Buffer, at: number): number {
 }
 
 function cannotWrite(error: unknown): boolean {
+  if (READ_FAILURES.includes((error as { errcode?: number }).errcode ?? 0)) return false;
   return (
     isFull(error) ||
     [Code.Busy, Code.ReadOnly, Code.IoError, Code.CannotOpen].includes(codeOf(error)) ||

@@ -2,7 +2,7 @@ import type { Value } from '../../net/model.js';
 import { idPosition, past } from './keys.js';
 import { BY_ID } from './table-layout.js';
 
-/** A scan's first page is as large as its caller expects to need, and later ones grow to this. */
+/** A scan's first page is as large as its caller expects to need. That is usually nearly enough, so later ones start small, and grow to this. */
 const MAX_PAGE = 512;
 /** What a look-up costs, counted in rows read. */
 const LOOKUP_COST = 8;
@@ -84,7 +84,8 @@ export class WrittenRows {
 
   /** Not to be continued in a later turn of the event loop, since the table may have changed by then. */
   *scan(index: number, prefix: string, from: string, expected = 2): Generator<Listed> {
-    for (let limit = expected, next = from; this.table; limit = Math.min(4 * limit, MAX_PAGE)) {
+    for (let pages = 0, next = from; this.table; pages++) {
+      const limit = pages === 0 ? expected : Math.min(4 ** pages, MAX_PAGE);
       const page = this.table.scan(index, prefix, next, limit);
       this.cost += LOOKUP_COST + page.length;
       for (const listed of page) if (listed.id <= this.through && !this.removed.has(listed.id)) yield listed;

@@ -14,7 +14,7 @@ import type { Work } from './work.js';
 
 /** Shares of the cache: a checkpoint is due with this much unwritten, and with this much nothing more is taken on. */
 const DUE_AT = 0.5;
-const BEHIND_AT = 1.5;
+const BEHIND_AT = 1.1;
 /** Reading counts too, so that a restart never has much of a search to repeat. */
 const BYTES_PER_READ = 8;
 const MAX_CACHE_SHARE = 1 / 5;

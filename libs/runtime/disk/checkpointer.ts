@@ -123,6 +123,8 @@ export class Checkpointer {
 
     await this.write(() => copy.setTables(tables, retrier.clock.now()));
     await copy.applyAll(written, (change) => this.write(change));
+    const mismatch = copy.mismatchWith(manifest);
+    if (mismatch) throw copy.store.damaged(`it has ${mismatch}`);
     host.handle(() => host.checkpoints().written(manifest, copy));
     return true;
   }
@@ -152,7 +154,7 @@ export class Checkpointer {
     for await (const [payload, end] of readPieces(stream, segments)) {
       const [number, ids, ats, values] = decode<Piece>(payload);
       const place = tables.find((table) => table.number === number)?.place;
-      const present = place === undefined ? undefined : this.copy.table(number).present(ids);
+      const present = place === undefined ? undefined : this.copy.table(number).surelyPresent(ids);
       const added = ids.flatMap((id, i) =>
         present?.has(id) && !removed.get(place as string)?.has(id)
           ? { id, at: ats[i] as number, value: values[i] as Value }

@@ -17,6 +17,9 @@ const ID_BYTES = 6;
 const TIME_AT = ID_AT + ID_BYTES;
 const VALUE_AT = TIME_AT + 8;
 const MAX_COVERED_BYTES = 256;
+/** In place of an index's number: how many rows there are in each *span* of so many ids. */
+const SPANS = -3;
+const SPAN_IDS = 4096;
 
 export interface TableState {
   readonly place: string;
@@ -72,6 +75,21 @@ export class CopyTable implements TableReader {
     return new Set(this.store.get(ids.map(this.rowKeyOf)).map(([, bytes]) => headOf(bytes).id));
   }
 
+  /**
+   * As `present`, for a caller that will discard the others for good. Damage to the store's own structure could hide a row
+   * without failing a checksum, so the rows around each id are counted too.
+   */
+  surelyPresent(ids: readonly number[]): Set<number> {
+    const found = new Set<number>();
+    for (const [span, count] of this.countsOf(ids.map(spanOf))) {
+      const rows = this.store.scan(this.rowKeyOf(span * SPAN_IDS), this.rowKeyOf((span + 1) * SPAN_IDS), count + 1);
+      const inSpan = new Set(rows.map(([, bytes]) => headOf(bytes).id));
+      if (inSpan.size !== count) throw this.store.damaged('it has lost a token');
+      for (const id of inSpan) found.add(id);
+    }
+    return found;
+  }
+
   add(rows: readonly Row[]): void {
     const { state } = this;
     // Each index's entries are kept together, so that consecutive writes go to the same pages.
@@ -88,6 +106,10 @@ export class CopyTable implements TableReader {
       others.push([this.timerKeyOf(row.at, row.id), entryOf(row, undefined)]);
       state.timers++;
     }
+    this.recount(
+      rows.map(({ id }) => id),
+      1,
+    );
     this.store.put(byId.concat(others.sort(([a], [b]) => (a < b ? -1 : 1))));
   }
 
@@ -95,15 +117,18 @@ export class CopyTable implements TableReader {
   remove(ids: readonly number[]): void {
     const { state, store } = this;
     const keys: string[] = [];
+    const removed: number[] = [];
     for (const [, bytes] of store.take(ids.map(this.rowKeyOf))) {
       const { id, at } = headOf(bytes);
       if (state.layout.indexes.length > 0) keys.push(...this.indexKeysOf(rowOf(bytes)));
+      removed.push(id);
       state.count--;
       state.bytes -= bytes.length;
       if (!isAfter(at, id, state.cursor)) continue;
       keys.push(this.timerKeyOf(at, id));
       state.timers--;
     }
+    this.recount(removed, -1);
     if (store.delete(keys.sort()) !== keys.length) throw store.damaged('an index lacks a token');
   }
 
@@ -122,6 +147,24 @@ export class CopyTable implements TableReader {
   private get state(): TableState {
     return this.stateOf();
   }
+
+  private countsOf(spans: readonly number[]): Map<number, number> {
+    const counts = new Map(spans.map((span) => [span, 0]));
+    for (const [, bytes] of this.store.get([...counts.keys()].map(this.spanKeyOf)))
+      counts.set(headOf(bytes).id, headOf(bytes).at);
+    return counts;
+  }
+
+  /** A span's entry is laid out as a row's, with its number for the id and its count for the time. */
+  private recount(ids: readonly number[], change: 1 | -1): void {
+    const counts = this.countsOf(ids.map(spanOf));
+    for (const span of ids.map(spanOf)) counts.set(span, (counts.get(span) as number) + change);
+    const all = Array.from(counts, ([id, at]) => ({ id, at }));
+    this.store.put(all.filter(({ at }) => at > 0).map((span) => [this.spanKeyOf(span.id), entryOf(span, undefined)]));
+    this.store.delete(all.filter(({ at }) => at === 0).map(({ id }) => this.spanKeyOf(id)));
+  }
+
+  private readonly spanKeyOf = (span: number): string => this.keyOf(SPANS) + idPosition(span);
 
   private bytesOf(id: number): Uint8Array {
     const [entry] = this.store.get([this.rowKeyOf(id)]);
@@ -146,7 +189,11 @@ export class CopyTable implements TableReader {
   }
 }
 
-function entryOf({ id, at }: Row, value: Uint8Array | undefined): Buffer {
+function spanOf(id: number): number {
+  return Math.floor(id / SPAN_IDS);
+}
+
+function entryOf({ id, at }: Pick<Row, 'id' | 'at'>, value: Uint8Array | undefined): Buffer {
   const bytes = Buffer.allocUnsafe(VALUE_AT + (value?.length ?? 0));
   bytes.writeUIntLE(id, ID_AT, ID_BYTES);
   bytes.writeDoubleLE(at, TIME_AT);

@@ -106,6 +106,12 @@ export class LocalCopy implements LocalTables {
     return cursors.some(([at]) => at > now) ? 'the clock has been set back' : undefined;
   }
 
+  /** For a copy that has taken all of the manifest's pieces. */
+  mismatchWith({ tables }: Manifest): string | undefined {
+    const wrong = tables.find(({ number, count }) => this.table(number).count !== count);
+    return wrong && `${this.table(wrong.number).count} token(s) where there should be ${wrong.count}`;
+  }
+
   erase(): void {
     this.store.erase();
     this.known = undefined;

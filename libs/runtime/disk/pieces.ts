@@ -103,9 +103,8 @@ export async function catchUp(
   const isNew = copy.applied[0] === 0;
   await write(() => copy.setTables(manifest.tables, now));
   await copy.applyAll(readPieces(stream, manifest.segments, copy.applied[0]), write);
-  const wrong = manifest.tables.find(({ number, count }) => copy.table(number).count !== count);
-  if (!wrong) return;
-  const cause = `${copy.table(wrong.number).count} token(s) where there should be ${wrong.count}`;
+  const cause = copy.mismatchWith(manifest);
+  if (!cause) return;
   const ofCopy = copy.store.damaged(`it has ${cause}`);
   throw isNew ? damaged(`The pieces in ${stream.name} give ${cause}`) : ofCopy;
 }

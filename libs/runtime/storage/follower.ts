@@ -67,6 +67,11 @@ export class Follower {
     return this.replica !== undefined;
   }
 
+  /** Whether it has done all that it can do before a takeover. */
+  get isReady(): boolean {
+    return this.replayed !== undefined && this.replica?.isReady !== false;
+  }
+
   /** Reads to the end of the log, and becomes warm if it can. It throws if this code cannot run what is stored. */
   async catchUp(table: RoutingTable): Promise<void> {
     for (;;) {

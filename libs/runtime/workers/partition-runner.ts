@@ -61,6 +61,10 @@ export class PartitionRunner {
     return this.owner !== undefined;
   }
 
+  get isCatchingUp(): boolean {
+    return !this.owning && this.standby?.isCatchingUp === true;
+  }
+
   async stop(graceMs: number): Promise<void> {
     this.stopping = true;
     if (this.owner) await this.owner.stop(graceMs);

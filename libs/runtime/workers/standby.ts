@@ -11,6 +11,8 @@ const RETRY_MS = 30_000;
 
 /** Follows a partition's log while another worker owns it. */
 export class Standby {
+  /** True until it has caught up for the first time, or failed to. */
+  isCatchingUp = true;
   private readonly ended: Promise<void>;
   private stopping = false;
   private wake = () => {};
@@ -40,18 +42,20 @@ export class Standby {
     while (!this.isOver) {
       try {
         const { table } = await retrier.retry(() => deploymentOf(backend, model.name));
-        for (let wasReady = false; !this.isOver; ) {
+        for (let wasReady: boolean = false; !this.isOver; ) {
           await follower.catchUp(table);
           const isBusy = !this.isOver && (await follower.prepare());
-          if (follower.isWarm && !isBusy && !wasReady)
-            log.info({}, `Ready to take partition '${this.member.name}' over`);
-          wasReady = follower.isWarm && (wasReady || !isBusy);
+          const isReady: boolean = follower.isWarm && (wasReady || follower.isReady);
+          if (isReady && !wasReady) log.info({}, `Ready to take partition '${this.member.name}' over`);
+          wasReady = isReady;
+          this.isCatchingUp &&= !follower.isReady;
           await this.sleep(isBusy ? 0 : POLL_MS);
         }
       } catch (error) {
         // If it is more than a passing fault, a takeover will meet it again, and end with it.
         if (!this.isOver)
           log.warn({}, `This standby cannot follow the log, and so would be slow to take over: ${messageOf(error)}`);
+        this.isCatchingUp = false;
         await this.sleep(RETRY_MS);
       }
     }

@@ -74,6 +74,7 @@ export class Worker {
     }
     const { trouble } = await backend.requests.presence(state.member);
     if (trouble) throw new Error(trouble);
+    if (state.runner.isCatchingUp) throw new Error("It is a standby that is catching up with its partition's state.");
     return state.runner.owning ? 'owning' : 'standing by';
   }
 

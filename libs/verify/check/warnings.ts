@@ -50,7 +50,10 @@ function undrained({ places, transitions }: Model): Warning[] {
     const kept = (place.tested || arcs.length > 0) && place.capacity === Infinity;
     if (!grows || kept || place.archive || place.output || place.external || arcs.some(({ kind }) => kind === 'take'))
       return [];
-    const so = place.capacity < Infinity ? 'its producers stop for good once it is full' : 'it grows in memory';
+    const so =
+      place.capacity < Infinity
+        ? 'its producers stop for good once it is full'
+        : `it grows ${place.disk ? 'on disk' : 'in memory'}`;
     const message = `'${place.name}' is never drained, so ${so}. Take from it, make it an archive, or put it among the outputs.`;
     return { kind: 'never drained', place: place.name, message };
   });

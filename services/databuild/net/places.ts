@@ -14,7 +14,8 @@ export const ready = place('ready', Build, BY_REF);
 export const queued = place('queued', colours.Queued, BY_REF);
 export const building = place('building', colours.Building, BY_REF);
 export const waiting = place('waiting', colours.Waiting, BY_REF);
-export const live = place('live', Ref.extend({ at: z.number() }), ONE_PER_REF);
+/** It has a token for each ref that has ever been built. */
+export const live = place('live', Ref.extend({ at: z.number() }), { ...ONE_PER_REF, disk: true });
 export const failed = place('failed', colours.Failed, ONE_PER_REF);
 /** It stays while the ref is built again. */
 export const tainted = place('tainted', colours.Taint, ONE_PER_REF);
@@ -62,7 +63,7 @@ export const arrivals = place('arrivals', Awaited, BY_OWNER);
 export const outcomes = place('outcomes', colours.Outcome, { ...BY_OWNER, background: true });
 /** Builds that no longer wait for a derived want. */
 export const leavers = place('leavers', Awaited, BY_OWNER);
-export const endedWants = place('ended_wants', colours.EndedWant, { ...BY_OWNER, background: true });
+export const endedWants = place('ended_wants', colours.EndedWant, { ...BY_OWNER, background: true, disk: true });
 
 // The search for cycles.
 const DEEPEST_FIRST = { order: { by: 'depth', direction: 'desc' } } as const;

@@ -64,12 +64,17 @@ function overview(watch: Watch): Child[] {
 }
 
 function aboutPlace(watch: Watch, name: string, measured: readonly Measured[]): Child[] {
-  const { key, capacity, archive, input, output } = watch.outline.places.find((each) => each.name === name) ?? {};
+  const { key, capacity, archive, input, output, disk } = watch.outline.places.find((each) => each.name === name) ?? {};
   const oldest = Math.max(0, ...measured.flatMap(({ oldest }) => oldest.find(({ place }) => place === name)?.ms ?? 0));
+  const resident = measured.reduce(
+    (sum, { disk }) => sum + (disk?.find(({ place }) => place === name)?.resident ?? 0),
+    0,
+  );
   const traits = [
     key ? `keyed by ${key}` : 'a pool',
     capacity && `capacity ${capacity}`,
     archive && 'an archive',
+    disk && `on disk, with ${resident.toLocaleString('en')} in memory`,
     input && 'an input',
     output && 'an output',
   ];

@@ -1,4 +1,7 @@
-/** The crawler's places. All that concerns one domain is keyed by it, so a domain's gap is kept by one partition. */
+/**
+ * The crawler's places. All that concerns one domain is keyed by it, so a domain's gap is kept by one partition. Those
+ * that have a token for each URL are on disk, so memory grows only with the number of hosts.
+ */
 import { place } from 'petrimesh';
 import { z } from 'zod';
 import * as colours from './colours.js';
@@ -7,15 +10,19 @@ const { Candidate, Lane, Link, Origin, Page, ProxySlot, Seen, Target } = colours
 
 /** How many pages may wait at each stage, in each partition, before the stage before it stops. */
 const STAGE = { key: 'domain', capacity: 64 } as const;
-const BY_RANK = { key: 'domain', order: { by: 'rank' } } as const;
+const BY_RANK = { key: 'domain', order: { by: 'rank' }, disk: true } as const;
 
 export const seeds = place('seeds', colours.Seed, { capacity: 20_000 });
-export const seen = place('seen', Link.partial({ depth: true, redirects: true }), { key: 'domain', unique: ['url'] });
-export const discovered = place('discovered', Link, { key: 'domain', order: { by: 'depth' } });
+export const seen = place('seen', Link.partial({ depth: true, redirects: true }), {
+  key: 'domain',
+  unique: ['url'],
+  disk: true,
+});
+export const discovered = place('discovered', Link, { key: 'domain', order: { by: 'depth' }, disk: true });
 export const admitted = place('admitted', z.object({ count: z.number() }));
 /** URLs to fetch although they have been seen. */
 export const retries = place('retries', colours.Retry, { key: 'domain' });
-export const cooling = place('cooling', Candidate, { key: 'domain', unique: ['url'], background: true });
+export const cooling = place('cooling', Candidate, { key: 'domain', unique: ['url'], background: true, disk: true });
 export const candidates = place('candidates', Candidate, BY_RANK);
 export const targets = place('prioritized_targets', Target, BY_RANK);
 

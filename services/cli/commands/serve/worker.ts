@@ -1,4 +1,5 @@
 /** `worker`: owns one partition of a net on NATS, or stands by for it. */
+
 import { once } from 'node:events';
 import { JetStreamBackend } from '../../../../libs/backends/jetstream/jetstream-backend.js';
 import { checkName } from '../../../../libs/net/checks.js';
@@ -14,6 +15,7 @@ import {
   type NetFlags,
   partitionNames,
 } from '../../../command/flags.js';
+import { limitHeapGrowthFor } from '../../../command/heap.js';
 import { loadNet } from '../../../command/load-net.js';
 import { newLogger, surviveStrayRejections } from '../../../command/logger.js';
 import { startWatchdog } from '../../../command/watchdog.js';
@@ -69,6 +71,7 @@ async function work(file: string, flags: WorkerFlags, notify: (message: 'owning'
   const loaded = await loadNet(file, flags);
   const log = newLogger(flags).child({ net: loaded.model.name, partition });
   surviveStrayRejections(log);
+  limitHeapGrowthFor(loaded.model);
   let readiness = (): Promise<string> => Promise.reject(new Error('It is connecting to NATS.'));
   if (flags.healthPort && !isSupervised()) await serveProbes(flags.host, flags.healthPort, () => readiness());
   const nats = await connectTo(flags, `petrimesh worker ${partition}`, log, signal);

@@ -1,7 +1,9 @@
 import { getHeapStatistics, setFlagsFromString } from 'node:v8';
+import type { Model } from '../../libs/net/model.js';
 
 const LARGE_HEAP_BYTES = 128 * 2 ** 20;
 const GROWTH_PERCENT = 10;
+const GROWTH_PERCENT_WITH_DISK = 60;
 const CHECK_EVERY_MS = 250;
 
 /**
@@ -15,4 +17,9 @@ export function limitHeapGrowth(): void {
     setFlagsFromString(`--heap-growing-percent=${GROWTH_PERCENT}`);
     clearInterval(timer);
   }, CHECK_EVERY_MS).unref();
+}
+
+/** With disk places the live heap stays small, but each token lives long enough to become garbage of the old generation. */
+export function limitHeapGrowthFor({ places }: Model): void {
+  if (places.some(({ disk }) => disk)) setFlagsFromString(`--heap-growing-percent=${GROWTH_PERCENT_WITH_DISK}`);
 }
