@@ -61,6 +61,8 @@ export interface Timing {
   readonly inboxTrimMs: number;
   /** How long after a snapshot the log is trimmed, so that a standby can finish reading it. */
   readonly trimDelayMs: number;
+  /** How long a put waits for the local disk. It must be less than a caller in another process waits for its answer. */
+  readonly putWaitMs: number;
 }
 
 /** The lease is longer than a NATS leader election, which stalls writes for up to 8 s. */
@@ -70,6 +72,7 @@ export const DEFAULT_TIMING: Timing = {
   inboxPollMs: 1000,
   inboxTrimMs: 1000,
   trimDelayMs: 5000,
+  putWaitMs: 3000,
 };
 
 /** Short enough for a standby to take over within a second. Effects that need longer are interrupted (S9). */

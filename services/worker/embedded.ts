@@ -6,10 +6,13 @@ import { refuse } from '../../libs/net/errors.js';
 import { importedNets } from '../../libs/partition/routing/imports.js';
 import { structureOf } from '../../libs/partition/stored/structure.js';
 import type { Backend } from '../../libs/runtime/backend.js';
+import { DEFAULT_TIMING } from '../../libs/runtime/environment.js';
 import { SoleOwner } from '../../libs/runtime/workers/sole-owner.js';
 import { DISK_FOLDER, environmentOf, type Hosting, newId, setUp } from './hosting.js';
 
 export const EMBEDDED_PARTITION = 'p1';
+/** Its callers are in this process, and never give up on an answer. */
+const TIMING = { ...DEFAULT_TIMING, putWaitMs: 60_000 };
 
 /** A net that this process has started, in itself or in workers. */
 export interface Started {
@@ -40,7 +43,7 @@ export async function startEmbedded(hosting: Hosting, data: string | undefined):
     const { table } = await registry.create(model.name, [self], structure.places);
     await registry.describe(structure);
     const diskFolder = hosting.diskFolder ?? (data && join(data, DISK_FOLDER));
-    const sole = await SoleOwner.open(environmentOf({ ...hosting, diskFolder }, backend), self, table);
+    const sole = await SoleOwner.open(environmentOf({ ...hosting, diskFolder }, backend, TIMING), self, table);
     const ended = sole.ended.then((error) => close().then(() => error));
     return {
       backend,

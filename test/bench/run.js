@@ -1,4 +1,4 @@
-/** `npm run bench [-- SUITE…]`. Trials take turns, each in a new process, and one that did not do its work fails the run. */
+/** `npm run bench [-- SUITE…]`, with a pattern in `TRIALS` for only some of them. Trials take turns, each in a new process, and one that did not do its work fails the run. */
 import { execFileSync } from 'node:child_process';
 import { cpus } from 'node:os';
 import { fileURLToPath } from 'node:url';
@@ -13,6 +13,7 @@ const SUITES = [
   'restart',
   'takeover',
   'disk',
+  'stores',
   'latency',
   'bank',
   'start-up',
@@ -65,7 +66,8 @@ for (const server of servers) console.log(output(server, '--version').trim());
 const verdicts = [];
 for (const suite of chosen) {
   const { trials, goals, rounds = REPEATS } = await import(`./suites/${suite}.js`);
-  const results = measure(suite, Object.keys(trials), rounds);
+  const names = Object.keys(trials).filter((name) => name.match(process.env.TRIALS ?? ''));
+  const results = measure(suite, names, rounds);
   printTable(
     Object.entries(results).flatMap(([name, figures]) =>
       Object.entries(figures).map(([figure, values]) => ({

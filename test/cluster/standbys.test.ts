@@ -89,6 +89,16 @@ const nap = transition('nap')
   .put({}, () => ({}));
 export default net('naps', { transitions: [nap], inputs: [naps] });`;
 
+/** It never comes to rest. */
+const MILL = `
+import { net, place, transition } from 'petrimesh';
+import { z } from 'zod';
+const grains = place('grains', z.object({ id: z.number(), turns: z.number() }), { key: 'id', disk: true });
+const grind = transition('grind')
+  .take('grain', grains)
+  .put({ grain: grains }, ({ grain }) => ({ grain: { ...grain, turns: grain.turns + 1 } }));
+export default net('mill', { transitions: [grind], inputs: [grains] });`;
+
 test('an effect that blocks the event loop for 8 s causes no takeover', FULL, async () => {
   const { url } = await ownNats();
   const { standby } = await pair(scratchFile('naps.ts', BLOCKING), url);
@@ -109,6 +119,35 @@ test('nor does the freezing of any NATS node', FULL, async () => {
     signal(pid, 'SIGCONT');
   }
   expect(standby.stderr).not.toMatch(/Owning/);
+});
+
+const BUSY_SECONDS = import.meta.env.MODE === 'soak' ? 600 : 10;
+
+test(`nor do ${BUSY_SECONDS} s at full CPU`, { ...FULL, timeout: (BUSY_SECONDS + 180) * 1000 }, async () => {
+  const { url } = await ownNats();
+  const names = ['a', 'b'];
+  const flags = ['--disk-dir', scratch()];
+  await startWorkers(scratchFile('mill.ts', MILL), url, names, flags);
+  const standbys = names.map((name) => startWorker(scratchFile('mill.ts', MILL), url, name, flags));
+  for (const standby of standbys) await standby.says(/Ready to take/);
+  const api = (await startGateway(url))('mill');
+  for (const i of range(BUSY_SECONDS / 10))
+    await eventually(
+      'a put landed',
+      async () =>
+        (
+          await api.put(
+            'grains',
+            range(3000).map((n) => ({ id: 3000 * i + n, turns: 0 })),
+            `put ${i}`,
+          )
+        ).status === 200,
+    );
+  await sleep(BUSY_SECONDS * 1000);
+  const { firings } = await api.until('both answered', ({ missing }) => missing.length === 0);
+  expect(firings.grind).toBeGreaterThan(3000);
+  expect(standbys.map(({ stderr }) => stderr).join()).not.toMatch(/Owning|cannot follow/);
+  console.log(`${firings.grind} firings`);
 });
 
 test('`run` replaces a frozen worker', FULL, async () => {

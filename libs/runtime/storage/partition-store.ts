@@ -20,7 +20,6 @@ import type { Stream, Streams } from './stream.js';
 
 const POLL_MS = 10;
 const MAX_WAITING_PUTS = 64;
-const MAX_PUT_WAIT_MS = 5000;
 /** While puts are refused for the state's size, a snapshot measures that again this often. */
 const MEASURE_EVERY_MS = 2000;
 
@@ -136,9 +135,9 @@ export class PartitionStore {
   }
 
   /** A put waits for a disk that works, so that a loader which awaits each put just goes at the disk's pace. */
-  async awaitDisk(): Promise<void> {
+  async awaitDisk(mostMs: number): Promise<void> {
     if (this.waitingPuts >= MAX_WAITING_PUTS) return;
-    const deadline = steadyTime(this.retrier.clock) + MAX_PUT_WAIT_MS;
+    const deadline = steadyTime(this.retrier.clock) + mostMs;
     this.waitingPuts++;
     while (this.isDiskBehind && !this.diskTrouble && !this.retrier.stopped && steadyTime(this.retrier.clock) < deadline)
       await this.retrier.sleep(POLL_MS);
