@@ -152,6 +152,7 @@ export class ArcIndex {
     if (size < this.sweepAt && searches < this.sweptAfter + Math.max(size, MIN_SWEEP) * SEARCHES_PER_BUCKET) return;
     this.sweptAfter = searches;
     for (const [key, bucket] of this.buckets) {
+      if (bucket.isCostly) continue;
       if (this.fieldIndex ? !bucket.disposable || (bucket.filledFrom?.size ?? 0) > MAX_REFILL : !bucket.unused)
         continue;
       const entry = bucket.first();

@@ -75,6 +75,8 @@ export class Bucket extends Heap {
 
   /** For a later arc on a disk place: no token that is only on disk comes before this position. */
   absentFrom = END;
+  /** Whether finding `absentFrom` took many reads, so that the bucket is worth keeping. */
+  isCostly = false;
 
   /** The names of the first arc's ranges that wait here. See `disk/first-arc.ts`. */
   private ranges: Set<string> | undefined = undefined;

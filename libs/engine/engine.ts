@@ -92,21 +92,25 @@ export class Engine implements QueryContext {
 
   /** The query that holds the next binding, among the transitions that `mayStart`. */
   next(mayStart: (transition: TransitionModel) => boolean): Query | undefined {
-    this.unfinished = this.pager?.behind === true;
-    if (this.unfinished) return undefined;
+    const { pager } = this;
+    this.unfinished = false;
     for (const level of this.levels) {
       const { queries } = level;
       for (let tried = 0, at = level.turn; tried < queries.length; tried++) {
         const query = queries[at]!;
         if (++at === queries.length) at = 0;
+        if (pager?.holds(query)) {
+          this.unfinished ||= mayStart(query.transition);
+          continue;
+        }
         if (!query.awake || !mayStart(query.transition)) continue;
         if (query.find()) {
           level.turn = at;
           return query;
         }
-        this.unfinished = query.unfinished;
-        if (this.unfinished) return undefined;
+        this.unfinished ||= query.unfinished;
       }
+      if (this.unfinished) return undefined;
     }
     return undefined;
   }

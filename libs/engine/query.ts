@@ -139,7 +139,7 @@ export class Query implements Searcher, Search {
     return false;
   }
 
-  interrupt(load: () => void): number {
+  interrupt(load: (() => void) | 'next step'): number {
     this.disk!.pending = load;
     return FOUND;
   }

@@ -38,8 +38,8 @@ export interface Search {
   tryToken(at: number, step: Step, token: Token): number;
   /** No candidate of the bucket has passed. Returns the conflict set. */
   exhausted(step: Step, bucket: Bucket, size: number, conflicts: number, exact: number): number;
-  /** Ends the search, to be started again once `load` has run. Returns `FOUND`, which unwinds it. */
-  interrupt(load: () => void): number;
+  /** Ends the search, to be started again once `load` has run, or in the next step. Returns `FOUND`, which unwinds it. */
+  interrupt(load: (() => void) | 'next step'): number;
   /** Sets `exact`, and returns `conflicts`. */
   fail(conflicts: number, exact: number): number;
   /** Ends the search with a binding of the first `depth` arcs, which will become an incident. Returns `FOUND`. */

@@ -1,5 +1,6 @@
 /** The thread that writes to a local copy. See `copy-files.ts`. */
 
+import { existsSync } from 'node:fs';
 import { parentPort, workerData } from 'node:worker_threads';
 import { SqliteOrderedStore } from '../../libs/backends/sqlite/sqlite-ordered-store.js';
 import { isPetrimeshError, messageOf } from '../../libs/net/errors.js';
@@ -20,6 +21,7 @@ let store: WrittenFile | undefined;
 parentPort?.on('message', (write: Uint8Array) => {
   let answer: CopyThreadAnswer;
   try {
+    if (!store && !existsSync(file)) throw new Error('it has been deleted');
     store ??= new WrittenFile(file);
     carryOut(store, decode<Write>(write));
   } catch (error) {

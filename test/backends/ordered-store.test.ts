@@ -107,12 +107,12 @@ test('a flipped bit in a key or a value is noticed by the look-up that it would 
 
 test("no flipped bit, not even in a page's header, makes a checkpoint take a token for removed", () => {
   const ids = range(600).map((i) => 1 + 20 * i);
-  const state = { layout: PLAIN_LAYOUT, count: 0, bytes: 0, timers: 0, cursor: [1, 0] };
+  const state = { layout: PLAIN_LAYOUT, count: 0, bytes: 0, largest: 0, timers: 0, cursor: [1, 0] };
   const tableIn = (store) => new CopyTable(store, 1, () => state);
   const noticed = flipping(
     (store) => tableIn(store).add(ids.map((id) => ({ id, at: 0, value: { id } }))),
     (bytes, random) => range(200).map(() => 4096 * random.integer(1, bytes.length / 4096 - 1) + random.integer(0, 15)),
-    (store) => expect([...tableIn(store).surelyPresent(ids)]).toEqual(ids),
+    (store) => expect([...tableIn(store).present(ids)]).toEqual(ids),
   );
   expect(noticed).toBeGreaterThan(50);
 });

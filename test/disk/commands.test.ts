@@ -61,6 +61,7 @@ test('they survive kill -9, and `why`, the metrics, a backup and `dry-run` know 
   );
   const metrics = await (await fetch(`${api.gateway}/metrics`)).text();
   expect(Number(/petrimesh_resident_tokens{.*place="jobs"} (\d+)/.exec(metrics)[1])).toBeLessThan(750);
+  expect(metrics).toMatch(/petrimesh_disk_bytes{.*place="jobs"} [1-9]/);
   expect((await api.get('')).places.filter(({ disk }) => disk).map(({ name }) => name)).toEqual([
     'jobs',
     'seen',

@@ -1,10 +1,12 @@
 /** Disk places on SQLite, through `run()`, with a cache of about a hundred tokens. */
+
 import { existsSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { after, migration, net, place, transition } from 'petrimesh';
 import { run } from 'petrimesh/run';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { z } from 'zod';
+import { SqliteOrderedStore } from '../../libs/backends/sqlite/sqlite-ordered-store.js';
 import { openSqliteStore } from '../../libs/backends/sqlite/sqlite-store.js';
 import { Marking } from '../../libs/engine/marking.js';
 import { PieceWriter } from '../../libs/runtime/disk/pieces.js';
@@ -208,6 +210,19 @@ test('a net with no disk place runs on where its idempotency keys have no disk',
   for (const i of [...range(200), 0]) await running.add(jobsFrom(i, 1), { idempotencyKey: `key ${i}` });
   expect(await running.waiting()).toHaveLength(200);
   expect(running.warnings).toEqual([expect.stringMatching(/Cannot write the local copy .* keys stay in memory/)]);
+});
+
+test('large tokens are read a few at a time', async () => {
+  const colour = Job.extend({ text: z.string() });
+  const jobs = jobsFrom(0, 40).map((job) => ({ ...job, text: 'x'.repeat(2 ** 20) }));
+  const data = scratch();
+  const first = await start(data, queue({ colour }));
+  for (const job of jobs) await first.add([job]);
+  await first.stop();
+  const scans = vi.spyOn(SqliteOrderedStore.prototype, 'scan');
+  expect((await (await start(data, queue({ colour }))).work(1)).map(({ n }) => n)).toEqual([0]);
+  const largeRows = scans.mock.results.map(({ value }) => value.filter(([, bytes]) => bytes.length > 2 ** 20).length);
+  expect(Math.max(...largeRows)).toBe(16);
 });
 
 test('a small net makes no local copy', async () => {

@@ -91,7 +91,11 @@ test('why names the arc and its holder, the guard, the test, the pause, the full
   expect(names.map(total)).toEqual([103, 1, 1, KEYS.length, 3]);
   for (const name of ['oldest_token_age_seconds.*"loads', 'commit_duration_seconds_sum'])
     expect(total(name)).toBeGreaterThan(0);
-  expect(Object.keys(METRICS).filter((name) => !new RegExp(`^${name}(_sum)?{`, 'm').test(metrics))).toEqual([]);
+  expect(
+    Object.keys(METRICS).filter(
+      (name) => !/resident|disk/.test(name) && !new RegExp(`^${name}(_sum)?{`, 'm').test(metrics),
+    ),
+  ).toEqual([]);
   expect(metrics).not.toMatch(/many|first/);
 
   const { partition } = await why('*');

@@ -78,7 +78,7 @@ async function cutsOf(cluster, random) {
   const found = [];
   for (const _ of range(8)) {
     await cluster.time.sleep(random.next() * 150);
-    const cut = await readCut(sources, (ms) => cluster.time.sleep(ms));
+    const cut = await readCut(sources, [], (ms) => cluster.time.sleep(ms));
     const values = { accounts: [], orders: [], settled: [] };
     for await (const item of itemsOf(cut, headerOf(cut, cluster.time.now), true))
       values[item.place?.split('\n')[1]]?.push(...(item.values ?? item.tokens.map(([value]) => value)));

@@ -3,7 +3,8 @@
  * a key could hide that entry from a scan, so a scan also checks the entries on either side of its range.
  */
 
-import { rmSync } from 'node:fs';
+import { mkdirSync, rmSync } from 'node:fs';
+import { dirname } from 'node:path';
 import { crc32 } from 'node:zlib';
 import { DatabaseSync, type DatabaseSyncInstance, type StatementSyncInstance } from '@photostructure/sqlite';
 import { messageOf, PetrimeshError } from '../../net/errors.js';
@@ -32,7 +33,9 @@ const STATEMENTS = {
   scan: () =>
     joined(`
       SELECT * FROM (SELECT k, v FROM entries WHERE k < ? ORDER BY k DESC LIMIT 1)
-      UNION ALL SELECT * FROM (SELECT k, v FROM entries WHERE k >= ? ORDER BY k LIMIT ?)`),
+      UNION ALL SELECT * FROM (SELECT k, v FROM entries WHERE k >= ? AND k < ? ORDER BY k LIMIT ?)
+      UNION ALL SELECT * FROM (SELECT k, v FROM entries WHERE k >= ? ORDER BY k LIMIT 1)`),
+  keys: () => 'SELECT json_group_array(k) FROM entries WHERE k >= ? AND k < ?',
   get: (count: number) => joined(`SELECT k, v FROM entries WHERE k IN (${list(count)})`),
   put: (count: number) => `INSERT OR REPLACE INTO entries VALUES ${list(count, '(?, ?)')}`,
   delete: (count: number) => `DELETE FROM entries WHERE k IN (${list(count)})`,
@@ -45,6 +48,7 @@ export function temporaryStore(): OrderedStore {
 }
 
 export class SqliteOrderedStore implements OrderedStore {
+  private isClosed = false;
   private db!: DatabaseSyncInstance;
   private statements = new Map<string, StatementSyncInstance>();
 
@@ -62,9 +66,13 @@ export class SqliteOrderedStore implements OrderedStore {
   }
 
   scan(from: string, to: string, limit: number): KeyValue[] {
-    const entries = this.attempt(() => entriesIn(this.statement('scan').get(from, from, limit)));
+    const entries = this.attempt(() => entriesIn(this.statement('scan').get(from, from, to, limit, to)));
     // Keys compare here as they do in SQLite: see `engine/disk/keys.ts`.
-    return entries.filter(([key]) => key >= from && key < to).slice(0, limit);
+    return entries.filter(([key]) => key >= from && key < to);
+  }
+
+  keys(from: string, to: string): string[] {
+    return this.attempt(() => JSON.parse(this.statement('keys').get(from, to)[0]));
   }
 
   get(keys: readonly string[]): KeyValue[] {
@@ -103,8 +111,11 @@ export class SqliteOrderedStore implements OrderedStore {
   }
 
   erase(): void {
+    // Another process may have the file by now.
+    if (this.isClosed) throw new CopyDamaged('The local copy has been closed.');
     this.disconnect(true);
     try {
+      if (this.file) mkdirSync(dirname(this.file), { recursive: true, mode: 0o700 });
       this.connect();
     } catch (error) {
       throw writeFailure(this.file, error);
@@ -117,6 +128,7 @@ export class SqliteOrderedStore implements OrderedStore {
   }
 
   close(discard: boolean): void {
+    this.isClosed = true;
     this.disconnect(discard);
   }
 

@@ -7,7 +7,7 @@
 import type { PlaceModel, Value } from '../../net/model.js';
 import { isToken, type Stock } from '../stock.js';
 import { NOT_RESIDENT, Token, WRITTEN } from '../token.js';
-import { END, past, positionOf, prefixOf, START, timerPosition } from './keys.js';
+import { END, idPosition, past, positionOf, prefixOf, START, timerPosition } from './keys.js';
 import { BY_ID, BY_TIME, type Lookup, lookupFor, nearestLookup, type TableLayout } from './table-layout.js';
 import {
   type Cursor,
@@ -21,6 +21,8 @@ import {
 
 /** With more matches than this, reading the place in order of arrival finds them soon enough. */
 const MAX_SORTED_MATCHES = 10_000;
+/** A search that has passed over so many delayed tokens notes where it has got to, and lets the step end. */
+export const MAX_SKIPPED = 1024;
 const MAX_SAMPLES = 100;
 const LAST_ID = Number.MAX_SAFE_INTEGER;
 
@@ -108,17 +110,16 @@ export class DiskPlace {
     return isAfter(at, id, this.cursor);
   }
 
-  /** The absent tokens that have this prefix, in the place's order. Delayed ones only if `early`. */
-  *scan(index: number, prefix: string, from: string, early: boolean, expected?: number): Generator<Listed> {
+  /** The absent tokens that have this prefix, in the place's order, delayed or not. */
+  *scan(index: number, prefix: string, from: string, expected?: number): Generator<Listed> {
     if (this.absent === 0) return;
-    for (const listed of this.rows.scan(index, prefix, from, expected))
-      if ((early || !this.isDelayed(listed)) && !this.stock.get(listed.id)) yield listed;
+    for (const listed of this.rows.scan(index, prefix, from, expected)) if (!this.stock.get(listed.id)) yield listed;
   }
 
   /** Whether an absent token, delayed or not, equals `probe` in all of the probe's fields. */
   hasAbsent({ index, fields }: Lookup, probe: Value): boolean {
     const isExact = fields.length === Object.keys(probe).length;
-    for (const listed of this.scan(index, prefixOf(fields, probe), START, true, 1))
+    for (const listed of this.scan(index, prefixOf(fields, probe), START, 1))
       if (isExact || matches(listed.read().value, probe)) return true;
     return false;
   }
@@ -126,9 +127,7 @@ export class DiskPlace {
   /** Whether an absent token has this value's identity (S6). */
   absorbs(value: Value): boolean {
     const { identity } = this;
-    return (
-      identity !== undefined && !this.scan(identity.index, prefixOf(identity.fields, value), START, true, 1).next().done
-    );
+    return identity !== undefined && !this.scan(identity.index, prefixOf(identity.fields, value), START, 1).next().done;
   }
 
   /** A token that is in no index. It may be looked at, and `load` makes it resident. */
@@ -154,13 +153,16 @@ export class DiskPlace {
 
   /** Its tokens from `id` on, in order of arrival. It may leave out those that do not equal `probe`, and loads none. */
   *from(id: number, probe: Value = {}): Generator<Token> {
-    const matching = this.matching(probe);
+    const { index, fields } = nearestLookup(this.layout, Object.keys(probe));
+    // The tokens of one whole prefix are in order of arrival, unless the place has an order of its own.
+    const isInOrder = !this.layout.order && fields.length === this.layout.indexes[index]?.length;
+    const matching = isInOrder || index === BY_ID ? undefined : this.matching(index, prefixOf(fields, probe));
+    const rows = isInOrder ? this.rows.scan(index, prefixOf(fields, probe), idPosition(id), 16) : this.rows.from(id);
     for (const each of matching?.filter((each) => each >= id) ?? []) {
       const token = this.stock.get(each) ?? this.rows.get(each);
       if (token) yield token instanceof Token ? token : this.tokenOf(token);
     }
-    for (const listed of matching ? [] : this.rows.from(id))
-      yield this.stock.get(listed.id) ?? this.tokenOf(listed.read());
+    for (const listed of matching ? [] : rows) yield this.stock.get(listed.id) ?? this.tokenOf(listed.read());
     yield* this.stock.from(id);
   }
 
@@ -192,11 +194,8 @@ export class DiskPlace {
     return true;
   }
 
-  /** The ids of the written tokens that may equal `probe`, in order. Undefined if no index helps. */
-  private matching(probe: Value): number[] | undefined {
-    const { index, fields } = nearestLookup(this.layout, Object.keys(probe));
-    if (index === BY_ID) return undefined;
-    const prefix = prefixOf(fields, probe);
+  /** The ids of the written tokens with this prefix, in order. Undefined if there are too many. */
+  private matching(index: number, prefix: string): number[] | undefined {
     const name = `${this.rows.through} ${index} ${prefix}`;
     if (this.lastMatches?.name === name) return this.lastMatches.ids;
     const ids: number[] = [];

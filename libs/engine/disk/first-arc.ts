@@ -13,14 +13,15 @@ import type { Heap } from '../heap.js';
 import { groupFieldsOf } from '../join-key.js';
 import type { Timers } from '../timers.js';
 import type { Entry, Token } from '../token.js';
-import type { DiskPlace } from './disk-place.js';
-import { END, earlier, prefixOf } from './keys.js';
+import { type DiskPlace, MAX_SKIPPED } from './disk-place.js';
+import { END, earlier, prefixOf, START } from './keys.js';
 import { hasEnough } from './later-arcs.js';
 import type { Range, RangeQueue, SavedRanges } from './range-queue.js';
 import type { RunEntry } from './runs.js';
 import { joinsToFirst, type Lookup, laterArcsOf, withConstants } from './table-layout.js';
 
 const MAX_WINDOW = 256;
+const MAX_SPLIT = 1024;
 const USUAL_TOKEN_BYTES = 400;
 /** One read may fill this share of the cache at most, however large its tokens are. */
 const MAX_READ_SHARE = 1 / 16;
@@ -64,7 +65,7 @@ export class FirstArc {
   /** Loads the next tokens of the first ready range, unless they are sure to fail as its last one did. */
   readNext(): void {
     const range = this.queue.next();
-    if (this.parkRest(range)) return;
+    if (this.parkRest(range) || this.split(range)) return;
     this.read(range, range.window);
     // The ranges that are being read share the cache.
     const share = Math.floor(this.cacheBytes / USUAL_TOKEN_BYTES / Math.max(1, this.queue.readyCount));
@@ -119,23 +120,52 @@ export class FirstArc {
 
   private read(range: Range, count: number): void {
     const { disk, queue } = this;
-    const colon = range.name.indexOf(':');
-    const index = Number(range.name.slice(0, colon));
+    const [index, prefix] = partsOf(range);
     const maxBytes = disk.writtenBytes + this.cacheBytes * MAX_READ_SHARE;
     let next = END;
     let loaded = 0;
+    let looked = 0;
     const { from } = range;
     // Cleared first, since loading a token may wake this very range.
     queue.moveFront(range, END);
-    for (const listed of disk.scan(index, range.name.slice(colon + 1), from, this.index.arc.early, count + 1)) {
-      if (loaded === count || (loaded > 0 && disk.writtenBytes > maxBytes)) {
+    for (const listed of disk.scan(index, prefix, from, count + 1)) {
+      if (loaded === count || ++looked > count + MAX_SKIPPED || (loaded > 0 && disk.writtenBytes > maxBytes)) {
         next = listed.position;
         break;
       }
+      if (!this.index.arc.early && disk.isDelayed(listed)) continue;
       range.lastId = disk.load(disk.tokenOf(listed.read())).id;
       loaded++;
     }
+    range.loaded += loaded;
     queue.makeReady(range.name, next);
+  }
+
+  /**
+   * A range may span several groups, as when a tenant's slot wakes the jobs of all its users. If one group's backlog is
+   * blocked, the range would read all of it to reach the others. So it is replaced by a range for each group, if finding
+   * those costs no more than its reading has so far.
+   */
+  private split(range: Range): boolean {
+    const { disk, groups, queue } = this;
+    if (range.loaded < range.splitAt) return false;
+    range.splitAt = 2 * range.loaded;
+    const [index, prefix] = partsOf(range);
+    const fields = disk.layout.indexes[index] ?? [];
+    if (index === groups.index || !fields.every((field, i) => field === groups.fields[i])) return false;
+    const names: string[] = [];
+    for (let from = START; names.length <= Math.min(range.loaded / 4, MAX_SPLIT); ) {
+      const { value: listed } = disk.rows.scan(groups.index, prefix, from, 1).next();
+      if (!listed) {
+        for (const name of names) queue.makeReady(name, range.from);
+        queue.moveFront(range, END);
+        return true;
+      }
+      const { value } = listed.read();
+      names.push(this.nameOf(groups, value));
+      from = prefixOf(groups.fields.slice(fields.length), value) + END;
+    }
+    return false;
   }
 
   /** If the range's last token is parked for a cause that holds for all the range, parks the rest without reading it. */
@@ -198,4 +228,9 @@ export class FirstArc {
   private nameOf({ index, fields }: Lookup, value: Value): string {
     return `${index}:${prefixOf(fields, value)}`;
   }
+}
+
+function partsOf({ name }: Range): [index: number, prefix: string] {
+  const colon = name.indexOf(':');
+  return [Number(name.slice(0, colon)), name.slice(colon + 1)];
 }

@@ -41,7 +41,7 @@ export function positionOf(order: PlaceModel['order'], value: Value, id: number)
 
 /** The first character gives the number of digits, so that a longer number sorts later. */
 export function idPosition(id: number): string {
-  const digits = id.toString(36);
+  const digits = Math.max(0, id).toString(36);
   return String.fromCharCode(64 + digits.length) + digits;
 }
 

@@ -12,9 +12,11 @@ import type { Step } from '../plan.js';
 import { FOUND, type Search } from '../search-state.js';
 import { tryGroup } from '../subsets.js';
 import { type Entry, NOT_RESIDENT, type Token } from '../token.js';
-import { type DiskPlace, matches } from './disk-place.js';
+import { type DiskPlace, MAX_SKIPPED, matches } from './disk-place.js';
 import { END, past, prefixOf } from './keys.js';
 import type { Listed } from './written-rows.js';
+
+const MIN_COSTLY_SKIPS = 32;
 
 /** The values that the arc's tokens must have. */
 export function probeOf({ joins, constants }: ArcModel, bound: Bound): Value {
@@ -58,6 +60,10 @@ export function bindFromDisk(search: Search, at: number, step: Step, size: numbe
   for (;;) {
     const entry = bucket.first();
     const token = (arc.count ? undefined : absent.before(entry, partial.tokens)) ?? entry?.token;
+    if (absent.mustPause) {
+      skipped.restore(skippedBefore);
+      return search.interrupt('next step');
+    }
     if (!token) break;
     const ownCauses = causes.length;
     const failure = arc.count
@@ -85,6 +91,9 @@ export function bindFromDisk(search: Search, at: number, step: Step, size: numbe
 
 /** Reads one bucket's absent tokens in order. It moves the bucket's `absentFrom` past those that need not be read again. */
 class AbsentTokens {
+  /** Set if it has stopped among delayed tokens. The search must then begin again, and will go on from there. */
+  mustPause = false;
+  private skipped = 0;
   private readonly disk: DiskPlace;
   private readonly probe: Value;
   private entries: Generator<Listed> | undefined;
@@ -129,11 +138,17 @@ class AbsentTokens {
   private peek(expected = 1): AbsentTokens['current'] {
     const { disk, bucket, probe } = this;
     const { index, fields } = this.step.lookup!;
-    this.entries ??= disk.scan(index, prefixOf(fields, probe), bucket.absentFrom, bucket.arc.early, expected);
+    this.entries ??= disk.scan(index, prefixOf(fields, probe), bucket.absentFrom, expected);
     while (!this.current) {
       const { value: listed } = this.entries.next();
       if (this.isAtFront) bucket.absentFrom = listed?.position ?? END;
       if (!listed) return undefined;
+      if (!bucket.arc.early && disk.isDelayed(listed)) {
+        if (++this.skipped > MIN_COSTLY_SKIPS) bucket.isCostly = true;
+        this.mustPause = this.isAtFront && this.skipped > MAX_SKIPPED;
+        if (this.mustPause) return undefined;
+        continue;
+      }
       const row = listed.read();
       if (matches(row.value, probe)) this.current = { token: disk.tokenOf(row), position: listed.position };
     }

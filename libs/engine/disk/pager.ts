@@ -2,7 +2,8 @@
  * Keeps the resident tokens of disk places within a cache, and the search exact without the others.
  *
  * Reading is bounded in each step. While tokens that must be loaded first are still unread, such as those whose delays
- * have ended, the pager is *behind* and nothing fires: one of them might have had to go first (S15).
+ * have ended, the pager is *behind* with their place. One of them might have to go first (S15), so no transition fires
+ * that uses the place, nor one of a lower priority.
  */
 import type { Model, PlaceModel, Value } from '../../net/model.js';
 import type { Marking } from '../marking.js';
@@ -48,12 +49,13 @@ export class Pager {
   readonly places: readonly DiskPlace[];
   readonly firstArcs = new Map<Query, FirstArc>();
   readonly blocks = new Blocks();
-  /** Tokens that the ranges may not cover. Nothing fires until they have been loaded. */
+  /** Tokens that the ranges may not cover. It is behind until they have been loaded. */
   readonly sweeps = new Map<DiskPlace, Sweep>();
   /** Tokens that the last owner's guards may have refused. The code may have changed, so they are asked again meanwhile. */
   readonly rechecks = new Map<DiskPlace, Sweep>();
   use: TokenUse = { isNeeded: () => false, reasonsFor: () => [] };
-  behind = false;
+  /** The places that it is behind with. */
+  private readonly late = new Set<PlaceModel>();
   private overfull = false;
   private rechecked: Token[] = [];
   private readonly readsPerStep: number;
@@ -70,6 +72,15 @@ export class Pager {
       .filter(({ disk }) => disk)
       .map((place) => new DiskPlace(place, layoutOf(model, place), marking.stock(place), marking));
     for (const disk of this.places) marking.keepOnDisk(disk);
+  }
+
+  get behind(): boolean {
+    return this.late.size > 0;
+  }
+
+  /** Whether it is behind with a place from which the transition binds tokens. */
+  holds({ transition }: Query): boolean {
+    return this.late.size > 0 && transition.arcs.some(({ place }) => this.late.has(place));
   }
 
   /** Whether another step would do something although no event has come. */
@@ -116,7 +127,7 @@ export class Pager {
     this.sweep(disk, 0);
   }
 
-  /** Has every written token from this id on loaded once, before anything fires. */
+  /** Has every written token from this id on loaded once. */
   sweep(disk: DiskPlace, from: number, through = disk.rows.through): void {
     if (from > through || disk.absent === 0) return;
     const known = this.sweeps.get(disk);
@@ -124,7 +135,7 @@ export class Pager {
       from: Math.min(from, known?.from ?? from),
       through: Math.max(through, known?.through ?? 0),
     });
-    this.behind = true;
+    this.late.add(disk.place);
   }
 
   /** A token that no marking has held is known to have been removed. Whatever it blocked as an `unless` must be woken. */
@@ -146,10 +157,10 @@ export class Pager {
 
   beginStep(): void {
     this.costLimit = this.cost + this.readsPerStep;
-    this.behind = false;
-    for (const disk of this.places) if (!disk.endDelays(this.mayRead)) this.behind = true;
+    this.late.clear();
+    for (const disk of this.places) if (!disk.endDelays(this.mayRead)) this.late.add(disk.place);
     this.advance(this.sweeps, this.readsPerStep, true);
-    this.behind ||= this.sweeps.size > 0;
+    for (const { place } of this.sweeps.keys()) this.late.add(place);
     if (!this.behind) this.rechecked = this.advance(this.rechecks, this.readsPerStep * RECHECK_SHARE, false);
   }
 

@@ -3,6 +3,8 @@ import type { Timer } from '../timers.js';
 import { END, earlier, START } from './keys.js';
 import { type Blocks, Run, type RunEntry, type SavedRun } from './runs.js';
 
+const FIRST_SPLIT = 32;
+
 /**
  * The tokens that have one prefix in one index, as far as they are absent and a transition's first arc might bind them.
  * Those from `from` on are *ready*: the search has yet to try them. Those from `parkedFrom` on have been tried, and wait
@@ -20,6 +22,9 @@ export class Range implements HeapMember {
   /** How many tokens the next read loads, and the id of the last one that was loaded. */
   window = 1;
   lastId = 0;
+  /** How many tokens it has loaded since it was last woken, and at how many it will next try to split itself. */
+  loaded = 0;
+  splitAt = FIRST_SPLIT;
 
   /** `name` is the index's number, a colon, and the prefix. */
   constructor(readonly name: string) {}
@@ -105,6 +110,8 @@ export class RangeQueue {
     if (range.parkedFrom < range.from) this.moveFront(range, range.parkedFrom);
     range.parkedFrom = END;
     range.pinned = false;
+    range.loaded = 0;
+    range.splitAt = FIRST_SPLIT;
     range.timer?.cancel();
     range.timer = undefined;
     return range;

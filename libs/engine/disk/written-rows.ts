@@ -1,11 +1,13 @@
 import type { Value } from '../../net/model.js';
-import { idPosition, past } from './keys.js';
+import { idPosition, past, START } from './keys.js';
 import { BY_ID } from './table-layout.js';
 
 /** A scan's first page is as large as its caller expects to need. That is usually nearly enough, so later ones start small, and grow to this. */
 const MAX_PAGE = 512;
 /** What a look-up costs, counted in rows read. */
 const LOOKUP_COST = 8;
+/** A front is remembered only if so many removed rows come before it. */
+const MIN_PASSED = 8;
 
 /** A token, or a receipt, as it is on disk. */
 export interface Row {
@@ -29,6 +31,8 @@ export type Cursor = readonly [at: number, id: number];
 export interface TableReader {
   readonly count: number;
   readonly bytes: number;
+  /** How many rows may be read at once, given how large they can be. */
+  readonly maxRows: number;
   /** How many of its rows come after `cursor`, and so are in the index by time. */
   readonly timers: number;
   readonly cursor: Cursor;
@@ -57,8 +61,11 @@ export class WrittenRows {
   /** A running total of what reading has cost, counted in rows. */
   cost = 0;
   table: TableReader | undefined;
-  /** Every row before this id has been removed. A queue is read from its front again and again, so this saves most of the work. */
-  private firstId = 0;
+  /**
+   * By index and prefix: a position before which every row has been removed. A queue is read from its front again and
+   * again, so this saves most of the work.
+   */
+  private readonly fronts = new Map<string, string>();
 
   /** `removed` has ids, each with a stamp that says when. Those not yet written count too: a checkpoint may be writing them. */
   constructor(readonly removed = new Map<number, number>()) {}
@@ -67,6 +74,7 @@ export class WrittenRows {
   written(table: TableReader, through: number, stamp: number): void {
     this.table = table;
     this.through = through;
+    this.fronts.clear();
     for (const [id, removedAt] of this.removed) if (removedAt <= stamp) this.removed.delete(id);
   }
 
@@ -84,11 +92,23 @@ export class WrittenRows {
 
   /** Not to be continued in a later turn of the event loop, since the table may have changed by then. */
   *scan(index: number, prefix: string, from: string, expected = 2): Generator<Listed> {
-    for (let pages = 0, next = from; this.table; pages++) {
-      const limit = pages === 0 ? expected : Math.min(4 ** pages, MAX_PAGE);
+    const front = this.fronts.size > 0 ? (this.fronts.get(`${index}:${prefix}`) ?? START) : START;
+    // How many rows it has passed over at the front, or -1 once it is not there.
+    let passed = from <= front ? 0 : -1;
+    for (let pages = 0, next = from > front ? from : front; this.table; pages++) {
+      const limit = Math.min(
+        pages === 0 ? expected : 4 ** pages,
+        MAX_PAGE,
+        index === BY_ID ? this.table.maxRows : Infinity,
+      );
       const page = this.table.scan(index, prefix, next, limit);
       this.cost += LOOKUP_COST + page.length;
-      for (const listed of page) if (listed.id <= this.through && !this.removed.has(listed.id)) yield listed;
+      for (const listed of page) {
+        if (listed.id <= this.through && !this.removed.has(listed.id)) {
+          passed = -1;
+          yield listed;
+        } else if (passed >= 0 && ++passed > MIN_PASSED) this.fronts.set(`${index}:${prefix}`, past(listed.position));
+      }
       if (page.length < limit) return;
       next = past((page.at(-1) as Listed).position);
     }
@@ -97,17 +117,12 @@ export class WrittenRows {
   /** The next few rows from this id on. Unlike a scan, they may be kept across turns of the event loop. */
   page(id: number, size = MAX_PAGE): Row[] {
     const rows: Row[] = [];
-    for (const listed of this.from(id, size)) if (rows.push(listed.read()) === size) break;
+    for (const listed of this.from(id, size))
+      if (rows.push(listed.read()) >= Math.min(size, this.table?.maxRows ?? size)) break;
     return rows;
   }
 
-  *from(id: number, expected = 16): Generator<Listed> {
-    let isAtFront = id <= this.firstId;
-    for (const listed of this.scan(BY_ID, '', idPosition(Math.max(id, this.firstId)), expected)) {
-      if (isAtFront) this.firstId = listed.id;
-      isAtFront = false;
-      yield listed;
-    }
-    if (isAtFront) this.firstId = this.through + 1;
+  from(id: number, expected = 16): Generator<Listed> {
+    return this.scan(BY_ID, '', id > 1 ? idPosition(id) : START, expected);
   }
 }

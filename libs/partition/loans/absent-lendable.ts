@@ -5,7 +5,7 @@ import type { Token } from '../../engine/token.js';
 import type { Value } from '../../net/model.js';
 import type { Where } from '../messaging/messages.js';
 
-/** Rows looked at in one step, where no index has all of a watch's fields. */
+/** Rows looked at in one step. Some may be delayed, or no index may have all of a watch's fields. */
 const MAX_LOOKED_AT = 1024;
 
 /** The tokens of a disk place that a watch asks for and that are not in memory. Loading one shows it to the lender. */
@@ -34,11 +34,12 @@ export class AbsentLendable {
     this.from = END;
     let loaded = 0;
     let looked = 0;
-    for (const listed of disk.scan(lookup.index, prefixOf(lookup.fields, probe), from, this.early, most + 1)) {
+    for (const listed of disk.scan(lookup.index, prefixOf(lookup.fields, probe), from, most + 1)) {
       if (loaded === most || looked++ === MAX_LOOKED_AT) {
         this.from = listed.position;
         return;
       }
+      if (!this.early && disk.isDelayed(listed)) continue;
       const row = listed.read();
       if (matches(row.value, probe) && disk.load(disk.tokenOf(row))) loaded++;
     }

@@ -56,7 +56,8 @@ export class Claims {
     // Tokens that arrive meanwhile are left to the next claim, so that this one ends.
     const end = ledger.nextToken;
     let chosen: Token[] = [];
-    let stoppedAt: number | undefined = -1;
+    const { size, delayed, locked } = ledger.marking.stock(place);
+    let stoppedAt: number | undefined = size > delayed + locked ? -1 : undefined;
     while (chosen.length === 0 && stoppedAt !== undefined && stoppedAt < end) {
       let bytes = 0;
       stoppedAt = yield* effort.scan(ledger.marking, place, where, stoppedAt + 1, Infinity, (token) => {

@@ -45,6 +45,11 @@ export interface Manifest {
 
 export const NO_MANIFEST: Manifest = { generation: 0, tables: [], nextTable: 1, segments: [], dropped: [0, ''] };
 
+/** Whether the partition has ever had a table. If not, its format may not even allow a manifest. */
+export function isInUse({ generation, nextTable }: Manifest): boolean {
+  return generation > 0 || nextTable > NO_MANIFEST.nextTable;
+}
+
 /** Rows as columns, and then removals. `moved` rows come from a dropped piece, so a copy may have them already. */
 export type Piece = readonly [
   table: number,

@@ -28,7 +28,7 @@ import type { LocalCopy } from './local-copy.js';
 import { PieceWriter, piecesOf, readPieces } from './pieces.js';
 
 const MAX_BYTES_PER_LIVE_BYTE = 2;
-/** Each checkpoint drops up to so many times what it adds. */
+/** Each checkpoint drops up to so many times what it adds and removes. */
 const DROP_RATIO = 3;
 /** The manifest lists every segment, and so must not grow without end. */
 const MAX_SEGMENTS = 4096;
@@ -59,9 +59,10 @@ export class Checkpointer {
     this.isChecked = manifest.tables.length > 0;
   }
 
-  /** What the snapshots' stream must keep for it. */
-  get bytes(): number {
-    return bytesOf(this.manifest.segments);
+  /** What the snapshots' stream must keep for it, and roughly how much of that is tokens that are still there. */
+  get size(): { bytes: number; live: number } {
+    const { segments, tables } = this.manifest;
+    return { bytes: bytesOf(segments), live: tables.length > 0 ? this.copy.bytes : 0 };
   }
 
   /** Why the local copy cannot be used, if it cannot. */
@@ -75,12 +76,17 @@ export class Checkpointer {
     }
   }
 
-  /** For when nothing is on disk any more. Returns the manifest that is left. */
-  dropTables(): Manifest {
-    const [, last, writer] = this.manifest.segments.at(-1) ?? [];
-    const dropped = last && writer ? ([last, writer] as const) : this.manifest.dropped;
-    this.manifest = { ...this.manifest, tables: [], segments: [], dropped };
-    return this.manifest;
+  /** For when nothing is on disk any more. It is logged, or a standby would go on from pieces that have been trimmed. */
+  async dropTables(): Promise<void> {
+    const { manifest } = this;
+    if (manifest.tables.length + manifest.segments.length === 0) return;
+    const [, last, writer] = manifest.segments.at(-1) ?? [];
+    await this.log({
+      ...manifest,
+      tables: [],
+      segments: [],
+      dropped: last && writer ? [last, writer] : manifest.dropped,
+    });
   }
 
   snapshotWritten(bytes: number): void {
@@ -116,17 +122,23 @@ export class Checkpointer {
     if (!dropped) return false;
 
     const manifest = { generation, tables, nextTable, segments: after(pieces.segments, dropped), dropped: dropped.end };
+    await this.log(manifest);
+
+    await this.write(() => copy.setTables(tables, retrier.clock.now()));
+    await copy.applyAll(written, (change) => this.write(change));
+    const isBehind = written.some(([, [record]]) => record > copy.applied[0]);
+    const mismatch = isBehind ? 'not taken what was written to it' : copy.mismatchWith(manifest);
+    if (mismatch) throw copy.store.damaged(`it has ${mismatch}`);
+    host.handle(() => host.checkpoints().written(manifest, copy));
+    return true;
+  }
+
+  private async log(manifest: Manifest): Promise<void> {
+    const { host } = this;
     host.handle(() => host.checkpoints().stored(manifest));
     await host.sync();
     this.manifest = manifest;
     this.otherBytes = 0;
-
-    await this.write(() => copy.setTables(tables, retrier.clock.now()));
-    await copy.applyAll(written, (change) => this.write(change));
-    const mismatch = copy.mismatchWith(manifest);
-    if (mismatch) throw copy.store.damaged(`it has ${mismatch}`);
-    host.handle(() => host.checkpoints().written(manifest, copy));
-    return true;
   }
 
   private eraseIfUnchecked(): void {
@@ -145,8 +157,11 @@ export class Checkpointer {
   ): Promise<Dropped | undefined> {
     const dropped = { end: this.manifest.dropped, bytes: 0 };
     const excess = bytesOf(segments) - MAX_BYTES_PER_LIVE_BYTE * this.copy.bytes;
+    const rows = this.manifest.tables.reduce((sum, { count }) => sum + count, 0);
+    const removedBytes =
+      (capture.tables.reduce((sum, { removed }) => sum + removed.length, 0) * this.copy.bytes) / (rows || 1);
     const goal = Math.max(
-      Math.min(excess, DROP_RATIO * addedBytes),
+      Math.min(excess, DROP_RATIO * (addedBytes + removedBytes)),
       segments.length > MAX_SEGMENTS ? bytesOf(segments.slice(0, 2)) : 0,
     );
     if (goal <= 0) return dropped;
@@ -154,7 +169,7 @@ export class Checkpointer {
     for await (const [payload, end] of readPieces(stream, segments)) {
       const [number, ids, ats, values] = decode<Piece>(payload);
       const place = tables.find((table) => table.number === number)?.place;
-      const present = place === undefined ? undefined : this.copy.table(number).surelyPresent(ids);
+      const present = place === undefined ? undefined : this.copy.table(number).present(ids);
       const added = ids.flatMap((id, i) =>
         present?.has(id) && !removed.get(place as string)?.has(id)
           ? { id, at: ats[i] as number, value: values[i] as Value }

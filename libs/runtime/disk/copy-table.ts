@@ -20,12 +20,15 @@ const MAX_COVERED_BYTES = 256;
 /** In place of an index's number: how many rows there are in each *span* of so many ids. */
 const SPANS = -3;
 const SPAN_IDS = 4096;
+const MAX_READ_BYTES = 16 * 2 ** 20;
 
 export interface TableState {
   readonly place: string;
   readonly layout: TableLayout;
   count: number;
   bytes: number;
+  /** The size of the largest value that it has had. */
+  largest: number;
   timers: number;
   cursor: Cursor;
 }
@@ -49,6 +52,10 @@ export class CopyTable implements TableReader {
     return this.state.bytes;
   }
 
+  get maxRows(): number {
+    return Math.ceil(MAX_READ_BYTES / (this.state.largest + VALUE_AT));
+  }
+
   get timers(): number {
     return this.state.timers;
   }
@@ -70,21 +77,18 @@ export class CopyTable implements TableReader {
     });
   }
 
-  /** Which of the ids it has. */
-  present(ids: readonly number[]): Set<number> {
-    return new Set(this.store.get(ids.map(this.rowKeyOf)).map(([, bytes]) => headOf(bytes).id));
-  }
-
   /**
-   * As `present`, for a caller that will discard the others for good. Damage to the store's own structure could hide a row
-   * without failing a checksum, so the rows around each id are counted too.
+   * Which of the ids it has, among others. A caller may discard the rest for good. Damage to the store's own structure could
+   * hide a row without failing a checksum, so the rows around each id are counted too.
    */
-  surelyPresent(ids: readonly number[]): Set<number> {
+  present(ids: readonly number[]): Set<number> {
     const found = new Set<number>();
     for (const [span, count] of this.countsOf(ids.map(spanOf))) {
-      const rows = this.store.scan(this.rowKeyOf(span * SPAN_IDS), this.rowKeyOf((span + 1) * SPAN_IDS), count + 1);
-      const inSpan = new Set(rows.map(([, bytes]) => headOf(bytes).id));
-      if (inSpan.size !== count) throw this.store.damaged('it has lost a token');
+      const keys = new Set(this.store.keys(this.rowKeyOf(span * SPAN_IDS), this.rowKeyOf((span + 1) * SPAN_IDS)));
+      const inSpan = Array.from({ length: SPAN_IDS }, (_, i) => span * SPAN_IDS + i).filter((id) =>
+        keys.has(this.rowKeyOf(id)),
+      );
+      if (inSpan.length !== count) throw this.store.damaged('it has lost a token');
       for (const id of inSpan) found.add(id);
     }
     return found;
@@ -101,6 +105,7 @@ export class CopyTable implements TableReader {
       byId.push([this.rowKeyOf(row.id), entryOf(row, value)]);
       for (const key of this.indexKeysOf(row)) others.push([key, entryOf(row, isCovered ? value : undefined)]);
       state.count++;
+      state.largest = Math.max(state.largest, value.length);
       state.bytes += value.length + VALUE_AT;
       if (!isAfter(row.at, row.id, state.cursor)) continue;
       others.push([this.timerKeyOf(row.at, row.id), entryOf(row, undefined)]);
@@ -118,7 +123,7 @@ export class CopyTable implements TableReader {
     const { state, store } = this;
     const keys: string[] = [];
     const removed: number[] = [];
-    for (const [, bytes] of store.take(ids.map(this.rowKeyOf))) {
+    for (const bytes of this.take(ids)) {
       const { id, at } = headOf(bytes);
       if (state.layout.indexes.length > 0) keys.push(...this.indexKeysOf(rowOf(bytes)));
       removed.push(id);
@@ -146,6 +151,11 @@ export class CopyTable implements TableReader {
 
   private get state(): TableState {
     return this.stateOf();
+  }
+
+  private *take(ids: readonly number[]): Generator<Uint8Array> {
+    for (let at = 0, most = this.maxRows; at < ids.length; at += most)
+      for (const [, bytes] of this.store.take(ids.slice(at, at + most).map(this.rowKeyOf))) yield bytes;
   }
 
   private countsOf(spans: readonly number[]): Map<number, number> {

@@ -85,7 +85,7 @@ function setTables(state: CopyState, { tables, now }: Extract<Write, { is: 'tabl
   for (const [number, place, layout] of tables) {
     // The saved progress knows of no delay that has ended since. Every receipt must be found when it expires.
     const cursor = new Map(state.cursors).get(place) ?? [place === RECEIPTS ? 0 : now, Number.MAX_SAFE_INTEGER];
-    state.tables[number] ??= { place, layout, count: 0, bytes: 0, timers: 0, cursor };
+    state.tables[number] ??= { place, layout, count: 0, bytes: 0, largest: 0, timers: 0, cursor };
   }
 }
 

@@ -11,6 +11,8 @@ export interface OrderedStore {
   readonly name: string;
   /** The first `limit` entries with a key from `from` on and before `to`. */
   scan(from: string, to: string, limit: number): KeyValue[];
+  /** All the keys in such a range, in no order. They are not checked. */
+  keys(from: string, to: string): string[];
   /** Those of the keys that it has, in no order. */
   get(keys: readonly string[]): KeyValue[];
   /** The first 4 bytes of each value are left for the store's own use. */

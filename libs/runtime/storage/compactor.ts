@@ -2,6 +2,7 @@
 
 import type { Capture } from '../../partition/state/checkpoints.js';
 import { type AnyFact, Fact } from '../../partition/stored/facts.js';
+import { isInUse } from '../../partition/stored/manifest.js';
 import type { Checkpointer, CheckpointHost } from '../disk/checkpointer.js';
 import type { Log } from '../environment.js';
 import type { Retrier } from '../retrier.js';
@@ -45,7 +46,7 @@ export class Compactor {
     private readonly options: CompactorOptions,
     private readonly host: CompactorHost,
   ) {
-    journal.pieceBytes = checkpointer.bytes;
+    journal.pieces = checkpointer.size;
   }
 
   get isDue(): boolean {
@@ -95,18 +96,18 @@ export class Compactor {
     const { journal, checkpointer, retrier, options } = this;
     writer.format = journal.format;
     if (checkpoint && !(await checkpointer.run(writer, checkpoint))) return;
-    journal.pieceBytes = checkpointer.bytes;
+    journal.pieces = checkpointer.size;
     if (!snapshot) return;
+    if (!checkpoint) await checkpointer.dropTables();
     const { manifest } = checkpointer;
-    // Without a checkpoint no table is in use. The manifest is kept for its numbers, which must never be used again.
-    const disk: AnyFact[] =
-      manifest.generation > 0 ? [[Fact.Disk, checkpoint ? manifest : checkpointer.dropTables()]] : [];
+    // Even one with no table is kept, for its numbers, which must never be used again.
+    const disk: AnyFact[] = isInUse(manifest) ? [[Fact.Disk, manifest]] : [];
     const pause = () => new Promise<void>((resolve) => retrier.clock.soon(resolve));
     // The log is trimmed afterwards, so the archive must first have all that the log holds for it.
     const saved = await journal.saveSnapshot(writer, point, [...snapshot, disk], pause, () => this.archiver.flush());
     if (!saved) return;
     checkpointer.snapshotWritten(saved.bytes);
-    const firstPiece = checkpointer.manifest.segments[0]?.[0];
+    const firstPiece = manifest.segments[0]?.[0];
     const trim = () => journal.trim(saved.end, firstPiece);
     if (this.compacting || options.trimDelayMs === 0) await trim();
     else this.host.background(retrier.sleep(options.trimDelayMs).then(trim));

@@ -3,7 +3,7 @@ import type { Model } from '../../net/model.js';
 import { encode } from '../../partition/stored/codec.js';
 import { DurableState } from '../../partition/stored/durable-state.js';
 import { Fact } from '../../partition/stored/facts.js';
-import { NO_MANIFEST } from '../../partition/stored/manifest.js';
+import { isInUse, NO_MANIFEST } from '../../partition/stored/manifest.js';
 import { checkUpgrade } from '../../partition/upgrade/survey.js';
 import type { Clock } from '../clock.js';
 import type { LocalCopy } from '../disk/local-copy.js';
@@ -43,7 +43,7 @@ export async function copyStore(
   const pieces = new PieceWriter(new Writer(to.snapshots, writerId, 0, durable.format));
   for await (const [piece] of readPieces(from.snapshots, manifest.segments)) await pieces.appendAlone(piece);
   // The same manifest, but for where its pieces are now.
-  if (manifest !== NO_MANIFEST)
+  if (isInUse(manifest))
     batches.push(encode([[Fact.Disk, { ...manifest, segments: pieces.segments, dropped: NO_MANIFEST.dropped }]]));
 
   const log = new Writer(to.log, writerId, 0, durable.format);

@@ -17,6 +17,7 @@ import type { Member, RoutingTable } from '../../partition/stored/routing-table.
 import { keepsPlaces } from '../../partition/upgrade/compatibility.js';
 import { hashInitial } from '../../partition/upgrade/initial.js';
 import { checkUpgrade } from '../../partition/upgrade/survey.js';
+import { steadyTime } from '../clock.js';
 import { LocalCopy, type OpenStore } from '../disk/local-copy.js';
 import { catchUp } from '../disk/pieces.js';
 import type { Environment } from '../environment.js';
@@ -34,6 +35,8 @@ export class Follower {
   durable!: DurableState;
   /** Undefined until the snapshot has been read. */
   replayed: Replayed | undefined;
+  /** Since when the local copy cannot be written, by the steady clock. */
+  failingSince = Infinity;
   private replica: Replica | undefined;
   /** The manifest that the copy has caught up with. */
   private adopted: Manifest | undefined;
@@ -41,6 +44,8 @@ export class Follower {
   private layout = '';
   /** The latest snapshot's last record when reading began. */
   private snapshotEnd: number | undefined;
+  /** Whether it has reached the log's end since it last began to read. */
+  private isAtEnd = false;
   private costAtSave = 0;
   private readonly streams: Streams;
   private readonly slicer: Slicer;
@@ -69,7 +74,7 @@ export class Follower {
 
   /** Whether it has done all that it can do before a takeover. */
   get isReady(): boolean {
-    return this.replayed !== undefined && this.replica?.isReady !== false;
+    return this.isAtEnd && this.failingSince === Infinity && this.replica?.isReady !== false;
   }
 
   /** Reads to the end of the log, and becomes warm if it can. It throws if this code cannot run what is stored. */
@@ -77,7 +82,8 @@ export class Follower {
     for (;;) {
       try {
         await this.readOn();
-        if (this.replica || !this.mayBeWarm) return;
+        this.isAtEnd = this.replica !== undefined || !this.mayBeWarm;
+        if (this.isAtEnd) return;
         await this.check();
         await this.warmUp(table);
       } catch (error) {
@@ -126,6 +132,7 @@ export class Follower {
     this.durable = new DurableState();
     this.durable.disk.copy = this.copy;
     this.replayed = undefined;
+    this.isAtEnd = false;
     this.replica = undefined;
     this.adopted = undefined;
   }
@@ -182,7 +189,10 @@ export class Follower {
       return false;
     const now = environment.clock.now();
     const isFirst = this.adopted === undefined;
-    const misfit = await this.retrier.retry(async () => copy.misfit(manifest, generation, now));
+    let misfit: string | undefined;
+    await this.write(async () => {
+      misfit = copy.misfit(manifest, generation, now);
+    });
     if (misfit && replica && !isFirst) throw new Outdated();
     if (misfit) await this.write(async () => copy.erase());
     const isRebuilt = !replica && isFirst && copy.applied[0] === 0 && manifest.segments.length > 0;
@@ -210,7 +220,10 @@ export class Follower {
   }
 
   private readonly write = async (change: () => Promise<void>): Promise<void> => {
-    await this.retrier.retry(change);
+    await this.retrier.retry(change, () => {
+      this.failingSince = Math.min(this.failingSince, steadyTime(this.retrier.clock));
+    });
+    this.failingSince = Infinity;
     await this.slicer.pauseIfDue();
   };
 

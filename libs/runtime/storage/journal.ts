@@ -17,6 +17,8 @@ const PIECE_BYTES = 256 * 1024;
 const MAX_STATE_SHARE = 0.45;
 /** From here snapshots are taken more often, so that the state's size is known well before puts are refused. */
 const MEASURE_FROM_SHARE = 0.25;
+/** Tokens on disk need more room than a snapshot: their pieces take twice their size, and dropping old ones writes some again. */
+const LIVE_PIECES_WEIGHT = 1.5;
 const MAX_STREAM_SHARE = 0.95;
 
 /** A point in the log, which a snapshot is of. */
@@ -27,8 +29,8 @@ export interface LogPoint {
 }
 
 export class Journal {
-  /** What checkpoints' pieces take of the snapshots' stream. */
-  pieceBytes = 0;
+  /** What checkpoints' pieces take of the snapshots' stream, and how much of that is still needed. */
+  pieces = { bytes: 0, live: 0 };
   /** The size of the state at the last attempt at a snapshot, as far as that got. */
   private stateBytes: number;
 
@@ -78,7 +80,8 @@ export class Journal {
   /** Whether the state may soon be too large for the snapshots' stream. It is at most the last snapshot and the log since. */
   get isOutgrown(): boolean {
     return (
-      this.stateBytes + this.bytesSince + this.pieceBytes / 2 > MAX_STATE_SHARE * (this.snapshots.maxBytes ?? Infinity)
+      this.stateBytes + this.bytesSince + LIVE_PIECES_WEIGHT * this.pieces.live >
+      MAX_STATE_SHARE * (this.snapshots.maxBytes ?? Infinity)
     );
   }
 
@@ -125,7 +128,7 @@ export class Journal {
     ready: () => Promise<void>,
   ): Promise<{ end: SnapshotEnd; bytes: number } | undefined> {
     const end: SnapshotEnd = [writer.last + 1, last];
-    const room = MAX_STREAM_SHARE * (this.snapshots.maxBytes ?? Infinity) - this.snapshotBytes - this.pieceBytes;
+    const room = MAX_STREAM_SHARE * (this.snapshots.maxBytes ?? Infinity) - this.snapshotBytes - this.pieces.bytes;
     const topic = room < Infinity ? await this.dropUnfinished(writer) : 'facts';
     if (topic === undefined) return undefined;
     let bytes = 0;

@@ -5,6 +5,7 @@ import type { Retrier } from '../retrier.js';
 import { LeaseWatch, POLL_MS } from './lease-watch.js';
 
 const RENEWALS_PER_LEASE = 5;
+const YIELD_MS = 3 * POLL_MS;
 
 export interface LeaseOptions {
   readonly self: Holder;
@@ -14,6 +15,8 @@ export interface LeaseOptions {
   /** Whether a holder's lease need not be waited out. */
   isDead(holder: Holder): Promise<boolean>;
   onStandby(holder: Holder): void;
+  /** Whether it would be slow to take over. It then lets any other standby go first. */
+  isUnready(): boolean;
 }
 
 /**
@@ -32,20 +35,24 @@ export class Lease {
 
   /** Stands by until the lease is this worker's. */
   async acquire(retrier: Retrier): Promise<void> {
-    const { self, leaseMs, defers, isDead, onStandby } = this.options;
+    const { self, leaseMs, defers, isDead, onStandby, isUnready } = this.options;
     const now = () => steadyTime(retrier.clock);
     const watch = new LeaseWatch(this.leases, this.partition, retrier.clock);
     let announced = false;
+    let freeSince = Infinity;
     const deferUntil = now() + (defers ? leaseMs : 0);
     for (;;) {
       const { value, revision, lapsed } = await retrier.retry(() => watch.look());
       const { holder, reached = 0 } = value ?? { holder: null };
       this.reached = Math.max(this.reached, reached);
       if (lapsed || holder?.id === self.id || (now() >= deferUntil && (!holder || (await isDead(holder))))) {
-        if (await retrier.retry(() => this.write(self, revision))) return;
-      } else if (holder && !announced) {
-        announced = true;
-        onStandby(holder);
+        freeSince = Math.min(freeSince, now());
+        const yields = isUnready() && now() < freeSince + YIELD_MS;
+        if (!yields && (await retrier.retry(() => this.write(self, revision)))) return;
+      } else {
+        freeSince = Infinity;
+        if (holder && !announced) onStandby(holder);
+        announced ||= holder !== null;
       }
       await retrier.sleep(POLL_MS);
     }

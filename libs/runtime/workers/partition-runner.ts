@@ -21,6 +21,8 @@ import { Standby } from './standby.js';
 
 const WATCHED_POLL_MS = 1000;
 
+class NoDisk extends Error {}
+
 export interface RunnerOptions {
   readonly member: Member;
   /** Given if this is the worker of another partition: that one's name. */
@@ -99,6 +101,12 @@ export class PartitionRunner {
           doubtedAt = steadyTime(clock);
           log.warn({}, `Checking again, once the store has had time for an election: ${error.message}`);
           if (!this.stopping) await this.retrier.sleep(staleReadsMs);
+        } else if (error instanceof NoDisk) {
+          log.warn(
+            {},
+            `Leaving partition '${member.name}' to any standby for a while, since the local copy cannot be written.`,
+          );
+          if (!this.stopping) await this.retrier.sleep(timing.leaseMs);
         } else if (error instanceof CopyDamaged) log.warn({}, `${error.message} Rebuilding it from the store.`);
         else if (!isPetrimeshError(error, 'fenced')) {
           if (error) throw error;
@@ -124,6 +132,7 @@ export class PartitionRunner {
       self: this.self,
       leaseMs: timing.leaseMs,
       defers,
+      isUnready: () => this.standby !== undefined && !this.follower.isReady,
       // A partition's own worker takes it back from a caretaker at once.
       isDead: async (holder) =>
         (holder.caretaker && !caretaker) || (hasEnded(holder) && !(await backend.leases.isConnected(holder.id))),
@@ -153,10 +162,12 @@ export class PartitionRunner {
         () => lose(new PetrimeshError('fenced', "Another worker has taken this partition's lease.")),
         (error) => retrier.stopped || lose(error),
       );
+    void this.giveUpIfDiskFails(retrier, lose);
     this.pulseOnceWatched(retrier).catch(() => {});
     const watcher = new RoutingWatcher(environment, retrier);
     try {
       await this.standby?.stop();
+      this.standby = undefined;
       const table = await watcher.table();
       if (!table) throw lostTable(environment.model.name, 'is missing');
       const imports = await watcher.imports();
@@ -180,6 +191,13 @@ export class PartitionRunner {
       lease.reached = Math.max(lease.reached, owner?.store.reached ?? 0);
       this.owner = undefined;
     }
+  }
+
+  /** A worker that cannot build its local copy must not keep the lease from one that can. */
+  private async giveUpIfDiskFails(retrier: Retrier, lose: (error: Error) => void): Promise<void> {
+    const { clock, timing } = this.environment;
+    for (; !this.owner && !retrier.stopped; await retrier.sleep(timing.leaseMs))
+      if (steadyTime(clock) - this.follower.failingSince > timing.leaseMs) lose(new NoDisk());
   }
 
   /** A pulse takes a connection of its own, which an account may be short of. So there is none until somebody listens. */

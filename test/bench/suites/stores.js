@@ -14,7 +14,12 @@ const trial = (open) => async () => {
   const { put, scan } = await open(join(folder(), 'store'));
   const writing = await secondsOf(async () => {
     for (let at = 0; at < ENTRIES; at += BATCH)
-      await put(range(BATCH).map((i) => keyOf(at + i)).sort().map((key) => [key, Buffer.allocUnsafe(100).fill(1)]));
+      await put(
+        range(BATCH)
+          .map((i) => keyOf(at + i))
+          .sort()
+          .map((key) => [key, Buffer.allocUnsafe(100).fill(1)]),
+      );
   });
   let found = 0;
   const reading = await secondsOf(async () => {
