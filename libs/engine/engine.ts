@@ -99,7 +99,7 @@ export class Engine implements QueryContext {
       for (let tried = 0, at = level.turn; tried < queries.length; tried++) {
         const query = queries[at]!;
         if (++at === queries.length) at = 0;
-        if (pager?.holds(query)) {
+        if (pager?.holds(query.transition)) {
           this.unfinished ||= mayStart(query.transition);
           continue;
         }

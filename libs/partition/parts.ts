@@ -138,6 +138,7 @@ export function buildParts(
     memory,
     reruns,
     borrower,
+    checkpoints,
   );
 
   // moves/

@@ -33,7 +33,6 @@ const MAX_BUDGET = 2048;
 const MIN_BUDGET = 64;
 /** A step should take no longer, or a backlog of quick firings would starve the effects' sockets. */
 const STEP_MS = 10;
-const STOP_POLL_MS = 10;
 /** How long a stopping owner waits for its last writes. What they hold has not been acknowledged to anyone. */
 const LAST_WRITES_MS = 3000;
 
@@ -150,9 +149,11 @@ export class Owner {
   async stop(graceMs: number): Promise<void> {
     if (this.state === 'running') {
       this.state = 'draining';
-      await this.waitUntil(() => this.partition.running.length === 0, graceMs);
+      const until = (holds: () => boolean, ms: number) =>
+        this.retrier.until(() => this.state === 'ended' || holds(), ms);
+      await until(() => this.partition.running.length === 0, graceMs);
       this.handle(() => this.partition.stopCleanly());
-      await this.waitUntil(() => !this.scheduled && this.store.idle && this.sender.idle, LAST_WRITES_MS);
+      await until(() => !this.scheduled && this.store.idle && this.sender.idle, LAST_WRITES_MS);
       this.end(undefined);
     } else if (this.state === 'ended') this.retrier.stop();
     await this.ended;
@@ -286,12 +287,6 @@ export class Owner {
     this.overruns?.ended(firing);
     this.handle(() => this.partition.finish(firing, result, this.clock.now()));
   };
-
-  private async waitUntil(condition: () => boolean, ms: number): Promise<void> {
-    const deadline = steadyTime(this.clock) + ms;
-    while (this.state !== 'ended' && !condition() && steadyTime(this.clock) < deadline)
-      await this.retrier.sleep(STOP_POLL_MS);
-  }
 }
 
 function stopped(cause?: Error): PetrimeshError {

@@ -4,6 +4,7 @@ import type { Log } from './environment.js';
 
 const FIRST_WAIT_MS = 20;
 const MAX_WAIT_MS = 1000;
+const POLL_MS = 10;
 const REPEAT_WARNING_MS = 10_000;
 
 /**
@@ -49,6 +50,12 @@ export class Retrier {
       const unlisten = listen?.(wake);
       this.sleepers.add(wake);
     });
+  }
+
+  /** Waits until the condition holds, for at most `ms`, or until it is stopped. */
+  async until(holds: () => boolean, ms: number): Promise<void> {
+    const deadline = steadyTime(this.clock) + ms;
+    while (!this.stopped && !holds() && steadyTime(this.clock) < deadline) await this.sleep(POLL_MS);
   }
 
   stop(): void {

@@ -10,7 +10,7 @@ import { type ErrorCode, PetrimeshError } from '../../libs/net/errors.js';
 import { encode } from '../../libs/partition/stored/codec.js';
 import { CopyDamaged } from '../../libs/partition/stored/manifest.js';
 import type { Write } from '../../libs/runtime/disk/copy-writer.js';
-import type { CopyStore, OpenStore } from '../../libs/runtime/disk/local-copy.js';
+import type { CopyStore } from '../../libs/runtime/disk/local-copy.js';
 
 /** Its garbage dies young, and a small young generation keeps the process small. */
 const THREAD_LIMITS = { maxYoungGenerationSizeMb: 12 };
@@ -25,21 +25,19 @@ export interface CopyThreadData {
 /** Nothing if the write has succeeded. Without a code, the copy is damaged. */
 export type CopyThreadAnswer = { readonly code?: ErrorCode; readonly message: string } | undefined;
 
-/** Keeps each partition's copy in the folder. Several processes may share that: each takes the first file that is free. */
-export function storesIn(folder: string, withThread: boolean): OpenStore {
-  return (partition) => {
-    for (let slot = 1; ; slot++) {
-      const file = join(folder, `${partition}-${slot}.db`);
-      const unlock = lock(folder, file);
-      if (!unlock) continue;
-      try {
-        return Object.assign(new (withThread ? ThreadedFile : CopyFile)(file), { unlock });
-      } catch (error) {
-        unlock();
-        throw error;
-      }
+/** Opens the partition's copy in the folder. Several processes may share that: each takes the first file that is free. */
+export function openCopy(folder: string, partition: string, withThread: boolean): CopyStore {
+  for (let slot = 1; ; slot++) {
+    const file = join(folder, `${partition}-${slot}.db`);
+    const unlock = lock(folder, file);
+    if (!unlock) continue;
+    try {
+      return Object.assign(new (withThread ? ThreadedFile : CopyFile)(file), { unlock });
+    } catch (error) {
+      unlock();
+      throw error;
     }
-  };
+  }
 }
 
 /** Returns how to unlock it, or nothing if it is in use. The operating system drops the lock with the process. */

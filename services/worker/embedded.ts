@@ -1,4 +1,4 @@
-import { join } from 'node:path';
+import { resolve } from 'node:path';
 import { MemoryBackend } from '../../libs/backends/memory/memory-backend.js';
 import { SqliteBackend } from '../../libs/backends/sqlite/sqlite-backend.js';
 import { quoted } from '../../libs/net/checks.js';
@@ -42,7 +42,7 @@ export async function startEmbedded(hosting: Hosting, data: string | undefined):
     const self = registry.newMember(EMBEDDED_PARTITION, false);
     const { table } = await registry.create(model.name, [self], structure.places);
     await registry.describe(structure);
-    const diskFolder = hosting.diskFolder ?? (data && join(data, DISK_FOLDER));
+    const diskFolder = hosting.diskFolder ?? (data && resolve(data, DISK_FOLDER));
     const sole = await SoleOwner.open(environmentOf({ ...hosting, diskFolder }, backend, TIMING), self, table);
     const ended = sole.ended.then((error) => close().then(() => error));
     return {

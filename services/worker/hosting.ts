@@ -1,8 +1,9 @@
 /** Gives the runtime this process's real clock, ids and effects. */
 
 import { randomBytes } from 'node:crypto';
-import { hostname, tmpdir } from 'node:os';
+import { hostname } from 'node:os';
 import { join } from 'node:path';
+import { cacheFolder } from '../../libs/backends/cache-folder.js';
 import { isPetrimeshError, messageOf, PetrimeshError } from '../../libs/net/errors.js';
 import type { Limits } from '../../libs/net/limits.js';
 import type { Model } from '../../libs/net/model.js';
@@ -11,7 +12,7 @@ import type { Backend, Presence } from '../../libs/runtime/backend.js';
 import { mockedEffects, realEffects } from '../../libs/runtime/effects/effects.js';
 import { DEFAULT_TIMING, type Environment, type Log } from '../../libs/runtime/environment.js';
 import { systemClock } from './clock.js';
-import { storesIn } from './copy-files.js';
+import { openCopy } from './copy-files.js';
 import type { Watchdog } from './watchdog.js';
 
 export interface Hosting {
@@ -26,7 +27,7 @@ export interface Hosting {
   readonly watchdog?: Watchdog | undefined;
 }
 
-/** Inside a data folder. */
+/** Inside a data folder, or the cache. */
 export const DISK_FOLDER = 'disk';
 
 export function newId(): string {
@@ -41,11 +42,8 @@ export function environmentOf(
   return {
     ...{ backend, model, limits, log, watchdog, timing, newId, hasEnded },
     effects: mocks ? mockedEffects(model, mocks, systemClock, Math.random) : realEffects,
-    // Each user has a folder of their own, since it is closed to others.
-    openStore: storesIn(
-      diskFolder ?? join(tmpdir(), `petrimesh-disk-${process.getuid?.() ?? 0}`),
-      watchdog !== undefined,
-    ),
+    openStore: (partition) =>
+      openCopy(diskFolder ?? join(cacheFolder(process.env), DISK_FOLDER), partition, watchdog !== undefined),
     mocked: Boolean(mocks),
     clock: systemClock,
     random: Math.random,

@@ -9,7 +9,7 @@ import { Heap, rankOf } from '../../libs/engine/heap.js';
 import { CopyDamaged } from '../../libs/partition/stored/manifest.js';
 import { CopyTable } from '../../libs/runtime/disk/copy-table.js';
 import { Random } from '../../libs/sim/random.js';
-import { storesIn } from '../../services/worker/copy-files.js';
+import { openCopy } from '../../services/worker/copy-files.js';
 import { range, scratch } from '../support/scratch.js';
 
 const entry = (key, text) => [key, Buffer.from(`....${text}`)];
@@ -62,7 +62,8 @@ test('a transaction that throws changes nothing', () => {
 });
 
 test('two users of one folder get a file each, and a later one finds what the first has left', () => {
-  const open = storesIn(scratch(), false);
+  const folder = scratch();
+  const open = (partition) => openCopy(folder, partition, false);
   const [first, second] = [open('p'), open('p')];
   first.put([entry('a', 1)]);
   expect(second.get(['a'])).toEqual([]);

@@ -124,6 +124,7 @@ test('a full local disk gives back pressure and a message, and loses nothing', a
   });
   expect(accepted).toBeLessThan(1000);
   expect((await api.get('/marking')).places.jobs).toBe(1500 + accepted);
+  expect(JSON.stringify(await api.get('/why?transition=work'))).toMatch(/local disk is full/);
   limitFiles('unlimited');
   await eventually('puts were taken again', async () => (await putMore()).status === 200);
   expect((await api.values('jobs', 'key=more&limit=1000')).map(({ n }) => n)).toEqual(range(accepted));

@@ -5,7 +5,7 @@
  * have ended, the pager is *behind* with their place. One of them might have to go first (S15), so no transition fires
  * that uses the place, nor one of a lower priority.
  */
-import type { Model, PlaceModel, Value } from '../../net/model.js';
+import type { Model, PlaceModel, TransitionModel, Value } from '../../net/model.js';
 import type { Marking } from '../marking.js';
 import type { Query } from '../query.js';
 import type { Timers } from '../timers.js';
@@ -79,8 +79,8 @@ export class Pager {
   }
 
   /** Whether it is behind with a place from which the transition binds tokens. */
-  holds({ transition }: Query): boolean {
-    return this.late.size > 0 && transition.arcs.some(({ place }) => this.late.has(place));
+  holds({ arcs }: TransitionModel): boolean {
+    return this.late.size > 0 && arcs.some(({ place }) => this.late.has(place));
   }
 
   /** Whether another step would do something although no event has come. */

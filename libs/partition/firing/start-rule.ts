@@ -8,6 +8,7 @@ import type { Memory } from '../messaging/memory.js';
 import type { Pressure } from '../messaging/pressure.js';
 import type { Directory } from '../routing/directory.js';
 import type { Ownership } from '../routing/ownership.js';
+import type { Checkpoints } from '../state/checkpoints.js';
 import type { Incidents } from '../state/incidents.js';
 import type { Ledger } from '../state/ledger.js';
 import type { RunningFirings } from '../state/running-firings.js';
@@ -50,6 +51,7 @@ export class StartRule {
     private readonly memory: Memory,
     private readonly reruns: Reruns,
     private readonly loans: Borrower,
+    private readonly checkpoints: Checkpoints,
   ) {}
 
   /** The part of the rule that is the same for every key. It is asked before the search. */
@@ -93,7 +95,28 @@ export class StartRule {
       [Blocker.NotBegun]: { is: 'start', text: 'The net begins once all its partitions are up.' },
       [Blocker.Unrouted]: { is: 'start', text: 'It uses a net that is not deployed.' },
     };
-    return Object.entries(hindrances).flatMap(([bit, hindrance]) => (blockers & Number(bit) ? hindrance : []));
+    const blocking = Object.entries(hindrances).flatMap(([bit, hindrance]) =>
+      blockers & Number(bit) ? hindrance : [],
+    );
+    return [...blocking, ...this.diskHindrances(transition)];
+  }
+
+  /** These end a step before the rule is asked. */
+  private diskHindrances(transition: TransitionModel): Hindrance[] {
+    const { checkpoints, engine } = this;
+    const left = [...checkpoints.migrating.values()].reduce((sum, { count }) => sum + count, 0);
+    const hindrances: [boolean | undefined, Hindrance][] = [
+      [left > 0, { is: 'start', text: `The partition first migrates ${left} more token(s) on disk.` }],
+      [
+        checkpoints.areBehind,
+        { is: 'congestion', text: "The worker's local disk is full, or behind with its writes." },
+      ],
+      [
+        engine.pager?.holds(transition),
+        { is: 'start', text: 'Tokens that might have to go first are still being read from disk.' },
+      ],
+    ];
+    return hindrances.flatMap(([holds, hindrance]) => (holds ? hindrance : []));
   }
 
   private blockersOfKey(transition: TransitionModel, key: unknown): number {

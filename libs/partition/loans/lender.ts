@@ -16,8 +16,7 @@ import type { Links } from '../messaging/links.js';
 import type { Named, Signal } from '../messaging/messages.js';
 import type { Ledger } from '../state/ledger.js';
 import { wireToken } from '../stored/parcel.js';
-import { AbsentLendable } from './absent-lendable.js';
-import { Watcher, type WatchGroup, WatchIndex } from './watchers.js';
+import { Watcher, type WatchGroup, WatchIndexes } from './watchers.js';
 
 /** An offer doubles with what the watcher has already refused, so that a long search takes few round trips. */
 const MIN_OFFER = 16;
@@ -27,7 +26,7 @@ const HOLD_STAYS = 10;
 const everyone = () => true;
 
 export class Lender implements PlaceListener {
-  private readonly indexes = new Map<PlaceModel, WatchIndex[]>();
+  private readonly indexes: WatchIndexes;
   private readonly watches = new Map<Link, Map<number, Watcher>>();
   private readonly offeredTo = new Map<Token, Set<Watcher>>();
   /** Tokens that a binding here has reserved while it borrows the rest, and for how many bindings. */
@@ -41,7 +40,9 @@ export class Lender implements PlaceListener {
     private readonly engine: Engine,
     private readonly ledger: Ledger,
     private readonly links: Links,
-  ) {}
+  ) {
+    this.indexes = new WatchIndexes(engine.marking, (token) => this.isLendable(token));
+  }
 
   shown(token: Token): void {
     // A copy of a delayed token is out of date once the delay ends.
@@ -55,18 +56,16 @@ export class Lender implements PlaceListener {
   }
 
   unloading(token: Token): void {
-    for (const index of this.indexes.get(token.place) ?? []) {
+    for (const index of this.indexes.of(token.place)) {
       const group = index.groupOf(token);
       group?.absent?.unloading(token);
-      if (group?.watches.some(({ wantsOffer }) => wantsOffer)) this.changed.add(group);
+      if (group?.awaitsDisk) this.changed.add(group);
     }
   }
 
   /** Whether it has more to read from disk for a watcher. */
   get busy(): boolean {
-    return [...this.changed].some(
-      ({ absent, watches }) => absent?.mayExist && watches.some(({ wantsOffer }) => wantsOffer),
-    );
+    return [...this.changed].some(({ awaitsDisk }) => awaitsDisk);
   }
 
   /** Whether the token must stay in memory, since a watcher may ask for it. */
@@ -91,7 +90,7 @@ export class Lender implements PlaceListener {
 
   /** The partition had no token of a pool and has borrowed one. It may keep that for a stay before the next turn. */
   beginStay(place: PlaceModel): void {
-    for (const group of this.indexes.get(place)?.flatMap((index) => index.watched()) ?? []) this.endTurn(group);
+    for (const group of this.indexes.of(place).flatMap((index) => index.watched())) this.endTurn(group);
   }
 
   watch(link: Link, place: PlaceModel, signal: Named<Signal, 'watch'>): void {
@@ -181,7 +180,7 @@ export class Lender implements PlaceListener {
         const tokens = watch.someUnseen(most);
         if (tokens.length > 0) this.offer(watch, tokens, false);
       }
-      if (!group.absent?.mayExist || !group.watches.some(({ wantsOffer }) => wantsOffer)) this.changed.delete(group);
+      if (!group.awaitsDisk) this.changed.delete(group);
     }
   }
 
@@ -193,20 +192,8 @@ export class Lender implements PlaceListener {
   }
 
   private addWatch(link: Link, place: PlaceModel, { watch: id, where, early }: Named<Signal, 'watch'>): Watcher {
-    const indexes = this.indexes.get(place) ?? [];
-    let index = indexes.find((each) => each.serves(where, early));
-    if (!index) {
-      index = new WatchIndex(
-        where.map(([field]) => field),
-        early,
-      );
-      for (const token of this.engine.marking.stock(place).allResident()) if (this.isLendable(token)) index.add(token);
-      this.indexes.set(place, [...indexes, index]);
-      this.engine.marking.setListener(place, this);
-    }
-    const watch = new Watcher(link, id, place, index.groupFor(where));
-    const disk = this.engine.marking.diskOf(place);
-    watch.group.absent ??= disk && new AbsentLendable(disk, where, early);
+    this.engine.marking.setListener(place, this);
+    const watch = new Watcher(link, id, place, this.indexes.groupFor(place, where, early));
     if (watch.group.watches.push(watch) === 1) this.endTurn(watch.group);
     this.watches.set(link, (this.watches.get(link) ?? new Map()).set(id, watch));
     return watch;
@@ -218,7 +205,7 @@ export class Lender implements PlaceListener {
    */
   private list(token: Token, isNew: boolean): void {
     if (!this.isLendable(token)) return;
-    for (const index of this.indexes.get(token.place) ?? []) {
+    for (const index of this.indexes.of(token.place)) {
       const group = index.add(token);
       if (!group?.watches.length) continue;
       for (const watch of group.watches) if (!watch.offered.has(token)) watch.unseen.add(token);
@@ -228,7 +215,7 @@ export class Lender implements PlaceListener {
   }
 
   private unlist(token: Token): void {
-    for (const index of this.indexes.get(token.place) ?? []) {
+    for (const index of this.indexes.of(token.place)) {
       for (const watch of index.delete(token)?.watches ?? []) watch.unseen.delete(token);
     }
   }

@@ -1,11 +1,12 @@
 import { keyOfFields, keyOfValues } from '../../engine/join-key.js';
+import type { Marking } from '../../engine/marking.js';
 import type { Timer } from '../../engine/timers.js';
 import type { Token, TokenState } from '../../engine/token.js';
 import type { PlaceModel } from '../../net/model.js';
 import { sizeOf } from '../../net/tokens/plain.js';
 import type { Link } from '../messaging/link.js';
 import type { Where } from '../messaging/messages.js';
-import type { AbsentLendable } from './absent-lendable.js';
+import { AbsentLendable } from './absent-lendable.js';
 
 const MAX_OFFER_BYTES = 256 * 1024;
 
@@ -62,13 +63,18 @@ export class WatchGroup {
     private readonly key: unknown,
   ) {}
 
+  /** Whether a watcher waits for an offer, and there may be more on disk. */
+  get awaitsDisk(): boolean {
+    return this.absent?.mayExist === true && this.watches.some(({ wantsOffer }) => wantsOffer);
+  }
+
   closeIfUnused(): void {
     if (this.tokens.size === 0 && this.watches.length === 0) this.index.delete(this.key);
   }
 }
 
 /** An index of one place on the fields that some watch names. It is made from the watch, so it needs no net code. */
-export class WatchIndex {
+class WatchIndex {
   private readonly groups = new Map<unknown, WatchGroup>();
 
   constructor(
@@ -113,5 +119,37 @@ export class WatchIndex {
       this.groups.set(key, group);
     }
     return group;
+  }
+}
+
+/** Every place's indexes. Each is made when a watch first needs it. */
+export class WatchIndexes {
+  private readonly byPlace = new Map<PlaceModel, WatchIndex[]>();
+
+  constructor(
+    private readonly marking: Marking,
+    private readonly isLendable: (token: Token) => boolean,
+  ) {}
+
+  of(place: PlaceModel): readonly WatchIndex[] {
+    return this.byPlace.get(place) ?? [];
+  }
+
+  groupFor(place: PlaceModel, where: Where, early: boolean): WatchGroup {
+    const index = this.of(place).find((each) => each.serves(where, early)) ?? this.make(place, where, early);
+    const group = index.groupFor(where);
+    const disk = this.marking.diskOf(place);
+    group.absent ??= disk && new AbsentLendable(disk, where, early);
+    return group;
+  }
+
+  private make(place: PlaceModel, where: Where, early: boolean): WatchIndex {
+    const index = new WatchIndex(
+      where.map(([field]) => field),
+      early,
+    );
+    for (const token of this.marking.stock(place).allResident()) if (this.isLendable(token)) index.add(token);
+    this.byPlace.set(place, [...this.of(place), index]);
+    return index;
   }
 }

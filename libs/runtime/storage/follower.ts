@@ -9,17 +9,15 @@
 import type { Sliced } from '../../engine/slices.js';
 import { isPetrimeshError } from '../../net/errors.js';
 import { Replica, type ReplicaOptions } from '../../partition/replica.js';
-import { cacheBytesOf } from '../../partition/state/checkpoints.js';
 import { DurableState } from '../../partition/stored/durable-state.js';
 import { type AnyFact, Fact } from '../../partition/stored/facts.js';
-import { CopyDamaged, type Manifest } from '../../partition/stored/manifest.js';
+import { CopyDamaged } from '../../partition/stored/manifest.js';
 import type { Member, RoutingTable } from '../../partition/stored/routing-table.js';
 import { keepsPlaces } from '../../partition/upgrade/compatibility.js';
 import { hashInitial } from '../../partition/upgrade/initial.js';
 import { checkUpgrade } from '../../partition/upgrade/survey.js';
-import { steadyTime } from '../clock.js';
+import { CopyFollower, Outdated } from '../disk/copy-follower.js';
 import { LocalCopy, type OpenStore } from '../disk/local-copy.js';
-import { catchUp } from '../disk/pieces.js';
 import type { Environment } from '../environment.js';
 import type { Retrier } from '../retrier.js';
 import { Slicer } from '../slicer.js';
@@ -27,26 +25,22 @@ import { archivedCount } from './archive.js';
 import { type Replayed, readSnapshot, stepsIn } from './replay.js';
 import { relayed, type Streams } from './stream.js';
 
-/** A warm follower cannot go on from here, and must read the state again. */
-class Outdated extends Error {}
+/** With fewer, it is not worth asking which of them the archive has. */
+const MIN_ARCHIVINGS = 16;
 
 export class Follower {
   readonly copy: LocalCopy;
   durable!: DurableState;
   /** Undefined until the snapshot has been read. */
   replayed: Replayed | undefined;
-  /** Since when the local copy cannot be written, by the steady clock. */
-  failingSince = Infinity;
+  readonly disk: CopyFollower;
   private replica: Replica | undefined;
-  /** The manifest that the copy has caught up with. */
-  private adopted: Manifest | undefined;
   /** What the replica's ownership of tokens depends on. */
   private layout = '';
   /** The latest snapshot's last record when reading began. */
   private snapshotEnd: number | undefined;
   /** Whether it has reached the log's end since it last began to read. */
   private isAtEnd = false;
-  private costAtSave = 0;
   private readonly streams: Streams;
   private readonly slicer: Slicer;
 
@@ -65,6 +59,7 @@ export class Follower {
     };
     this.copy = new LocalCopy(() => (openStore as OpenStore)(self.id), model);
     this.slicer = new Slicer(retrier, watchdog?.setBusy ?? (() => {}));
+    this.disk = new CopyFollower(environment, this.copy, this.streams.snapshots, retrier, this.slicer);
     this.reset();
   }
 
@@ -74,7 +69,7 @@ export class Follower {
 
   /** Whether it has done all that it can do before a takeover. */
   get isReady(): boolean {
-    return this.isAtEnd && this.failingSince === Infinity && this.replica?.isReady !== false;
+    return this.isAtEnd && this.disk.failingSince === Infinity && this.replica?.isReady !== false;
   }
 
   /** Reads to the end of the log, and becomes warm if it can. It throws if this code cannot run what is stored. */
@@ -103,15 +98,14 @@ export class Follower {
 
   /** For a standby, after `catchUp`. Returns whether it has more to do at once. */
   async prepare(): Promise<boolean> {
-    const { clock, limits } = this.environment;
+    const { clock } = this.environment;
     const { replica } = this;
     await this.forgetOld();
     if (!replica) return false;
     try {
       await this.slicer.run(replica.lockHeld());
       const busy = await this.slicer.run(once(() => replica.search(clock.now())));
-      const { cost = 0, unsavedBytes = 0 } = replica.engine.pager ?? {};
-      if (Math.max(unsavedBytes, cost - this.costAtSave) > cacheBytesOf(limits) / 4) await this.saveProgress();
+      await this.disk.searched(replica);
       return busy;
     } catch (error) {
       this.reset();
@@ -134,7 +128,7 @@ export class Follower {
     this.replayed = undefined;
     this.isAtEnd = false;
     this.replica = undefined;
-    this.adopted = undefined;
+    this.disk.reset();
   }
 
   /** Whether reading again may get past the error. */
@@ -155,12 +149,12 @@ export class Follower {
       this.replayed = await readSnapshot(this.streams, this.apply);
     }
     await this.replayed.tail.readThrough(await log.last(), this.apply);
-    if (await this.adopt()) await this.readOn();
+    if (await this.disk.adopt(this.durable, this.replica)) await this.readOn();
   }
 
   private readonly apply = async (batch: Uint8Array, where: string): Promise<void> => {
     await this.slicer.run(this.applySteps(batch, where));
-    if (this.replica) await this.adopt();
+    if (this.replica) await this.disk.adopt(this.durable, this.replica);
   };
 
   private *applySteps(batch: Uint8Array, where: string): Sliced<void> {
@@ -178,61 +172,11 @@ export class Follower {
     }
   }
 
-  /** Brings the copy up to the manifest. Returns whether that may have taken long. */
-  private async adopt(): Promise<boolean> {
-    const { copy, environment, durable, replica } = this;
-    const { manifest, generation } = durable.disk;
-    if (
-      manifest === this.adopted ||
-      (manifest.tables.length === 0 && !replica?.engine.pager?.places.some(({ rows }) => rows.table))
-    )
-      return false;
-    const now = environment.clock.now();
-    const isFirst = this.adopted === undefined;
-    let misfit: string | undefined;
-    await this.write(async () => {
-      misfit = copy.misfit(manifest, generation, now);
-    });
-    if (misfit && replica && !isFirst) throw new Outdated();
-    if (misfit) await this.write(async () => copy.erase());
-    const isRebuilt = !replica && isFirst && copy.applied[0] === 0 && manifest.segments.length > 0;
-    const count = manifest.tables.reduce((sum, table) => sum + table.count, 0);
-    if (isRebuilt)
-      environment.log.info(
-        {},
-        `Copying ${count} token(s) from the store to ${copy.store.name}, since ${misfit ?? 'it is empty'}`,
-      );
-    await this.saveProgress();
-    await catchUp(copy, this.streams.snapshots, manifest, now, this.write);
-    replica?.adopt(copy);
-    this.adopted = manifest;
-    return isRebuilt;
-  }
-
-  private async saveProgress(): Promise<void> {
-    const { replica, copy, durable } = this;
-    if (!replica?.engine.pager || durable.disk.manifest.tables.length === 0) return;
-    await this.slicer.run(replica.lockHeld());
-    await replica.saveProgress((update) =>
-      this.write(() => copy.saveProgress(update, durable.disk.manifest.generation)),
-    );
-    this.costAtSave = replica.engine.pager.cost;
-  }
-
-  private readonly write = async (change: () => Promise<void>): Promise<void> => {
-    await this.retrier.retry(change, () => {
-      this.failingSince = Math.min(this.failingSince, steadyTime(this.retrier.clock));
-    });
-    this.failingSince = Infinity;
-    await this.slicer.pauseIfDue();
-  };
-
   private async warmUp(table: RoutingTable): Promise<void> {
     await this.slicer.run(hashInitial(this.environment.model));
     this.replica = await this.build(table);
     this.durable.keeper = this.replica;
     this.layout = this.layoutNow;
-    this.costAtSave = 0;
   }
 
   private build(table: RoutingTable): Promise<Replica> {
@@ -249,10 +193,8 @@ export class Follower {
   }
 
   private get mayBeWarm(): boolean {
-    const {
-      durable,
-      environment: { model },
-    } = this;
+    const { durable } = this;
+    const { model } = this.environment;
     const { routes, move, disk } = durable;
     const isLeavingDisk = model.places.some(({ id, disk: isOnDisk }) => !isOnDisk && disk.tableOf(id));
     const isSettled = routes.get(model.name)?.previous === null && !move.giving && move.unhanded.length === 0;
@@ -276,9 +218,6 @@ export class Follower {
     for (const archiving of missing) archivings.push(archiving);
   }
 }
-
-/** With fewer, it is not worth asking which the archive has. */
-const MIN_ARCHIVINGS = 16;
 
 function changesSetting([kind]: AnyFact): boolean {
   return kind === Fact.Epoch || kind === Fact.Route || kind === Fact.Migrated;

@@ -137,10 +137,8 @@ export class PartitionStore {
   /** A put waits for a disk that works, so that a loader which awaits each put just goes at the disk's pace. */
   async awaitDisk(mostMs: number): Promise<void> {
     if (this.waitingPuts >= MAX_WAITING_PUTS) return;
-    const deadline = steadyTime(this.retrier.clock) + mostMs;
     this.waitingPuts++;
-    while (this.isDiskBehind && !this.diskTrouble && !this.retrier.stopped && steadyTime(this.retrier.clock) < deadline)
-      await this.retrier.sleep(POLL_MS);
+    await this.retrier.until(() => !this.isDiskBehind || this.diskTrouble !== undefined, mostMs);
     this.waitingPuts--;
   }
 

@@ -197,7 +197,7 @@ export class PartitionRunner {
   private async giveUpIfDiskFails(retrier: Retrier, lose: (error: Error) => void): Promise<void> {
     const { clock, timing } = this.environment;
     for (; !this.owner && !retrier.stopped; await retrier.sleep(timing.leaseMs))
-      if (steadyTime(clock) - this.follower.failingSince > timing.leaseMs) lose(new NoDisk());
+      if (steadyTime(clock) - this.follower.disk.failingSince > timing.leaseMs) lose(new NoDisk());
   }
 
   /** A pulse takes a connection of its own, which an account may be short of. So there is none until somebody listens. */

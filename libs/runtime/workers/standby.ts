@@ -34,11 +34,8 @@ export class Standby {
   }
 
   private async follow(): Promise<void> {
-    const {
-      environment: { backend, model, log },
-      follower,
-      retrier,
-    } = this;
+    const { follower, retrier } = this;
+    const { backend, model, log } = this.environment;
     while (!this.isOver) {
       try {
         const { table } = await retrier.retry(() => deploymentOf(backend, model.name));

@@ -1,10 +1,11 @@
 /** Finds a nats-server program without root: on PATH, in the cache, or else by fetching one into the cache. */
+
 import { execFile } from 'node:child_process';
 import { chmod, mkdir, mkdtemp, rename, rm } from 'node:fs/promises';
-import { homedir } from 'node:os';
-import { delimiter, join, resolve } from 'node:path';
+import { delimiter, join } from 'node:path';
 import { promisify } from 'node:util';
 import { messageOf, PetrimeshError } from '../../../net/errors.js';
+import { cacheFolder } from '../../cache-folder.js';
 import { fetchFromDebian, hasApt } from './debian.js';
 import { fetchRelease } from './release.js';
 import { isAtLeast, MIN_VERSION } from './version.js';
@@ -26,7 +27,7 @@ export interface FindOptions {
 }
 
 export async function findNatsServer({ say, signal, env = process.env, sources }: FindOptions): Promise<string> {
-  const cache = resolve(env.PETRIMESH_CACHE || join(env.XDG_CACHE_HOME || join(homedir(), '.cache'), 'petrimesh'));
+  const cache = cacheFolder(env);
   const cached = join(cache, PROGRAM);
   const onPath = (env.PATH ?? '').split(delimiter).flatMap((folder) => (folder ? join(folder, PROGRAM) : []));
   const reasons: string[] = [];

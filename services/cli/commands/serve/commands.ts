@@ -24,10 +24,7 @@ export function addServingCommands(root: Command): void {
       "how long the owner's event loop may be blocked before a standby takes over (default: 10s)",
       duration,
     ),
-    flag(
-      '--disk-dir <folder>',
-      "where to keep the local copy of disk places (default: in the system's temporary folder)",
-    ),
+    flag('--disk-dir <folder>', 'where to keep the local copy of disk places (default: ~/.cache/petrimesh/disk)'),
     flags.grace(),
     flag('--health-port <number>', 'serve /healthz and /readyz there', wholeNumber(1, 65_535)),
     flag('--host <address>', 'the address for that').default('127.0.0.1'),
