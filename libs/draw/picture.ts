@@ -62,7 +62,9 @@ function inputs(transition: TransitionModel): Arrow[] {
   return [...transition.steps, ...transition.cancels].flatMap((arc) => {
     if (arc.kind === 'guard') return [];
     const { kind, as, count, early, place, remote } = arc;
-    const size = count && { fixed: ` × ${count.size}`, batch: ` × up to ${count.size}`, computed: ' × n' }[count.kind];
+    const size =
+      count &&
+      ` × ${'keys' in count || count.kind === 'computed' ? 'n' : `${count.kind === 'batch' ? 'up to ' : ''}${count.size}`}`;
     const name = `${kind === 'take' ? '' : kind} ${as}${size ?? ''}${early ? ', early' : ''}`.trim();
     return {
       from: `p${place.index}`,

@@ -29,7 +29,7 @@ export class ArcIndex {
   private fieldIndex: FieldIndex | undefined = undefined;
   /** For each field of `fieldIndex`: the earlier arc and field that it is joined to. */
   private sources: readonly Source[] = [];
-  /** Tokens that are hidden from this arc, if it must know them. A heap serves as the set, so that `withdraw` clears it too. */
+  /** Tokens that are hidden from this arc. A heap serves as the set, so that `withdraw` clears it too. */
   private readonly hidden = new Heap();
   private sweepAt = MIN_SWEEP;
   private sweptAfter = 0;
@@ -43,7 +43,7 @@ export class ArcIndex {
     private readonly admits?: (token: Token) => boolean,
   ) {
     this.joinFields = arc.joins.map((join) => join.field);
-    this.onlyBucket = arc.joins.length === 0 ? this.newBucket() : undefined;
+    this.onlyBucket = arc.joins.length === 0 ? this.newBucket(undefined) : undefined;
     this.groupFields = groupFieldsOf(arc, transition);
   }
 
@@ -109,7 +109,7 @@ export class ArcIndex {
   /** Takes a token out of this index alone. */
   hide(token: Token): void {
     for (let entry = token.entries; entry; entry = entry.next) if (this.holds(entry)) entry.heap?.evict(entry);
-    if (this.fieldIndex || this.isOnDisk) this.hidden.add(new Entry(token), 0, 0);
+    this.hidden.add(new Entry(token), 0, 0);
   }
 
   hides(token: Token): boolean {
@@ -192,14 +192,14 @@ export class ArcIndex {
     return bucket instanceof Bucket && bucket.arc === this.arc;
   }
 
-  private newBucket(): Bucket {
-    const bucket = new Bucket(this.arc, this.searcher);
+  private newBucket(key: unknown): Bucket {
+    const bucket = new Bucket(this.arc, this.searcher, key);
     bucket.absentFrom = this.isOnDisk && this.arc.slot > 0 ? START : END;
     return bucket;
   }
 
   private createBucket(key: unknown, found: Found | undefined): Bucket {
-    const bucket = this.newBucket();
+    const bucket = this.newBucket(key);
     this.buckets.set(key, bucket);
     if (found instanceof Set) {
       bucket.filledFrom = found;

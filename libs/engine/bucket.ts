@@ -20,6 +20,8 @@ export type Cause = Bucket | number;
 export interface Searcher {
   readonly awake: boolean;
   readonly searches: number;
+  /** Whether the tokens that it lacks can be fetched by their keys. See `look-ahead.ts`. */
+  readonly fetches: boolean;
   /** How many groups its indexes have. */
   groups: number;
   wake(): void;
@@ -42,7 +44,8 @@ export class WaitQueue extends Heap {
 
   /** Whether the bucket that they wait for is still sure to make all of them fail. */
   get blocked(): boolean {
-    const { blocksAll, size, head, absentFrom } = this.blocker;
+    const { blocksAll, size, head, absentFrom, awaitsSearch } = this.blocker;
+    if (awaitsSearch) return false;
     return blocksAll || (this.need > 1 && size === 1 && absentFrom === END && (head as Group).size < this.need);
   }
 }
@@ -65,6 +68,8 @@ export class Bucket extends Heap {
   groupCount = 0;
   /** Set once a search has reported too few tokens here, so that it reports only once. Cleared when the bucket changes. */
   short = false;
+  /** Set to have one of the groups that wait here searched, although it is sure to fail. That shows what to fetch. */
+  awaitsSearch = false;
   /** How many tokens the last search that failed here needed at least. */
   need = 1;
   /** For an arc that may borrow: the joined values, and how many tokens would satisfy the last search. */
@@ -89,6 +94,8 @@ export class Bucket extends Heap {
   constructor(
     readonly arc: ArcModel,
     readonly searcher: Searcher,
+    /** Stands for its joined values. A bucket that is dropped and made again has the same. */
+    readonly joinKey: unknown,
   ) {
     super(arc.place.order?.descending);
   }

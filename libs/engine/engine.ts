@@ -5,7 +5,7 @@ import { Pager } from './disk/pager.js';
 import { BUCKET_BYTES, GROUP_BYTES } from './footprint.js';
 import { Marking } from './marking.js';
 import { Query } from './query.js';
-import type { QueryContext } from './search-state.js';
+import type { Fetching, QueryContext } from './search-state.js';
 import { Timers } from './timers.js';
 
 export interface EngineOptions {
@@ -46,6 +46,8 @@ export class Engine implements QueryContext {
   ownsKey: (key: unknown) => boolean = () => true;
   /** Called when a search needs tokens that another partition may hold. The partition's borrowing code sets it. */
   lacks: (bucket: Bucket) => void = () => {};
+  /** Set by the partition while it has peers to fetch tokens from. */
+  fetching: Fetching | undefined = undefined;
   private readonly clockLead: () => number;
   private levels: readonly PriorityLevel[] = [];
 

@@ -9,7 +9,7 @@ const TOKEN_BYTES = 120;
 /** An entry in the heap of one arc's index, or in a field index. */
 const ENTRY_BYTES = 80;
 export const GROUP_BYTES = 210;
-export const BUCKET_BYTES = 240;
+export const BUCKET_BYTES = 256;
 
 const HEADER_BYTES = 24;
 const FIELD_BYTES = 8;

@@ -30,6 +30,14 @@ export function valueAt({ slot, field }: ArcModel['joins'][number]['source'], bo
   return ((Array.isArray(token) ? token[0] : token) as Value)[field];
 }
 
+/** The values that the arc's tokens must have. */
+export function probeOf({ joins, constants }: ArcModel, bound: Bound): Value {
+  const probe: Record<string, unknown> = {};
+  for (const { field, source } of joins) probe[field] = valueAt(source, bound);
+  for (const { field, value } of constants) probe[field] = value;
+  return probe;
+}
+
 /** The arc's fields that later arcs join on. Undefined where nothing depends on any, so that its tokens need no groups. */
 export function groupFieldsOf(arc: ArcModel, transition: TransitionModel): string[] | undefined {
   const sources = transition.steps.flatMap((step) => (step.kind === 'guard' ? [] : step.joins.map((j) => j.source)));

@@ -3,6 +3,9 @@ import type { Binding } from '../net/transition.js';
 import type { Heap } from './heap.js';
 import type { Token } from './token.js';
 
+/** Ends a guard that reads a stand-in. It is made once, since taking a stack trace costs more than a search. */
+const NOT_HERE = new Error('This token is in another partition. The guard is asked again once it is here.');
+
 /** The tokens that a search has bound so far. */
 export class PartialBinding {
   readonly tokens: (Token | readonly Token[])[] = [];
@@ -13,6 +16,9 @@ export class PartialBinding {
   watched = 0;
   /** Batches whose tokens a guard has looked at, or may have. One bit a slot. */
   inspected = 0;
+
+  /** Arcs that have a stand-in (see `look-ahead.ts`), one bit a slot. */
+  standIns = 0;
 
   constructor(private readonly arcs: TransitionModel['arcs']) {}
 
@@ -25,6 +31,7 @@ export class PartialBinding {
     for (const { as, slot } of this.arcs.slice(0, depth)) {
       const get = () => {
         this.reads |= 1 << slot;
+        if (this.standIns & (1 << slot)) throw NOT_HERE;
         return this.watched & (1 << slot) ? this.watchedList(slot) : this.values[slot];
       };
       Object.defineProperty(view, as, { get, enumerable: true });

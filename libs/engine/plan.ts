@@ -7,12 +7,16 @@ import { ArcIndex } from './arc-index.js';
 import type { Searcher } from './bucket.js';
 import type { DiskPlace } from './disk/disk-place.js';
 import { fieldsOf, type Lookup } from './disk/table-layout.js';
+import { arcForEachKey, checkedKeys, KeyList } from './key-lists.js';
+import { fetchableArcs } from './look-ahead.js';
 import type { PartialBinding } from './partial-binding.js';
 import type { QueryContext } from './search-state.js';
 import type { Token } from './token.js';
 
 /** An arc (`index`) or a guard, as the search runs it. One shape for both keeps the search's inner loop monomorphic. */
 export interface Step {
+  /** Its index among the steps. */
+  readonly at: number;
   readonly guard: Guard | undefined;
   readonly index: ArcIndex | undefined;
   /** How many arcs are bound before it, and how a guard or count sees them. */
@@ -24,6 +28,10 @@ export interface Step {
   readonly samePlaceArcs: readonly ArcModel[];
   /** Whether tokens that it lacks may be found in another partition. */
   readonly borrows: boolean;
+  /** Whether the search may go on without its tokens, to see if they are worth fetching. */
+  readonly fetches: boolean;
+  /** For an arc with `keys`. Its `index` is then that of the plain arc for one key. */
+  readonly keyList: KeyList | undefined;
   /** Whether it borrows from a pool and never puts back: a queue of work, not a resource. */
   readonly drains: boolean;
   /** For an arc on a disk place, but for the first: that place, and the index that finds what it joins. */
@@ -41,9 +49,10 @@ export function plan(
 ): Step[] {
   const steps: Step[] = [];
   const leading = leadingGuards(transition);
+  const fetchable = fetchableArcs(transition);
   let depth = 0;
   for (const step of transition.steps) {
-    const common = { depth, view: partial.view(depth), prechecked: leading.includes(step as Guard) };
+    const common = { at: steps.length, depth, view: partial.view(depth), prechecked: leading.includes(step as Guard) };
     if (step.kind === 'guard') {
       steps.push({
         guard: step,
@@ -52,6 +61,8 @@ export function plan(
         sources: 0,
         samePlaceArcs: [],
         borrows: false,
+        fetches: false,
+        keyList: undefined,
         drains: false,
         disk: undefined,
         lookup: undefined,
@@ -79,10 +90,11 @@ export function plan(
       return true;
     };
     const disk = context.marking.diskOf(step.place);
+    const hasKeys = step.count?.kind === 'keys';
     steps.push({
       guard: undefined,
       index: new ArcIndex(
-        step,
+        hasKeys ? arcForEachKey(step) : step,
         transition,
         searcher,
         disk !== undefined,
@@ -93,6 +105,8 @@ export function plan(
       samePlaceArcs: transition.arcs.slice(0, depth).filter((arc) => arc.place === step.place),
       // The arc that gives the key never borrows within one deployment, since its nets route equal keys alike.
       borrows: step.remote && (!givesKey || step.place.external),
+      fetches: fetchable.includes(step),
+      keyList: hasKeys ? new KeyList() : undefined,
       drains: step.remote && step.kind === 'take' && step.place.key === undefined && !putsTo(transition, step.place),
       disk: step.slot === 0 ? undefined : disk,
       lookup: step.slot === 0 ? undefined : disk?.lookupFor(fieldsOf(step)),
@@ -141,6 +155,7 @@ export function checkedCount(
   { tokensPerFiring }: Limits,
 ): number {
   const count = arc.count!;
+  if (count.kind === 'keys') return checkedKeys(arc, view).length;
   const min = arc.slot === key?.slot ? 1 : 0;
   let size: number;
   try {

@@ -6,19 +6,23 @@
  * alone, that arc's tokens are parked (see `bucket.ts`) until the cause changes. So a blocked token is looked at once,
  * and then costs nothing.
  */
+import { isComputed } from '../net/arcs.js';
 import { messageOf } from '../net/errors.js';
 import type { ArcModel, TransitionModel, Value } from '../net/model.js';
+import type { Scalar } from '../net/place.js';
 import type { ArcIndex } from './arc-index.js';
-import { Bucket, type Cause, Group, type Searcher, WaitQueue } from './bucket.js';
+import type { Bucket, Cause, Searcher } from './bucket.js';
+import { bindResident, reportShortage } from './candidates.js';
 import type { DiskSearch } from './disk/disk-search.js';
-import { bindFromDisk, probeOf } from './disk/later-arcs.js';
-import { valueAt } from './join-key.js';
+import { bindFromDisk } from './disk/later-arcs.js';
+import { probeOf, valueAt } from './join-key.js';
+import { checkedKeys } from './key-lists.js';
+import { LookAhead } from './look-ahead.js';
 import { PartialBinding } from './partial-binding.js';
 import { ask, checkedCount, plan, type Step } from './plan.js';
 import { FOUND, type QueryContext, type Search } from './search-state.js';
 import { SkipStack } from './skip-stack.js';
-import { tryGroup } from './subsets.js';
-import { type Entry, NOT_RESIDENT, oldestOf, type Token } from './token.js';
+import { NOT_RESIDENT, oldestOf, type Token } from './token.js';
 
 /** One transition's search. It keeps an index for each arc, and after a failure sleeps until one of them changes. */
 export class Query implements Searcher, Search {
@@ -35,6 +39,7 @@ export class Query implements Searcher, Search {
   thrown: unknown = undefined;
   readonly indexes: readonly ArcIndex[];
   readonly drains: boolean;
+  readonly fetches: boolean;
   /** Given if it has an arc on a disk place. */
   disk: DiskSearch | undefined = undefined;
   /** After a `find` that failed: it has read as much as one step may, and there may still be a binding. */
@@ -45,7 +50,8 @@ export class Query implements Searcher, Search {
   dependsOnCode = false;
 
   private readonly steps: readonly Step[];
-  // These three are public only for `subsets.ts`. `Search` describes them.
+  private readonly lookAhead = new LookAhead(this);
+  // These three are public only for the search's other files. `Search` describes them.
   readonly causes: Cause[] = [];
   readonly skipped = new SkipStack();
   exact = 0;
@@ -58,6 +64,7 @@ export class Query implements Searcher, Search {
     this.steps = plan(transition, this, this.partial, context);
     this.indexes = this.steps.flatMap((step) => step.index ?? []);
     this.drains = this.steps.some((step) => step.drains);
+    this.fetches = this.steps.some((step) => step.fetches);
   }
 
   /** After `find`: the tokens of the binding, by slot. */
@@ -69,6 +76,10 @@ export class Query implements Searcher, Search {
   get key(): unknown {
     const { key } = this.transition;
     return key ? (key.slot < this.depth ? valueAt(key, this.partial.values) : undefined) : null;
+  }
+
+  get isInterrupted(): boolean {
+    return this.disk?.pending !== undefined;
   }
 
   /** After `find`: for each arc that drains a pool (see `Step.drains`), its bucket and the time of its oldest bound token. */
@@ -104,7 +115,7 @@ export class Query implements Searcher, Search {
     if (this.disk ? this.searchWithDisk(this.disk) : this.search()) return true;
     if (this.unfinished) return false;
     this.awake = false;
-    for (const cause of this.causes) this.reportShortage(cause);
+    for (const cause of this.causes) reportShortage(this, cause);
     return false;
   }
 
@@ -146,6 +157,7 @@ export class Query implements Searcher, Search {
 
   solve(at: number): number {
     if (at === this.steps.length) {
+      if (this.partial.standIns) this.context.fetching?.wish(this, this.lookAhead.lacking);
       this.depth = this.transition.arcs.length;
       return FOUND;
     }
@@ -153,18 +165,19 @@ export class Query implements Searcher, Search {
     if (step.guard) return step.prechecked ? this.solve(at + 1) : this.passGuard(at, step);
     const { arc } = step.index!;
     if (arc.slot < 0) return this.passUnless(at, step);
-    if (arc.count) return this.bindCounted(at, step);
-    return step.disk ? bindFromDisk(this, at, step, 1, 0) : this.bindArc(at, step, 1, 0);
+    return arc.count || step.keyList ? this.bindCounted(at, step) : this.bindArc(step, 1, 0);
   }
 
   private passGuard(at: number, step: Step): number {
     this.partial.reads = 0;
     try {
-      if (!ask(step.guard!, step.view)) {
+      // A guard that reads a stand-in is asked again when the real token is here.
+      if (!ask(step.guard!, step.view) && !(this.partial.reads & this.partial.standIns)) {
         this.dependsOnCode = true;
         return this.fail(this.partial.reads, this.partial.reads);
       }
     } catch (error) {
+      if (this.partial.standIns) return this.solve(at + 1);
       if (this.partial.stopWatching()) return this.passGuard(at, step);
       this.thrown = error;
       return this.foundFault(step.depth, `Guard '${step.guard!.name}' threw: ${messageOf(error)}`);
@@ -182,19 +195,21 @@ export class Query implements Searcher, Search {
   }
 
   private bindCounted(at: number, step: Step): number {
-    const { arc } = step.index!;
-    const { slot } = arc;
+    const { slot } = step.index!.arc;
+    const arc = this.transition.arcs[slot]!;
     this.partial.reads = 0;
+    let keys: Scalar[] | undefined;
     let size: number;
     try {
-      size = checkedCount(this.transition, arc, step.view, this.context.limits);
+      keys = step.keyList && checkedKeys(arc, step.view);
+      size = keys?.length ?? checkedCount(this.transition, arc, step.view, this.context.limits);
     } catch (error) {
       if (this.partial.stopWatching()) return this.bindCounted(at, step);
       return this.foundFault(step.depth, messageOf(error));
     }
     const { reads } = this.partial;
-    this.dependsOnCode ||= arc.count!.kind === 'computed';
-    if (size > 0) return step.disk ? bindFromDisk(this, at, step, size, reads) : this.bindArc(at, step, size, reads);
+    this.dependsOnCode ||= isComputed(arc);
+    if (size > 0) return keys ? step.keyList!.bind(this, step, keys, reads) : this.bindArc(step, size, reads);
     this.partial.bindList(slot, []);
     const failure = this.solve(at + 1);
     const bit = 1 << slot;
@@ -202,59 +217,17 @@ export class Query implements Searcher, Search {
     return failure === FOUND || !(failure & bit) ? failure : this.fail((failure & ~bit) | reads, this.exact | reads);
   }
 
-  /** Tries the arc's candidates in order. `countReads` are the arcs that its count was computed from. */
-  private bindArc(at: number, step: Step, size: number, countReads: number): number {
-    const { arc } = step.index!;
-    const { causes, skipped } = this;
-    const bit = 1 << arc.slot;
-    const firstCause = causes.length;
-    // Most joins find exactly one token. A bucket is then needed only if that token causes a failure, to park it.
-    const sole = arc.count ? undefined : step.index!.soleCandidate(this.partial.values);
-    const soleFailure = sole && this.tryToken(at, step, sole);
-    if (sole && (soleFailure === FOUND || !(soleFailure! & bit))) return soleFailure!;
-    const bucket = step.index!.bucketFor(this.partial.values);
-    const skippedBefore = skipped.length;
-    const disk = arc.slot === 0 ? this.disk : undefined;
-    let conflicts = step.sources;
-    let exact = 0;
-    for (let entry = bucket.first(); entry; entry = bucket.first()) {
-      const heap = entry.heap!;
-      // The token is in a woken queue whose blocker is blocked again, so the whole queue goes back to waiting.
-      if (heap !== bucket && heap.parent !== bucket && heap.parent instanceof WaitQueue && heap.parent.blocked) {
-        this.reportShortage(heap.parent.blocker);
-        heap.parent.moveTo(undefined);
-        continue;
-      }
-      if (disk && !disk.allows(entry, arc.count && size)) return FOUND;
-      const ownCauses = sole ? firstCause : causes.length;
-      const failure =
-        soleFailure ??
-        (arc.count ? tryGroup(this, at, step, heap as Group, size, countReads) : this.tryToken(at, step, entry.token));
-      if (failure === FOUND || !(failure & bit)) {
-        if (failure !== FOUND && ownCauses > firstCause) causes.splice(firstCause, ownCauses - firstCause);
-        skipped.restore(skippedBefore);
-        return failure;
-      }
-      const perToken = !arc.count && (this.exact & bit) !== 0;
-      if (failure === bit) {
-        this.park(entry, bucket, perToken, causes.splice(ownCauses));
-      } else {
-        conflicts |= failure & ~bit;
-        exact |= this.exact & ~bit;
-        if (perToken) skipped.skipToken(entry);
-        else skipped.skipGroup(heap);
-      }
-    }
-    if (disk && !disk.allows(undefined, undefined)) return FOUND;
-    skipped.restore(skippedBefore);
-    // The arcs that the count read are in the conflict set: with other tokens there it might be 0, which needs no token.
-    return this.exhausted(step, bucket, size, conflicts | countReads, exact | countReads);
+  bindArc(step: Step, size: number, countReads: number): number {
+    return step.disk ? bindFromDisk(this, step, size, countReads) : bindResident(this, step, size, countReads);
   }
 
   exhausted(step: Step, bucket: Bucket, size: number, conflicts: number, exact: number): number {
-    this.causes.push(bucket);
-    bucket.need = bucket.arc.count?.kind === 'batch' ? 1 : size;
     if (step.borrows) this.recordDemand(step, bucket, size);
+    const later = step.fetches ? this.lookAhead.past(step, bucket, size) : undefined;
+    if (later !== undefined) return later;
+    this.causes.push(bucket);
+    bucket.awaitsSearch = false;
+    bucket.need = bucket.arc.count?.kind === 'batch' ? 1 : size;
     return this.fail(conflicts, exact);
   }
 
@@ -264,26 +237,13 @@ export class Query implements Searcher, Search {
     bucket.demand.need = size + this.partial.countOf(step.samePlaceArcs);
   }
 
-  tryToken(at: number, step: Step, token: Token): number {
+  tryToken(step: Step, token: Token): number {
     const { slot } = step.index!.arc;
     const holder = step.samePlaceArcs.length > 0 ? this.partial.holderOf(token, step.samePlaceArcs) : 0;
     if (holder) return this.fail(holder | (1 << slot), holder | (1 << slot));
+    if (step.keyList) return step.keyList.add(this, step, token);
     this.partial.bind(slot, token);
-    return this.solve(at + 1);
-  }
-
-  private park(entry: Entry, bucket: Bucket, perToken: boolean, causes: readonly Cause[]): void {
-    // With no cause, a guard refused this token on its own. Guards are pure, so it can leave the index for good.
-    if (perToken && causes.length === 0) entry.heap!.evict(entry);
-    else (perToken ? Group.isolate(entry, bucket) : (entry.heap as Group)).park(causes, this.context.timers);
-    for (const cause of causes) this.reportShortage(cause);
-  }
-
-  /** Tells the partition, once, that a bucket of an arc that may borrow has too few tokens. */
-  private reportShortage(cause: Cause): void {
-    if (!(cause instanceof Bucket) || cause.demand === undefined || cause.short) return;
-    cause.short = true;
-    this.context.lacks(cause);
+    return this.solve(step.at + 1);
   }
 
   fail(conflicts: number, exact: number): number {
@@ -293,7 +253,8 @@ export class Query implements Searcher, Search {
 
   foundFault(depth: number, fault: string): number {
     this.depth = depth;
-    this.fault = fault;
+    // A binding with a stand-in is never handed out. The fault is found again once the real token is here.
+    if (!this.partial.standIns) this.fault = fault;
     return FOUND;
   }
 }

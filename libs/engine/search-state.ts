@@ -1,7 +1,8 @@
-/** What the parts of the search for a binding share: `query.ts`, `subsets.ts` for arcs with a count, and `disk/later-arcs.ts`. */
+/** What the parts of the search for a binding share. `query.ts` runs it. */
 import type { Limits } from '../net/limits.js';
 import type { TransitionModel } from '../net/model.js';
 import type { Bucket, Cause } from './bucket.js';
+import type { DiskSearch } from './disk/disk-search.js';
 import type { Marking } from './marking.js';
 import type { PartialBinding } from './partial-binding.js';
 import type { Step } from './plan.js';
@@ -12,6 +13,13 @@ import type { Token } from './token.js';
 /** Success. Any other result of a step is a conflict set: the arcs whose tokens caused the failure, one bit a slot. */
 export const FOUND = -1;
 
+/** How a search tells its partition of bindings that lack only tokens of keys which they name. See `look-ahead.ts`. */
+export interface Fetching {
+  mayFetch(bucket: Bucket, key: unknown): boolean;
+  /** The search's binding is whole, but for a stand-in from each of these buckets. */
+  wish(search: Search, lacking: readonly Bucket[]): void;
+}
+
 export interface QueryContext {
   readonly now: number;
   readonly marking: Pick<Marking, 'diskOf'>;
@@ -20,6 +28,7 @@ export interface QueryContext {
   ownsKey(key: unknown): boolean;
   /** Called when a search needs tokens that another partition may hold. */
   lacks(bucket: Bucket): void;
+  readonly fetching?: Fetching | undefined;
 }
 
 /** A search in progress. */
@@ -32,10 +41,15 @@ export interface Search {
   readonly skipped: SkipStack;
   /** The part of the last conflict set where the individual token matters, as to a guard, and not just its joined fields. */
   readonly exact: number;
+  readonly disk: DiskSearch | undefined;
+  /** Whether `interrupt` has been called. */
+  readonly isInterrupted: boolean;
   /** Runs the steps from `at` on. Returns `FOUND` or a conflict set. */
   solve(at: number): number;
+  /** Tries the arc's candidates in order. `countReads` are the arcs that its count or its keys were computed from. */
+  bindArc(step: Step, size: number, countReads: number): number;
   /** Binds one token, and runs the steps after this one. */
-  tryToken(at: number, step: Step, token: Token): number;
+  tryToken(step: Step, token: Token): number;
   /** No candidate of the bucket has passed. Returns the conflict set. */
   exhausted(step: Step, bucket: Bucket, size: number, conflicts: number, exact: number): number;
   /** Ends the search, to be started again once `load` has run, or in the next step. Returns `FOUND`, which unwinds it. */

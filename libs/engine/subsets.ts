@@ -8,14 +8,7 @@ import { FOUND, type Search } from './search-state.js';
 import { type Entry, oldestOf, type Token } from './token.js';
 
 /** Tries the subsets of one group for a counted arc, for as long as the choice among them matters. */
-export function tryGroup(
-  search: Search,
-  at: number,
-  step: Step,
-  group: Group,
-  size: number,
-  countReads: number,
-): number {
+export function tryGroup(search: Search, step: Step, group: Group, size: number, countReads: number): number {
   const { as, slot, count } = step.index!.arc;
   const bit = 1 << slot;
   const waitMs = count?.kind === 'batch' ? count.waitMs : undefined;
@@ -44,7 +37,7 @@ export function tryGroup(
     const early = waitMs !== undefined && tokens.length < size && !hasWaited(search, oldestOf(tokens), waitMs);
     search.partial.bindList(slot, tokens);
     const ownCauses = search.causes.length;
-    const failure = early ? search.fail(bit, bit) : search.solve(at + 1);
+    const failure = early ? search.fail(bit, bit) : search.solve(step.at + 1);
     if (failure === FOUND || !(search.exact & bit)) {
       if (failure !== FOUND) search.causes.splice(firstCause, ownCauses - firstCause);
       search.skipped.restore(skippedBefore);

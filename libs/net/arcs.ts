@@ -16,6 +16,11 @@ export function bindsTokens(kind: ArcKind): boolean {
   }
 }
 
+/** Whether the net's code decides how many tokens the arc binds. */
+export function isComputed({ count }: ArcModel): boolean {
+  return count?.kind === 'computed' || count?.kind === 'keys';
+}
+
 export function takesOf({ arcs }: TransitionModel): ArcModel[] {
   return arcs.filter((arc) => arc.kind === 'take');
 }
@@ -25,8 +30,9 @@ export function putsTo({ arcs }: OutcomeModel, place: PlaceModel): boolean {
 }
 
 /** An arc's joins and constants, as text. */
-export function conditionsOf({ arcs }: TransitionModel, { joins, constants }: ArcModel): string[] {
+export function conditionsOf({ arcs }: TransitionModel, { joins, constants, count, place }: ArcModel): string[] {
   return [
+    ...(count?.kind === 'keys' ? [`each ${place.key} named`] : []),
     ...joins.map(({ field, source }) => `${field} = ${arcs[source.slot]?.as}.${source.field}`),
     ...constants.map(({ field, value }) => `${field} = ${JSON.stringify(value)}`),
   ];

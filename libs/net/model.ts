@@ -49,7 +49,9 @@ export interface Source {
 export type CountModel =
   | { readonly kind: 'fixed'; readonly size: number }
   | { readonly kind: 'computed'; readonly size: (binding: Binding) => number }
-  | { readonly kind: 'batch'; readonly size: number; readonly waitMs: number };
+  | { readonly kind: 'batch'; readonly size: number; readonly waitMs: number }
+  /** One token from each of the keys that the function names (S18). The arc has no join on its place's key. */
+  | { readonly kind: 'keys'; readonly keys: (binding: Binding) => unknown };
 
 /**
  * The kinds of input arc. `take` and `read` bind tokens; `unless` and `cancelledBy` only test whether any is present.

@@ -1,7 +1,7 @@
 /** The types that make a transition's mistakes compile errors. `test/nets/mistakes.ts` lists them. */
 import type { Duration } from './duration.js';
 import type { ErrorDetails } from './errors.js';
-import type { Field, Frozen, Many, Place, Put } from './place.js';
+import type { Field, Frozen, Many, Place, Put, Scalar } from './place.js';
 
 /** The strings 'arc.field' for each scalar field of type `V` in the binding `B`. Lists cannot be joined on. */
 type Path<B, V> = {
@@ -86,6 +86,12 @@ export interface Inputs<B> extends Outputs<B, never, FiringContext> {
     as: N,
     place: Place<T>,
     options: ArcOptions<T, B> & { count: Count<B> },
+  ): Inputs<With<B, N, readonly Frozen<T>[]>>;
+  /** Binds one token from each of the keys that `keys` names, in that order, or none at all. A key that is named twice counts once. */
+  take<N extends string, T>(
+    as: N,
+    place: Place<T>,
+    options: ArcOptions<T, B> & { keys: (binding: B) => readonly Scalar[] },
   ): Inputs<With<B, N, readonly Frozen<T>[]>>;
   /** Binds a token, which the firing removes. */
   take<N extends string, T>(as: N, place: Place<T>, options?: ArcOptions<T, B>): Inputs<With<B, N, Frozen<T>>>;

@@ -16,6 +16,7 @@ export interface ArcDefinition {
   readonly on?: Readonly<Record<string, unknown>>;
   readonly early?: boolean;
   readonly count?: Count<Binding>;
+  readonly keys?: (binding: Binding) => unknown;
 }
 
 export interface Guard {
@@ -51,7 +52,7 @@ export interface TransitionDefinition extends Draft {
 }
 
 const ARC_OPTIONS: Record<ArcKind, readonly string[]> = {
-  take: ['on', 'early', 'count'],
+  take: ['on', 'early', 'count', 'keys'],
   read: ['on', 'early'],
   unless: ['on'],
   cancelledBy: ['on'],
@@ -130,6 +131,10 @@ class Builder {
     checkOptions(where, options, ARC_OPTIONS[kind]);
     const arc: ArcDefinition = { ...options, kind, as, place: definitionOf(where, target) };
     if (arc.on !== undefined && !isRecord(arc.on)) refuse(`${where}: write on as { field: 'arc.field' }.`);
+    if (arc.keys !== undefined) {
+      checkFunction(where, 'keys', arc.keys);
+      if (arc.count !== undefined) refuse(`${where}: keys takes one token from each key. Remove count.`);
+    }
     if (typeof arc.count === 'object') {
       checkOptions(`${where}, count`, arc.count, ['max', 'wait']);
       checkCount(where, 'count.max', arc.count.max);

@@ -1,6 +1,6 @@
 import { unhandled } from '../net/errors.js';
 import type { Pauses } from './firing/pauses.js';
-import type { Borrower } from './loans/borrower.js';
+import type { Loans } from './loans/loans.js';
 import type { Confirmations } from './messaging/confirmations.js';
 import type { IncomingShares } from './messaging/incoming-shares.js';
 import type { Link } from './messaging/link.js';
@@ -17,7 +17,7 @@ export class MessageHandler {
   constructor(
     private readonly shares: IncomingShares,
     private readonly bootstrap: Bootstrap,
-    private readonly borrower: Borrower,
+    private readonly loans: Loans,
     private readonly confirmations: Confirmations,
     private readonly importRouting: ImportRouting,
     private readonly moves: Moves,
@@ -38,7 +38,7 @@ export class MessageHandler {
       case 'begin':
         return this.bootstrap.begin();
       case 'grant':
-        return this.borrower.granted(link, message, current);
+        return this.loans.granted(link, message, current);
       case 'confirm':
         return this.importRouting.asked(link, message);
       case 'confirmed':

@@ -135,7 +135,7 @@ export class Partition {
 
   /** Starts up to `budget` firings, and hands back all that has happened since the last step. */
   step(now: number, budget: number): Work {
-    const { engine, ledger, receipts, suspended, links, lanes, memory, dispatch, lender, borrower } = this.parts;
+    const { engine, ledger, receipts, suspended, links, lanes, memory, dispatch, loans, startRule } = this.parts;
     const { firings, reruns, importRouting, moves, queries, reporter, checkpoints, diskMigrations } = this.parts;
     engine.advance(now);
     engine.pager?.beginStep();
@@ -150,17 +150,19 @@ export class Partition {
       reruns.step();
     }
     importRouting.step();
+    const mayStart = budget > 0 && !diskMigrations.underWay ? startRule.allows : () => false;
+    loans.beginStep(mayStart);
     const unfinished = diskMigrations.underWay ? diskMigrations.busy : this.fire(budget);
     if (engine.pager && !unfinished) engine.continueSearches();
     this.busy = unfinished || suspended.resuming || lanes.draining || moves.busy || engine.pager?.busy === true;
     // Before the links are sealed: finding the status may start a watch, which the report's link counts must include.
     const status = reporter.isAsked ? this.status() : undefined;
-    borrower.endStep(!unfinished);
-    lender.offerIdle();
+    loans.endStep(!unfinished && !diskMigrations.underWay, mayStart);
+    this.busy ||= loans.busy;
     engine.sweep();
     checkpoints.step();
     // Looking for the status, lending and unloading may each have left more to read.
-    if (engine.pager) this.busy ||= engine.pager.busy || engine.isSearching || lender.busy;
+    if (engine.pager) this.busy ||= engine.pager.busy || engine.isSearching || loans.lender.busy;
     memory.step(this.busy);
     firings.seal();
     links.seal();
@@ -186,7 +188,8 @@ export class Partition {
 
   /** Returns whether the budget ran out, or what one step may read from disk. */
   private fire(budget: number): boolean {
-    const { engine, firings, lender, borrower, watches, pressure, memory, bootstrap, startRule } = this.parts;
+    const { engine, firings, loans, pressure, memory, bootstrap, startRule } = this.parts;
+    const { lender, borrower, watches } = loans;
     const begun = bootstrap.hasBegun;
     const search = () => engine.next(startRule.allows);
     for (let started = 0; ; started++) {

@@ -8,9 +8,7 @@ import { InterruptedFirings } from './firing/interrupted-firings.js';
 import { Pauses } from './firing/pauses.js';
 import { Reruns } from './firing/reruns.js';
 import { StartRule } from './firing/start-rule.js';
-import { Borrower } from './loans/borrower.js';
-import { Lender } from './loans/lender.js';
-import { Watches } from './loans/watches.js';
+import { Loans } from './loans/loans.js';
 import { MessageHandler } from './message-handler.js';
 import { Arrivals } from './messaging/arrivals.js';
 import { Confirmations } from './messaging/confirmations.js';
@@ -20,6 +18,7 @@ import { Lanes } from './messaging/lanes.js';
 import { Links } from './messaging/links.js';
 import { Memory } from './messaging/memory.js';
 import { Pressure } from './messaging/pressure.js';
+import { Visits } from './messaging/visits.js';
 import { ImportRouting } from './moves/import-routing.js';
 import { KeyReceiver } from './moves/key-receiver.js';
 import { KeySender } from './moves/key-sender.js';
@@ -89,22 +88,20 @@ export function buildParts(
   const lanes = new Lanes(ledger, durable);
   const pressure = new Pressure(model, engine, links, lanes);
   const memory = new Memory(model, engine, ledger, links, lanes, running, receipts, incidents);
-  const dispatch = new Dispatch(ledger, directory, links, lanes, pressure);
-  const arrivals = new Arrivals(model, ledger, directory, incidents, dispatch, limits);
-  const { borrowed } = arrivals;
+  const visits = new Visits();
+  const { borrowed } = visits;
+  const dispatch = new Dispatch(ledger, directory, links, lanes, pressure, visits);
+  const arrivals = new Arrivals(model, ledger, directory, incidents, dispatch, borrowed, limits);
 
   // startup/
   const bootstrap = new Bootstrap(model, engine, ledger, directory, links, confirmations, lanes, pressure, dispatch);
   const diskMigrations = new DiskMigrations(model, ledger, checkpoints, links, dispatch);
 
   // loans/
-  const watches = new Watches(engine, directory, links);
-  engine.lacks = (bucket) => watches.lacks(bucket);
-  const lender = new Lender(engine, ledger, links);
-  const borrower = new Borrower(engine, self.id, links, watches, lender, arrivals, dispatch);
+  const loans = new Loans(engine, ledger, directory, links, arrivals, dispatch, visits);
   if (engine.pager) {
     engine.pager.use = {
-      isNeeded: (token) => lender.needs(token) || borrower.needs(token),
+      isNeeded: (token) => loans.needs(token),
       reasonsFor: (token) => suspended.reasonsFor(token),
     };
   }
@@ -137,12 +134,12 @@ export function buildParts(
     pressure,
     memory,
     reruns,
-    borrower,
+    loans,
     checkpoints,
   );
 
   // moves/
-  const importRouting = new ImportRouting(model, ledger, directory, ownership, links, confirmations, lanes, borrower);
+  const importRouting = new ImportRouting(model, ledger, directory, ownership, links, confirmations, lanes, loans);
   const keySender = new KeySender(
     model,
     engine,
@@ -166,7 +163,7 @@ export function buildParts(
     lanes,
     pauses,
     suspended,
-    borrower,
+    loans,
     importRouting,
     keySender,
     keyReceiver,
@@ -210,7 +207,7 @@ export function buildParts(
   const messages = new MessageHandler(
     shares,
     bootstrap,
-    borrower,
+    loans,
     confirmations,
     importRouting,
     moves,
@@ -219,7 +216,7 @@ export function buildParts(
     pauses,
     links,
   );
-  const signals = new SignalHandler(directory, lender, borrower, pressure, memory);
+  const signals = new SignalHandler(directory, loans, pressure, memory);
   links.listen({
     message: (link, message, current) => void messages.handle(link, message, current),
     signal: (link, signal) => void signals.handle(link, signal),
@@ -228,7 +225,7 @@ export function buildParts(
 
   return {
     ...{ model, ownerEpoch, directory, ownership, engine, ledger, running, receipts, suspended, incidents },
-    ...{ links, confirmations, lanes, pressure, memory, dispatch, arrivals, bootstrap, watches, lender, borrower },
+    ...{ links, confirmations, lanes, pressure, memory, dispatch, arrivals, bootstrap, loans },
     ...{
       checkpoints,
       diskMigrations,

@@ -34,7 +34,7 @@ export function* recover(parts: Parts, options: PartitionOptions, replica: Repli
   yield* migrator.migrateRest();
   parts.diskMigrations.begin(durable);
   // A standby's searches may have found tokens lacking, with nobody to tell.
-  parts.watches.reset();
+  parts.loans.reset();
   yield* bootstrap.resume(durable.initial);
   parts.memory.recovered();
   durable.clear();

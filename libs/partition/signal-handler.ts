@@ -1,6 +1,5 @@
 import { unhandled } from '../net/errors.js';
-import type { Borrower } from './loans/borrower.js';
-import type { Lender } from './loans/lender.js';
+import type { Loans } from './loans/loans.js';
 import type { Link } from './messaging/link.js';
 import type { Memory } from './messaging/memory.js';
 import type { Signal } from './messaging/messages.js';
@@ -11,22 +10,21 @@ import type { Directory } from './routing/directory.js';
 export class SignalHandler {
   constructor(
     private readonly directory: Directory,
-    private readonly lender: Lender,
-    private readonly borrower: Borrower,
+    private readonly loans: Loans,
     private readonly pressure: Pressure,
     private readonly memory: Memory,
   ) {}
 
   /** Every part that keeps something from a signal must forget it here. */
   sessionEnded(link: Link): void {
-    this.lender.forget(link);
-    this.borrower.forget(link);
+    this.loans.forget(link);
     this.pressure.forget(link);
     this.memory.heard(link, 0);
   }
 
   handle(link: Link, signal: Signal): unknown {
-    const { directory, lender, borrower, pressure, memory } = this;
+    const { directory, loans, pressure, memory } = this;
+    const { lender, borrower } = loans;
     // Undefined too for a place that only the peer's code has, as during a rolling upgrade.
     const place = 'place' in signal ? directory.place(signal.place) : undefined;
     switch (signal.is) {
@@ -44,9 +42,13 @@ export class SignalHandler {
       case 'request':
         return lender.request(link, signal);
       case 'offer':
-        return borrower.offered(link, signal);
+        return loans.offered(link, signal);
       case 'none':
         return borrower.refused(link, signal);
+      case 'fetch':
+        return loans.supplier.asked(link, signal);
+      case 'declined':
+        return loans.fetcher.declined(link, signal);
       case 'full':
       case 'room':
         return place && pressure.heard(link, place, signal.is === 'full');

@@ -1,27 +1,29 @@
+import type { Query } from '../engine/query.js';
 import { PAUSED } from './firing/pauses.js';
 import type { Parts } from './parts.js';
 import type { Status } from './requests/requests.js';
 
 /** Whether a partition is running, finished or stuck (S13), as far as it can tell alone. `busy` is whether its last step left work. */
 export function statusOf(parts: Parts, busy: boolean): Status {
-  const { model, engine, ledger, directory, ownership, running, suspended, incidents, pauses, lender, borrower } =
+  const { model, engine, ledger, directory, ownership, running, suspended, incidents, pauses, loans, startRule } =
     parts;
+  const { lender } = loans;
   if (ownership.gone) return hasForwardedAll(parts) ? 'finished' : 'running';
   lender.correctCopies();
   const delayed = model.places.some((place) => !place.background && engine.marking.stock(place).delayed > 0);
   const waiting =
     ledger.phase !== 'begun' ||
     directory.unrouted.size > 0 ||
-    borrower.awaitsAnswer ||
+    loans.awaitsAnswer ||
     directory.changing ||
     parts.diskMigrations.underWay ||
     lender.busy;
   if (busy || running.all.length > 0 || delayed || waiting) return 'running';
   // Bindings that exist although nothing fires: a pause or back pressure holds them.
-  const held = engine.queries.filter(
-    (query) => query.awake && !parts.startRule.isHalted(query.transition) && query.peek(),
-  );
-  if (engine.isSearching) return 'running';
+  let held: Query[];
+  do held = engine.queries.filter((query) => query.awake && !startRule.isHalted(query.transition) && query.peek());
+  while (loans.watchInstead(startRule.allows));
+  if (engine.isSearching || loans.hasWishes) return 'running';
   // What only a pause keeps from firing is still enabled.
   if (suspended.has(PAUSED) || (pauses.any && held.some(({ transition }) => pauses.stops(transition))))
     return 'running';

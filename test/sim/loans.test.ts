@@ -31,11 +31,11 @@ test('loansInFlight stops no binding that borrows nothing', async () => {
       'accounts',
       range(40).map((id) => ({ id })),
     );
-    // The holder makes its offers, and freezes before it is asked for the first token.
-    const inbox = cluster.backend.inbox(here.id);
+    // The holder freezes as it is asked for the first token.
+    const inbox = cluster.backend.inbox(there.id);
     const { send } = inbox;
     inbox.send = function (envelope) {
-      if (Buffer.from(envelope).includes('offer') && !cluster.history.some(({ text }) => /frozen/.test(text)))
+      if (Buffer.from(envelope).includes('fetch') && !cluster.history.some(({ text }) => /frozen/.test(text)))
         cluster.freeze(there, 5000);
       return send.call(this, envelope);
     };

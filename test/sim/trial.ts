@@ -13,6 +13,7 @@ import { generateToken } from '../support/reference/generate.js';
 import { describeNote, noteOf, Referee } from '../support/reference/referee.js';
 import { sweepAsFor } from '../support/reference/sweeping.js';
 import { Disks, putOnDisk } from './disks.js';
+import { mixProtocolsAsFor } from './protocols.js';
 import { pickWorkload } from './workloads.js';
 
 const HOUR = 3_600_000;
@@ -44,6 +45,7 @@ export class Trial {
     pick = pickWorkload,
   ) {
     sweepAsFor(seed);
+    mixProtocolsAsFor(seed);
     const random = new Random(seed);
     this.random = random;
     this.workload = pick(random);

@@ -1,7 +1,8 @@
-import { after, net, place, tokens, transition } from 'petrimesh';
+import { after, many, net, place, tokens, transition } from 'petrimesh';
 import { z } from 'zod';
 import { ring } from '../nets/bank.js';
 import { table } from '../nets/philosophers.js';
+import { orders, pick, stock } from '../nets/stockroom.js';
 import { generateNets, KEYS } from '../support/reference/generate.js';
 
 export function generated(random) {
@@ -34,6 +35,59 @@ export function bank(random) {
     pinnable: ['a0', 'a1', 'a2', 'put0'],
     puts: 5,
     put: () => ({ place: 'orders', tokens: Array.from({ length: 5 }, order) }),
+  };
+}
+
+/** Orders that each take several products at once. Some must wait for good. */
+export function stockroom(random) {
+  const skus = Array.from({ length: random.integer(2, 6) }, (_, i) => `s${i}`);
+  const some = (most, make) => Array.from({ length: random.integer(1, most) }, make);
+  const line = () => ({ sku: random.chance(0.05) ? 'none' : random.pick(skus), count: random.integer(1, 3) });
+  const initial = [
+    tokens(
+      stock,
+      skus.map((sku) => ({ sku, count: random.pick([5, 100]) })),
+    ),
+  ];
+  return {
+    deployed: [net('stockroom', { transitions: [pick], inputs: [orders], initial })],
+    text: [`the stockroom, with ${skus.length} products`],
+    pinnable: ['s0', 's1', 'r0', 'r1'],
+    puts: 4,
+    put: () => ({ place: 'orders', tokens: some(6, (_, i) => ({ ref: `r${i}`, lines: some(4, line) })) }),
+  };
+}
+
+/** Each visit changes another key's counter, and some also leave it a note, which must not be overtaken (S7). */
+export function visits(random) {
+  const Visit = z.object({ k: z.number(), to: z.number(), n: z.number() });
+  const [plans, counters, notes] = ['plans', 'counters', 'notes'].map((name) => place(name, Visit, { key: 'k' }));
+  const keys = random.integer(3, 6);
+  const visit = transition('visit')
+    .take('plan', plans)
+    .take('counter', counters, { on: { k: 'plan.to' } })
+    .put({ counter: counters, note: many(notes) }, ({ plan, counter }) => ({
+      counter: { ...counter, n: counter.n + 1 },
+      note: plan.n % 3 === 0 ? [{ k: plan.to, to: plan.k, n: counter.n }] : [],
+    }));
+  const tell = transition('tell')
+    .take('plan', plans)
+    .guard('is a message', ({ plan }) => plan.n % 4 === 1)
+    .effect(async () => 0)
+    .put({ note: notes }, ({ plan }) => ({ note: { k: plan.to, to: plan.k, n: -plan.n } }));
+  const initial = [
+    tokens(
+      counters,
+      [0, 1].map((k) => ({ k, to: k, n: 0 })),
+    ),
+  ];
+  const plan = () => ({ k: random.integer(0, keys), to: random.integer(0, 1), n: random.integer(0, 999) });
+  return {
+    deployed: [net('visits', { transitions: [tell, visit], inputs: [plans], initial })],
+    text: [`${keys} keys that visit two`],
+    pinnable: [0, 1, 2],
+    puts: 5,
+    put: () => ({ place: 'plans', tokens: Array.from({ length: 8 }, plan) }),
   };
 }
 
@@ -84,6 +138,8 @@ export function pickWorkload(random) {
     federated,
     federated,
     bank,
+    stockroom,
+    visits,
     philosophers,
     chatter,
     chatter,

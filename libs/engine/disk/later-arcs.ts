@@ -4,10 +4,10 @@
  *
  * It parks nothing here, since a parked token could not be unloaded. The causes of a failure go to an earlier arc.
  */
-import type { ArcModel, Value } from '../../net/model.js';
+import type { Value } from '../../net/model.js';
 import type { Bucket, Group } from '../bucket.js';
 import type { Heap } from '../heap.js';
-import { type Bound, valueAt } from '../join-key.js';
+import { type Bound, probeOf } from '../join-key.js';
 import type { Step } from '../plan.js';
 import { FOUND, type Search } from '../search-state.js';
 import { tryGroup } from '../subsets.js';
@@ -17,14 +17,6 @@ import { END, past, prefixOf } from './keys.js';
 import type { Listed } from './written-rows.js';
 
 const MIN_COSTLY_SKIPS = 32;
-
-/** The values that the arc's tokens must have. */
-export function probeOf({ joins, constants }: ArcModel, bound: Bound): Value {
-  const probe: Record<string, unknown> = {};
-  for (const { field, source } of joins) probe[field] = valueAt(source, bound);
-  for (const { field, value } of constants) probe[field] = value;
-  return probe;
-}
 
 /** Whether the group's first `count` tokens come before the position, so that no absent token could be among them. */
 export function hasEnough(disk: DiskPlace, group: Heap | undefined, position: string, count: number): boolean {
@@ -41,8 +33,8 @@ export function hasEnough(disk: DiskPlace, group: Heap | undefined, position: st
   return found === count;
 }
 
-/** As `Query.bindArc`. */
-export function bindFromDisk(search: Search, at: number, step: Step, size: number, countReads: number): number {
+/** As `bindResident` in `candidates.ts`. */
+export function bindFromDisk(search: Search, step: Step, size: number, countReads: number): number {
   const { arc } = step.index!;
   const { causes, skipped, partial } = search;
   const disk = step.disk!;
@@ -67,8 +59,8 @@ export function bindFromDisk(search: Search, at: number, step: Step, size: numbe
     if (!token) break;
     const ownCauses = causes.length;
     const failure = arc.count
-      ? tryGroup(search, at, step, entry!.heap as Group, size, countReads)
-      : search.tryToken(at, step, token);
+      ? tryGroup(search, step, entry!.heap as Group, size, countReads)
+      : search.tryToken(step, token);
     if (failure === FOUND || !(failure & bit)) {
       if (failure !== FOUND) causes.splice(firstCause, ownCauses - firstCause);
       skipped.restore(skippedBefore);
@@ -117,9 +109,8 @@ class AbsentTokens {
     const next = this.peek();
     if (!next || next.position >= limit) return undefined;
     // An earlier arc may have bound this very token without loading it. The search tells tokens apart by identity.
-    const isSame = (other: Token | readonly Token[] | undefined) =>
-      other && 'id' in other && other.position === NOT_RESIDENT && other.id === next.token.id;
-    return (this.step.samePlaceArcs.map(({ slot }) => bound[slot]).find(isSame) as Token | undefined) ?? next.token;
+    const isSame = (other: Token) => other.position === NOT_RESIDENT && other.id === next.token.id;
+    return this.step.samePlaceArcs.flatMap(({ slot }) => bound[slot] ?? []).find(isSame) ?? next.token;
   }
 
   pass(forGood: boolean): void {

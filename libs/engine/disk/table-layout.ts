@@ -62,12 +62,10 @@ export function nearestLookup({ indexes }: TableLayout, fields: readonly string[
   return best;
 }
 
-/** The fields that an arc names in `on`, or joins on by its key. */
+/** The fields that an arc names in `on` or `keys`, or joins on by its key. */
 export function fieldsOf(arc: ArcModel): string[] {
-  return withConstants(
-    arc,
-    arc.joins.map(({ field }) => field),
-  );
+  const joined = arc.joins.map(({ field }) => field);
+  return withConstants(arc, arc.count?.kind === 'keys' ? [...joined, arc.place.key!] : joined);
 }
 
 export function withConstants({ constants }: ArcModel, fields: readonly string[]): string[] {

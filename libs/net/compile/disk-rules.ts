@@ -1,4 +1,5 @@
 /** The uses of a disk place that would need all its tokens in memory. */
+import { isComputed } from '../arcs.js';
 import { refuse } from '../errors.js';
 import type { ArcModel, TransitionModel } from '../model.js';
 import { describeArc } from './joins.js';
@@ -30,8 +31,8 @@ function problemWith({ steps, key }: TransitionModel, arc: ArcModel): { cause: s
     };
   }
   const choosesAmong = (step: (typeof later)[number]) =>
-    step.kind === 'guard' || (step.slot >= 0 && (step.place === arc.place || step.count?.kind === 'computed'));
-  if (arc.count && later.some(choosesAmong)) {
+    step.kind === 'guard' || (step.slot >= 0 && (step.place === arc.place || isComputed(step)));
+  if (arc.count && arc.count.kind !== 'keys' && later.some(choosesAmong)) {
     return {
       cause:
         'a guard, a computed count or another arc on the place follows this count, so every subset of its tokens might have to be tried',

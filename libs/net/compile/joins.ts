@@ -69,7 +69,8 @@ class Joiner {
     for (const [field, equal] of Object.entries(arc.on ?? {})) {
       if (equal !== undefined) fields.set(field, this.variableOf(where, field, equal));
     }
-    if (place.key !== undefined && this.key && !fields.has(place.key)) {
+    if (arc.keys) this.checkKeys(where, place, fields);
+    else if (place.key !== undefined && this.key && !fields.has(place.key)) {
       if (place.key !== this.key.field) {
         refuse(
           `${where}: the place is keyed by '${place.key}' but the transition by '${this.key.field}', so no partition ` +
@@ -82,17 +83,18 @@ class Joiner {
     const joined = [...fields].filter(([, variable]) => variable.constant === undefined);
     const sources = this.sourcesFor(joined.map(([, variable]) => variable));
     const slot = binds ? this.arcs.length : -1;
+    const count = countOf(arc);
     if (slot === MAX_ARCS) refuse(`${where}: a transition may bind ${MAX_ARCS} arcs. Split it, or use a count.`);
     if (binds) {
       this.variables.push(fields);
       // A list may be empty, so later arcs cannot read the joined values from it.
-      if (arc.count === undefined) for (const [field, { holders }] of fields) holders.push({ slot, field });
-      if (place.key !== undefined && !this.key) {
+      if (count === undefined) for (const [field, { holders }] of fields) holders.push({ slot, field });
+      if (place.key !== undefined && !this.key && !arc.keys) {
         if (arc.count === 0) refuse(`${where} gives the transition its key, so its count must be 1 or more.`);
         this.key = { slot, field: place.key };
       }
     }
-    const ownKey = this.key && place.key !== undefined && fields.get(place.key) === this.knownAt(this.key);
+    const ownKey = this.key && place.key !== undefined && !arc.keys && fields.get(place.key) === this.knownAt(this.key);
     const model: ArcModel = {
       kind: arc.kind,
       as: arc.as ?? '',
@@ -103,13 +105,20 @@ class Joiner {
         constant === undefined ? [] : [{ field, value: constant }],
       ),
       early: arc.early === true,
-      count: countOf(arc.count),
+      count,
       remote: place.net !== this.net || (place.key !== undefined && !ownKey),
     };
     if (binds) this.arcs.push(model);
     for (const field of fields.keys()) requireScalar(where, place, field);
     for (const { slot, field } of sources) requireScalar(where, (this.arcs[slot] as ArcModel).place, field);
     return model;
+  }
+
+  private checkKeys(where: string, { key }: PlaceModel, fields: ReadonlyMap<string, Variable>): void {
+    if (key === undefined) refuse(`${where}: keys needs a place that has a key. Give it one, or use count.`);
+    if (fields.has(key)) refuse(`${where}: both keys and on.${key} name the key. Remove on.${key}.`);
+    if (this.arcs.length === 0)
+      refuse(`${where}: keys are named by the arcs before it, and it has none. Move it down.`);
   }
 
   private variableOf(where: string, field: string, equal: unknown): Variable {
@@ -173,7 +182,8 @@ export function requireScalar(where: string, place: PlaceModel, field: string): 
   if (!shape.open) refuse(`${where}: '${place.ownName}' has no field '${field}'. Use one of: ${quoted(names)}.`);
 }
 
-function countOf(count: ArcDefinition['count']): CountModel | undefined {
+function countOf({ count, keys }: ArcDefinition): CountModel | undefined {
+  if (keys) return { kind: 'keys', keys };
   if (count === undefined) return undefined;
   if (typeof count === 'number') return { kind: 'fixed', size: count };
   if (typeof count === 'function') return { kind: 'computed', size: count };

@@ -1,7 +1,6 @@
 import type { DiskPlace } from '../../engine/disk/disk-place.js';
-import { probeOf } from '../../engine/disk/later-arcs.js';
 import { fieldsOf } from '../../engine/disk/table-layout.js';
-import { type Bound, fitsConstants, keyOfFields, keyOfJoins } from '../../engine/join-key.js';
+import { type Bound, fitsConstants, keyOfFields, keyOfJoins, probeOf } from '../../engine/join-key.js';
 import type { Marking, Tally } from '../../engine/marking.js';
 import type { Token } from '../../engine/token.js';
 import type { ArcModel, Model } from '../../net/model.js';

@@ -3,7 +3,7 @@
 import type { Engine } from '../../engine/engine.js';
 import type { Query } from '../../engine/query.js';
 import type { TransitionModel } from '../../net/model.js';
-import type { Borrower } from '../loans/borrower.js';
+import type { Loans } from '../loans/loans.js';
 import type { Memory } from '../messaging/memory.js';
 import type { Pressure } from '../messaging/pressure.js';
 import type { Directory } from '../routing/directory.js';
@@ -50,7 +50,7 @@ export class StartRule {
     private readonly pressure: Pressure,
     private readonly memory: Memory,
     private readonly reruns: Reruns,
-    private readonly loans: Borrower,
+    private readonly loans: Loans,
     private readonly checkpoints: Checkpoints,
   ) {}
 

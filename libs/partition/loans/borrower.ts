@@ -116,11 +116,12 @@ export class Borrower {
     }
   }
 
-  /** The tokens land even if the attempt has been given up, since the holder has removed them from its log. */
-  granted(holder: Link, grant: Named<Message, 'grant'>, current: boolean): void {
+  /** The tokens land even if the attempt has been given up, since the holder has removed them from its log. Returns the watches that they came by. */
+  granted(holder: Link, grant: Named<Message, 'grant'>, current: boolean): Watch[] {
     const request = current ? this.requests.get(grant.request) : undefined;
     if (request) this.requests.delete(grant.request);
     this.watches.unmute(holder);
+    const used = request?.copies.flatMap(({ watches }) => [...watches]) ?? [];
     for (const copy of request?.copies ?? []) this.watches.drop(copy);
     const attempt = request?.attempt?.over === false ? request.attempt : undefined;
     for (const wire of this.arrivals.admit(grant.tokens, holder)) {
@@ -133,6 +134,7 @@ export class Borrower {
       this.hide(attempt, token);
     }
     if (attempt) this.advance(attempt);
+    return used;
   }
 
   refused(holder: Link, { request: id, missing }: Named<Signal, 'none'>): void {
@@ -170,11 +172,13 @@ export class Borrower {
   /** Sends back what was borrowed and not locked. `rested` is whether the engine ran out of bindings. */
   endStep(rested: boolean): void {
     if (rested) for (const attempt of this.complete) this.unreserveAll(attempt);
+    const unused: Token[] = [];
     for (const token of this.arrivals.borrowed) {
       if (token.state === 'locked' || (token.state !== 'gone' && this.lender.isReserved(token))) continue;
-      if (token.state !== 'gone') this.dispatch.giveBack(token);
+      if (token.state !== 'gone') unused.push(token);
       this.arrivals.borrowed.delete(token);
     }
+    this.dispatch.giveBack(unused);
     this.watches.endStep();
   }
 

@@ -220,7 +220,7 @@ export class Lender implements PlaceListener {
     }
   }
 
-  private isLendable(token: Token): boolean {
+  isLendable(token: Token): boolean {
     const free = token.state === 'available' || token.state === 'delayed';
     return free && token.tenure === 'own' && !this.reserved.has(token);
   }

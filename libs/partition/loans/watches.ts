@@ -47,6 +47,14 @@ export class Watches {
     return this.copies.get(token);
   }
 
+  get(id: number): Watch | undefined {
+    return this.byId.get(id);
+  }
+
+  isSilent(holder: Link): boolean {
+    return this.silent.has(holder);
+  }
+
   /** A search has found too few tokens in the bucket. */
   lacks(bucket: Bucket): void {
     const watch = this.watchFor(bucket);
@@ -215,7 +223,7 @@ export class Watches {
     }
   }
 
-  private close(watch: Watch): void {
+  close(watch: Watch): void {
     for (const copy of watch.copies) this.detach(copy, watch);
     for (const holder of watch.holders) this.links.send(holder, { is: 'unwatch', watch: watch.id });
     this.byId.delete(watch.id);

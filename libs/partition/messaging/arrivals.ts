@@ -16,8 +16,6 @@ import type { Link } from './link.js';
 
 /** Checks tokens that come over links. One that does not fit becomes an incident, and blocks no link. */
 export class Arrivals {
-  /** Tokens that are here on loan. */
-  readonly borrowed = new Set<Token>();
   private readonly colours: Colours;
 
   constructor(
@@ -26,6 +24,8 @@ export class Arrivals {
     private readonly directory: Directory,
     private readonly incidents: Incidents,
     private readonly dispatch: Dispatch,
+    /** Tokens that are here on loan. */
+    readonly borrowed: Set<Token>,
     limits: Limits,
   ) {
     this.colours = new Colours(limits);

@@ -10,7 +10,10 @@ import { arrivalTime, wirePlacing, wireToken } from '../stored/parcel.js';
 import type { Lanes } from './lanes.js';
 import type { Links } from './links.js';
 import type { Pressure, Source } from './pressure.js';
+import type { Visits } from './visits.js';
 
+/** Borrowed tokens go back in messages of about this size. */
+const RETURN_BYTES = 256 * 1024;
 const NOBODY: readonly string[] = [];
 
 /** Lands puts here or sends them on, each to the partition that owns its key (S7). */
@@ -24,20 +27,26 @@ export class Dispatch {
     private readonly links: Links,
     private readonly lanes: Lanes,
     private readonly pressure: Pressure,
+    private readonly visits: Visits,
   ) {}
 
   /** Returns the peers that were sent any. */
   put(placings: readonly Placing[], firing?: Firing): readonly string[] {
-    const { ledger, directory } = this;
+    const { ledger, directory, visits } = this;
     const { now } = ledger.marking;
     const landed: WireToken[] | undefined = ledger.observer && [];
+    const kept = firing && visits.any ? visits.keptKeys(firing, placings) : undefined;
     let others: WireToken[] | undefined;
     for (const placing of placings) {
       const { place, value } = placing;
       if (directory.changing ? this.landsAtOnce(placing, firing) : directory.isOwn(place, value)) {
         ledger.put(place, value, now + placing.delayMs);
         landed?.push(wirePlacing(placing, now));
+      } else if (kept?.has(keyOf(place, value))) {
+        visits.borrowed.add(ledger.put(place, value, now, 'borrowed') as Token);
+        landed?.push(wirePlacing(placing, now));
       } else {
+        if (visits.any) visits.sent(placing);
         others ??= [];
         others.push(wirePlacing(placing, now));
         this.sentBytes += ledger.marking.bytesFor(place, value);
@@ -47,11 +56,19 @@ export class Dispatch {
     return others ? this.relay({ is: 'put', tokens: others }, { feeder: firing?.transition }) : NOBODY;
   }
 
-  /** Sends a borrowed token back to the partition that owns its key. */
-  giveBack(token: Token): void {
-    invariant(token.tenure === 'borrowed' && token.state !== 'locked', 'only an unused loan is given back');
-    this.ledger.remove(token);
-    this.relay({ is: 'return', tokens: [wireToken(token, this.ledger.marking.now)] }, {});
+  /** Sends borrowed tokens back to the partitions that own their keys. */
+  giveBack(tokens: readonly Token[]): void {
+    let wires: WireToken[] = [];
+    let bytes = 0;
+    for (const token of tokens) {
+      invariant(token.tenure === 'borrowed' && token.state !== 'locked', 'only an unused loan is given back');
+      this.ledger.remove(token);
+      wires.push(wireToken(token, this.ledger.marking.now));
+      bytes += token.bytes;
+      if (bytes < RETURN_BYTES && token !== tokens.at(-1)) continue;
+      this.relay({ is: 'return', tokens: wires }, {});
+      [wires, bytes] = [[], 0];
+    }
   }
 
   /**

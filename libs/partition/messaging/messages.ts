@@ -6,6 +6,7 @@
  * must hold tokens that have left the sender and will land at the receiver: counts and backups take them to be in transit.
  */
 
+import type { Value } from '../../net/model.js';
 import { decodeAll } from '../stored/codec.js';
 import type { MovingIncident, StoredBinding, StoredPauses, StoredReceipt } from '../stored/facts.js';
 import type { Parcel, Share, Ticket, WireToken } from '../stored/parcel.js';
@@ -19,8 +20,13 @@ export type Message =
   | { readonly is: 'seed'; readonly tokens: readonly WireToken[] }
   /** All of `initial` has landed, so the receiver may start firing. */
   | { readonly is: 'begin' }
-  /** Tokens lent in answer to a request. */
-  | { readonly is: 'grant'; readonly request: number; readonly tokens: readonly WireToken[] }
+  /** Tokens lent in answer to a `request`, or to several of a `fetch`. `fetched` then says how many are for each, in order. */
+  | {
+      readonly is: 'grant';
+      readonly request: number;
+      readonly tokens: readonly WireToken[];
+      readonly fetched?: readonly (readonly [request: number, count: number])[];
+    }
   /** Asks to be told once all that was sent before it has arrived. */
   | ({ readonly is: 'confirm' | 'confirmed' } & Ticket)
   | ({ readonly is: 'pauses' } & StoredPauses)
@@ -54,6 +60,14 @@ export type Message =
   | { readonly is: 'farewell' };
 
 export type Where = readonly (readonly [field: string, value: unknown])[];
+
+export function fits(value: Value, where: Where): boolean {
+  for (const [field, wanted] of where) if (value[field] !== wanted) return false;
+  return true;
+}
+
+/** Tokens of one key. `where` begins with that key. `brief` says that the key will get as many back without waiting for an effect. */
+export type WireNeed = readonly [place: string, where: Where, count: number, early: boolean, brief: boolean];
 
 /** Not logged. It is applied in order with the messages, but is dropped if either end has restarted since it was sent. */
 export type Signal =
@@ -90,6 +104,10 @@ export type Signal =
       readonly tokens: readonly (readonly [watch: number, id: number])[];
     }
   | { readonly is: 'none'; readonly request: number; readonly missing: readonly number[] }
+  /** Asks for tokens by their keys, with no watch. Each request is granted whole, or declined. */
+  | { readonly is: 'fetch'; readonly requests: readonly (readonly [request: number, needs: readonly WireNeed[]])[] }
+  /** `need` is the index of the one that could not be met. `busy` says that its tokens exist, and were not free in time. */
+  | { readonly is: 'declined'; readonly requests: readonly (readonly [request: number, need: number, busy: boolean])[] }
   /** A place that the other end put to has reached its capacity, or has room again (S16). */
   | { readonly is: 'full' | 'room'; readonly place: string }
   /** The lanes that the other end's puts wait in have reached their limit, or are below it again. */
@@ -129,6 +147,8 @@ const SIGNALS: Readonly<Record<Signal['is'], string | null>> = {
   room: null,
   crowded: null,
   memory: 'memory',
+  fetch: 'fetch',
+  declined: 'fetch',
 };
 
 export const FEATURES = [...new Set(Object.values(SIGNALS).filter((feature) => feature !== null))];

@@ -7,7 +7,7 @@
  */
 
 import type { Model } from '../../net/model.js';
-import type { Borrower } from '../loans/borrower.js';
+import type { Loans } from '../loans/loans.js';
 import type { Confirmations } from '../messaging/confirmations.js';
 import type { Lanes } from '../messaging/lanes.js';
 import type { Link } from '../messaging/link.js';
@@ -33,7 +33,7 @@ export class ImportRouting {
     private readonly links: Links,
     private readonly confirmations: Confirmations,
     private readonly lanes: Lanes,
-    private readonly borrower: Borrower,
+    private readonly loans: Loans,
   ) {}
 
   /** After a restart. */
@@ -50,7 +50,7 @@ export class ImportRouting {
 
   /** Learns an imported net's layout. It is ignored while an earlier change is under way, so it must be told again later. */
   learn(layout: Layout): void {
-    const { model, directory, links, borrower } = this;
+    const { model, directory, links, loans } = this;
     const known = directory.imported.get(layout.net);
     if (!known && importedNets(model).includes(layout.net)) this.follow(Route.of(layoutOf(layout)));
     if (!known || known.previous || layout.epoch <= known.router.layout.epoch || !directory.member) return;
@@ -62,7 +62,7 @@ export class ImportRouting {
     });
     this.follow(route);
     this.awaitOldEntries(route);
-    borrower.reset();
+    loans.reset();
   }
 
   /** Logs a route, and routes by it. */

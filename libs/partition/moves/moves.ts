@@ -10,7 +10,7 @@
 import type { Engine } from '../../engine/engine.js';
 import { invariant } from '../../net/errors.js';
 import type { Pauses } from '../firing/pauses.js';
-import type { Borrower } from '../loans/borrower.js';
+import type { Loans } from '../loans/loans.js';
 import type { Lanes } from '../messaging/lanes.js';
 import type { Link } from '../messaging/link.js';
 import type { Links } from '../messaging/links.js';
@@ -53,7 +53,7 @@ export class Moves {
     private readonly lanes: Lanes,
     private readonly pauses: Pauses,
     private readonly suspended: SuspendedTokens,
-    private readonly borrower: Borrower,
+    private readonly loans: Loans,
     private readonly routes: ImportRouting,
     private readonly sender: KeySender,
     private readonly receiver: KeyReceiver,
@@ -102,13 +102,13 @@ export class Moves {
   }
 
   handed(donor: Link): void {
-    const { engine, ownership, receiver, borrower } = this;
+    const { engine, ownership, receiver, loans } = this;
     invariant(!ownership.awaitedMarks.has(donor.peer), "an old owner's `turn` comes before its `handed`");
     ownership.awaitedDonors.delete(donor.peer);
     this.log();
     receiver.complete(donor, () => this.openLane(donor.peer));
     // A transition whose key comes from an imported place has ignored the copies whose keys were not here yet.
-    if (engine.queries.some(({ transition: { key, arcs } }) => key && arcs[key.slot]?.place.external)) borrower.reset();
+    if (engine.queries.some(({ transition: { key, arcs } }) => key && arcs[key.slot]?.place.external)) loans.reset();
   }
 
   step(): void {
@@ -149,7 +149,7 @@ export class Moves {
   }
 
   private turn(layout: Layout): void {
-    const { directory, ownership, links, engine, borrower, routes, sender, receiver } = this;
+    const { directory, ownership, links, engine, loans, routes, sender, receiver } = this;
     const { own: before, self } = directory;
     invariant(!ownership.giving && ownership.awaitedDonors.size === 0, 'a move begins only once the last has ended');
     const after = new Router(layout);
@@ -168,7 +168,7 @@ export class Moves {
     receiver.received = 0;
     this.log();
     if (after.home.id === self.id) engine.becomeHome();
-    borrower.reset();
+    loans.reset();
     ownership.announceChange();
   }
 

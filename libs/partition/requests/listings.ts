@@ -7,13 +7,13 @@ import type { Token } from '../../engine/token.js';
 import type { PlaceModel } from '../../net/model.js';
 import { sizeOf } from '../../net/tokens/plain.js';
 import type { Firings } from '../firing/firings.js';
+import { fits } from '../messaging/messages.js';
 import type { Firing } from '../state/firing.js';
 import type { RunningFirings } from '../state/running-firings.js';
 import type { Member } from '../stored/routing-table.js';
 import {
   type Answers,
   type FiringView,
-  fits,
   MAX_SCANNED,
   PAGE_BYTES,
   type TokensRequest,

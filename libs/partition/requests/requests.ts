@@ -19,11 +19,6 @@ import type { Pause } from '../stored/facts.js';
 export const PAGE_BYTES = 8 * 2 ** 20;
 export const MAX_SCANNED = 250_000;
 
-export function fits(value: Value, where: Where): boolean {
-  for (const [field, wanted] of where) if (value[field] !== wanted) return false;
-  return true;
-}
-
 export type Status = 'running' | 'finished' | 'stuck';
 
 /** A request for the owner of some key. `epoch` is that of the layout in which the caller looked the owner up. */

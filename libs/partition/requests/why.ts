@@ -2,6 +2,7 @@
 
 import type { Engine } from '../../engine/engine.js';
 import { type Bound, valueAt } from '../../engine/join-key.js';
+import { checkedKeys } from '../../engine/key-lists.js';
 import type { Marking } from '../../engine/marking.js';
 import { ask, checkedCount } from '../../engine/plan.js';
 import type { Sliced } from '../../engine/slices.js';
@@ -9,12 +10,12 @@ import { oldestOf, type Token } from '../../engine/token.js';
 import { messageOf, unhandled } from '../../net/errors.js';
 import type { ArcModel, PlaceModel, TransitionModel, Value } from '../../net/model.js';
 import type { StartRule } from '../firing/start-rule.js';
-import type { Where } from '../messaging/messages.js';
+import { fits, type Where } from '../messaging/messages.js';
 import type { Incidents } from '../state/incidents.js';
 import type { RunningFirings } from '../state/running-firings.js';
 import { CopyDamaged } from '../stored/manifest.js';
 import type { Member } from '../stored/routing-table.js';
-import { type Answers, fits, type Obstacle, type WhyRequest } from './requests.js';
+import type { Answers, Obstacle, WhyRequest } from './requests.js';
 import { Effort } from './scans.js';
 
 /** Tokens tried for each arc. */
@@ -118,7 +119,7 @@ class Search {
             : this.stop(at, { is: 'guard', name: step.name });
         case 'take':
         case 'read':
-          return yield* this.bind(at, step);
+          return yield* step.count?.kind === 'keys' ? this.bindKeys(at, step) : this.bind(at, step);
         case 'unless':
           return yield* this.passUnless(at, step);
         // It only ends firings that run, and so is never among the steps.
@@ -146,15 +147,9 @@ class Search {
   private *bind(at: number, arc: ArcModel): Sliced<boolean> {
     const { engine } = this;
     const where = this.whereOf(arc);
-    const foreign = arc.remote
-      ? this.request.elsewhere.filter(({ place, value }) => place === arc.place.id && fits(value, where))
-      : [];
-    const bound = new Set(this.chosen.flat().map(identityOf));
     const size = arc.count ? checkedCount(this.transition, arc, this.binding(), engine.limits) : 1;
     const tried = arc.count ? size : MAX_CANDIDATES;
-    // One more than is tried, to know whether any was left out.
-    const here = yield* this.find(arc, where, bound.size + tried + 1);
-    const free = [...here, ...foreign].filter((each) => !bound.has(identityOf(each)));
+    const free = yield* this.candidates(arc, where, tried);
     const wakesAt = arc.count?.kind === 'batch' ? oldestOf(free as Token[]) + arc.count.waitMs : Infinity;
     if (free.length < size && wakesAt > engine.now)
       return this.stop(at, { is: 'arc', ...aboutArc(arc, where, size), wakesAt });
@@ -172,6 +167,34 @@ class Search {
       break;
     }
     return false;
+  }
+
+  /** Names the first key that has no token. It tries only the first token of each. */
+  private *bindKeys(at: number, arc: ArcModel): Sliced<boolean> {
+    const list: Candidate[] = [];
+    for (const key of checkedKeys(arc, this.binding())) {
+      const where: Where = [[arc.place.key as string, key], ...this.whereOf(arc)];
+      const [first, second] = yield* this.candidates(arc, where, 1);
+      if (!first) return this.stop(at, { is: 'arc', ...aboutArc(arc, where, 1) });
+      if (second) this.complete = false;
+      list.push(first);
+    }
+    this.chosen.push(list);
+    this.values.push(list.map(({ value }) => value));
+    if (yield* this.passes(at + 1)) return true;
+    this.chosen.pop();
+    this.values.pop();
+    return false;
+  }
+
+  /** Those that no earlier arc has bound, here or elsewhere. It looks for one more than `tried`, to know whether any is left out. */
+  private *candidates(arc: ArcModel, where: Where, tried: number): Sliced<Candidate[]> {
+    const foreign = arc.remote
+      ? this.request.elsewhere.filter(({ place, value }) => place === arc.place.id && fits(value, where))
+      : [];
+    const bound = new Set(this.chosen.flat().map(identityOf));
+    const here = yield* this.find(arc, where, bound.size + tried + 1);
+    return [...here, ...foreign].filter((each) => !bound.has(identityOf(each)));
   }
 
   private whereOf({ slot, joins, constants }: ArcModel): Where {

@@ -1,4 +1,5 @@
 /** Mistakes that show in a net's arcs. */
+import { isComputed } from '../../net/arcs.js';
 import { quoted } from '../../net/checks.js';
 import type { Model, TransitionModel } from '../../net/model.js';
 import { unstorableIn } from '../../net/tokens/shape.js';
@@ -25,7 +26,9 @@ function unfilled({ places, transitions, initial }: Model): Warning[] {
   const seeded = initial.flatMap(({ place, values }) => (values.length > 0 ? place : []));
   const filled = new Set([...places.filter(({ input, external }) => input || external), ...seeded]);
   const needs = ({ arcs }: TransitionModel) =>
-    arcs.filter(({ count }) => count?.kind !== 'computed' && count?.size !== 0).map(({ place }) => place);
+    arcs
+      .filter((arc) => !isComputed(arc) && !(arc.count?.kind === 'fixed' && arc.count.size === 0))
+      .map(({ place }) => place);
   for (let size = -1; size < filled.size; ) {
     size = filled.size;
     for (const { outcomes } of transitions.filter((each) => needs(each).every((place) => filled.has(place)))) {

@@ -3,6 +3,7 @@
  * cached in a tree that all states share. A search only walks the branches whose tokens the state has.
  */
 import { type Bound, fitsConstants, valueAt } from '../../engine/join-key.js';
+import { checkedKeys } from '../../engine/key-lists.js';
 import { ask, checkedCount } from '../../engine/plan.js';
 import { messageOf, unhandled } from '../../net/errors.js';
 import type { Limits } from '../../net/limits.js';
@@ -28,6 +29,8 @@ export class Match {
   fault: string | undefined = undefined;
   /** How many tokens the arc at `step` needs, if it has a count. */
   size = 1;
+  /** The keys that the arc at `step` names, if it has `keys`. */
+  keys: readonly unknown[] | undefined = undefined;
   /** By the next arc's tokens. Null where a join or guard refuses them. */
   readonly branches = new Map<number | string, Match | null>();
   choice: Choice | undefined = undefined;
@@ -101,7 +104,8 @@ export class Matcher {
     if (arc === undefined || match.fault !== undefined) this.found(match);
     else if (arc.slot < 0) {
       if (!match.sees(arc, this.state)) this.extend(this.branch(match, 0, undefined));
-    } else if (arc.count) this.extendLists(match, arc);
+    } else if (match.keys) this.extendKeys(match, arc, match.keys, 0);
+    else if (arc.count) this.extendLists(match, arc);
     else {
       for (const token of this.state.free[arc.place.index]!) {
         let next = match.branches.get(token.id);
@@ -111,6 +115,23 @@ export class Matcher {
         this.extend(next);
         this.bound.pop();
       }
+    }
+  }
+
+  /** Every way to choose a token of each key, from the one at `next` on (S18). */
+  private extendKeys(match: Match, arc: ArcModel, keys: readonly unknown[], next: number): void {
+    const { bound } = this;
+    if (next === keys.length) {
+      const list = bound.slice(bound.length - next);
+      this.extend(this.branch(match, list.map(({ id }) => id).join(), list));
+      return;
+    }
+    for (const token of this.state.free[arc.place.index]!) {
+      if (token.value[arc.place.key!] !== keys[next] || !match.joins(arc, token.value) || this.unbound(token) === 0)
+        continue;
+      bound.push(token);
+      this.extendKeys(match, arc, keys, next + 1);
+      bound.pop();
     }
   }
 
@@ -158,7 +179,7 @@ export class Matcher {
     if (known !== undefined) return known;
     this.heapMonitor.allocated(BRANCH_BYTES + (Array.isArray(tokens) ? tokens.length * LISTED_BYTES : 0));
     const arc = match.transition.steps[match.step] as ArcModel;
-    const more = tokens === undefined ? [] : [Array.isArray(tokens) ? inOrder(arc, tokens) : tokens];
+    const more = tokens === undefined ? [] : [Array.isArray(tokens) && !match.keys ? inOrder(arc, tokens) : tokens];
     const joins = tokens === undefined || Array.isArray(tokens) || match.joins(arc, tokens.value);
     const next = joins
       ? this.passGuards(new Match(match.transition, [...match.tokens, ...more]), match.step + 1)
@@ -174,7 +195,8 @@ export class Matcher {
       const next = transition.steps[match.step]!;
       try {
         if (next.kind !== 'guard') {
-          if (next.count) match.size = checkedCount(transition, next, binding, this.limits);
+          if (next.count?.kind === 'keys') match.keys = checkedKeys(next, binding);
+          else if (next.count) match.size = checkedCount(transition, next, binding, this.limits);
           break;
         }
         if (!ask(next, binding)) return null;

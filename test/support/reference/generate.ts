@@ -42,6 +42,7 @@ class Generator {
       ...{ pool: odds(0.6), unique: odds(0.3), capacity: odds(0.3), order: odds(0.7), delay: odds(0.4) },
       ...{ read: odds(0.4), test: odds(0.5), count: odds(0.4), early: odds(0.3), join: odds(0.6), foreign: odds(0.9) },
       ...{ guard: odds(0.6), effect: odds(0.9), priority: odds(0.5), fault: random.chance(0.15) ? 0.3 : 0 },
+      keys: odds(0.5),
     };
   }
 
@@ -109,11 +110,13 @@ class Generator {
     for (let i = 0; i < length; i++) {
       const from = random.pick(sources);
       const kind = i !== fuel && this.has('read') ? 'read' : 'take';
-      const mayBeEmpty = i !== fuel && (!from.options.key || arcs.some((arc) => arc.from.options.key));
-      const count = kind === 'take' && this.has('count') ? this.count(arcs, mayBeEmpty) : undefined;
-      const options = { on: this.on(arcs, true), ...(count && { count }), ...(this.has('early') && { early: true }) };
-      add(kind, `x${i}`, from, options);
-      arcs.push({ as: `x${i}`, from, kind, count });
+      const mayBeEmpty = i !== fuel && (!from.options.key || arcs.some((arc) => arc.givesKey));
+      const mayList = kind === 'take' && from.options.key && arcs.some((arc) => !arc.count);
+      const keys = mayList && this.has('keys') ? this.keysOf(arcs, i !== fuel) : undefined;
+      const count = !keys && kind === 'take' && this.has('count') ? this.count(arcs, mayBeEmpty) : undefined;
+      const list = keys ? { keys } : count && { count };
+      add(kind, `x${i}`, from, { on: this.on(arcs, !keys), ...list, ...(this.has('early') && { early: true }) });
+      arcs.push({ as: `x${i}`, from, kind, count: count ?? keys, givesKey: from.options.key && !keys });
       if (this.has('guard')) add('guard', 'g', this.guard(arcs));
       if (this.has('test') && random.chance(0.5)) add('unless', random.pick(own), { on: this.on(arcs, false) });
     }
@@ -180,6 +183,17 @@ class Generator {
     });
     const batch = { max: random.integer(2, 3), wait: random.pick([0, 30, 300]) };
     return random.pick([1, 2, 2, batch, single ? computed : 2]);
+  }
+
+  /** Up to three keys, of which two may be equal. */
+  private keysOf(arcs, mayBeEmpty) {
+    const { as } = this.random.pick(arcs.filter((arc) => !arc.count));
+    const [salt, throws] = [this.random.integer(0, 2), this.has('fault')];
+    const keys = ({ [as]: { g, n } }) => {
+      if (throws && g === 2 && n === 1) throw new Error('on purpose');
+      return [KEYS[(g + salt) % this.keys], g, n].slice(0, mayBeEmpty ? (g + n + salt) % 4 : 1 + ((g + salt) % 3));
+    };
+    return Object.assign(keys, { text: `keys of ${as} with ${salt}${throws ? ', throws' : ''}` });
   }
 
   private guard(arcs) {

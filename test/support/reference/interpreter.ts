@@ -53,7 +53,7 @@ export class Interpreter {
     if (step.kind === 'unless' || step.kind === 'cancelledBy') return yield* rest();
     let answer: unknown;
     try {
-      const ask = step.holds ?? step.count;
+      const ask = step.holds ?? step.count ?? step.keys;
       answer = typeof ask === 'function' ? ask(valuesOf(bound)) : ask;
     } catch {
       return yield { transition, bound, fault: true };
@@ -63,6 +63,11 @@ export class Interpreter {
     const used = Object.values(bound).flat();
     const usable = (token) => !token.locked && !used.includes(token) && (step.early || token.at <= now);
     const candidates = among(step).filter((token) => usable(token) && joins(transition, step, token, bound));
+    if (step.keys) {
+      const ofEach = [...new Set(answer)].map((key) => candidates.filter((token) => token.value[step.key] === key));
+      for (const list of product(ofEach)) yield* rest({ [step.as]: list });
+      return;
+    }
     if (answer === undefined) for (const token of candidates) yield* rest({ [step.as]: token });
     for (const list of answer === undefined ? [] : subsets(candidates, answer.max ?? answer)) {
       const full = list.length === (answer.max ?? answer);
@@ -111,12 +116,18 @@ export class Interpreter {
 
 /** S3: the arc's `on`, and for a later keyed arc that does not name its key, the transition's key. */
 function joins(transition, arc, token, bound) {
-  const keyArc = transition.inputs.find((each) => each.as && each.key);
-  const implied = arc.key && arc !== keyArc ? { [arc.key]: `${keyArc.as}.${keyArc.key}` } : {};
+  const keyArc = transition.inputs.find((each) => each.as && each.key && !each.keys);
+  const implied = arc.key && arc !== keyArc && !arc.keys ? { [arc.key]: `${keyArc.as}.${keyArc.key}` } : {};
   return Object.entries({ ...implied, ...arc.on }).every(([field, equal]) => {
     const [as, from] = typeof equal === 'string' ? equal.split('.') : [];
     return token.value[field] === (as ? [bound[as]].flat()[0].value[from] : equal.is);
   });
+}
+
+/** S18: every list with one item of each. */
+function* product([items, ...others]) {
+  if (!items) return yield [];
+  for (const item of items) for (const rest of product(others)) yield [item, ...rest];
 }
 
 function* subsets(items, most) {

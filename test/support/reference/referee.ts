@@ -157,6 +157,6 @@ function keyIn(id, value) {
 }
 
 function keyOfFiring({ transition, bound }) {
-  const arc = transition.inputs.find((each) => each.as && each.key);
+  const arc = transition.inputs.find((each) => each.as && each.key && !each.keys);
   return keyIn(transition.id, arc && [bound[arc.as]].flat()[0].value[arc.key]);
 }

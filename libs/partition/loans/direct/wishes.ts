@@ -1,0 +1,127 @@
+/**
+ * The bindings that wait to be fetched for. A *wish* is a binding with stand-ins (see `engine/look-ahead.ts`), and belongs
+ * to the first bucket that it lacks. A bucket has one fetch at a time, and remembers only its oldest wish. All its other
+ * bindings stay parked in the engine, and have their chance when the tokens come.
+ */
+import type { Bucket } from '../../../engine/bucket.js';
+import { isStandIn } from '../../../engine/look-ahead.js';
+import type { Fetching, Search } from '../../../engine/search-state.js';
+import type { Token } from '../../../engine/token.js';
+import type { TransitionModel } from '../../../net/model.js';
+import type { Link } from '../../messaging/link.js';
+import type { Links } from '../../messaging/links.js';
+import type { Directory } from '../../routing/directory.js';
+import type { Watches } from '../watches.js';
+import type { Bookings } from './bookings.js';
+import type { Setbacks } from './setbacks.js';
+
+export interface Wish {
+  readonly transition: TransitionModel;
+  readonly bound: readonly (Token | readonly Token[])[];
+  readonly lacking: readonly Bucket[];
+  /** The token that stands for the work: the first that is taken and that no other key could take, or else the first of all. */
+  readonly subject: Token | undefined;
+}
+
+export class Wishes implements Fetching {
+  /** Whether a search has been woken since the partition last looked for bindings. */
+  hasWoken = false;
+  private readonly oldest = new Map<Bucket, Wish>();
+  private readonly fetching = new Set<Bucket>();
+  /** Buckets that have a wish and no fetch, in the order in which they will get one. */
+  private readonly ready = new Map<TransitionModel, Set<Bucket>>();
+
+  constructor(
+    private readonly directory: Directory,
+    private readonly links: Links,
+    private readonly watches: Watches,
+    private readonly bookings: Bookings,
+    private readonly setbacks: Setbacks,
+  ) {}
+
+  get any(): boolean {
+    return this.oldest.size > 0 || this.fetching.size > 0;
+  }
+
+  get transitions(): Iterable<TransitionModel> {
+    return this.ready.keys();
+  }
+
+  /** Whether the bucket needs no watch. */
+  covers(bucket: Bucket): boolean {
+    return this.oldest.has(bucket) || this.fetching.has(bucket);
+  }
+
+  mayFetchFrom(owner: Link): boolean {
+    return !this.directory.changing && owner.features.includes('fetch') && !this.watches.isSilent(owner);
+  }
+
+  mayFetch(bucket: Bucket, key: unknown): boolean {
+    const { directory, setbacks } = this;
+    if (directory.changing || !directory.member) return false;
+    const { id } = directory.own.ownerOf(key);
+    if (id === directory.self.id) return this.bookings.isAway(bucket.arc.place, key) && setbacks.mayFetch(bucket, true);
+    return this.mayFetchFrom(this.links.to(id)) && setbacks.mayFetch(bucket, false);
+  }
+
+  wish({ transition, partial }: Search, lacking: readonly Bucket[]): void {
+    let first: Token | undefined;
+    let work: Token | undefined;
+    for (const { slot, kind, place } of transition.arcs) {
+      for (const token of tokensOf(partial.tokens[slot] as Wish['bound'][number])) {
+        // A copy is borrowed through its watch, and one binding is borrowed for in one way.
+        if (token.tenure === 'copy' && !isStandIn(token)) {
+          for (const bucket of lacking) this.setbacks.note(bucket, 'refused');
+          return;
+        }
+        if (token.tenure !== 'own') continue;
+        first ??= token;
+        if (kind === 'take' && !place.lent) work ??= token;
+      }
+    }
+    const [bucket, subject] = [lacking[0] as Bucket, work ?? first];
+    const known = this.oldest.get(bucket);
+    if (known?.subject && subject && known.subject.id <= subject.id && known.subject.state !== 'gone') return;
+    this.oldest.set(bucket, { transition, bound: [...partial.tokens], lacking: [...lacking], subject });
+    if (!this.fetching.has(bucket)) this.makeReady(bucket, transition);
+  }
+
+  /** Hands out the transition's next wish. Its bucket gives no other until `done`. */
+  take(transition: TransitionModel): Wish | undefined {
+    const ready = this.ready.get(transition);
+    const [bucket] = ready ?? [];
+    if (!ready || !bucket) return undefined;
+    const wish = this.oldest.get(bucket);
+    ready.delete(bucket);
+    if (ready.size === 0) this.ready.delete(transition);
+    this.oldest.delete(bucket);
+    this.fetching.add(bucket);
+    return wish;
+  }
+
+  done({ lacking, transition }: Wish): void {
+    const bucket = lacking[0] as Bucket;
+    this.fetching.delete(bucket);
+    if (this.oldest.has(bucket)) this.makeReady(bucket, transition);
+    else this.searchAgain(bucket);
+  }
+
+  /** Has one of the bindings that wait for the bucket found again, which leads to a new wish or to a watch. */
+  searchAgain(bucket: Bucket): void {
+    if (!bucket.awaited) {
+      bucket.short = false;
+      return;
+    }
+    bucket.awaitsSearch = true;
+    bucket.wake();
+    this.hasWoken = true;
+  }
+
+  private makeReady(bucket: Bucket, transition: TransitionModel): void {
+    this.ready.set(transition, (this.ready.get(transition) ?? new Set()).add(bucket));
+  }
+}
+
+export function tokensOf(bound: Token | readonly Token[]): readonly Token[] {
+  return 'id' in bound ? [bound] : bound;
+}
