@@ -23,8 +23,23 @@ logLevel: info
 bindAddress: 0.0.0.0
 
 workers:
-  # Pod worker-N owns partition pN. Change it with `helm upgrade`, and not with `kubectl scale`.
+  # Pod worker-N owns partition pN. Change it with `helm upgrade`, and not with `kubectl scale`. With autoscaling it is the least.
   partitions: 2
+  autoscaling:
+    enabled: false
+    maxPartitions: 8
+    # Of the pods' CPU request. 0 leaves CPU out.
+    cpuPercent: 70
+    # More entries for the HorizontalPodAutoscaler's `metrics`.
+    metrics: []
+    # With a place, KEDA scales by the tokens that are available there. It needs KEDA, and a Prometheus that scrapes the gateway.
+    backlog:
+      place: ""
+      tokensPerPartition: 1000
+      prometheusUrl: ""
+    # For how long the load must have been high, or low, before a pod is added or removed. Each is also the least time between two such steps.
+    upSeconds: 60
+    downSeconds: 600
   # Partitions that own only the keys listed, such as {big: {keys: [example.com]}}. Each may have its own `resources`.
   dedicated: {}
   # A second pod for each partition, on another node if possible.

@@ -1,8 +1,9 @@
 /** An operator who adds, pins and removes partitions at random. */
 import { isPetrimeshError } from '../net/errors.js';
 import type { Scalar } from '../net/place.js';
+import { withCancelled } from '../partition/routing/cancelling.js';
 import { withoutPin, withPin, withRemoved } from '../partition/routing/changes.js';
-import type { RoutingTable } from '../partition/stored/routing-table.js';
+import { isChanging, type RoutingTable } from '../partition/stored/routing-table.js';
 import type { SimCluster } from './cluster.js';
 import type { Random } from './random.js';
 
@@ -27,11 +28,21 @@ export async function reshape(
       if (!isPetrimeshError(error)) throw error;
       cluster.count(`change refused as '${error.code}'`);
     }
-    if (cluster.tables.includes(table) || table.move || table.joining.length > 0) continue;
+    if (cluster.tables.includes(table) || isChanging(table)) continue;
     made++;
     cluster.count(kind);
     cluster.tell(`${table.net}: epoch ${table.epoch + 1} ${text}`);
+    // Not a removal: its way back needs a new worker, which nothing here would start.
+    if (kind !== 'remove' && random.chance(0.15)) await cancel(cluster, table.net, random.next() * gapMs);
   }
+}
+
+async function cancel(cluster: SimCluster, net: string, afterMs: number): Promise<void> {
+  await cluster.time.sleep(afterMs);
+  const { undo } = await cluster.backend.registry.change(net, (now) => (now.move ? withCancelled(now) : now));
+  if (!undo) return;
+  cluster.count('cancel');
+  cluster.tell(`${net}: the move is cancelled`);
 }
 
 function pickChange(

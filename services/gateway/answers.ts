@@ -101,8 +101,16 @@ export const ANSWERS = {
       }).optional(),
     }),
   }),
+  Balance: z.object({
+    ...changed,
+    moves: list({ key, from: text, to: text, firingsPerSecond: number }),
+    partitions: list({ name: text, now: number, expected: number }),
+    busiest: z.object({ now: number, expected: number }),
+    limitedBy: key.nullable(),
+  }),
   Partitions: z.object({
     ...changed,
+    cancelled: flag,
     partitions: list({
       ...{ name: text, state: z.enum(['active', 'joining', 'draining']), dedicated: flag, up: flag },
       ...{ pid: number.nullable(), host: text.nullable(), caretaker: text.nullable(), trouble: text.nullable() },

@@ -81,6 +81,24 @@ export const netRoutes = [
     answers: 'Changed',
     answer: (net, { query }) => net.partitions.unpin(query.key),
   }),
+  route('DELETE /move', {
+    role: 'admin',
+    summary: 'Cancels the change of partitions or pins that is under way',
+    answers: 'Changed',
+    answer: (net) => net.partitions.cancel(),
+  }),
+  route('GET /balance', {
+    role: 'read',
+    summary: 'Pins that would even out the load',
+    answers: 'Balance',
+    answer: (net) => net.partitions.balance(false),
+  }),
+  route('POST /balance', {
+    role: 'admin',
+    summary: 'Makes pins that even out the load',
+    answers: 'Balance',
+    answer: (net) => net.partitions.balance(true),
+  }),
 
   route('GET /pauses', {
     role: 'read',

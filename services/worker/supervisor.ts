@@ -12,7 +12,7 @@ import { numberedNames, withAdded, withRemoved } from '../../libs/partition/rout
 import { Router } from '../../libs/partition/routing/router.js';
 import { lostTable } from '../../libs/partition/routing/table-recovery.js';
 import { LATEST_FORMAT } from '../../libs/partition/stored/records.js';
-import { formatOf, holdersOf, type RoutingTable } from '../../libs/partition/stored/routing-table.js';
+import { formatOf, holdersOf, isChanging, type RoutingTable } from '../../libs/partition/stored/routing-table.js';
 import type { Backend, Registry } from '../../libs/runtime/backend.js';
 import { DEFAULT_TIMING } from '../../libs/runtime/environment.js';
 import { Retrier } from '../../libs/runtime/retrier.js';
@@ -191,8 +191,7 @@ class Supervisor {
   private async resize(backend: Backend, count: number): Promise<void> {
     const { model, log } = this.options;
     for (let said = false; ; await this.retrier.sleep(RESIZE_POLL_MS)) {
-      const edit = (now: RoutingTable) =>
-        now.move || now.joining.length > 0 ? now : resized(now, count, backend.registry);
+      const edit = (now: RoutingTable) => (isChanging(now) ? now : resized(now, count, backend.registry));
       let table = await this.retrier.retry(() => backend.registry.change(model.name, edit));
       if (table.joining.length > 0) table = await this.admit(backend);
       if (!said && table.move) {
@@ -202,7 +201,7 @@ class Supervisor {
         );
         said = true;
       }
-      if (table.joining.length === 0 && new Router(table).sharers.length === count) return;
+      if (table.joining.length === 0 && !table.undo && new Router(table).sharers.length === count) return;
     }
   }
 }

@@ -58,7 +58,9 @@ function measure(suite, names, rounds) {
 
 const servers = [
   await natsProgram(),
-  ...(chosen.includes('decisions') ? ['postgres', 'redis-server'].map(program) : []),
+  ...(chosen.includes('decisions') ? ['postgres', 'redis-server'] : chosen.includes('bank') ? ['postgres'] : []).map(
+    program,
+  ),
 ];
 console.log(`Node ${process.versions.node}, ${cpus().length} x ${cpus()[0].model}, medians of ${REPEATS}`);
 for (const server of servers) console.log(output(server, '--version').trim());

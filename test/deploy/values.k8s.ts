@@ -50,6 +50,10 @@ const VALUES = {
     networkPolicy: { workerEgress: [{}] },
     existingSecret: 'mine',
   },
+  scaled: { workers: { standbys: true, autoscaling: { enabled: true } } },
+  keda: {
+    workers: { autoscaling: { enabled: true, backlog: { place: ODD, prometheusUrl: 'http://prometheus:9090' } } },
+  },
   bare: {
     nats: { external: { urlSecret: 'nats' } },
     networkPolicy: { enabled: false },
@@ -62,13 +66,17 @@ const REFUSED = [
   [{ workers: { partitions: 0 } }, /partitions/],
   [{ workers: { dedicated: { p1: { keys: [] } } } }, /p1/],
   [{ gateway: { ingress: { enabled: true } } }, /host/],
+  [{ workers: { autoscaling: { enabled: true, maxPartitions: 1 } } }, /maxPartitions/],
+  [{ workers: { autoscaling: { enabled: true, cpuPercent: 0 } } }, /nothing to measure/],
+  [{ workers: { autoscaling: { enabled: true, backlog: { place: 'jobs' } } } }, /prometheusUrl/],
 ];
 
 test('every set of values passes strict validation, and wrong ones are refused', async () => {
   const { api, file, helm, kubectl } = await startControlPlane({ controllers: false });
-  // Only their names: the operator's own schemas are not at hand.
-  for (const kind of ['ServiceMonitor', 'PrometheusRule']) {
-    const [group, plural] = ['monitoring.coreos.com', `${kind.toLowerCase()}s`];
+  // Only their names: the operators' own schemas are not at hand.
+  for (const kind of ['ServiceMonitor', 'PrometheusRule', 'ScaledObject']) {
+    const [group, name] = kind === 'ScaledObject' ? ['keda.sh', 'v1alpha1'] : ['monitoring.coreos.com', 'v1'];
+    const plural = `${kind.toLowerCase()}s`;
     const schema = { openAPIV3Schema: { type: 'object', 'x-kubernetes-preserve-unknown-fields': true } };
     await api('POST', '/apis/apiextensions.k8s.io/v1/customresourcedefinitions', {
       metadata: { name: `${plural}.${group}` },
@@ -76,7 +84,7 @@ test('every set of values passes strict validation, and wrong ones are refused',
         group,
         scope: 'Namespaced',
         names: { kind, plural },
-        versions: [{ name: 'v1', served: true, storage: true, schema }],
+        versions: [{ name, served: true, storage: true, schema }],
       },
     });
   }

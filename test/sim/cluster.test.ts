@@ -16,7 +16,17 @@ const SEEDS = Number(process.env.SEEDS ?? (SOAK ? 20_000 : 400));
 const QUICK_SEEDS = 40;
 
 const RARE_PATHS = [
-  ...["'return'", "'none'", "'grant'", "'offer' of held tokens", "'full'", 'full inbox', 'put refused as full'],
+  ...[
+    "'return'",
+    "'none'",
+    "'fetch'",
+    "'declined'",
+    "'grant'",
+    "'offer' of held tokens",
+    "'full'",
+    'full inbox',
+    'put refused as full',
+  ],
   ...['fenced write', 'append that had landed', 'resend', 'split batch', 'trimmed log', 'repeated put', 'rerun effect'],
   ...[
     'crash once sent',
@@ -34,7 +44,7 @@ const RARE_PATHS = [
     'a worker rebuilds its local copy',
   ],
   ...['lost', 'reopened', 'damaged'].map((what) => `${what} local copy`),
-  ...['add', 'add again', 'remove', 'pin', 'unpin', "change refused as 'moving'"],
+  ...['add', 'add again', 'remove', 'pin', 'unpin', 'cancel', "change refused as 'moving'"],
   ...['stands by', 'takes over as a standby', 'is deposed'].map((what) => `a worker ${what}`),
   ...['a partition during a move', 'a removed partition'].map((what) => `a worker takes care of ${what}`),
   ...["'cargo'", "'firing'", "'incident'", "'receipts'", "'pauses'", "'crowded'", 'put set aside'],

@@ -55,6 +55,18 @@ terminationMessagePolicy: FallbackToLogsOnError
 {{- end }}
 {{- end }}
 
+{{/* The command that brings the net to the values' partitions. */}}
+{{- define "petrimesh.scaleArgs" -}}
+{{- $dedicated := dict }}
+{{- range $partition, $own := .Values.workers.dedicated }}
+{{- $_ := set $dedicated $partition $own.keys }}
+{{- end -}}
+- scale
+- {{ include "petrimesh.literal" .Values.net.file }}
+- --partitions={{ int .Values.workers.partitions }}
+- {{ include "petrimesh.literal" (printf "--dedicated=%s" (toJson $dedicated)) }}
+{{- end }}
+
 {{/* Takes (list RESOURCES ENV). By itself Node's heap takes half of the limit, and stops growing with it at a few GiB. */}}
 {{- define "petrimesh.heap" -}}
 {{- $heap := include "petrimesh.heapMiB" (first . | default dict) }}

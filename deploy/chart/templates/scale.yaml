@@ -1,9 +1,5 @@
 {{- $workers := .Values.workers }}
-{{- $dedicated := dict }}
-{{- range $partition, $own := $workers.dedicated }}
-{{- $_ := set $dedicated $partition $own.keys }}
-{{- end }}
-{{- range $before := list true false }}
+{{- range $before := ternary list (list true false) (not (empty ($workers.autoscaling).enabled)) }}
 ---
 # Partitions are drained before their pods go, and added once their pods are there. A Job that Helm gave up on ends as
 # soon as a later one starts, so that the two never pull against each other.
@@ -36,10 +32,7 @@ spec:
           {{- include "petrimesh.container" $ | nindent 10 }}
           {{- include "petrimesh.mounts" (list $ $workers.volumeMounts) | nindent 10 }}
           args:
-            - scale
-            - {{ include "petrimesh.literal" $.Values.net.file }}
-            - --partitions={{ int $workers.partitions }}
-            - {{ include "petrimesh.literal" (printf "--dedicated=%s" (toJson $dedicated)) }}
+            {{- include "petrimesh.scaleArgs" $ | nindent 12 }}
             {{- if $before }}
             - --only-remove
             {{- end }}

@@ -19,7 +19,14 @@ apiVersion: apps/v1
 kind: StatefulSet
 metadata: {{- include "petrimesh.metadata" (list $ .suffix) | nindent 2 }}
 spec:
+  {{- if or .partition (not ($workers.autoscaling).enabled) }}
   replicas: {{ .replicas }}
+  {{- else }}
+  {{- /* The count is the autoscaler's. To leave out one that Helm has set before would take the set back to one pod. */}}
+  {{- with (lookup "apps/v1" "StatefulSet" $.Release.Namespace (printf "%s-%s" $name .suffix)).spec }}
+  replicas: {{ .replicas }}
+  {{- end }}
+  {{- end }}
   ordinals: {start: 1}
   # Nothing connects to a worker, so there is no such Service.
   serviceName: {{ $name }}-worker

@@ -3,12 +3,21 @@
 import { PetrimeshError, unlessDown } from '../../net/errors.js';
 import type { Scalar } from '../../net/place.js';
 import { isScalar } from '../../net/tokens/colour.js';
+import { sameData } from '../../net/tokens/plain.js';
 import type { MoveReport } from '../../partition/moves/moves.js';
 import type { PartitionLoad } from '../../partition/requests/requests.js';
-import { withAdded, withoutPin, withPin, withRemoved } from '../../partition/routing/changes.js';
-import { hasMember, holdersOf, type Member, type RoutingTable } from '../../partition/stored/routing-table.js';
+import { withCancelled } from '../../partition/routing/cancelling.js';
+import { withAdded, withoutPin, withPin, withPins, withRemoved } from '../../partition/routing/changes.js';
+import {
+  hasMember,
+  holdersOf,
+  isChanging,
+  type Member,
+  type RoutingTable,
+} from '../../partition/stored/routing-table.js';
 import type { Backend } from '../../runtime/backend.js';
 import { deploymentOf } from '../../runtime/deployment.js';
+import { CANDIDATE_KEYS, type Plan, pinsAfter, planBalance } from './balance.js';
 
 export interface PartitionView {
   readonly name: string;
@@ -29,6 +38,8 @@ export interface PartitionView {
 export interface PartitionsView {
   readonly epoch: number;
   readonly moving: boolean;
+  /** Whether the change has been cancelled, and its keys have yet to go back. */
+  readonly cancelled: boolean;
   readonly partitions: readonly PartitionView[];
   readonly pins: readonly { readonly key: Scalar; readonly partition: string }[];
   /** Names that no worker may take until they are added again. */
@@ -72,6 +83,7 @@ export class Partitions {
     };
     return {
       ...changed(table),
+      cancelled: table.undo !== undefined,
       partitions: await Promise.all(members.map(describe)),
       pins: table.pins.map(([key, id]) => ({ key, partition: nameOf(id) })),
       removed: table.removedNames.filter((name) => !members.some((member) => member.name === name)),
@@ -94,6 +106,41 @@ export class Partitions {
 
   unpin(key: unknown): Promise<Changed> {
     return this.change((table) => withoutPin(table, checkKey(key)));
+  }
+
+  cancel(): Promise<Changed> {
+    return this.change(withCancelled);
+  }
+
+  /** Proposes pins from the load of the last 10 to 20 seconds, and with `apply` makes them, in one move. */
+  async balance(apply: boolean): Promise<Plan & Changed> {
+    const { table } = await deploymentOf(this.backend, this.net);
+    const changing = () =>
+      new PetrimeshError(
+        'moving',
+        `The partitions of net '${this.net}' are changing, so their load says little. Nothing was changed. Try again once the move has ended.`,
+      );
+    if (isChanging(table)) throw changing();
+    const loadOf = async (member: Member) => {
+      const load = await unlessDown(this.backend.requests.ask(member, { is: 'load', keys: CANDIDATE_KEYS }));
+      if (load) return [member.name, load] as const;
+      throw new PetrimeshError(
+        'unavailable',
+        `Partition '${member.name}' does not answer, so its load is not known. Start its worker.`,
+      );
+    };
+    const plan = planBalance(
+      table,
+      new Map(await Promise.all(table.partitions.filter((each) => !each.dedicated).map(loadOf))),
+    );
+    if (!apply) return { ...plan, ...changed(table) };
+    const edit = (now: RoutingTable) => {
+      const pins = pinsAfter(table, plan);
+      // The second case is this very change, whose answer was lost.
+      if (now.epoch !== table.epoch && !sameData(now.pins, pins)) throw changing();
+      return withPins(now, pins);
+    };
+    return { ...plan, ...(await this.change(edit)) };
   }
 
   /** A move into a partition that has no memory left never ends, and holds up every other change. */
@@ -126,6 +173,6 @@ export function checkKey(key: unknown): Scalar {
   throw new PetrimeshError('input', 'A key is a string, number or boolean. Correct it.');
 }
 
-function changed({ epoch, move, joining }: RoutingTable): Changed {
-  return { epoch, moving: move !== null || joining.length > 0 };
+function changed(table: RoutingTable): Changed {
+  return { epoch: table.epoch, moving: isChanging(table) };
 }

@@ -16,9 +16,11 @@ import type { Named, Signal, Where } from '../messaging/messages.js';
 import type { Directory } from '../routing/directory.js';
 import type { WireToken } from '../stored/parcel.js';
 import { arrivalTime } from '../stored/parcel.js';
-import { Copy, Watch } from './watch.js';
+import { Copy, FIRST_BREADTH, Watch } from './watch.js';
 
 const MIN_SWEEP = 1024;
+/** The time between two rounds of asking, as a share of the limit `loanStayMs`. */
+const ROUND_STAYS = 0.1;
 /** How long copies that nothing waits for are kept, in case the rest of their binding turns up. */
 const KEEP_COPIES_MS = 60_000;
 
@@ -72,7 +74,7 @@ export class Watches {
     this.nextOverdueCheck.set(query, steady + limits.loanStayMs);
     return [...query.drained()].flatMap(({ bucket, since }) => {
       const watch = this.watchFor(bucket);
-      if (watch?.copies.size === 0) this.ask(watch);
+      if (watch?.copies.size === 0) this.ask(watch, false);
       return [...(watch?.copies ?? [])].filter(
         ({ token, borrowing }) => !borrowing && token.at + limits.loanStayMs < since,
       );
@@ -105,6 +107,8 @@ export class Watches {
       const holders = members.filter(({ id }) => id !== this.directory.self.id).map(({ id }) => this.links.to(id));
       if (holders.length === 0) return undefined;
       watch = new Watch(++this.lastId, signature, place, where, early, holders);
+      // So that the partitions do not all ask the same ones.
+      watch.cursor = members.findIndex(({ id }) => id === this.directory.self.id) + holders.length;
       this.bySignature.set(signature, watch);
       this.byId.set(watch.id, watch);
     }
@@ -116,7 +120,11 @@ export class Watches {
     const watch = this.byId.get(id);
     if (!watch) return [];
     this.touch(watch);
-    if (copies.length > 0) watch.asked.delete(holder);
+    if (copies.length > 0) {
+      watch.asked.delete(holder);
+      watch.lastOffering = holder;
+      watch.endRound();
+    }
     if (held) {
       watch.holding.add(holder);
       watch.awaited = Array.from(watch.buckets, ({ searcher }) => [searcher, searcher.searches]);
@@ -192,7 +200,8 @@ export class Watches {
       if (idle && !wanted && unseen) continue;
       this.touched.delete(watch);
       if (!idle) continue;
-      if (wanted) this.ask(watch);
+      if (!wanted) watch.breadth = FIRST_BREADTH;
+      if (wanted) this.ask(watch, true);
       // A pool will be wanted again soon, so its watch stays open.
       else if (watch.copies.size === 0 && watch.where.length > 0) this.close(watch);
       else for (const holder of watch.holding) this.links.send(holder, { is: 'pass', watch: watch.id });
@@ -212,20 +221,33 @@ export class Watches {
     return buckets.size > 0;
   }
 
-  private ask(watch: Watch): void {
+  /**
+   * Asks a few holders, so that a loan costs the same among any number of partitions. While a search waits and no offer
+   * comes, each further round asks twice as many, until all have been asked.
+   */
+  private ask(watch: Watch, isWanted: boolean): void {
+    const { timeouts, steady, limits } = this.engine;
     const { id, place, where, early } = watch;
     const need = Math.max(1, ...Array.from(watch.buckets, (bucket) => bucket.demand?.need ?? 1));
     const have = this.engine.marking.stock(place).size;
-    for (const holder of watch.holders) {
-      if (holder.peerEpoch === 0 || watch.asked.has(holder)) continue;
+    for (const holder of [...watch.holding, ...(watch.nextRound ? [] : watch.nextToAsk())]) {
+      if (!watch.mayAsk(holder)) continue;
       watch.asked.add(holder);
+      watch.told.add(holder);
       this.links.send(holder, { is: 'watch', watch: id, place: place.id, where, early, need, have });
     }
+    if (!isWanted || watch.nextRound || !watch.holders.some(watch.mayAsk)) return;
+    watch.nextRound = timeouts.at(steady + ROUND_STAYS * limits.loanStayMs, () => {
+      watch.endRound();
+      watch.breadth *= 2;
+      this.touched.add(watch);
+    });
   }
 
   close(watch: Watch): void {
     for (const copy of watch.copies) this.detach(copy, watch);
-    for (const holder of watch.holders) this.links.send(holder, { is: 'unwatch', watch: watch.id });
+    watch.endRound();
+    for (const holder of watch.told) this.links.send(holder, { is: 'unwatch', watch: watch.id });
     this.byId.delete(watch.id);
     this.bySignature.delete(watch.signature);
   }

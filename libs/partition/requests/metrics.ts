@@ -19,11 +19,17 @@ export class Metrics {
     private readonly memory: Memory,
     private readonly moves: Moves,
     private readonly checkpoints: Checkpoints,
-  ) {}
+  ) {
+    const restartLoad = () => {
+      load.restart();
+      ownership.onNextChange(restartLoad);
+    };
+    ownership.onNextChange(restartLoad);
+  }
 
-  reportLoad(): Answers['load'] {
+  reportLoad(keys: number | undefined): Answers['load'] {
     return {
-      ...this.load.report((key) => this.ownership.holds(key)),
+      ...this.load.report((key) => this.ownership.holds(key), keys),
       running: this.running.all.length,
       memory: this.memory.use,
       move: this.moves.report(),

@@ -66,7 +66,7 @@ export class RequestHandler {
         this.arrivals.release(request.incident, request.discard);
         return reply(null);
       case 'load':
-        return reply(this.metrics.reportLoad());
+        return reply(this.metrics.reportLoad(request.keys));
       case 'measures':
         return reply(this.metrics.reportMeasures());
       case 'sync':

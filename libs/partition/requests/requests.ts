@@ -94,7 +94,8 @@ export type Request =
   | PauseRequest
   | { readonly is: 'pauses' }
   | { readonly is: 'report' }
-  | { readonly is: 'load' }
+  /** `keys` is how many of the heaviest to name. Workers of 0.1.0 always name five. */
+  | { readonly is: 'load'; readonly keys?: number }
   /** Answered once all that has happened so far is durable, and only by the partition's owner. */
   | { readonly is: 'sync' }
   /** Answered once all that was put to archives so far can be read from them. */

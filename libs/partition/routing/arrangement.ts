@@ -1,6 +1,6 @@
 /** A routing table as it is declared to be, and the changes that lead there, one at a time. */
 import type { Scalar } from '../../net/place.js';
-import { holdersOf, type Member, type RoutingTable } from '../stored/routing-table.js';
+import { holdersOf, isChanging, type Member, type RoutingTable } from '../stored/routing-table.js';
 import { withAdded, withPins, withRemoved } from './changes.js';
 
 export interface Arrangement {
@@ -18,7 +18,7 @@ export function surplusOf(table: RoutingTable, { sharers, dedicated }: Arrangeme
 
 export function withoutSurplus(table: RoutingTable, wanted: Arrangement): RoutingTable {
   const surplus = surplusOf(table, wanted);
-  if (table.joining.length === 0) return table.move ? table : withRemoved(table, surplus);
+  if (table.joining.length === 0) return isChanging(table) ? table : withRemoved(table, surplus);
   // One that was added and never got a worker would hold up every other change.
   const joining = surplus.filter((name) => table.joining.some((member) => member.name === name));
   return withRemoved(table, joining);
@@ -33,7 +33,7 @@ export function towards(
   wanted: Arrangement,
   newMember: (name: string, dedicated: boolean) => Member,
 ): RoutingTable {
-  if (table.move || table.joining.length > 0) return withoutSurplus(table, wanted);
+  if (isChanging(table)) return withoutSurplus(table, wanted);
   const { sharers, dedicated } = wanted;
   const members = [...sharers, ...dedicated.keys()].map((name) => newMember(name, dedicated.has(name)));
   const grown = withAdded(table, members);

@@ -13,8 +13,8 @@ import {
 } from '../stored/routing-table.js';
 
 export const MAX_PARTITIONS = 256;
-/** These two limits keep a table, which holds two layouts during a move, within one NATS message. */
-const MAX_PINS = 1000;
+/** These two limits keep a table, which holds three layouts while a move is cancelled, within one NATS message. */
+export const MAX_PINS = 1000;
 const MAX_PIN_BYTES = 300;
 
 /** No key moves until a worker calls `withJoined`. */
@@ -44,7 +44,7 @@ export function withJoined(table: RoutingTable, joining: readonly Member[]): Rou
 
 export function withoutJoining(table: RoutingTable, members: readonly Member[]): RoutingTable {
   const joining = table.joining.filter(({ id }) => !hasMember({ partitions: members }, id));
-  return joining.length === table.joining.length ? table : { ...table, joining };
+  return joining.length === table.joining.length ? table : { ...table, joining, undo: undefined };
 }
 
 /** Keys that were pinned to them are pinned no more. */
@@ -54,7 +54,8 @@ export function withRemoved(table: RoutingTable, names: readonly string[]): Rout
   const stays = ({ name }: Member) => !named.includes(name);
   const removedNames = [...table.removedNames, ...named];
   const joining = table.joining.filter(stays);
-  if (joining.length + named.length === table.joining.length) return { ...table, joining, removedNames };
+  if (joining.length + named.length === table.joining.length)
+    return { ...table, joining, removedNames, undo: undefined };
   for (const name of named) if (!table.joining.some((member) => member.name === name)) memberNamed(table, name);
   checkNoChange(table);
   const partitions = table.partitions.filter(stays);
@@ -86,13 +87,17 @@ export function withPins(table: RoutingTable, pins: RoutingTable['pins']): Routi
   const now = new Map(table.pins);
   if (pins.length === now.size && pins.every(([key, id]) => now.get(key) === id)) return table;
   checkNoChange(table);
-  if (pins.length > MAX_PINS || pins.some(([key]) => Buffer.byteLength(JSON.stringify(key)) > MAX_PIN_BYTES)) {
+  if (pins.length > MAX_PINS || !pins.every(([key]) => mayPin(key))) {
     throw new PetrimeshError(
       'input',
       `A net may have ${MAX_PINS} pins, on keys of up to ${MAX_PIN_BYTES} bytes. Unpin some, or add partitions.`,
     );
   }
   return moveTo(table, { pins });
+}
+
+export function mayPin(key: Scalar): boolean {
+  return Buffer.byteLength(JSON.stringify(key)) <= MAX_PIN_BYTES;
 }
 
 /** For when every partition of `checked` has said that it can read the format. */
@@ -130,8 +135,8 @@ function moveTo(table: RoutingTable, change: Partial<Layout>): RoutingTable {
   return { ...table, ...change, epoch: table.epoch + 1, move: { from: layoutOf(table), done: [] } };
 }
 
-function checkNoChange({ net, move, joining }: RoutingTable): void {
-  if (move) {
+function checkNoChange({ net, move, joining, undo }: RoutingTable): void {
+  if (move || (undo && joining.length === 0)) {
     throw new PetrimeshError(
       'moving',
       `Keys of net '${net}' are moving, and it takes one change at a time. Nothing was changed. Try again once the move has ended.`,

@@ -55,8 +55,15 @@ export class Load {
     window.stride *= 2;
   }
 
-  /** A key that has moved away is left out, although it fired here. */
-  report(holds: (key: unknown) => boolean): LoadReport {
+  /** For when keys have come or gone, so that earlier firings say nothing of the load. */
+  restart(): void {
+    this.current = new Window(this.marking.now);
+    this.last = undefined;
+    this.skip = 0;
+  }
+
+  /** A key that is moving away is left out, although it fired here. */
+  report(holds: (key: unknown) => boolean, most = HEAVIEST): LoadReport {
     if (this.marking.now - this.current.since >= WINDOW_MS) this.roll();
     const windows = this.last ? [this.last, this.current] : [this.current];
     const seconds = Math.max(1, (this.marking.now - (windows[0] as Window).since) / 1000);
@@ -85,7 +92,7 @@ export class Load {
       keys
         .filter((each) => each[by] > 0)
         .sort((a, b) => b[by] - a[by])
-        .slice(0, HEAVIEST);
+        .slice(0, most);
     return {
       firingsPerSecond: tenths(windows.reduce((sum, { count }) => sum + count, 0) / seconds),
       tokens,

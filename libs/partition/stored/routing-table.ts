@@ -28,6 +28,8 @@ export interface RoutingTable extends Layout {
   readonly joining: readonly Member[];
   /** Keys are moving from this layout. `done` are the partitions that have sent and received all of theirs. */
   readonly move: { readonly from: Layout; readonly done: readonly string[] } | null;
+  /** Given from when a move is cancelled until the keys are back: the layout that it began from. */
+  readonly undo?: Layout | undefined;
   /** Removed and drained. They keep their archives, and pass on whatever still reaches them. */
   readonly retired: readonly Member[];
   /** A worker cannot bring these back by starting. */
@@ -38,6 +40,11 @@ export interface RoutingTable extends Layout {
 
 export function formatOf({ format = FIRST_FORMAT }: RoutingTable): number {
   return format;
+}
+
+/** Whether a change is under way, so that no other is accepted. */
+export function isChanging({ move, joining, undo }: RoutingTable): boolean {
+  return move !== null || joining.length > 0 || undo !== undefined;
 }
 
 export function firstTable(net: string, partitions: readonly Member[]): RoutingTable {

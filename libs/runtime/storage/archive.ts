@@ -18,6 +18,11 @@ const GATHER_MS = 100;
 const MAX_EXPIRY_WAIT_MS = 60_000;
 const RECORD_BYTES = 256 * 1024;
 
+/** How often an archive with this `keep` is looked at. */
+export function expiryIntervalOf(keepMs: number): number {
+  return Math.min(Math.max(GATHER_MS, keepMs / 4), MAX_EXPIRY_WAIT_MS);
+}
+
 export class Archiver {
   /** What waits to be stored. */
   bytes = 0;
@@ -62,13 +67,13 @@ export class Archiver {
   /** Drops the place's tokens as they reach this age. It ends only by throwing, once the owner has stopped. */
   async retain(place: string, keepMs: number): Promise<void> {
     for (const { retrier } = this; ; ) {
-      await retrier.sleep(Math.min(Math.max(GATHER_MS, keepMs / 4), MAX_EXPIRY_WAIT_MS));
+      await retrier.sleep(expiryIntervalOf(keepMs));
       await this.expire(place, retrier.clock.now() - keepMs);
     }
   }
 
   /** Drops the records that were stored before `cutoff`. The last one stays, since it has the count. */
-  private expire(place: string, cutoff: number): Promise<void> {
+  expire(place: string, cutoff: number): Promise<void> {
     this.flushed = this.flushed.then(async () => {
       let before = 0;
       let last: Payload | undefined;

@@ -4,7 +4,7 @@
  *
  * During a move each partition's worker stands by for the next in the table, and later for any that is behind, so a
  * move ends for as long as one worker lives. And the home key's worker runs a removed partition
- * whenever something has reached its inbox.
+ * whenever something has reached its inbox, and lets its archives expire.
  */
 
 import { messageOf } from '../../net/errors.js';
@@ -16,6 +16,7 @@ import { DEFAULT_GRACE_MS, type Environment } from '../environment.js';
 import { Retrier } from '../retrier.js';
 import { TableChanges } from '../table-changes.js';
 import { PartitionRunner } from './partition-runner.js';
+import { RemovedArchives } from './removed-archives.js';
 
 const MOVE_POLL_MS = 250;
 const RETRY_MS = 10_000;
@@ -49,6 +50,7 @@ export class Caretaker {
   private async watch(): Promise<void> {
     const { backend, model, log, timing } = this.environment;
     const changes = new TableChanges(backend.registry, [model.name]);
+    const archives = new RemovedArchives(this.environment, this.retrier);
     while (!this.stopping) {
       try {
         const { table } = await this.retrier.retry(() => deploymentOf(backend, model.name));
@@ -60,6 +62,7 @@ export class Caretaker {
           const retiring = runner.owning && hasMember({ partitions: table.retired }, id);
           if (!retiring && !hasMember({ partitions: needed }, id)) void runner.stop(DEFAULT_GRACE_MS);
         }
+        if (this.isHome(table)) await archives.expire(table.retired.filter(({ id }) => !this.runners.has(id)));
         await changes.wait(this.retrier, table.move ? MOVE_POLL_MS : timing.tablePollMs);
       } catch (error) {
         if (!this.stopping) log.error({}, `Cannot look after other partitions: ${messageOf(error)}`);
@@ -84,9 +87,13 @@ export class Caretaker {
     });
   }
 
+  private isHome(table: RoutingTable): boolean {
+    return this.own.owning && new Router(table).home.id === this.self.id;
+  }
+
   private async withMail(table: RoutingTable): Promise<Member[]> {
     const { backend } = this.environment;
-    if (!this.own.owning || new Router(table).home.id !== this.self.id) return [];
+    if (!this.isHome(table)) return [];
     const woken: Member[] = [];
     for (const retired of table.retired) {
       const last = await this.retrier.retry(() => backend.inbox(retired.id).last());

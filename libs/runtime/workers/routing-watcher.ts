@@ -1,5 +1,6 @@
 /** Keeps an owner in step with the routing tables, records when it has done its part of a move, and retires a removed one. */
 
+import { isUndoDue, withUndoStep } from '../../partition/routing/cancelling.js';
 import { withDone } from '../../partition/routing/changes.js';
 import { checkImports, importedNets } from '../../partition/routing/imports.js';
 import { contradictionOf, lostTable } from '../../partition/routing/table-recovery.js';
@@ -70,6 +71,7 @@ export class RoutingWatcher {
         table?.move && !table.move.done.includes(self.id) && hasMember({ partitions: holdersOf(table) }, self.id);
       if (retired && (await this.retire(owner, inbox))) return;
       if (moving) await this.sayIfDone(owner, table.epoch);
+      if (table && isUndoDue(table)) await this.undo();
       await this.changes.wait(this.retrier, (retired || moving) && !contradiction ? MOVE_POLL_MS : timing.tablePollMs);
     }
   }
@@ -82,6 +84,13 @@ export class RoutingWatcher {
     await this.retrier.retry(() =>
       this.registry.change(this.environment.model.name, (table) => withDone(table, layoutEpoch, owner.self.id)),
     );
+  }
+
+  /** Every owner tries, and the table takes the first. */
+  private async undo(): Promise<void> {
+    const { registry } = this;
+    const step = (table: RoutingTable) => withUndoStep(table, (name, dedicated) => registry.newMember(name, dedicated));
+    await this.retrier.retry(() => registry.change(this.environment.model.name, step));
   }
 
   /** Returns whether the partition has passed all its mail on, so that it needs no owner until more comes. */

@@ -9,7 +9,7 @@ const STATES = ['available', 'delayed', 'locked', 'lent', 'archived'] as const;
 export function partitionsView(watch: Watch, chosen: string | null): View {
   const element = html('div', { class: 'page' });
   async function refresh() {
-    const { partitions, pins, moving, epoch } = await watch.call<PartitionsView>('/partitions');
+    const { partitions, pins, moving, cancelled, epoch } = await watch.call<PartitionsView>('/partitions');
     const busiest = Math.max(1, ...partitions.map(({ load }) => load?.firingsPerSecond ?? 0));
     const one = partitions.find(({ name }) => name === chosen);
     show(
@@ -18,7 +18,11 @@ export function partitionsView(watch: Watch, chosen: string | null): View {
         'h2',
         {},
         `${partitions.filter(({ up }) => up).length} of ${partitions.length} up`,
-        html('span', { class: 'faint' }, `, in epoch ${epoch}${moving ? '. Keys are moving' : ''}`),
+        html(
+          'span',
+          { class: 'faint' },
+          `, in epoch ${epoch}${cancelled ? '. A move has been cancelled, and keys are going back' : moving ? '. Keys are moving' : ''}`,
+        ),
       ),
       html('div', { class: 'cards' }, ...partitions.map((each) => cardOf(each, busiest))),
       ...(one ? await details(watch, one) : []),

@@ -1,36 +1,78 @@
-/** Transfers among 1,000 accounts. With several partitions, each transfer's two accounts are in different ones. */
+/** Transfers among 1,000 accounts, in the net on 1, 2 and 4 partitions, and in PostgreSQL. */
 import assert from 'node:assert/strict';
 import { Router } from '../../../dist/libs/partition/routing/router.js';
 import { Random } from '../../../dist/libs/sim/random.js';
-import { hostInWorkers } from '../support/hosts.js';
+import { transferInPostgres } from '../support/bank-in-postgres.js';
+import { hostInWorkers, putAll } from '../support/hosts.js';
+import { startPostgres } from '../support/servers.js';
 import { range } from '../support/workload.js';
 
-const [ACCOUNTS, BALANCE, ORDERS] = [1000, 1e6, 10_000];
+const [BALANCE, HOT, ORDERS] = [1e6, 4, Number(process.env.ORDERS ?? 50_000)];
+const IDS = range(1000).map((i) => `a${i}`);
 
-const trial = (count) => async () => {
-  const { client, rest, stop } = await hostInWorkers(new URL('../../nets/bank.ts', import.meta.url), 'bank', count);
-  const [router, random] = [new Router((await client.deployment()).table), new Random(1)];
-  const ids = range(ACCOUNTS).map((i) => `a${i}`);
-  const apart = (a, b) => (count === 1 ? a !== b : router.ownerOf(a) !== router.ownerOf(b));
-  const orders = [];
-  while (orders.length < ORDERS) {
-    const [from, to] = [random.pick(ids), random.pick(ids)];
-    if (apart(from, to)) orders.push({ ref: `r${orders.length}`, from, to, amount: random.integer(1, 9) });
-  }
-  await client.put('orders', orders);
-  await client.put(
-    'accounts',
-    ids.map((id) => ({ id, balance: BALANCE })),
-  );
-  const { places, seconds } = await rest();
+const SHAPES = {
+  'all cross': { crossing: 1, hot: 0 },
+  'a tenth cross': { crossing: 0.1, hot: 0 },
+  'hot accounts': { crossing: 1, hot: 0.5 },
+};
 
-  const [expected, balances] = [new Map(ids.map((id) => [id, BALANCE])), new Map()];
+/** A share of the orders is between two owners, and a share is to or from one of a few hot accounts. */
+function ordersOf({ crossing, hot }, ownerOf = undefined) {
+  const random = new Random(1);
+  return range(ORDERS).map((i) => {
+    const [crosses, one] = [random.chance(crossing), random.pick(random.chance(hot) ? IDS.slice(0, HOT) : IDS)];
+    let other = one;
+    while (other === one || (ownerOf && crosses === (ownerOf(one) === ownerOf(other)))) other = random.pick(IDS);
+    const [from, to] = random.chance(0.5) ? [one, other] : [other, one];
+    return { ref: `r${i}`, from, to, amount: random.integer(1, 9) };
+  });
+}
+
+function check(orders, settled, accounts) {
+  const expected = new Map(IDS.map((id) => [id, BALANCE]));
   for (const { from, to, amount } of orders)
     expected.set(from, expected.get(from) - amount).set(to, expected.get(to) + amount);
-  for await (const { value } of client.tokens('accounts')) balances.set(value.id, value.balance);
-  assert.deepEqual([places.settled, balances], [ORDERS, expected]);
+  assert.deepEqual([settled, new Map(accounts.map(({ id, balance }) => [id, balance]))], [ORDERS, expected]);
+}
+
+const opening = () => IDS.map((id) => ({ id, balance: BALANCE }));
+
+const inNet = (count, shape) => async () => {
+  const { client, rest, stop } = await hostInWorkers(new URL('../../nets/bank.ts', import.meta.url), 'bank', count);
+  const router = new Router((await client.deployment()).table);
+  const orders = ordersOf(shape, count > 1 ? (id) => router.ownerOf(id) : undefined);
+  await putAll(client, 'orders', orders);
+  await client.put('accounts', opening());
+  const { places, seconds } = await rest();
+  const accounts = [];
+  for await (const { value } of client.tokens('accounts')) accounts.push(value);
+  check(orders, places.settled, accounts);
+  const lent = (await client.measures()).partitions.reduce((sum, each) => sum + each.lent, 0);
   await stop();
+  return { rate: ORDERS / seconds, 'loans a transfer': lent / ORDERS };
+};
+
+const inPostgres = (shape, each) => async () => {
+  const orders = ordersOf(shape);
+  const { seconds, settled, accounts } = await transferInPostgres(await startPostgres(), opening(), orders, each);
+  check(orders, settled, accounts);
   return { rate: ORDERS / seconds };
 };
 
-export const trials = { '1 partition': trial(1), '2 partitions': trial(2), '4 partitions': trial(4) };
+export const trials = {
+  ...Object.fromEntries(
+    Object.entries(SHAPES).flatMap(([name, shape]) =>
+      [1, 2, 4].map((count) => [`${name}, on ${count}`, inNet(count, shape)]),
+    ),
+  ),
+  PostgreSQL: inPostgres(SHAPES['all cross'], 1),
+  'PostgreSQL, hot accounts': inPostgres(SHAPES['hot accounts'], 1),
+  'PostgreSQL, 64 a commit': inPostgres(SHAPES['all cross'], 64),
+};
+
+export const goals = (figures) =>
+  [
+    ['all cross, on 2', 'all cross, on 1', 0.4],
+    ['all cross, on 4', 'all cross, on 1', 0.3],
+    ['all cross, on 4', 'PostgreSQL', 2],
+  ].map(([a, b, least]) => ({ what: `${a} ÷ ${b}`, is: figures[a]?.rate / figures[b]?.rate, least }));

@@ -1,10 +1,15 @@
 /** The same scheduling in each system. The clock runs from when the inputs are stored until the last result is. */
-import { host, putAll, STORES } from '../support/hosts.js';
+import assert from 'node:assert/strict';
+import { Nats } from '../../../dist/libs/backends/jetstream/connection.js';
+import { JetStreamBackend } from '../../../dist/libs/backends/jetstream/jetstream-backend.js';
+import { DEFAULT_LIMITS } from '../../../dist/libs/net/limits.js';
+import { host, hostInWorkers, putAll, STORES } from '../support/hosts.js';
 import { cleanUp, startPostgres, startRedis } from '../support/servers.js';
 import { rateOf, secondsOf } from '../support/statistics.js';
-import { inputsOf, Referee, range, SMALL, TENFOLD, USUAL } from '../support/workload.js';
+import { inputsOf, LARGE, Referee, range, SMALL, TENFOLD, USUAL } from '../support/workload.js';
 
 const WARM_UP_SECONDS = 3.5;
+const BYTES_A_DECISION = 120;
 
 async function decide(scheduler, size, newStore, manner) {
   const inputs = inputsOf(size);
@@ -51,6 +56,36 @@ const footprint = (size) => async () => {
   return { bytes: (used() - before) / places.targets };
 };
 
+/** What no engine could beat on JetStream: one fenced append after another, each as large as the facts of 64 decisions. */
+async function bareAppends() {
+  const nats = await Nats.connect((await STORES.JetStream()).url, 'bench');
+  const backend = new JetStreamBackend(nats, DEFAULT_LIMITS);
+  const member = backend.registry.newMember('p1', false);
+  await backend.registry.create('bare', [member], []);
+  const { log } = backend.streams(member);
+  const [record, appends] = [new Uint8Array(USUAL.proxies * BYTES_A_DECISION), 2000];
+  let last = await log.last();
+  const once = async () => ({
+    count: appends * USUAL.proxies,
+    seconds: await secondsOf(async () => {
+      for (const _ of range(appends)) assert.ok(await log.append('batch', record, last++));
+    }),
+  });
+  await once();
+  return { rate: await rateOf(once) };
+}
+
+/** The real `worker` command, from a cold start. */
+async function throughCommand() {
+  const { client, rest, stop } = await hostInWorkers(new URL('instant-scheduler.ts', import.meta.url), 'scheduler', 1);
+  const inputs = inputsOf({ ...LARGE, domains: TENFOLD.domains });
+  for (const place of ['domains', 'targets', 'proxies']) await putAll(client, place, inputs[place]);
+  const { firings, seconds } = await rest();
+  assert.equal(firings.decide, new Referee(inputs.targets).expected.decisions);
+  await stop();
+  return { rate: firings.decide / seconds };
+}
+
 export const trials = {
   'hand-written': trial('hand-written', USUAL),
   memory: trial('petrimesh', USUAL),
@@ -60,6 +95,9 @@ export const trials = {
   JetStream: trial('petrimesh', USUAL, STORES.JetStream),
   'JetStream, 3 replicas': trial('petrimesh', USUAL, STORES['JetStream, 3 replicas']),
   PostgreSQL: trial('postgres', USUAL, startPostgres),
+  'Graphile Worker': trial('graphile', USUAL, startPostgres),
+  'bare appends': bareAppends,
+  'the command, a million targets': throughCommand,
   BullMQ: trial('bullmq', USUAL, startRedis),
   'hand-written, tenfold': trial('hand-written', TENFOLD),
   'memory, tenfold': trial('petrimesh', TENFOLD),
@@ -70,14 +108,16 @@ export const trials = {
 };
 
 export function goals(figures) {
-  const ratio = (a, b, figure = 'rate') => ({ what: `${a} ÷ ${b}`, is: figures[a][figure] / figures[b][figure] });
+  const ratio = (a, b, figure = 'rate') => ({ what: `${a} ÷ ${b}`, is: figures[a]?.[figure] / figures[b]?.[figure] });
   return [
     ...['SQLite', 'JetStream'].flatMap((store) => [
-      { ...ratio(store, 'PostgreSQL'), least: 3 },
+      { ...ratio(store, 'PostgreSQL'), least: 4.5 },
       { ...ratio(store, 'BullMQ'), least: 5 },
     ]),
     { ...ratio('memory, 10,000 targets', 'libpetri, 10,000 targets'), least: 10 },
-    { ...ratio('memory', 'hand-written'), least: 0.25 },
+    { ...ratio('memory', 'hand-written'), least: 0.33 },
+    { ...ratio('JetStream', 'bare appends'), least: 0.8 },
+    { ...ratio('the command, a million targets', 'PostgreSQL'), least: 3 },
     ...['memory', 'SQLite', 'JetStream'].map((store) => ({ ...ratio(`${store}, tenfold`, store), least: 0.7 })),
     { ...ratio('a waiting target, tenfold', 'a waiting target', 'bytes'), most: 1 },
   ];

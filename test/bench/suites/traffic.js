@@ -22,45 +22,61 @@ function tap(object, method, tally) {
   };
 }
 
-const trial = (partitions) => async () => {
-  const size = { hosts: HOSTS * partitions, proxies: HOSTS * partitions, pagesPerHost: PAGES_PER_HOST, attempts: 4 };
-  const [{ model, mocks }, random] = [buildScenario(demo, { ...demo.params, ...size }), new Random(1)];
-  const cluster = new SimCluster({
-    ...{
-      random,
-      limits,
-      latencyMs: 1,
-      restartMs: 0,
-      skewMs: 0,
-      stepBudget: 256,
-      recordBytes: 2 ** 20,
-      inboxEnvelopes: 10_000,
-    },
-    effects: (_, clock) => mockedEffects(model, mocks, clock, random.next),
-    observe() {},
-  });
-  const [commits, messages] = [0, 0].map(() => ({ count: 0, bytes: 0 }));
-  for (const member of cluster.deploy(model, partitions).partitions) {
-    tap(cluster.backend.streams(member).log, 'append', commits);
-    tap(cluster.backend.inbox(member.id), 'send', messages);
-  }
-  let marking;
-  const watch = async () => {
-    do marking = await cluster.time.sleep(1000).then(() => new NetClient(cluster.backend, model.name).marking());
-    while (marking.status === 'running');
-  };
-  watch();
-  await cluster.time.runUntil(() => cluster.failure || (marking && marking.status !== 'running'), Infinity);
-  assert.ifError(cluster.failure);
-  assert.equal(marking.places.stored, size.hosts * PAGES_PER_HOST);
-  const each = (total) => total / marking.firings.fetch;
-  return {
-    messages: each(messages.count),
-    'bytes sent': each(messages.bytes),
-    commits: each(commits.count),
-    'bytes logged': each(commits.bytes),
-  };
-};
+const LENDING = /^'(watch|pass|unwatch|offer|request|none|grant)'/;
 
-export const trials = { '1 partition': trial(1), '16 partitions': trial(16), '64 partitions': trial(64) };
+const trial =
+  (partitions, proxiesEach = HOSTS) =>
+  async () => {
+    const size = {
+      hosts: HOSTS * partitions,
+      proxies: proxiesEach * partitions,
+      pagesPerHost: PAGES_PER_HOST,
+      attempts: 4,
+    };
+    const [{ model, mocks }, random] = [buildScenario(demo, { ...demo.params, ...size }), new Random(1)];
+    const cluster = new SimCluster({
+      ...{
+        random,
+        limits,
+        latencyMs: 1,
+        restartMs: 0,
+        skewMs: 0,
+        stepBudget: 256,
+        recordBytes: 2 ** 20,
+        inboxEnvelopes: 10_000,
+      },
+      effects: (_, clock) => mockedEffects(model, mocks, clock, random.next),
+      observe() {},
+    });
+    const [commits, messages] = [0, 0].map(() => ({ count: 0, bytes: 0 }));
+    for (const member of cluster.deploy(model, partitions).partitions) {
+      tap(cluster.backend.streams(member).log, 'append', commits);
+      tap(cluster.backend.inbox(member.id), 'send', messages);
+    }
+    let marking;
+    const watch = async () => {
+      do marking = await cluster.time.sleep(1000).then(() => new NetClient(cluster.backend, model.name).marking());
+      while (marking.status === 'running');
+    };
+    watch();
+    await cluster.time.runUntil(() => cluster.failure || (marking && marking.status !== 'running'), Infinity);
+    assert.ifError(cluster.failure);
+    assert.equal(marking.places.stored, size.hosts * PAGES_PER_HOST);
+    const each = (total) => total / marking.firings.fetch;
+    return {
+      messages: each(messages.count),
+      'to lend': each([...cluster.counters].reduce((sum, [kind, count]) => sum + (LENDING.test(kind) ? count : 0), 0)),
+      'bytes sent': each(messages.bytes),
+      commits: each(commits.count),
+      'bytes logged': each(commits.bytes),
+    };
+  };
+
+export const trials = {
+  '1 partition': trial(1),
+  ...Object.fromEntries([16, 64, 256].map((count) => [`${count} partitions`, trial(count)])),
+  ...Object.fromEntries([16, 64].map((count) => [`${count} partitions, 2 proxies each`, trial(count, 2)])),
+};
+export const goals = (figures) =>
+  Object.entries(figures).map(([name, each]) => ({ what: `messages to lend, ${name}`, is: each['to lend'], most: 1 }));
 export const rounds = 1;

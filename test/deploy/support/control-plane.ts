@@ -94,6 +94,7 @@ export async function startControlPlane({ controllers }) {
         kubeconfig: 'kubeconfig',
         'secure-port': 0,
         'leader-elect': false,
+        'horizontal-pod-autoscaler-sync-period': '1s',
         'root-ca-file': 'cert',
         'service-account-private-key-file': 'key',
         'flex-volume-plugin-dir': join(cwd, 'flex'),
@@ -109,6 +110,8 @@ export async function startControlPlane({ controllers }) {
   };
   return {
     api,
+    port,
+    tls: { cert: readFileSync(join(cwd, 'cert'), 'utf8'), key: readFileSync(join(cwd, 'key'), 'utf8') },
     file,
     helm: (...args) => start('helm', args).ended,
     kubectl: (...args) => start('kubectl', args).ended,

@@ -15,9 +15,11 @@ export class Kubelet {
   private readonly proxies = new Map();
   private stopped = false;
   private readonly api;
+  private readonly plane;
 
-  constructor(api) {
-    this.api = api;
+  constructor(plane) {
+    this.plane = plane;
+    this.api = plane.api;
     const watching = this.watch();
     onTestFinished(async () => {
       this.stopped = true;
@@ -92,7 +94,7 @@ export class Kubelet {
       const decoded = ([key, text]) => [key, kind === 'secrets' ? atob(text) : text];
       return data && Object.fromEntries(Object.entries(data).map(decoded));
     };
-    const env = {};
+    const env = { KUBERNETES_SERVICE_HOST: '127.0.0.1', KUBERNETES_SERVICE_PORT: String(this.plane.port) };
     const expanded = (text) => text.replace(/\$\$|\$\((\w+)\)/g, (whole, name) => (name ? (env[name] ?? whole) : '$'));
     for (const { name, value = '', valueFrom: { fieldRef, secretKeyRef, configMapKeyRef } = {} } of declared) {
       const [, field, label] = /^metadata\.(\w+)(?:\['(.*)'\])?$/.exec(fieldRef?.fieldPath) ?? [];
@@ -102,9 +104,10 @@ export class Kubelet {
     }
     const mounts = {};
     for (const { name, mountPath } of volumeMounts) {
-      const { configMap, secret } = spec.volumes.find((volume) => volume.name === name);
+      const { configMap, secret, projected } = spec.volumes.find((volume) => volume.name === name);
       const source = configMap?.name ?? secret?.secretName;
       mounts[mountPath] = source ? await read(secret ? 'secrets' : 'configmaps', source) : {};
+      if (projected) mounts[mountPath] = await this.accountOf(metadata, spec);
     }
     this.services = (await this.api('GET', 'services')).items;
     const resolve = (host) => {
@@ -116,6 +119,11 @@ export class Kubelet {
     };
     if ([...Object.values(env), ...Object.values(mounts)].includes(undefined)) return undefined;
     return { name: metadata.name, image, args: args.map(expanded), env, mounts, resolve };
+  }
+
+  private async accountOf({ namespace }, { serviceAccountName }) {
+    const { status } = await this.api('POST', `serviceaccounts/${serviceAccountName}/token`, { spec: {} });
+    return { token: status.token, 'ca.crt': this.plane.tls.cert, namespace };
   }
 
   /** Returns once it is told to, or a probe says that the container must be killed. */
@@ -130,6 +138,10 @@ export class Kubelet {
       );
     };
     let pending = startupProbe ? [startupProbe] : [];
+    if (!readinessProbe && pod.object?.spec.restartPolicy === 'Always') {
+      pod.ready = true;
+      await this.report(pod, 'Running');
+    }
     const [due, failures] = [new Map(), new Map()];
     for (; !isOver(); await sleep(50)) {
       for (const probe of pending.filter((each) => Date.now() >= (due.get(each) ?? 0))) {

@@ -4,7 +4,9 @@ import { type Command, Option } from 'commander';
 import { addCommand, flags } from '../../../command/flags.js';
 
 export function addPartitionCommands(root: Command): void {
-  const partitions = root.command('partitions').description("list, add, pin and remove a running net's partitions");
+  const partitions = root
+    .command('partitions')
+    .description("list, add, pin, balance and remove a running net's partitions");
   const loaded = () => import('./partitions.js');
   const change = (usage: string, summary: string, ...more: Option[]) =>
     addCommand(partitions, usage, summary, [
@@ -29,4 +31,8 @@ export function addPartitionCommands(root: Command): void {
   change('unpin <key>', 'let a key go back to where its hash puts it').action(async (key, given) =>
     (await loaded()).unpin(key, given),
   );
+  change('balance', 'propose pins that even out the load', new Option('--apply', 'make them')).action(async (given) =>
+    (await loaded()).balance(given),
+  );
+  change('cancel', 'take back the change that is under way').action(async (given) => (await loaded()).cancel(given));
 }

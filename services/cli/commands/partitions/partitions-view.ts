@@ -1,4 +1,5 @@
 /** A net's partitions as text. */
+import type { Plan } from '../../../../libs/admin/client/balance.js';
 import type { PartitionsView, PartitionView } from '../../../../libs/admin/client/partitions.js';
 import { DOWN_REMEDY } from '../../../command/remote.js';
 import { columns, figure, list, sections } from '../../../command/text.js';
@@ -39,11 +40,34 @@ export function describePartitions(view: PartitionsView): string {
   );
 }
 
-export function describeMove({ partitions }: PartitionsView): string {
+export function describePlan({ moves, partitions, busiest, limitedBy }: Plan): string {
+  const now = `The busiest partition has ${busiest.now} times the mean load`;
+  const isIdle = partitions.every((each) => each.now === 0);
+  return sections(
+    columns(
+      ['Key', 'From', 'To'],
+      ['Firings/s'],
+      moves.map(({ key, from, to, firingsPerSecond }) => [quote(key), from, to, figure(firingsPerSecond)]),
+    ),
+    columns(
+      ['Partition'],
+      ['Firings/s now', 'Expected'],
+      partitions.map(({ name, now, expected }) => [name, figure(now), figure(expected)]),
+    ),
+    isIdle
+      ? 'Nothing has fired lately, so there is no load to balance.'
+      : moves.length > 0
+        ? `${now}. With these pins it should have ${busiest.expected}.`
+        : `${now}. No pin is worth making.`,
+    limitedBy === null ? '' : `The key ${quote(limitedBy)} alone has more than the mean, and a key cannot be split.`,
+  );
+}
+
+export function describeMove({ partitions, cancelled }: PartitionsView): string {
   if (partitions.some(({ state }) => state === 'joining')) return 'a partition is joining';
   const received = partitions.reduce((sum, { move }) => sum + (move?.received ?? 0), 0);
   const done = partitions.filter(({ move }) => move?.stage === 'done').length;
-  return `keys are moving, ${figure(received)} tokens so far, ${done} of ${partitions.length} partitions done`;
+  return `${cancelled ? 'the move is cancelled, and keys go back once it has ended' : 'keys are moving'}, ${figure(received)} tokens so far, ${done} of ${partitions.length} partitions done`;
 }
 
 function workerOf({ up, pid, host, caretaker }: PartitionView): string {

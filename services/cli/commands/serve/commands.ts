@@ -48,6 +48,14 @@ export function addServingCommands(root: Command): void {
         .makeOptionMandatory(),
       new Option('--dedicated <json>', 'dedicated partitions and their keys: {"vip": ["example.com"]}'),
       new Option('--only-remove', 'only drain and remove the others, before their workers go'),
+      new Option(
+        '--follow <statefulset>',
+        'keep running, with a partition for each of its pods, and --partitions at least',
+      ),
+      new Option('--standbys <statefulset>', 'with --follow: give this one as many pods'),
+      new Option('--service-account <dir>', "with --follow: where the pod's Kubernetes token is").default(
+        '/var/run/secrets/kubernetes.io/serviceaccount',
+      ),
       ...flags.nats(true),
       flags.natsWait(),
       ...flags.net(),

@@ -2,18 +2,11 @@
 
 import { z } from 'zod';
 import { JetStreamBackend } from '../../../../libs/backends/jetstream/jetstream-backend.js';
-import { keys } from '../../../../libs/backends/jetstream/registry.js';
 import { checkName, quoted } from '../../../../libs/net/checks.js';
-import { PetrimeshError } from '../../../../libs/net/errors.js';
+import { isPetrimeshError, PetrimeshError } from '../../../../libs/net/errors.js';
 import { DEFAULT_LIMITS } from '../../../../libs/net/limits.js';
-import {
-  type Arrangement,
-  surplusOf,
-  towards,
-  withoutSurplus,
-} from '../../../../libs/partition/routing/arrangement.js';
-import { numberedNames } from '../../../../libs/partition/routing/changes.js';
-import type { RoutingTable } from '../../../../libs/partition/stored/routing-table.js';
+import type { Arrangement } from '../../../../libs/partition/routing/arrangement.js';
+import { MAX_PARTITIONS, numberedNames } from '../../../../libs/partition/routing/changes.js';
 import { Retrier } from '../../../../libs/runtime/retrier.js';
 import { jsonOrText } from '../../../client/json.js';
 import { connectTo } from '../../../command/connect.js';
@@ -21,9 +14,11 @@ import type { CommonFlags, NatsFlags, NetFlags } from '../../../command/flags.js
 import { loadNet } from '../../../command/load-net.js';
 import { newLogger } from '../../../command/logger.js';
 import { systemClock } from '../../../worker/clock.js';
-import { newId } from '../../../worker/hosting.js';
+import { Scaler } from './scaler.js';
+import { StatefulSets } from './stateful-sets.js';
 
 const POLL_MS = 200;
+const FOLLOW_POLL_MS = 1000;
 const Dedicated = z.record(z.string(), z.array(z.union([z.string(), z.number(), z.boolean()])));
 
 interface ScaleFlags extends CommonFlags, NetFlags, NatsFlags {
@@ -31,55 +26,66 @@ interface ScaleFlags extends CommonFlags, NetFlags, NatsFlags {
   readonly partitions: number;
   readonly dedicated?: string;
   readonly onlyRemove?: boolean;
+  readonly follow?: string;
+  readonly standbys?: string;
+  readonly serviceAccount: string;
 }
 
 export async function scale(file: string, flags: ScaleFlags): Promise<void> {
   const wanted = arrangementOf(flags);
+  if (flags.standbys && !flags.follow)
+    throw new PetrimeshError('input', '--standbys needs --follow. Give both, or neither.');
+  if (flags.follow && flags.onlyRemove)
+    throw new PetrimeshError('input', '--follow also adds partitions. Leave --only-remove out.');
+  const sets = flags.follow ? await StatefulSets.open(flags.serviceAccount) : undefined;
   const { name: net } = (await loadNet(file, flags)).model;
   const log = newLogger(flags).child({ net });
   const nats = await connectTo(flags, 'petrimesh scale', log);
   const { registry } = new JetStreamBackend(nats, DEFAULT_LIMITS);
   const retrier = new Retrier(systemClock, log);
-  const step = (table: RoutingTable) =>
-    flags.onlyRemove
-      ? withoutSurplus(table, wanted)
-      : towards(table, wanted, (name, dedicated) => registry.newMember(name, dedicated));
-
-  const id = newId();
-  let hasBegun = false;
-  /** Two commands that want different partitions would undo each other's changes for ever, so the earlier gives way. */
-  async function checkIsLatest(): Promise<void> {
-    for (;;) {
-      const { value, revision } = await registry.bucket.get<string>(keys.scaler(net));
-      if (hasBegun && value !== id)
-        throw new PetrimeshError(
-          'conflict',
-          `A later \`scale\` of net '${net}' has started, and this one gives way to it.`,
-        );
-      hasBegun = value === id || (await registry.bucket.swap(keys.scaler(net), id, revision)) !== undefined;
-      if (hasBegun) return;
-    }
-  }
-
-  /** Makes the next change that is due. Returns what must be waited for, or undefined when all is done. */
-  async function advance(): Promise<string | undefined> {
-    if (!(await registry.deployment(net))) return flags.onlyRemove ? undefined : "Waiting for the net's first worker";
-    await checkIsLatest();
-    const table = await registry.change(net, step);
-    if (flags.onlyRemove && surplusOf(table, wanted).length === 0) return undefined;
-    if (table.joining.length > 0) return `Waiting for a worker of ${quoted(table.joining.map(({ name }) => name))}`;
-    return step(table) !== table || table.move ? `Keys are moving, to epoch ${table.epoch}` : undefined;
-  }
-
-  for (let lastLogged = ''; ; await retrier.sleep(POLL_MS)) {
-    const awaited = await retrier.retry(advance);
+  let lastLogged = '';
+  const say = (text: string) => {
+    if (text !== lastLogged) log.info({}, text);
+    lastLogged = text;
+  };
+  if (sets) await follow(sets, flags, retrier, say, (now) => new Scaler(registry, net, now, false));
+  const scaler = new Scaler(registry, net, wanted, flags.onlyRemove ?? false);
+  for (; ; await retrier.sleep(POLL_MS)) {
+    const awaited = await retrier.retry(() => scaler.advance());
     if (awaited === undefined) break;
-    if (awaited !== lastLogged) log.info({}, awaited);
-    lastLogged = awaited;
+    say(awaited);
   }
   await nats.close();
   const names = quoted([...wanted.sharers, ...wanted.dedicated.keys()]);
   console.log(`Net '${net}' has ${flags.onlyRemove ? 'no partitions but' : 'the partitions'} ${names}.`);
+}
+
+/** Keeps a partition for each pod of a StatefulSet, for as long as the process lives. */
+async function follow(
+  sets: StatefulSets,
+  flags: ScaleFlags,
+  retrier: Retrier,
+  say: (text: string) => void,
+  scalerFor: (wanted: Arrangement) => Scaler,
+): Promise<never> {
+  let scaler: Scaler | undefined;
+  for (let count = 0; ; await retrier.sleep(FOLLOW_POLL_MS)) {
+    const pods = await retrier.retry(() => sets.replicasOf(flags.follow as string));
+    const partitions = Math.min(MAX_PARTITIONS, Math.max(flags.partitions, pods));
+    if (partitions !== count) scaler = scalerFor(arrangementOf({ ...flags, partitions }));
+    count = partitions;
+    const { standbys } = flags;
+    if (standbys) await retrier.retry(() => sets.setReplicas(standbys, partitions));
+    try {
+      const awaited = await retrier.retry(async () => scaler?.advance());
+      if (scaler) say(awaited ?? `The net has a partition for each of ${count} pods`);
+    } catch (error) {
+      if (!isPetrimeshError(error, 'conflict')) throw error;
+      // Ending would not give way: the pod would be restarted, and then be the later one.
+      say(`${error.message} It goes on when the number of pods changes.`);
+      scaler = undefined;
+    }
+  }
 }
 
 function arrangementOf({ partitions, dedicated: text = '{}' }: ScaleFlags): Arrangement {

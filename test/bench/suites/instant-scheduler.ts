@@ -1,0 +1,4 @@
+import { scheduler } from '../schedulers/net.js';
+import { statusOf } from '../support/workload.js';
+
+export default scheduler(async (target) => statusOf(target));
