@@ -3,7 +3,7 @@
  * order, so no waits form a cycle. A booked key is kept from other partitions' fetches. It is not kept from firings here.
  *
  * A booking waits only for what will end soon: another booking, or a brief loan. It never waits for an effect, or for a token
- * that is not there, and it gives up after `WAIT_STAYS`.
+ * that is not there, and it gives up once its queue has stood still for `WAIT_STAYS`.
  */
 import type { Engine } from '../../../engine/engine.js';
 import type { FieldIndex } from '../../../engine/field-index.js';
@@ -15,8 +15,10 @@ import { AbsentLendable } from '../absent-lendable.js';
 import type { Lender } from '../lender.js';
 import { keyNeeded, type Need } from './needs.js';
 
-/** As a multiple of the limit `loanStayMs`. It is less than a borrower waits for an answer. */
+/** These two are multiples of the limit `loanStayMs`. The first is less than a borrower waits for a silent owner. */
 const WAIT_STAYS = 3;
+/** A brief loan that lasts longer is taken to have been used up, or to be with a partition that is down. */
+const AWAY_STAYS = 10;
 /** A key with more tokens than this that are not free is left to a watch, which has an index of the free ones. */
 const MAX_LOOKED_AT = 1024;
 const MIN_SWEEP = 1024;
@@ -35,6 +37,8 @@ export class Booking {
   readonly held: KeyQueue[] = [];
   waitsIn: KeyQueue | undefined;
   timer: Timer | undefined;
+  /** By the steady clock. */
+  queuedAt = 0;
 
   constructor(
     readonly needs: readonly Need[],
@@ -46,6 +50,8 @@ class KeyQueue {
   readonly waiting: Booking[] = [];
   holders = 0;
   isShared = false;
+  /** When it last admitted a booking, by the steady clock. */
+  movedAt = 0;
   /** How many of the key's tokens are on a brief loan, and until when they are expected back. */
   away = 0;
   awayUntil = 0;
@@ -70,10 +76,9 @@ export class Bookings {
 
   /** The booker hears of the outcome from `serve`, or when the wait ends. */
   book(needs: readonly Need[], booker: Booker): Booking {
-    const { engine } = this;
     const booking = new Booking(needs, booker);
-    booking.timer = engine.timeouts.at(this.deadline, () => this.decline(booking, booking.next, true));
     this.advance(booking);
+    this.limitWait(booking);
     return booking;
   }
 
@@ -115,14 +120,17 @@ export class Bookings {
     for (const need of booking.needs.filter(({ brief }) => brief)) {
       const queue = this.queueFor(need);
       queue.away = (this.expectsReturn(queue) ? queue.away : 0) + need.count;
-      queue.awayUntil = this.deadline;
+      queue.awayUntil = this.engine.steady + AWAY_STAYS * this.engine.limits.loanStayMs;
     }
     this.release(booking);
     return tokens;
   }
 
-  private get deadline(): number {
-    return this.engine.steady + WAIT_STAYS * this.engine.limits.loanStayMs;
+  private limitWait(booking: Booking): void {
+    const { timeouts, steady, limits } = this.engine;
+    const deadline = Math.max(booking.queuedAt, booking.waitsIn?.movedAt ?? 0) + WAIT_STAYS * limits.loanStayMs;
+    if (deadline > steady) booking.timer = timeouts.at(deadline, () => this.limitWait(booking));
+    else this.decline(booking, booking.next, true);
   }
 
   /** Returns whether the booking has left the queue. */
@@ -131,13 +139,13 @@ export class Bookings {
     if (queue.holders > 0 && !(isLocal && queue.isShared)) return false;
     if (!this.gather(booking.needs[booking.next] as Need, [])) {
       if (this.expectsReturn(queue)) return false;
-      this.decline(booking, booking.next, queue.away > 0);
-      queue.away = 0;
+      this.decline(booking, booking.next, false);
       return true;
     }
     queue.waiting.shift();
     queue.holders++;
     queue.isShared = isLocal;
+    queue.movedAt = this.engine.steady;
     booking.waitsIn = undefined;
     booking.held.push(queue);
     this.advance(booking);
@@ -151,6 +159,7 @@ export class Bookings {
     const need = needs[booking.next];
     if (need) {
       booking.waitsIn = this.queueFor(need);
+      booking.queuedAt = this.engine.steady;
       booking.waitsIn.waiting.push(booking);
       this.changed.add(booking.waitsIn);
     } else {

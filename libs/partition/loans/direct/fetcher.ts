@@ -22,7 +22,7 @@ import { isBrief, keyNeeded } from './needs.js';
 import type { Setback, Setbacks } from './setbacks.js';
 import { tokensOf, type Wish, type Wishes } from './wishes.js';
 
-/** How long a fetch waits for an owner's answer, and for the engine to use what has come, as a multiple of the limit `loanStayMs`. */
+/** How long a fetch waits for a silent owner, and for the engine to use what has come, as a multiple of the limit `loanStayMs`. */
 const WAIT_STAYS = 5;
 
 export class Fetcher {
@@ -96,7 +96,7 @@ export class Fetcher {
     this.watches.unmute(owner);
     for (const [id, at, busy] of requests) {
       const request = this.requests.answered(id);
-      if (request) this.fail(request.fetch, request.needs[at], busy ? 'busy' : 'absent');
+      if (request) this.fail(request.fetch, request.needs[at], busy);
     }
   }
 
@@ -171,7 +171,6 @@ export class Fetcher {
     const { engine, requests } = this;
     const needs = fetch.nextNeeds();
     const [first] = needs;
-    const deadline = engine.steady + WAIT_STAYS * engine.limits.loanStayMs;
     fetch.timer?.cancel();
     if (!first) {
       this.stopGathering(fetch);
@@ -180,12 +179,12 @@ export class Fetcher {
       this.busy = true;
       // If the tokens are used up, the next binding that waits for them then makes its wish in this very step.
       for (const bucket of fetch.wish.lacking) bucket.awaitsSearch = true;
-      fetch.timer = engine.timeouts.at(deadline, () => this.end(fetch));
+      fetch.timer = engine.timeouts.at(this.deadline, () => this.end(fetch));
     } else if (first.owner === this.directory.self.id) {
       fetch.booking = this.bookings.book(needs, {
         isLocal: true,
         booked: () => this.advance(fetch),
-        declined: (at, busy) => this.fail(fetch, needs[at], busy ? 'busy' : 'absent'),
+        declined: (at, busy) => this.fail(fetch, needs[at], busy),
       });
     } else {
       for (const key of needs.map(keyNeeded)) {
@@ -193,12 +192,23 @@ export class Fetcher {
         fetch.visited.push(key);
       }
       requests.send(fetch, needs);
-      // An owner that is down must not keep this partition's tokens from other work.
-      fetch.timer = engine.timeouts.at(deadline, () => {
-        this.watches.mute(requests.linkTo(first));
-        this.fail(fetch, first, 'absent');
-      });
+      this.awaitAnswer(fetch, first);
     }
+  }
+
+  /** An owner that is down must not keep this partition's tokens from other work. One that sends anything will answer. */
+  private awaitAnswer(fetch: Fetch, need: Wanted): void {
+    const owner = this.requests.linkTo(need);
+    const { serialSeen } = owner;
+    fetch.timer = this.engine.timeouts.at(this.deadline, () => {
+      if (owner.serialSeen !== serialSeen) return this.awaitAnswer(fetch, need);
+      this.watches.mute(owner);
+      this.fail(fetch, need, false);
+    });
+  }
+
+  private get deadline(): number {
+    return this.engine.steady + WAIT_STAYS * this.engine.limits.loanStayMs;
   }
 
   /** Undefined if it has been of use, or if a firing has at least taken its subject. */
@@ -208,11 +218,12 @@ export class Fetcher {
     return this.ledger.nextFiring > firingsBefore ? undefined : 'stale';
   }
 
-  private fail(fetch: Fetch, need: Wanted | undefined, setback: Setback): void {
+  /** A key that is only busy is no setback: the binding is wished for again, and has let others pass meanwhile. */
+  private fail(fetch: Fetch, need: Wanted | undefined, busy: boolean): void {
     if (fetch.state !== 'gathering') return;
-    if (need?.bucket) this.setbacks.note(need.bucket, setback);
+    if (need?.bucket && !busy) this.setbacks.note(need.bucket, 'absent');
     // A token that the search had has gone meanwhile, so the search will wait for that one.
-    else for (const bucket of fetch.wish.lacking) this.setbacks.note(bucket, 'stale');
+    else if (!busy) for (const bucket of fetch.wish.lacking) this.setbacks.note(bucket, 'stale');
     this.end(fetch);
   }
 

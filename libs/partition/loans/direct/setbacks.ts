@@ -13,12 +13,11 @@ const KEEP_MS = 60_000;
 const MIN_SWEEP = 1024;
 
 /**
- * - `busy`: its tokens were not free in time.
  * - `absent`: they are not there, or their owner does not answer.
  * - `stale`: they came, and the rest of the binding had changed.
  * - `refused`: they came, and the binding did not fire. Only a watch can wait for other tokens.
  */
-export type Setback = 'busy' | 'absent' | 'stale' | 'refused';
+export type Setback = 'absent' | 'stale' | 'refused';
 
 interface Standing {
   retries: number;
@@ -43,7 +42,7 @@ export class Setbacks {
 
   note(bucket: Bucket, setback: Setback): void {
     const before = this.of(bucket)?.retries ?? 0;
-    const retries = { busy: 0, absent: before, stale: before + 1, refused: MAX_RETRIES }[setback];
+    const retries = { absent: before, stale: before + 1, refused: MAX_RETRIES }[setback];
     const isWatched = setback !== 'stale' || retries > MAX_RETRIES;
     this.set(bucket, retries, isWatched);
   }
