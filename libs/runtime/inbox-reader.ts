@@ -61,7 +61,8 @@ export class InboxReader {
 
   private announced(mail: Mail): void {
     if (mail.sequence <= this.applied) return;
-    const isNext = mail.sequence === this.applied + 1 && !this.reading;
+    // Also during a read. Otherwise a busy inbox would be read for ever, and each envelope would cost a request.
+    const isNext = mail.sequence === this.applied + 1;
     if (isNext && mail.envelope && !this.owner.refusesMail) this.apply(mail);
     else this.background(this.catchUp());
   }
@@ -83,7 +84,7 @@ export class InboxReader {
         this.behind = true;
         for (let wait = MIN_WAIT_MS; this.owner.refusesMail && !this.isOver; wait = Math.min(2 * wait, MAX_WAIT_MS))
           await this.retrier.sleep(wait);
-        this.apply(mail);
+        if (mail.sequence > this.applied) this.apply(mail);
       }
     }
     this.reading = false;

@@ -1,4 +1,4 @@
-/** Transfers among 1,000 accounts, in the net on 1, 2 and 4 partitions, and in PostgreSQL. */
+/** Transfers between accounts, in the net on 1, 2 and 4 partitions, and in PostgreSQL. */
 import assert from 'node:assert/strict';
 import { Router } from '../../../dist/libs/partition/routing/router.js';
 import { Random } from '../../../dist/libs/sim/random.js';
@@ -7,56 +7,61 @@ import { hostInWorkers, putAll } from '../support/hosts.js';
 import { startPostgres } from '../support/servers.js';
 import { range } from '../support/workload.js';
 
-const [BALANCE, HOT, ORDERS] = [1e6, 4, Number(process.env.ORDERS ?? 50_000)];
-const IDS = range(1000).map((i) => `a${i}`);
-
+const [BALANCE, HOT] = [1e6, 4];
+const LONG = { orders: 200_000, accounts: 1000, crossing: 1, hot: 0 };
 const SHAPES = {
-  'all cross': { crossing: 1, hot: 0 },
-  'a tenth cross': { crossing: 0.1, hot: 0 },
-  'hot accounts': { crossing: 1, hot: 0.5 },
+  'all cross': LONG,
+  'a tenth cross': { ...LONG, crossing: 0.1 },
+  'hot accounts': { ...LONG, hot: 0.5 },
+  // So that hardly any loan serves two transfers.
+  'many accounts': { ...LONG, orders: 100_000, accounts: 100_000 },
+  // It ends before the workers have compiled their code.
+  short: { ...LONG, orders: 10_000 },
 };
 
+const idsOf = ({ accounts }) => range(accounts).map((i) => `a${i}`);
+
 /** A share of the orders is between two owners, and a share is to or from one of a few hot accounts. */
-function ordersOf({ crossing, hot }, ownerOf = undefined) {
-  const random = new Random(1);
-  return range(ORDERS).map((i) => {
-    const [crosses, one] = [random.chance(crossing), random.pick(random.chance(hot) ? IDS.slice(0, HOT) : IDS)];
+function ordersOf(shape, ownerOf = undefined) {
+  const [{ orders, crossing, hot }, ids, random] = [shape, idsOf(shape), new Random(1)];
+  return range(orders).map((i) => {
+    const [crosses, one] = [random.chance(crossing), random.pick(random.chance(hot) ? ids.slice(0, HOT) : ids)];
     let other = one;
-    while (other === one || (ownerOf && crosses === (ownerOf(one) === ownerOf(other)))) other = random.pick(IDS);
+    while (other === one || (ownerOf && crosses === (ownerOf(one) === ownerOf(other)))) other = random.pick(ids);
     const [from, to] = random.chance(0.5) ? [one, other] : [other, one];
     return { ref: `r${i}`, from, to, amount: random.integer(1, 9) };
   });
 }
 
-function check(orders, settled, accounts) {
-  const expected = new Map(IDS.map((id) => [id, BALANCE]));
+function check(shape, orders, settled, accounts) {
+  const expected = new Map(idsOf(shape).map((id) => [id, BALANCE]));
   for (const { from, to, amount } of orders)
     expected.set(from, expected.get(from) - amount).set(to, expected.get(to) + amount);
-  assert.deepEqual([settled, new Map(accounts.map(({ id, balance }) => [id, balance]))], [ORDERS, expected]);
+  assert.deepEqual([settled, new Map(accounts.map(({ id, balance }) => [id, balance]))], [orders.length, expected]);
 }
 
-const opening = () => IDS.map((id) => ({ id, balance: BALANCE }));
+const opening = (shape) => idsOf(shape).map((id) => ({ id, balance: BALANCE }));
 
 const inNet = (count, shape) => async () => {
   const { client, rest, stop } = await hostInWorkers(new URL('../../nets/bank.ts', import.meta.url), 'bank', count);
   const router = new Router((await client.deployment()).table);
   const orders = ordersOf(shape, count > 1 ? (id) => router.ownerOf(id) : undefined);
   await putAll(client, 'orders', orders);
-  await client.put('accounts', opening());
+  await client.put('accounts', opening(shape));
   const { places, seconds } = await rest();
   const accounts = [];
   for await (const { value } of client.tokens('accounts')) accounts.push(value);
-  check(orders, places.settled, accounts);
+  check(shape, orders, places.settled, accounts);
   const lent = (await client.measures()).partitions.reduce((sum, each) => sum + each.lent, 0);
   await stop();
-  return { rate: ORDERS / seconds, 'loans a transfer': lent / ORDERS };
+  return { rate: orders.length / seconds, 'loans a transfer': lent / orders.length };
 };
 
 const inPostgres = (shape, each) => async () => {
   const orders = ordersOf(shape);
-  const { seconds, settled, accounts } = await transferInPostgres(await startPostgres(), opening(), orders, each);
-  check(orders, settled, accounts);
-  return { rate: ORDERS / seconds };
+  const { seconds, settled, accounts } = await transferInPostgres(await startPostgres(), opening(shape), orders, each);
+  check(shape, orders, settled, accounts);
+  return { rate: orders.length / seconds };
 };
 
 export const trials = {
@@ -67,6 +72,7 @@ export const trials = {
   ),
   PostgreSQL: inPostgres(SHAPES['all cross'], 1),
   'PostgreSQL, hot accounts': inPostgres(SHAPES['hot accounts'], 1),
+  'PostgreSQL, many accounts': inPostgres(SHAPES['many accounts'], 1),
   'PostgreSQL, 64 a commit': inPostgres(SHAPES['all cross'], 64),
 };
 

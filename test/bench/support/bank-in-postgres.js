@@ -28,7 +28,7 @@ const SCHEMA = `
 
 /** `each` is how many transfers share a commit. Batches lock so many rows that more than two connections only wait. */
 export async function transferInPostgres({ port }, accounts, orders, each) {
-  const connections = Number(process.env.CONNECTIONS ?? (each > 1 ? 2 : 8));
+  const connections = Number(process.env.CONNECTIONS ?? (each > 1 ? 2 : 16));
   const options = '-c jit=off -c enable_seqscan=off -c plan_cache_mode=force_generic_plan';
   const pool = new pg.Pool({ host: '127.0.0.1', port, user: 'bench', database: 'postgres', max: connections, options });
   await pool.query(SCHEMA);
