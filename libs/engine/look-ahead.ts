@@ -47,7 +47,7 @@ export class LookAhead {
     const { arc } = bucket;
     if (!context.fetching) return undefined;
     const probe = probeOf(arc, partial.values);
-    if (!context.fetching.mayFetch(bucket, probe[arc.place.key!])) return undefined;
+    if (!context.fetching.mayFetch(bucket, probe[arc.place.key!], lacking.length === 0)) return undefined;
     const standIn = new Token(0, arc.place, probe, 0, 'copy');
     const [bit, before, causeCount] = [1 << arc.slot, partial.standIns, causes.length];
     partial.standIns |= bit;

@@ -15,7 +15,8 @@ export const FOUND = -1;
 
 /** How a search tells its partition of bindings that lack only tokens of keys which they name. See `look-ahead.ts`. */
 export interface Fetching {
-  mayFetch(bucket: Bucket, key: unknown): boolean;
+  /** `isFirst` says that the binding has no stand-in yet. */
+  mayFetch(bucket: Bucket, key: unknown, isFirst: boolean): boolean;
   /** The search's binding is whole, but for a stand-in from each of these buckets. */
   wish(search: Search, lacking: readonly Bucket[]): void;
 }

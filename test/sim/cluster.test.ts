@@ -1,6 +1,7 @@
 import { describe, expect, test, vi } from 'vitest';
 import { MemoryStream } from '../../libs/backends/memory/memory-stream.js';
 import { Links } from '../../libs/partition/messaging/links.js';
+import { Visits } from '../../libs/partition/messaging/visits.js';
 import { ImportRouting } from '../../libs/partition/moves/import-routing.js';
 import { KeySender } from '../../libs/partition/moves/key-sender.js';
 import { Moves } from '../../libs/partition/moves/moves.js';
@@ -8,7 +9,7 @@ import { Directory } from '../../libs/partition/routing/directory.js';
 import { Caretaker } from '../../libs/runtime/workers/caretaker.js';
 import { FULL } from '../support/tiers.js';
 import { Trial } from './trial.js';
-import { chatter } from './workloads.js';
+import { chatter, stockroom, visits } from './workloads.js';
 
 const SOAK = import.meta.env.MODE === 'soak';
 const FIRST_SEED = Number(process.env.FIRST_SEED ?? 1);
@@ -121,6 +122,19 @@ describe('the simulator can fail: it finds a cluster', FULL, () => {
       if (item.is !== 'none') send.call(this, link, item);
     });
     expect(await firstFailure()).toMatch(/^Seed \d+ fails: the net never came to rest/);
+  });
+
+  test('without the "declined" answer', async () => {
+    const { send } = Links.prototype;
+    vi.spyOn(Links.prototype, 'send').mockImplementation(function (link, item) {
+      if (item.is !== 'declined') send.call(this, link, item);
+    });
+    expect(await firstFailure(stockroom)).toMatch(/^Seed \d+ fails: the net never came to rest/);
+  });
+
+  test('whose borrowers keep a put although an earlier one is on its way', async () => {
+    vi.spyOn(Visits.prototype, 'sent').mockImplementation(() => {});
+    expect(await firstFailure(visits)).toMatch(/^Seed \d+ fails: a put overtook/);
   });
 
   test('without caretakers', async () => {

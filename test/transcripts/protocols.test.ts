@@ -19,6 +19,11 @@ const ship = transition('ship')
   .effect(async () => {})
   .put({ done }, ({ order }) => ({ done: order }));
 
+const pay = transition('pay')
+  .take('order', orders)
+  .take('payee', accounts, { on: { id: 'order.to' } })
+  .put({ payee: accounts }, ({ payee }) => ({ payee: { ...payee, balance: payee.balance + 1 } }));
+
 async function transcribe(file, transcript, title, story, notes) {
   const [here, there] = ['p1', 'p2'].map((partition) => transcript.keyOf(partition, NAMES));
   await transcript.run((client) => story(client, here, there));
@@ -67,27 +72,64 @@ test('a put across partitions', () => {
   );
 });
 
-test('a loan', () => {
-  const pay = transition('pay')
-    .take('order', orders)
-    .take('payee', accounts, { on: { id: 'order.to' } })
-    .put({ payee: accounts }, ({ payee }) => ({ payee: { ...payee, balance: payee.balance + 1 } }));
+test('a loan by key', () => {
   const transcript = new Transcript(net('p', { transitions: [pay], inputs: [orders, accounts] }), 2);
   return transcribe(
     'loan.txt',
     transcript,
     (here, there) =>
-      `A loan. The transition pay takes an order from ${here}, on p1, and the account of ${there}, which is on p2.`,
+      `A loan by key. The transition pay takes an order from ${here}, on p1, and the account of ${there}, which is on p2. There are two orders.`,
     async (client, here, there) => {
       await transcript.begin(() => client.put('accounts', [{ id: there, balance: 0 }]));
+      await client.put(
+        'orders',
+        [0, 1].map(() => ({ from: here, to: there })),
+      );
+      await transcript.cluster.time.sleep(500);
+    },
+    [
+      [
+        /p1 logs/,
+        'The orders arrive. The search binds the first, and finds that it lacks only an account whose key it names.',
+      ],
+      [
+        /fetch/,
+        "p1 asks the key's owner. A fetch is a signal: it is not logged, and is made again after a restart.\nIf the account were on loan, the fetch would wait in a queue on p2.",
+      ],
+      [
+        /p2 logs/,
+        'p2 removes the token in the batch that sends it. So it is in exactly one place: a marking, or a logged parcel.',
+      ],
+      [
+        /p1 logs/,
+        'The account lands and pay fires in the same step, so the log never shows the account on p1.\nThe new account stays until the step ends, so the second order fires too. Then it goes back.',
+      ],
+    ],
+  );
+});
+
+test('a loan through a watch', () => {
+  const tools = place('tools', z.object({ name: z.string() }));
+  const mend = transition('mend')
+    .take('order', orders)
+    .take('tool', tools)
+    .put({ tool: tools }, ({ tool }) => ({ tool }));
+  const transcript = new Transcript(net('p', { transitions: [mend], inputs: [orders, tools] }), 2);
+  return transcribe(
+    'watch.txt',
+    transcript,
+    (here) =>
+      `A loan through a watch. The transition mend takes an order from ${here}, on p1, and a tool from a pool. The only tool is on p2.`,
+    async (client, here, there) => {
+      await transcript.begin(() => client.put('tools', [{ name: 'saw' }], { key: there }));
       await client.put('orders', [{ from: here, to: there }]);
       await transcript.cluster.time.sleep(500);
     },
     [
-      [/p1 logs/, 'The order arrives. The search binds it, and finds no account for it on p1.'],
+      [/p1 logs/, 'The order arrives. The search binds it, and finds no tool for it on p1.'],
       [
         /watch/,
-        "p1 watches the partition that owns the account's key. A watch is a signal: it is not logged, and is made again\nafter a restart.",
+        'p1 watches the partitions that may have one. A watch is a signal: it is not logged, and is made again\nafter a restart.',
       ],
       [
         /offer/,
@@ -103,7 +145,7 @@ test('a loan', () => {
       ],
       [
         /p1 logs/,
-        "The account lands and pay fires in the same step, so the log never shows the account on p1.\nThe new account's key is p2's, so it is sent there like any other put.",
+        'The tool lands and mend fires in the same step. The tool that it puts stays on p1, since a pool has no owner.',
       ],
     ],
   );

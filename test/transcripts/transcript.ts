@@ -158,6 +158,10 @@ export class Transcript extends Simulated {
         return `offer ${item.copies.map(([id, token]) => `a copy of #${id}, ${showTokens([token])}`).join(', ') || 'nothing'}`;
       case 'request':
         return `request ${item.tokens.map(([, id]) => `#${id}`).join(', ')}`;
+      case 'fetch': {
+        const needs = item.requests.flatMap(([, each]) => each);
+        return `fetch ${needs.map(([place, where]) => `${nameInId(place)} ${show(Object.fromEntries(where))}`).join(', ')}`;
+      }
       case 'turn':
         return `turn to layout epoch ${item.layout.epoch}`;
       case 'firing':

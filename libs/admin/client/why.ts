@@ -1,5 +1,6 @@
 /** Joins what the partitions know into one answer to "why does it not fire?". */
 
+import { MAX_KEYS } from '../../engine/key-lists.js';
 import { notFound } from '../../net/checks.js';
 import { nameInId } from '../../net/compile/compile.js';
 import { PetrimeshError, unlessDown } from '../../net/errors.js';
@@ -103,7 +104,8 @@ async function explainAt(backend: Backend, deployment: Deployment, member: Membe
   }
 }
 
-const MAX_ROUNDS = 30;
+/** One for each arc that a transition may have, and one for each key that an arc may name. */
+const MAX_ROUNDS = 30 + MAX_KEYS;
 const LAST_DATE = 8.64e15;
 
 function down(partition: string, trouble?: string): Reason {

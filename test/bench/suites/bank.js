@@ -47,7 +47,11 @@ const inNet = (count, shape) => async () => {
   const router = new Router((await client.deployment()).table);
   const orders = ordersOf(shape, count > 1 ? (id) => router.ownerOf(id) : undefined);
   await putAll(client, 'orders', orders);
-  await client.put('accounts', opening(shape));
+  // So that the clock does not run while many accounts are put.
+  const isPaused = shape.accounts > LONG.accounts;
+  if (isPaused) await client.setPaused({}, true);
+  await putAll(client, 'accounts', opening(shape));
+  if (isPaused) await client.setPaused({}, false);
   const { places, seconds } = await rest();
   const accounts = [];
   for await (const { value } of client.tokens('accounts')) accounts.push(value);

@@ -52,6 +52,7 @@ export class Fetcher {
 
   /** Starts fetches for as long as their transitions could start firings. */
   start(mayStart: (transition: TransitionModel) => boolean): void {
+    this.wishes.resume();
     for (const transition of this.wishes.transitions) {
       // The room that a complete fetch has left under `concurrency` is for its own firing.
       if (transition.effect?.concurrency && [...this.complete].some(({ wish }) => wish.transition === transition))
@@ -107,6 +108,7 @@ export class Fetcher {
 
   /** A layout has changed. */
   reset(): void {
+    this.wishes.resume(true);
     for (const fetch of [...this.complete, ...[...this.gathering.values()].flatMap((each) => [...each])])
       this.end(fetch);
   }
@@ -131,7 +133,7 @@ export class Fetcher {
 
   /** Returns false if the wish is out of date. */
   private begin(wish: Wish): boolean {
-    const { engine, directory, wishes } = this;
+    const { engine, directory, wishes, watches, requests } = this;
     const { transition, bound } = wish;
     const { indexes } = engine.queries.find((query) => query.transition === transition) as Query;
     const isHidden = (token: Token) => indexes.some((index) => index.hides(token));
@@ -149,15 +151,25 @@ export class Fetcher {
       }
     }
     const fetch = new Fetch(wish, subject, directory.own);
-    for (const need of fetch.wanted) {
-      if (need.owner === directory.self.id) continue;
-      if (need.bucket ? wishes.mayFetch(need.bucket, keyNeeded(need)) : wishes.mayFetchFrom(this.requests.linkTo(need)))
+    if (directory.changing) return false;
+    const remote = fetch.wanted.filter(({ owner }) => owner !== directory.self.id);
+    const first = remote.find(({ bucket }) => bucket === wish.lacking[0]);
+    if (first && watches.isSilent(requests.linkTo(first))) {
+      wishes.postpone(wish, requests.linkTo(first));
+      return true;
+    }
+    for (const need of remote) {
+      const owner = requests.linkTo(need);
+      if (
+        need.bucket
+          ? wishes.mayFetch(need.bucket, keyNeeded(need), false)
+          : wishes.mayFetchFrom(owner) && !watches.isSilent(owner)
+      )
         continue;
       // The other buckets would be wished for again at once.
       if (!need.bucket) for (const bucket of wish.lacking) this.setbacks.note(bucket, 'absent');
       return false;
     }
-    if (directory.changing) return false;
     for (const token of exclusive) {
       for (const index of indexes) if (index.arc.place === token.place) index.hide(token);
       fetch.hidden.push(token);

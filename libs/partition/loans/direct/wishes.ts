@@ -29,7 +29,9 @@ export class Wishes implements Fetching {
   private readonly oldest = new Map<Bucket, Wish>();
   private readonly fetching = new Set<Bucket>();
   /** Buckets that have a wish and no fetch, in the order in which they will get one. */
-  private readonly ready = new Map<TransitionModel, Set<Bucket>>();
+  private readonly ready = new Map<TransitionModel, { buckets: Set<Bucket>; front: Iterator<Bucket> }>();
+  /** By the owner of their first bucket's key, which does not answer. They hold nothing meanwhile. */
+  private readonly postponed = new Map<Link, Wish[]>();
 
   constructor(
     private readonly directory: Directory,
@@ -53,15 +55,17 @@ export class Wishes implements Fetching {
   }
 
   mayFetchFrom(owner: Link): boolean {
-    return !this.directory.changing && owner.features.includes('fetch') && !this.watches.isSilent(owner);
+    return !this.directory.changing && owner.features.includes('fetch');
   }
 
-  mayFetch(bucket: Bucket, key: unknown): boolean {
+  /** A wish waits for a silent owner only as its first bucket's, since it keeps that bucket's other bindings waiting too. */
+  mayFetch(bucket: Bucket, key: unknown, isFirst: boolean): boolean {
     const { directory, setbacks } = this;
     if (directory.changing || !directory.member) return false;
     const { id } = directory.own.ownerOf(key);
     if (id === directory.self.id) return this.bookings.isAway(bucket.arc.place, key) && setbacks.mayFetch(bucket, true);
-    return this.mayFetchFrom(this.links.to(id)) && setbacks.mayFetch(bucket, false);
+    const owner = this.links.to(id);
+    return this.mayFetchFrom(owner) && (isFirst || !this.watches.isSilent(owner)) && setbacks.mayFetch(bucket, false);
   }
 
   wish({ transition, partial }: Search, lacking: readonly Bucket[]): void {
@@ -89,14 +93,31 @@ export class Wishes implements Fetching {
   /** Hands out the transition's next wish. Its bucket gives no other until `done`. */
   take(transition: TransitionModel): Wish | undefined {
     const ready = this.ready.get(transition);
-    const [bucket] = ready ?? [];
-    if (!ready || !bucket) return undefined;
+    if (!ready) return undefined;
+    // One iterator is kept, since a new one would pass over all that have been deleted.
+    const bucket: Bucket = ready.front.next().value;
     const wish = this.oldest.get(bucket);
-    ready.delete(bucket);
-    if (ready.size === 0) this.ready.delete(transition);
+    ready.buckets.delete(bucket);
+    if (ready.buckets.size === 0) this.ready.delete(transition);
     this.oldest.delete(bucket);
     this.fetching.add(bucket);
     return wish;
+  }
+
+  postpone(wish: Wish, owner: Link): void {
+    if (!this.postponed.get(owner)?.push(wish)) this.postponed.set(owner, [wish]);
+  }
+
+  /** Gives the postponed wishes their turn again, once their owner has answered, or else with `all`. */
+  resume(all = false): void {
+    for (const [owner, wishes] of this.postponed) {
+      if (!all && this.watches.isSilent(owner)) continue;
+      this.postponed.delete(owner);
+      for (const wish of wishes) {
+        this.oldest.set(wish.lacking[0] as Bucket, wish);
+        this.done(wish);
+      }
+    }
   }
 
   done({ lacking, transition }: Wish): void {
@@ -118,7 +139,9 @@ export class Wishes implements Fetching {
   }
 
   private makeReady(bucket: Bucket, transition: TransitionModel): void {
-    this.ready.set(transition, (this.ready.get(transition) ?? new Set()).add(bucket));
+    if (this.ready.get(transition)?.buckets.add(bucket)) return;
+    const buckets = new Set([bucket]);
+    this.ready.set(transition, { buckets, front: buckets.values() });
   }
 }
 
