@@ -13,7 +13,7 @@ import {
 } from '../stored/routing-table.js';
 
 export const MAX_PARTITIONS = 256;
-/** These two limits keep a table, which holds three layouts while a move is cancelled, within one NATS message. */
+/** These two limits keep a table, which holds two layouts during a move, within one NATS message. */
 export const MAX_PINS = 1000;
 const MAX_PIN_BYTES = 300;
 
