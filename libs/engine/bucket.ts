@@ -20,7 +20,7 @@ export type Cause = Bucket | number;
 export interface Searcher {
   readonly awake: boolean;
   readonly searches: number;
-  /** Whether the tokens that it lacks can be fetched by their keys. See `look-ahead.ts`. */
+  /** Whether the tokens that it lacks can be fetched by their keys. See `search/look-ahead.ts`. */
   readonly fetches: boolean;
   /** How many groups its indexes have. */
   groups: number;

@@ -4,8 +4,8 @@ import type { Bucket } from './bucket.js';
 import { Pager } from './disk/pager.js';
 import { BUCKET_BYTES, GROUP_BYTES } from './footprint.js';
 import { Marking } from './marking.js';
-import { Query } from './query.js';
-import type { Fetching, QueryContext } from './search-state.js';
+import { Query } from './search/query.js';
+import type { Fetching, QueryContext } from './search/search-state.js';
 import { Timers } from './timers.js';
 
 export interface EngineOptions {
@@ -42,6 +42,8 @@ export class Engine implements QueryContext {
   readonly pager: Pager | undefined;
   /** After a `next` that found nothing: tokens must be read from disk before it can tell, which takes another step. */
   unfinished = false;
+  /** After a `next` that found nothing: a fetch should begin, and then there may still be a binding. */
+  hasWished = false;
   /** Asked only of tokens that are borrowed or copied. The partition sets it. */
   ownsKey: (key: unknown) => boolean = () => true;
   /** Called when a search needs tokens that another partition may hold. The partition's borrowing code sets it. */
@@ -96,6 +98,7 @@ export class Engine implements QueryContext {
   next(mayStart: (transition: TransitionModel) => boolean): Query | undefined {
     const { pager } = this;
     this.unfinished = false;
+    this.hasWished = false;
     for (const level of this.levels) {
       const { queries } = level;
       for (let tried = 0, at = level.turn; tried < queries.length; tried++) {
@@ -110,6 +113,8 @@ export class Engine implements QueryContext {
           level.turn = at;
           return query;
         }
+        this.hasWished = query.hasWished;
+        if (this.hasWished) return undefined;
         this.unfinished ||= query.unfinished;
       }
       if (this.unfinished) return undefined;

@@ -59,7 +59,7 @@ export type CountModel =
  * To add a kind, add it here, and give it a method in `transition.ts` and `transition-types.ts`. The compiler then
  * stops in:
  * - the definition: `net/transition.ts` and `net/arcs.ts`;
- * - the engine: `engine/plan.ts`, which leads on to `Query.solve`;
+ * - the engine: `engine/search/plan.ts`, which leads on to `Query.solve`;
  * - the verifier and the simulator: `verify/net/matches.ts` and `sim/study/recorder.ts`;
  * - `why`, which has a search of its own: `partition/requests/why.ts`;
  * - the drawings: `draw/dot.ts` and `draw/mermaid.ts`.

@@ -3,7 +3,7 @@
  * have caused: facts to store, and what to do once those are durable. `libs/runtime/owner.ts` carries that work out.
  */
 
-import type { Query } from '../engine/query.js';
+import type { Query } from '../engine/search/query.js';
 import type { Sliced } from '../engine/slices.js';
 import type { Result } from '../net/transition-types.js';
 import { PAUSED } from './firing/pauses.js';
@@ -198,11 +198,14 @@ export class Partition {
       pressure.relieve();
       if (begun && started === budget) return true;
       const resumed = borrower.resumeDeferred();
-      const query = begun ? (search() ?? (engine.unfinished ? undefined : memory.onOverdraft(search))) : undefined;
-      if (!query && engine.unfinished) return true;
-      if (!query && resumed) continue;
-      if (!query) return false;
-      if (!startRule.allowsKeyOf(query)) this.suspend(query);
+      const found = begun ? search() : undefined;
+      const query =
+        found ?? (begun && !engine.unfinished && !engine.hasWished ? memory.onOverdraft(search) : undefined);
+      if (!query) {
+        if (engine.hasWished) loans.fetcher.start(startRule.allows);
+        else if (engine.unfinished) return true;
+        else if (!resumed) return false;
+      } else if (!startRule.allowsKeyOf(query)) this.suspend(query);
       else if (!borrower.borrowFor(query)) {
         const overdue = query.drains ? watches.findOverdue(query) : undefined;
         firings.start(query);

@@ -1,4 +1,4 @@
-import type { Query } from '../engine/query.js';
+import type { Query } from '../engine/search/query.js';
 import { PAUSED } from './firing/pauses.js';
 import type { Parts } from './parts.js';
 import type { Status } from './requests/requests.js';

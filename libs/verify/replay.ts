@@ -1,5 +1,5 @@
 /** Takes a trace's steps again, with the net's code as it is now. The production engine must find each binding. */
-import { Query } from '../engine/query.js';
+import { Query } from '../engine/search/query.js';
 import { Timers } from '../engine/timers.js';
 import { Token } from '../engine/token.js';
 import { type Limits, limitsWith } from '../net/limits.js';

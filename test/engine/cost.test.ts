@@ -2,7 +2,7 @@
 import { many, net, place, tokens, transition } from 'petrimesh';
 import { describe, expect, test, vi } from 'vitest';
 import { z } from 'zod';
-import { Query } from '../../libs/engine/query.js';
+import { Query } from '../../libs/engine/search/query.js';
 import { Driven } from '../support/driven.js';
 import { range } from '../support/scratch.js';
 

@@ -75,7 +75,10 @@ test('wrong uses are refused at definition', () => {
 test('verify proves a ring of such orders, and finds that too little stock strands one', async () => {
   const verified = (...flags) => petrimesh(['verify', netFile('stockroom'), '--scenario', 'ring', ...flags]);
   expect(await verified()).toMatchObject({ status: 0, stdout: expect.stringMatching(/^Passed/) });
-  expect(await verified('--set', 'each=1')).toMatchObject({ status: 1, stdout: expect.stringMatching(/Nothing more can happen/) });
+  expect(await verified('--set', 'each=1')).toMatchObject({
+    status: 1,
+    stdout: expect.stringMatching(/Nothing more can happen/),
+  });
   expect((await petrimesh(['draw', netFile('stockroom'), '--format', 'mermaid'])).stdout).toMatch(
     /items × n.*each sku named/s,
   );

@@ -40,3 +40,10 @@ test('from any table, even one that an abandoned change has left, the steps end 
     }
   }
 });
+
+test('partitions that join singly get no keys before their own worker is up', () => {
+  const wanted = { sharers: numberedNames(3), dedicated: new Map(), joinsSingly: true };
+  const first = towards(firstTable('net', [newMember('p1')]), wanted, newMember);
+  const second = towards(carriedOut(first), wanted, newMember);
+  expect([first, second].map(({ joining }) => joining.map(({ name }) => name))).toEqual([['p2'], ['p3']]);
+});

@@ -1,6 +1,6 @@
 /** Joins what the partitions know into one answer to "why does it not fire?". */
 
-import { MAX_KEYS } from '../../engine/key-lists.js';
+import { MAX_KEYS } from '../../engine/search/key-lists.js';
 import { notFound } from '../../net/checks.js';
 import { nameInId } from '../../net/compile/compile.js';
 import { PetrimeshError, unlessDown } from '../../net/errors.js';

@@ -8,9 +8,9 @@ import type { Value } from '../../net/model.js';
 import type { Bucket, Group } from '../bucket.js';
 import type { Heap } from '../heap.js';
 import { type Bound, probeOf } from '../join-key.js';
-import type { Step } from '../plan.js';
-import { FOUND, type Search } from '../search-state.js';
-import { tryGroup } from '../subsets.js';
+import type { Step } from '../search/plan.js';
+import { FOUND, type Search } from '../search/search-state.js';
+import { tryGroup } from '../search/subsets.js';
 import { type Entry, NOT_RESIDENT, type Token } from '../token.js';
 import { type DiskPlace, MAX_SKIPPED, matches } from './disk-place.js';
 import { END, past, prefixOf } from './keys.js';
@@ -33,7 +33,7 @@ export function hasEnough(disk: DiskPlace, group: Heap | undefined, position: st
   return found === count;
 }
 
-/** As `bindResident` in `candidates.ts`. */
+/** As `bindResident` in `search/candidates.ts`. */
 export function bindFromDisk(search: Search, step: Step, size: number, countReads: number): number {
   const { arc } = step.index!;
   const { causes, skipped, partial } = search;

@@ -7,7 +7,7 @@
  */
 import type { Model, PlaceModel, TransitionModel, Value } from '../../net/model.js';
 import type { Marking } from '../marking.js';
-import type { Query } from '../query.js';
+import type { Query } from '../search/query.js';
 import type { Timers } from '../timers.js';
 import type { Token } from '../token.js';
 import { DiskPlace } from './disk-place.js';

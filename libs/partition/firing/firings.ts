@@ -1,5 +1,5 @@
 import type { Engine } from '../../engine/engine.js';
-import type { Query } from '../../engine/query.js';
+import type { Query } from '../../engine/search/query.js';
 import type { Token } from '../../engine/token.js';
 import { messageOf } from '../../net/errors.js';
 import type { Model, TransitionModel } from '../../net/model.js';

@@ -1,7 +1,7 @@
 /** The one rule for whether a firing may start, given that its tokens are there. The search and `why` both ask it. */
 
 import type { Engine } from '../../engine/engine.js';
-import type { Query } from '../../engine/query.js';
+import type { Query } from '../../engine/search/query.js';
 import type { TransitionModel } from '../../net/model.js';
 import type { Loans } from '../loans/loans.js';
 import type { Memory } from '../messaging/memory.js';

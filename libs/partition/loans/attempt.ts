@@ -1,4 +1,4 @@
-import type { Query } from '../../engine/query.js';
+import type { Query } from '../../engine/search/query.js';
 import type { Timer } from '../../engine/timers.js';
 import type { Token } from '../../engine/token.js';
 import type { Copy, Watch } from './watch.js';

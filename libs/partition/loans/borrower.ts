@@ -8,7 +8,7 @@
  */
 
 import type { Engine } from '../../engine/engine.js';
-import type { Query } from '../../engine/query.js';
+import type { Query } from '../../engine/search/query.js';
 import type { Token } from '../../engine/token.js';
 import { invariant } from '../../net/errors.js';
 import type { TransitionModel } from '../../net/model.js';
@@ -81,10 +81,11 @@ export class Borrower {
       copy?.token.withdraw();
       if (copy) copy.borrowing = true;
     }
-    // Hidden from this transition alone, which can then go on to its next binding.
-    for (const token of bound.filter((_, slot) => query.transition.arcs[slot]?.kind === 'take').flat()) {
-      if (token.tenure !== 'copy') this.hide(attempt, token);
-    }
+    // Hidden from this transition alone, which can then go on to its next binding. But a token on loan came for another
+    // binding and is about to go back, and if this attempt kept that binding from firing, neither ever would.
+    const taken = bound.filter((_, slot) => query.transition.arcs[slot]?.kind === 'take').flat();
+    if (!tokens.some(({ tenure }) => tenure === 'borrowed'))
+      for (const token of taken) if (token.tenure === 'own') this.hide(attempt, token);
     this.advance(attempt);
     return true;
   }

@@ -45,7 +45,7 @@ export class Loans {
     links: Links,
     arrivals: Arrivals,
     dispatch: Dispatch,
-    visits: Visits,
+    private readonly visits: Visits,
   ) {
     const watches = new Watches(engine, directory, links);
     const lender = new Lender(engine, ledger, links);
@@ -112,6 +112,7 @@ export class Loans {
     fetcher.settle(rested);
     fetcher.start(mayStart);
     this.borrower.endStep(rested);
+    this.visits.endStep();
     // Before fetches take what has come back, so that watchers learn that it is there.
     this.lender.offerIdle();
     this.supplier.endStep();

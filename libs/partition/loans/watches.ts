@@ -6,7 +6,7 @@
 import type { Bucket } from '../../engine/bucket.js';
 import type { Engine } from '../../engine/engine.js';
 import { keyOfValues } from '../../engine/join-key.js';
-import type { Query } from '../../engine/query.js';
+import type { Query } from '../../engine/search/query.js';
 import { Token } from '../../engine/token.js';
 import type { PlaceModel } from '../../net/model.js';
 import { revive } from '../../net/tokens/plain.js';

@@ -43,10 +43,11 @@ export class Dispatch {
         ledger.put(place, value, now + placing.delayMs);
         landed?.push(wirePlacing(placing, now));
       } else if (kept?.has(keyOf(place, value))) {
-        visits.borrowed.add(ledger.put(place, value, now, 'borrowed') as Token);
+        visits.keep(ledger.put(place, value, now, 'borrowed') as Token);
         landed?.push(wirePlacing(placing, now));
       } else {
-        if (visits.any) visits.sent(placing);
+        const earlier = visits.any ? visits.sending(placing) : undefined;
+        if (earlier) this.giveBack(earlier);
         others ??= [];
         others.push(wirePlacing(placing, now));
         this.sentBytes += ledger.marking.bytesFor(place, value);

@@ -2,9 +2,9 @@
 
 import type { Engine } from '../../engine/engine.js';
 import { type Bound, valueAt } from '../../engine/join-key.js';
-import { checkedKeys } from '../../engine/key-lists.js';
 import type { Marking } from '../../engine/marking.js';
-import { ask, checkedCount } from '../../engine/plan.js';
+import { checkedKeys } from '../../engine/search/key-lists.js';
+import { ask, checkedCount } from '../../engine/search/plan.js';
 import type { Sliced } from '../../engine/slices.js';
 import { oldestOf, type Token } from '../../engine/token.js';
 import { messageOf, unhandled } from '../../net/errors.js';

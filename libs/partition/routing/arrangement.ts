@@ -7,6 +7,8 @@ export interface Arrangement {
   readonly sharers: readonly string[];
   /** By dedicated partition: the keys to pin to it. */
   readonly dedicated: ReadonlyMap<string, readonly Scalar[]>;
+  /** Adds one partition at a time. Several would all get keys as soon as any one of them had a worker. */
+  readonly joinsSingly?: boolean;
 }
 
 /** The table's partitions that the arrangement does not list. */
@@ -36,7 +38,8 @@ export function towards(
   if (isChanging(table)) return withoutSurplus(table, wanted);
   const { sharers, dedicated } = wanted;
   const members = [...sharers, ...dedicated.keys()].map((name) => newMember(name, dedicated.has(name)));
-  const grown = withAdded(table, members);
+  const firstNew = members.findIndex(({ name }) => !table.partitions.some((member) => member.name === name));
+  const grown = withAdded(table, wanted.joinsSingly && firstNew >= 0 ? members.slice(0, firstNew + 1) : members);
   if (grown !== table) return grown;
   if (surplusOf(table, wanted).length > 0) return withoutSurplus(table, wanted);
   const listed = table.partitions.flatMap(

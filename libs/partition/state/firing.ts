@@ -1,5 +1,5 @@
 import { type Bound, valueAt } from '../../engine/join-key.js';
-import type { Query } from '../../engine/query.js';
+import type { Query } from '../../engine/search/query.js';
 import type { Timer } from '../../engine/timers.js';
 import type { Token } from '../../engine/token.js';
 import { milliseconds } from '../../net/duration.js';

@@ -1,7 +1,7 @@
 import type { Pager } from '../../engine/disk/pager.js';
 import { Heap } from '../../engine/heap.js';
 import type { Marking } from '../../engine/marking.js';
-import type { Query } from '../../engine/query.js';
+import type { Query } from '../../engine/search/query.js';
 import { Entry, type Token } from '../../engine/token.js';
 import type { PlaceModel } from '../../net/model.js';
 

@@ -3,8 +3,8 @@
  * cached in a tree that all states share. A search only walks the branches whose tokens the state has.
  */
 import { type Bound, fitsConstants, valueAt } from '../../engine/join-key.js';
-import { checkedKeys } from '../../engine/key-lists.js';
-import { ask, checkedCount } from '../../engine/plan.js';
+import { checkedKeys } from '../../engine/search/key-lists.js';
+import { ask, checkedCount } from '../../engine/search/plan.js';
 import { messageOf, unhandled } from '../../net/errors.js';
 import type { Limits } from '../../net/limits.js';
 import type { ArcModel, TransitionModel, Value } from '../../net/model.js';

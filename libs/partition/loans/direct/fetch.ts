@@ -1,5 +1,5 @@
 import type { Bucket } from '../../../engine/bucket.js';
-import { isStandIn } from '../../../engine/look-ahead.js';
+import { isStandIn } from '../../../engine/search/look-ahead.js';
 import type { Timer } from '../../../engine/timers.js';
 import type { Token } from '../../../engine/token.js';
 import type { Router } from '../../routing/router.js';

@@ -4,7 +4,7 @@
  * it like any other. A fetch that fails gives everything up, and `setbacks.ts` says what happens then.
  */
 import type { Engine } from '../../../engine/engine.js';
-import type { Query } from '../../../engine/query.js';
+import type { Query } from '../../../engine/search/query.js';
 import type { Token } from '../../../engine/token.js';
 import type { TransitionModel } from '../../../net/model.js';
 import type { Arrivals } from '../../messaging/arrivals.js';
@@ -24,6 +24,8 @@ import { tokensOf, type Wish, type Wishes } from './wishes.js';
 
 /** How long a fetch waits for a silent owner, and for the engine to use what has come, as a multiple of the limit `loanStayMs`. */
 const WAIT_STAYS = 5;
+/** How many such times it waits for an owner that sends other things, and may have stopped reading its inbox. */
+const MAX_WAITS = 30;
 
 export class Fetcher {
   private readonly gathering = new Map<TransitionModel, Set<Fetch>>();
@@ -208,12 +210,12 @@ export class Fetcher {
     }
   }
 
-  /** An owner that is down must not keep this partition's tokens from other work. One that sends anything will answer. */
-  private awaitAnswer(fetch: Fetch, need: Wanted): void {
+  /** An owner that is down must not keep this partition's tokens from other work. */
+  private awaitAnswer(fetch: Fetch, need: Wanted, waits = 1): void {
     const owner = this.requests.linkTo(need);
     const { serialSeen } = owner;
     fetch.timer = this.engine.timeouts.at(this.deadline, () => {
-      if (owner.serialSeen !== serialSeen) return this.awaitAnswer(fetch, need);
+      if (owner.serialSeen !== serialSeen && waits < MAX_WAITS) return this.awaitAnswer(fetch, need, waits + 1);
       this.watches.mute(owner);
       this.fail(fetch, need, false);
     });

@@ -1,11 +1,11 @@
 /**
- * The bindings that wait to be fetched for. A *wish* is a binding with stand-ins (see `engine/look-ahead.ts`), and belongs
+ * The bindings that wait to be fetched for. A *wish* is a binding with stand-ins (see `search/look-ahead.ts`), and belongs
  * to the first bucket that it lacks. A bucket has one fetch at a time, and remembers only its oldest wish. All its other
  * bindings stay parked in the engine, and have their chance when the tokens come.
  */
 import type { Bucket } from '../../../engine/bucket.js';
-import { isStandIn } from '../../../engine/look-ahead.js';
-import type { Fetching, Search } from '../../../engine/search-state.js';
+import { isStandIn } from '../../../engine/search/look-ahead.js';
+import type { Fetching, Search } from '../../../engine/search/search-state.js';
 import type { Token } from '../../../engine/token.js';
 import type { TransitionModel } from '../../../net/model.js';
 import type { Link } from '../../messaging/link.js';
@@ -13,6 +13,7 @@ import type { Links } from '../../messaging/links.js';
 import type { Directory } from '../../routing/directory.js';
 import type { Watches } from '../watches.js';
 import type { Bookings } from './bookings.js';
+import { isBrief } from './needs.js';
 import type { Setbacks } from './setbacks.js';
 
 export interface Wish {
@@ -68,26 +69,32 @@ export class Wishes implements Fetching {
     return this.mayFetchFrom(owner) && (isFirst || !this.watches.isSilent(owner)) && setbacks.mayFetch(bucket, false);
   }
 
-  wish({ transition, partial }: Search, lacking: readonly Bucket[]): void {
+  wish({ transition, partial }: Search, lacking: readonly Bucket[]): boolean {
     let first: Token | undefined;
     let work: Token | undefined;
-    for (const { slot, kind, place } of transition.arcs) {
+    let exclusive = 0;
+    for (const arc of transition.arcs) {
+      const { slot, kind, place } = arc;
       for (const token of tokensOf(partial.tokens[slot] as Wish['bound'][number])) {
         // A copy is borrowed through its watch, and one binding is borrowed for in one way.
         if (token.tenure === 'copy' && !isStandIn(token)) {
           for (const bucket of lacking) this.setbacks.note(bucket, 'refused');
-          return;
+          return false;
         }
         if (token.tenure !== 'own') continue;
         first ??= token;
+        if (!isBrief(transition, arc)) exclusive++;
         if (kind === 'take' && !place.lent) work ??= token;
       }
     }
     const [bucket, subject] = [lacking[0] as Bucket, work ?? first];
     const known = this.oldest.get(bucket);
-    if (known?.subject && subject && known.subject.id <= subject.id && known.subject.state !== 'gone') return;
+    if (known?.subject && subject && known.subject.id <= subject.id && known.subject.state !== 'gone') return false;
     this.oldest.set(bucket, { transition, bound: [...partial.tokens], lacking: [...lacking], subject });
-    if (!this.fetching.has(bucket)) this.makeReady(bucket, transition);
+    if (this.fetching.has(bucket)) return false;
+    this.makeReady(bucket, transition);
+    // One is the subject. Any other may be wanted by a whole backlog.
+    return exclusive > 1 && !known;
   }
 
   /** Hands out the transition's next wish. Its bucket gives no other until `done`. */

@@ -19,6 +19,7 @@ import { StatefulSets } from './stateful-sets.js';
 
 const POLL_MS = 200;
 const FOLLOW_POLL_MS = 1000;
+const GIVE_WAY_MS = 60_000;
 const Dedicated = z.record(z.string(), z.array(z.union([z.string(), z.number(), z.boolean()])));
 
 interface ScaleFlags extends CommonFlags, NetFlags, NatsFlags {
@@ -72,18 +73,20 @@ async function follow(
   for (let count = 0; ; await retrier.sleep(FOLLOW_POLL_MS)) {
     const pods = await retrier.retry(() => sets.replicasOf(flags.follow as string));
     const partitions = Math.min(MAX_PARTITIONS, Math.max(flags.partitions, pods));
-    if (partitions !== count) scaler = scalerFor(arrangementOf({ ...flags, partitions }));
+    if (partitions !== count) scaler = scalerFor({ ...arrangementOf({ ...flags, partitions }), joinsSingly: true });
     count = partitions;
-    const { standbys } = flags;
-    if (standbys) await retrier.retry(() => sets.setReplicas(standbys, partitions));
     try {
       const awaited = await retrier.retry(async () => scaler?.advance());
-      if (scaler) say(awaited ?? `The net has a partition for each of ${count} pods`);
+      say(awaited ?? `The net has a partition for each of ${count} pods`);
+      const { standbys } = flags;
+      // A removed pod's standby stays until its keys have left, since it alone has their state ready.
+      if (standbys) await retrier.retry(() => sets.setReplicas(standbys, partitions, awaited === undefined));
     } catch (error) {
       if (!isPetrimeshError(error, 'conflict')) throw error;
       // Ending would not give way: the pod would be restarted, and then be the later one.
-      say(`${error.message} It goes on when the number of pods changes.`);
-      scaler = undefined;
+      say(`${error.message} It goes on in a minute.`);
+      await retrier.sleep(GIVE_WAY_MS);
+      count = 0;
     }
   }
 }

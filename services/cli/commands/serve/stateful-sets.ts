@@ -33,8 +33,9 @@ export class StatefulSets {
     return (await this.call('GET', name)).spec.replicas ?? 0;
   }
 
-  async setReplicas(name: string, replicas: number): Promise<void> {
-    if ((await this.replicasOf(name)) !== replicas) await this.call('PATCH', name, { spec: { replicas } });
+  async setReplicas(name: string, replicas: number, mayShrink: boolean): Promise<void> {
+    const now = await this.replicasOf(name);
+    if (replicas > now || (replicas < now && mayShrink)) await this.call('PATCH', name, { spec: { replicas } });
   }
 
   private async call(method: string, name: string, body?: object): Promise<{ spec: { replicas?: number } }> {

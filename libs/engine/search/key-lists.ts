@@ -1,12 +1,12 @@
 /** How an arc with `keys` binds one token from each key (S18): it runs the search of a plain arc once for each. */
-import { messageOf } from '../net/errors.js';
-import type { ArcModel } from '../net/model.js';
-import type { Scalar } from '../net/place.js';
-import { isScalar } from '../net/tokens/colour.js';
-import type { Binding } from '../net/transition.js';
+import { messageOf } from '../../net/errors.js';
+import type { ArcModel } from '../../net/model.js';
+import type { Scalar } from '../../net/place.js';
+import { isScalar } from '../../net/tokens/colour.js';
+import type { Binding } from '../../net/transition.js';
+import type { Token } from '../token.js';
 import type { Step } from './plan.js';
 import { FOUND, type Search } from './search-state.js';
-import type { Token } from './token.js';
 
 /** Each key takes a few stack frames in the search. */
 export const MAX_KEYS = 500;

@@ -1,5 +1,5 @@
-import type { Heap } from './heap.js';
-import type { Entry } from './token.js';
+import type { Heap } from '../heap.js';
+import type { Entry } from '../token.js';
 
 /**
  * The tokens and groups that a running search has tried and skipped. A heap shows only its first member, so each is

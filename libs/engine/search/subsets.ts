@@ -2,10 +2,10 @@
  * How an arc with a `count` chooses several tokens from a group. The generators give the orders in which subsets are
  * tried: each yields ascending positions, and may reuse the list.
  */
-import type { Group } from './bucket.js';
+import type { Group } from '../bucket.js';
+import { type Entry, oldestOf, type Token } from '../token.js';
 import type { Step } from './plan.js';
 import { FOUND, type Search } from './search-state.js';
-import { type Entry, oldestOf, type Token } from './token.js';
 
 /** Tries the subsets of one group for a counted arc, for as long as the choice among them matters. */
 export function tryGroup(search: Search, step: Step, group: Group, size: number, countReads: number): number {

@@ -1,7 +1,7 @@
-import type { ArcModel, TransitionModel, Value } from '../net/model.js';
-import type { Binding } from '../net/transition.js';
-import type { Heap } from './heap.js';
-import type { Token } from './token.js';
+import type { ArcModel, TransitionModel, Value } from '../../net/model.js';
+import type { Binding } from '../../net/transition.js';
+import type { Heap } from '../heap.js';
+import type { Token } from '../token.js';
 
 /** Ends a guard that reads a stand-in. It is made once, since taking a stack trace costs more than a search. */
 const NOT_HERE = new Error('This token is in another partition. The guard is asked again once it is here.');

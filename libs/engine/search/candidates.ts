@@ -1,9 +1,9 @@
 /** The search at one arc: it tries the bucket's tokens in order, and parks those that cannot be part of any binding. */
-import { Bucket, type Cause, Group, WaitQueue } from './bucket.js';
+import { Bucket, type Cause, Group, WaitQueue } from '../bucket.js';
+import type { Entry } from '../token.js';
 import type { Step } from './plan.js';
 import { FOUND, type Search } from './search-state.js';
 import { tryGroup } from './subsets.js';
-import type { Entry } from './token.js';
 
 /** For an arc whose tokens are in memory, and for any first arc. See `Search.bindArc`. */
 export function bindResident(search: Search, step: Step, size: number, countReads: number): number {

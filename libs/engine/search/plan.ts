@@ -1,17 +1,17 @@
 /** A transition's arcs and guards, prepared for the search. */
-import { messageOf, unhandled } from '../net/errors.js';
-import type { Limits } from '../net/limits.js';
-import type { ArcModel, PlaceModel, TransitionModel } from '../net/model.js';
-import type { Binding, Guard } from '../net/transition.js';
-import { ArcIndex } from './arc-index.js';
-import type { Searcher } from './bucket.js';
-import type { DiskPlace } from './disk/disk-place.js';
-import { fieldsOf, type Lookup } from './disk/table-layout.js';
+import { messageOf, unhandled } from '../../net/errors.js';
+import type { Limits } from '../../net/limits.js';
+import type { ArcModel, PlaceModel, TransitionModel } from '../../net/model.js';
+import type { Binding, Guard } from '../../net/transition.js';
+import { ArcIndex } from '../arc-index.js';
+import type { Searcher } from '../bucket.js';
+import type { DiskPlace } from '../disk/disk-place.js';
+import { fieldsOf, type Lookup } from '../disk/table-layout.js';
+import type { Token } from '../token.js';
 import { arcForEachKey, checkedKeys, KeyList } from './key-lists.js';
 import { fetchableArcs } from './look-ahead.js';
 import type { PartialBinding } from './partial-binding.js';
 import type { QueryContext } from './search-state.js';
-import type { Token } from './token.js';
 
 /** An arc (`index`) or a guard, as the search runs it. One shape for both keeps the search's inner loop monomorphic. */
 export interface Step {

@@ -1,14 +1,14 @@
 /** What the parts of the search for a binding share. `query.ts` runs it. */
-import type { Limits } from '../net/limits.js';
-import type { TransitionModel } from '../net/model.js';
-import type { Bucket, Cause } from './bucket.js';
-import type { DiskSearch } from './disk/disk-search.js';
-import type { Marking } from './marking.js';
+import type { Limits } from '../../net/limits.js';
+import type { TransitionModel } from '../../net/model.js';
+import type { Bucket, Cause } from '../bucket.js';
+import type { DiskSearch } from '../disk/disk-search.js';
+import type { Marking } from '../marking.js';
+import type { Timers } from '../timers.js';
+import type { Token } from '../token.js';
 import type { PartialBinding } from './partial-binding.js';
 import type { Step } from './plan.js';
 import type { SkipStack } from './skip-stack.js';
-import type { Timers } from './timers.js';
-import type { Token } from './token.js';
 
 /** Success. Any other result of a step is a conflict set: the arcs whose tokens caused the failure, one bit a slot. */
 export const FOUND = -1;
@@ -17,8 +17,11 @@ export const FOUND = -1;
 export interface Fetching {
   /** `isFirst` says that the binding has no stand-in yet. */
   mayFetch(bucket: Bucket, key: unknown, isFirst: boolean): boolean;
-  /** The search's binding is whole, but for a stand-in from each of these buckets. */
-  wish(search: Search, lacking: readonly Bucket[]): void;
+  /**
+   * The search's binding is whole, but for a stand-in from each of these buckets. Returns whether the search should pause,
+   * so that the fetch can begin, and set its tokens here aside, before later bindings count on the same ones.
+   */
+  wish(search: Search, lacking: readonly Bucket[]): boolean;
 }
 
 export interface QueryContext {
@@ -43,7 +46,7 @@ export interface Search {
   /** The part of the last conflict set where the individual token matters, as to a guard, and not just its joined fields. */
   readonly exact: number;
   readonly disk: DiskSearch | undefined;
-  /** Whether `interrupt` has been called. */
+  /** Whether `interrupt` has been called, or the search pauses for a wish. */
   readonly isInterrupted: boolean;
   /** Runs the steps from `at` on. Returns `FOUND` or a conflict set. */
   solve(at: number): number;

@@ -6,23 +6,23 @@
  * alone, that arc's tokens are parked (see `bucket.ts`) until the cause changes. So a blocked token is looked at once,
  * and then costs nothing.
  */
-import { isComputed } from '../net/arcs.js';
-import { messageOf } from '../net/errors.js';
-import type { ArcModel, TransitionModel, Value } from '../net/model.js';
-import type { Scalar } from '../net/place.js';
-import type { ArcIndex } from './arc-index.js';
-import type { Bucket, Cause, Searcher } from './bucket.js';
+import { isComputed } from '../../net/arcs.js';
+import { messageOf } from '../../net/errors.js';
+import type { ArcModel, TransitionModel, Value } from '../../net/model.js';
+import type { Scalar } from '../../net/place.js';
+import type { ArcIndex } from '../arc-index.js';
+import type { Bucket, Cause, Searcher } from '../bucket.js';
+import type { DiskSearch } from '../disk/disk-search.js';
+import { bindFromDisk } from '../disk/later-arcs.js';
+import { probeOf, valueAt } from '../join-key.js';
+import { NOT_RESIDENT, oldestOf, type Token } from '../token.js';
 import { bindResident, reportShortage } from './candidates.js';
-import type { DiskSearch } from './disk/disk-search.js';
-import { bindFromDisk } from './disk/later-arcs.js';
-import { probeOf, valueAt } from './join-key.js';
 import { checkedKeys } from './key-lists.js';
 import { LookAhead } from './look-ahead.js';
 import { PartialBinding } from './partial-binding.js';
 import { ask, checkedCount, plan, type Step } from './plan.js';
 import { FOUND, type QueryContext, type Search } from './search-state.js';
 import { SkipStack } from './skip-stack.js';
-import { NOT_RESIDENT, oldestOf, type Token } from './token.js';
 
 /** One transition's search. It keeps an index for each arc, and after a failure sleeps until one of them changes. */
 export class Query implements Searcher, Search {
@@ -44,6 +44,8 @@ export class Query implements Searcher, Search {
   disk: DiskSearch | undefined = undefined;
   /** After a `find` that failed: it has read as much as one step may, and there may still be a binding. */
   unfinished = false;
+  /** After a `find` that failed: it has paused for a wish (see `Fetching.wish`), and there may still be a binding. */
+  hasWished = false;
   /** Whether `peek` has found a binding. Its tokens should stay in memory, or finding it again might take several steps. */
   isHeldBack = false;
   /** Whether a guard has refused a binding, or a count has been computed. Other code might decide otherwise. */
@@ -79,7 +81,7 @@ export class Query implements Searcher, Search {
   }
 
   get isInterrupted(): boolean {
-    return this.disk?.pending !== undefined;
+    return this.hasWished || this.disk?.pending !== undefined;
   }
 
   /** After `find`: for each arc that drains a pool (see `Step.drains`), its bucket and the time of its oldest bound token. */
@@ -113,7 +115,7 @@ export class Query implements Searcher, Search {
   find(): boolean {
     this.isHeldBack = false;
     if (this.disk ? this.searchWithDisk(this.disk) : this.search()) return true;
-    if (this.unfinished) return false;
+    if (this.unfinished || this.hasWished) return false;
     this.awake = false;
     for (const cause of this.causes) reportShortage(this, cause);
     return false;
@@ -121,7 +123,8 @@ export class Query implements Searcher, Search {
 
   /** As `find`, for a caller that will not fire the binding and may ask again. */
   peek(): boolean {
-    this.isHeldBack = this.find();
+    do this.isHeldBack = this.find();
+    while (this.hasWished);
     return this.isHeldBack;
   }
 
@@ -129,8 +132,9 @@ export class Query implements Searcher, Search {
     if (this.causes.length > 0) this.causes.length = 0;
     this.fault = undefined;
     this.thrown = undefined;
+    this.hasWished = false;
     this.searches++;
-    return this.solve(0) === FOUND;
+    return this.solve(0) === FOUND && !this.hasWished;
   }
 
   private searchWithDisk(disk: DiskSearch): boolean {
@@ -157,7 +161,7 @@ export class Query implements Searcher, Search {
 
   solve(at: number): number {
     if (at === this.steps.length) {
-      if (this.partial.standIns) this.context.fetching?.wish(this, this.lookAhead.lacking);
+      if (this.partial.standIns) this.hasWished = this.context.fetching!.wish(this, this.lookAhead.lacking);
       this.depth = this.transition.arcs.length;
       return FOUND;
     }

@@ -4,13 +4,13 @@
  * When such an arc has no token, the search goes on with a *stand-in*: a token that has only the joined fields. If a later
  * step fails all the same, nothing is worth fetching. If none does, the partition is told, and the search fails as usual.
  */
-import { isComputed } from '../net/arcs.js';
-import type { ArcModel, TransitionModel } from '../net/model.js';
-import type { Bucket } from './bucket.js';
-import { probeOf } from './join-key.js';
+import { isComputed } from '../../net/arcs.js';
+import type { ArcModel, TransitionModel } from '../../net/model.js';
+import type { Bucket } from '../bucket.js';
+import { probeOf } from '../join-key.js';
+import { Token } from '../token.js';
 import type { Step } from './plan.js';
 import { FOUND, type Search } from './search-state.js';
-import { Token } from './token.js';
 
 export function isStandIn({ id, tenure }: Token): boolean {
   return tenure === 'copy' && id === 0;
