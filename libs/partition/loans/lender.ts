@@ -174,12 +174,13 @@ export class Lender implements PlaceListener {
   /** Ends a step: offers what no firing here took. */
   offerIdle(): void {
     for (const group of [...this.changed]) {
-      for (const watch of group.watches.filter(({ wantsOffer }) => wantsOffer)) {
+      group.offerInRounds(this.engine, this.changed, (watch) => {
         const most = Math.max(MIN_OFFER, watch.need, watch.offered.size);
         group.absent?.load(most - watch.unseen.size);
         const tokens = watch.someUnseen(most);
         if (tokens.length > 0) this.offer(watch, tokens, false);
-      }
+        return tokens.length > 0;
+      });
       if (!group.awaitsDisk) this.changed.delete(group);
     }
   }

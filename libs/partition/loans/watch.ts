@@ -5,7 +5,9 @@ import type { PlaceModel } from '../../net/model.js';
 import type { Link } from '../messaging/link.js';
 import type { Where } from '../messaging/messages.js';
 
-export const FIRST_BREADTH = 3;
+export const FIRST_BREADTH = 1;
+/** The time between two rounds of asking or of offering, as a share of the limit `loanStayMs`. */
+export const ROUND_STAYS = 0.1;
 
 /** A subscription to other partitions' tokens of one place that have certain values, as the borrower keeps it. */
 export class Watch {

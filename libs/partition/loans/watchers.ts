@@ -1,3 +1,4 @@
+import type { Engine } from '../../engine/engine.js';
 import { keyOfFields, keyOfValues } from '../../engine/join-key.js';
 import type { Marking } from '../../engine/marking.js';
 import type { Timer } from '../../engine/timers.js';
@@ -7,6 +8,7 @@ import { sizeOf } from '../../net/tokens/plain.js';
 import type { Link } from '../messaging/link.js';
 import type { Where } from '../messaging/messages.js';
 import { AbsentLendable } from './absent-lendable.js';
+import { ROUND_STAYS } from './watch.js';
 
 const MAX_OFFER_BYTES = 256 * 1024;
 
@@ -57,6 +59,9 @@ export class WatchGroup {
   turnAt = 0;
   /** For a disk place: how to find those of its tokens that are not in memory. */
   absent: AbsentLendable | undefined;
+  /** How many watchers each idle token may be offered to in the next round, and when that is due. */
+  private breadth = 1;
+  private nextRound: Timer | undefined;
 
   constructor(
     private readonly index: Map<unknown, WatchGroup>,
@@ -66,6 +71,28 @@ export class WatchGroup {
   /** Whether a watcher waits for an offer, and there may be more on disk. */
   get awaitsDisk(): boolean {
     return this.absent?.mayExist === true && this.watches.some(({ wantsOffer }) => wantsOffer);
+  }
+
+  /**
+   * Offers idle tokens to as few watchers as there are tokens, since all others would request them in vain. While they stay
+   * idle, each further round reaches twice as many. `offer` returns whether it made one. The group joins `due` when a round is.
+   */
+  offerInRounds({ timeouts, steady, limits }: Engine, due: Set<WatchGroup>, offer: (watch: Watcher) => boolean): void {
+    if (this.nextRound && !this.absent) return;
+    let left = this.absent ? Infinity : this.breadth * Math.max(1, this.tokens.size);
+    const waiting = this.watches.filter(({ wantsOffer }) => wantsOffer);
+    const served = new Set(waiting.filter((watch) => left > 0 && offer(watch) && left--));
+    if (left > 0 || waiting.every((watch) => served.has(watch) || watch.unseen.size === 0)) {
+      this.breadth = 1;
+      return;
+    }
+    this.watches.sort((a, b) => Number(served.has(a)) - Number(served.has(b)));
+    const offered = [...this.tokens];
+    this.nextRound = timeouts.at(steady + ROUND_STAYS * limits.loanStayMs, () => {
+      this.nextRound = undefined;
+      this.breadth = offered.some((token) => this.tokens.has(token)) ? this.breadth * 2 : 1;
+      due.add(this);
+    });
   }
 
   closeIfUnused(): void {

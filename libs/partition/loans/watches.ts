@@ -16,11 +16,9 @@ import type { Named, Signal, Where } from '../messaging/messages.js';
 import type { Directory } from '../routing/directory.js';
 import type { WireToken } from '../stored/parcel.js';
 import { arrivalTime } from '../stored/parcel.js';
-import { Copy, FIRST_BREADTH, Watch } from './watch.js';
+import { Copy, FIRST_BREADTH, ROUND_STAYS, Watch } from './watch.js';
 
 const MIN_SWEEP = 1024;
-/** The time between two rounds of asking, as a share of the limit `loanStayMs`. */
-const ROUND_STAYS = 0.1;
 /** How long copies that nothing waits for are kept, in case the rest of their binding turns up. */
 const KEEP_COPIES_MS = 60_000;
 
@@ -237,7 +235,8 @@ export class Watches {
       this.links.send(holder, { is: 'watch', watch: id, place: place.id, where, early, need, have });
     }
     if (!isWanted || watch.nextRound || !watch.holders.some(watch.mayAsk)) return;
-    watch.nextRound = timeouts.at(steady + ROUND_STAYS * limits.loanStayMs, () => {
+    // One that has some of the place's tokens waits a whole stay, since one of those will probably come free first.
+    watch.nextRound = timeouts.at(steady + (have > 0 ? 1 : ROUND_STAYS) * limits.loanStayMs, () => {
       watch.endRound();
       watch.breadth *= 2;
       this.touched.add(watch);

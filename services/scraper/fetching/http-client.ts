@@ -10,7 +10,7 @@ import type { Settings } from '../settings.js';
 import { publicOnly } from './addresses.js';
 
 /** Without proxies, the pool holds this many tokens for requests made from here. */
-const DIRECT_SLOTS = 64;
+export const DIRECT_SLOTS = 64;
 
 const PROXY_WANTS_PASSWORD = 407;
 

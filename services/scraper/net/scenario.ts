@@ -1,7 +1,9 @@
 /** The crawler's own net on the demo web, to verify and to simulate. Its parser is the real one. */
+
 import { mock, scenario, tokens } from 'petrimesh';
 import { HTML, type Reply, replyTo, urlsOf } from '../demo/pages.js';
 import type { Fetched } from '../fetching/fetcher.js';
+import { DIRECT_SLOTS } from '../fetching/http-client.js';
 import { readPage } from '../reading/html.js';
 import { linkTo, siteOf } from '../reading/scope.js';
 import { Settings } from '../settings.js';
@@ -53,7 +55,13 @@ export const demo = scenario(
         tokens(admitted, [{ count: 0 }]),
         tokens(
           announcedProxies,
-          Array.from({ length: slots }, (_, slot) => ({ address: DIRECT, slot, listed: true, failures: 0 })),
+          // A slot that claims to be listed, and is not, would never be used.
+          Array.from({ length: slots }, (_, slot) => ({
+            address: DIRECT,
+            slot,
+            listed: slot < DIRECT_SLOTS,
+            failures: 0,
+          })),
         ),
         tokens(
           seen,

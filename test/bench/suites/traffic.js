@@ -75,7 +75,7 @@ const trial =
 export const trials = {
   '1 partition': trial(1),
   ...Object.fromEntries([16, 64, 256].map((count) => [`${count} partitions`, trial(count)])),
-  ...Object.fromEntries([16, 64].map((count) => [`${count} partitions, 2 proxies each`, trial(count, 2)])),
+  ...Object.fromEntries([16, 64, 256].map((count) => [`${count} partitions, 1 proxy each`, trial(count, 1)])),
 };
 export const goals = (figures) =>
   Object.entries(figures).map(([name, each]) => ({ what: `messages to lend, ${name}`, is: each['to lend'], most: 1 }));
