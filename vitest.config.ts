@@ -15,6 +15,7 @@ export default defineConfig(({ mode }) => ({
   resolve: {
     alias: [
       { find: /^petrimesh$/, replacement: source('libs/net/index.ts') },
+      { find: /^petrimesh\/parts$/, replacement: source('libs/parts/index.ts') },
       { find: /^petrimesh\/run$/, replacement: source('services/worker/index.ts') },
       { find: /^petrimesh\/client$/, replacement: source('services/client/index.ts') },
       { find: /^petrimesh\/verify$/, replacement: source('libs/verify/index.ts') },

@@ -7,7 +7,7 @@ import { ROOT } from './support/command.js';
 /** Each may import only from itself and from those after it. */
 const LAYERS = [
   ...['cli', 'scraper', 'databuild', 'command', 'gateway', 'client', 'worker'].map((name) => `services/${name}`),
-  ...['files', 'verify', 'draw', 'sim', 'admin', 'backends', 'runtime', 'partition', 'engine', 'net'].map(
+  ...['parts', 'files', 'verify', 'draw', 'sim', 'admin', 'backends', 'runtime', 'partition', 'engine', 'net'].map(
     (name) => `libs/${name}`,
   ),
 ];
@@ -89,6 +89,13 @@ test("the applications' nets and effects use only the public API, and the reader
   const isCore = (path) => /^services\/(scraper|databuild)\/(?!commands\/|routes\/|application)/.test(path);
   const used = imports.filter(([path, target]) => isCore(path) && !isCore(target));
   expect(new Set(used.map(([, target]) => layerOf(target)))).toEqual(new Set(['libs/files']));
+});
+
+test('so do the parts', () => {
+  const parts = sources.filter(({ layer }) => layer === 'libs/parts');
+  expect(new Set(parts.flatMap(({ local, packages }) => [...local.map(layerOf), ...packages]))).toEqual(
+    new Set(['libs/parts', 'petrimesh', 'zod', 'croner']),
+  );
 });
 
 test('only the list of commands knows of the applications', () => {

@@ -7,11 +7,13 @@ const SHAPES: Record<Node['is'], string> = {
   archive: 'shape=cylinder, fillcolor="#eeeeee"',
   transition: 'shape=box, fillcolor="#e3ecf7"',
   effect: 'shape=box, fillcolor="#c5d9f1", penwidth=2',
+  subnet: 'shape=box3d, fillcolor="#e6f2e0"',
 };
 const HEADS: Record<Arrow['is'], string> = {
   take: 'normal',
   put: 'normal',
   read: 'none',
+  update: 'diamond',
   unless: 'odot',
   cancelledBy: 'tee',
 };

@@ -1,11 +1,15 @@
 /** Lays a net out for the dashboard's live drawing. Graphviz is given only numbered nodes, so no name needs escaping. */
 
+interface Member {
+  readonly name: string;
+  readonly subnet?: string | null;
+}
+
 interface Graph {
-  readonly places: readonly { readonly name: string }[];
-  readonly transitions: readonly {
-    readonly name: string;
+  readonly places: readonly Member[];
+  readonly transitions: readonly (Member & {
     readonly arcs: readonly { readonly kind: string; readonly place: string }[];
-  }[];
+  })[];
 }
 
 /** In pixels. `x` and `y` are its centre. */
@@ -19,6 +23,8 @@ export interface Box {
 export interface Layout {
   readonly width: number;
   readonly height: number;
+  /** The subnets that are closed. Their places and transitions have the same box. */
+  readonly subnets: readonly (Box & { readonly name: string })[];
   /** In the graph's order. */
   readonly places: readonly Box[];
   readonly transitions: readonly Box[];
@@ -35,7 +41,15 @@ const PIXELS_PER_INCH = 72;
 const LETTER_PIXELS = 7.4;
 const MAX_LETTERS = 28;
 
-export async function layOut({ places, transitions }: Graph): Promise<Layout> {
+export async function layOut({ places, transitions }: Graph, open: readonly string[] = []): Promise<Layout> {
+  const closed = [...new Set([...places, ...transitions].flatMap(({ subnet }) => subnet ?? []))].filter(
+    (name) => !open.includes(name),
+  );
+  const idsOf = (members: readonly Member[], letter: string) =>
+    members.map(({ subnet }, i) =>
+      closed.includes(subnet as string) ? `s${closed.indexOf(subnet as string)}` : `${letter}${i}`,
+    );
+  const [placeIds, transitionIds] = [idsOf(places, 'p'), idsOf(transitions, 't')];
   const node = (id: string, name: string, padding: number) => {
     const width = Math.max(9, Math.min(MAX_LETTERS, name.length)) * LETTER_PIXELS + padding;
     return `${id} [width=${width / PIXELS_PER_INCH}]`;
@@ -44,20 +58,21 @@ export async function layOut({ places, transitions }: Graph): Promise<Layout> {
     places.flatMap(({ name }, place) => {
       const has = (...kinds: string[]) => arcs.some((arc) => arc.place === name && kinds.includes(arc.kind));
       // A transition that takes nothing is positioned by the places that it reads.
-      const takes = has('take') || (has('read') && !arcs.some(({ kind }) => kind === 'take'));
-      const both = has('take') && has('put');
+      const takes = has('take', 'update') || (has('read') && !arcs.some(({ kind }) => kind === 'take'));
+      const both = (has('take') && has('put')) || has('update');
       // A resource goes below the transition, so that the picture follows the work and not what it borrows.
       const above = takes && (!both || arcs[0]?.place === name);
-      return takes || has('put') ? { place, transition, above, both, drawn: has('take', 'put') } : [];
+      const ends = [placeIds[place], transitionIds[transition]];
+      if (!(takes || has('put')) || ends[0] === ends[1]) return [];
+      return { place, transition, ends: above ? ends : ends.reverse(), both, drawn: has('take', 'put', 'update') };
     }),
   );
   const dot = [
-    'digraph { graph [nodesep=0.18, ranksep=0.32]; node [shape=box, label="", fixedsize=true, height=0.56]; edge [arrowhead=none]',
-    ...places.map(({ name }, i) => node(`p${i}`, name, 26)),
-    ...transitions.map(({ name }, i) => node(`t${i}`, name, 14)),
-    ...joins.map(({ place, transition, above }) =>
-      above ? `p${place} -> t${transition}` : `t${transition} -> p${place}`,
-    ),
+    'strict digraph { graph [nodesep=0.18, ranksep=0.32]; node [shape=box, label="", fixedsize=true, height=0.56]; edge [arrowhead=none]',
+    ...places.flatMap(({ name }, i) => (placeIds[i] === `p${i}` ? node(`p${i}`, name, 26) : [])),
+    ...transitions.flatMap(({ name }, i) => (transitionIds[i] === `t${i}` ? node(`t${i}`, name, 14) : [])),
+    ...closed.map((name, i) => node(`s${i}`, name, 26)),
+    ...joins.map(({ ends }) => ends.join(' -> ')),
     '}',
   ];
   const graphviz = await (await import('@viz-js/viz')).instance();
@@ -75,12 +90,13 @@ export async function layOut({ places, transitions }: Graph): Promise<Layout> {
   return {
     width,
     height,
-    places: places.map((_, i) => boxOf(`p${i}`)),
-    transitions: transitions.map((_, i) => boxOf(`t${i}`)),
+    subnets: closed.map((name, i) => ({ name, ...boxOf(`s${i}`) })),
+    places: placeIds.map(boxOf),
+    transitions: transitionIds.map(boxOf),
     edges: joins
       .filter(({ drawn }) => drawn)
-      .map(({ place, transition, above, both }) => {
-        const row = rowsByName.get(above ? `p${place} t${transition}` : `t${transition} p${place}`) as string[];
+      .map(({ place, transition, ends, both }) => {
+        const row = rowsByName.get(ends.join(' ')) as string[];
         const points = Array.from({ length: Number(row[3]) }, (_, i) => [
           pixels(row[4 + 2 * i]),
           height - pixels(row[5 + 2 * i]),

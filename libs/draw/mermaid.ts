@@ -7,12 +7,14 @@ const SHAPES: Record<Node['is'], [string, string]> = {
   archive: ['[(', ')]'],
   transition: ['[', ']'],
   effect: ['[[', ']]'],
+  subnet: ['{{', '}}'],
 };
 /** For each kind: the link within a partition, and the one across partitions. */
 const LINKS: Record<Arrow['is'], [string, string]> = {
   take: ['-->', '-.->'],
   put: ['-->', '-.->'],
   read: ['---', '-.-'],
+  update: ['<-->', '<-.->'],
   unless: ['--o', '-.-o'],
   cancelledBy: ['--x', '-.-x'],
 };

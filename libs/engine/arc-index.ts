@@ -90,7 +90,8 @@ export class ArcIndex {
     const bucket = this.bucketOf(token.value);
     if (bucket === undefined) return;
     if (this.groupFields === undefined) {
-      bucket.add(new Entry(token), token.rank, token.id);
+      const isByAge = this.arc.waitedMs !== undefined && !this.isOnDisk;
+      bucket.add(new Entry(token), isByAge ? token.at : token.rank, token.id);
       if (wakes) bucket.wake();
       return;
     }
@@ -136,6 +137,17 @@ export class ArcIndex {
     if (change > 0 || !isNews || bucket?.present) return;
     bucket?.wake();
     this.searcher.changed(this.arc, token.value);
+  }
+
+  /** Whether a search that would bind this token waits to be tried again. */
+  awaits({ value }: Token): boolean {
+    return fitsConstants(this.arc, value) && this.bucketOf(value)?.awaited === true;
+  }
+
+  /** The buckets that are empty, and that a binding waits for. */
+  *lacking(): Generator<Bucket> {
+    for (const bucket of this.onlyBucket ? [this.onlyBucket] : this.buckets.values())
+      if (bucket.size === 0 && bucket.awaited) yield bucket;
   }
 
   /** The buckets in which a search has found too little, and to which nothing has come since. */

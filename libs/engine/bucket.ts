@@ -97,7 +97,7 @@ export class Bucket extends Heap {
     /** Stands for its joined values. A bucket that is dropped and made again has the same. */
     readonly joinKey: unknown,
   ) {
-    super(arc.place.order?.descending);
+    super(arc.waitedMs === undefined && arc.place.order?.descending);
   }
 
   /** Whether a parked group or the search itself waits for this bucket to change. */

@@ -5,7 +5,7 @@ import { Pager } from './disk/pager.js';
 import { BUCKET_BYTES, GROUP_BYTES } from './footprint.js';
 import { Marking } from './marking.js';
 import { Query } from './search/query.js';
-import type { Fetching, QueryContext } from './search/search-state.js';
+import type { DefaultTokens, Fetching, QueryContext } from './search/search-state.js';
 import { Timers } from './timers.js';
 
 export interface EngineOptions {
@@ -50,6 +50,10 @@ export class Engine implements QueryContext {
   lacks: (bucket: Bucket) => void = () => {};
   /** Set by the partition while it has peers to fetch tokens from. */
   fetching: Fetching | undefined = undefined;
+  /** Set by the partition. */
+  defaults: DefaultTokens | undefined = undefined;
+  /** The queries of times to live. */
+  expiring: readonly Query[] = [];
   private readonly clockLead: () => number;
   private levels: readonly PriorityLevel[] = [];
 
@@ -79,7 +83,8 @@ export class Engine implements QueryContext {
   /** The wall-clock time at which the next delay ends or timer is due. */
   get nextWake(): number {
     const delayEnd = Math.min(this.marking.nextDelayEnd, this.pager?.nextDelayEnd ?? Infinity);
-    return Math.min(delayEnd, this.timers.next, this.wallTimeOf(this.timeouts.next));
+    const expiry = this.expiring.reduce((time, { wakesAt }) => Math.min(time, wakesAt), Infinity);
+    return Math.min(delayEnd, expiry, this.timers.next, this.wallTimeOf(this.timeouts.next));
   }
 
   wallTimeOf(steady: number): number {
@@ -92,6 +97,11 @@ export class Engine implements QueryContext {
     this.steady = Math.max(now - this.clockLead(), this.steady);
     this.timers.advance(this.now);
     this.timeouts.advance(this.steady);
+    for (const query of this.expiring) {
+      if (query.wakesAt > this.now) continue;
+      query.wakesAt = Infinity;
+      query.wake();
+    }
   }
 
   /** The query that holds the next binding, among the transitions that `mayStart`. */
@@ -152,6 +162,7 @@ export class Engine implements QueryContext {
     for (const query of added) this.pager?.attach(query);
     for (const index of added.flatMap((query) => query.indexes)) this.marking.addIndex(index);
     this.queries = [...this.queries, ...added];
+    this.expiring = this.queries.filter(({ transition }) => transition.arcs[0]?.waitedMs !== undefined);
     const priorityOf = (query: Query) => query.transition.definition.priority;
     this.levels = [...new Set(this.queries.map(priorityOf))]
       .sort((a, b) => b - a)

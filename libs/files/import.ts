@@ -5,7 +5,9 @@ import { fileURLToPath, pathToFileURL } from 'node:url';
 
 export type Exports = Readonly<Record<string, unknown>>;
 
-const ENTRIES = ['/run', '/verify', '/client', '/crawler', '/databuild', ''].map((path) => `petrimesh${path}`);
+const ENTRIES = ['/parts', '/run', '/verify', '/client', '/crawler', '/databuild', ''].map(
+  (path) => `petrimesh${path}`,
+);
 const OWN_CODE = fileURLToPath(new URL('../..', import.meta.url));
 
 export async function importModule(path: string): Promise<Exports> {

@@ -1,12 +1,14 @@
 /** Small questions about a transition's arcs. */
 import { unhandled } from './errors.js';
 import type { ArcKind, ArcModel, OutcomeModel, PlaceModel, TransitionModel } from './model.js';
+import type { ArcDefinition } from './transition.js';
 
 /** Whether such an arc binds tokens, and so has a slot. The others only test whether a token is present. */
 export function bindsTokens(kind: ArcKind): boolean {
   switch (kind) {
     case 'take':
     case 'read':
+    case 'update':
       return true;
     case 'unless':
     case 'cancelledBy':
@@ -14,6 +16,16 @@ export function bindsTokens(kind: ArcKind): boolean {
     default:
       return unhandled(kind);
   }
+}
+
+/** Whether the arc gives its transition its key, if no earlier one has (S3). `slot` counts the earlier arcs that bind tokens. */
+export function givesKey({ kind, place, keys }: ArcDefinition, slot: number): boolean {
+  return bindsTokens(kind) && place.key !== undefined && !keys && (kind !== 'update' || slot === 0);
+}
+
+/** The places that it puts to beside its outcomes: for its parts, and between its tries. */
+export function sidePutsOf({ uses, tickets }: TransitionModel): PlaceModel[] {
+  return [...uses.flatMap(({ puts }) => [...(puts?.values() ?? [])]), ...(tickets ? [tickets.place] : [])];
 }
 
 /** Whether the net's code decides how many tokens the arc binds. */

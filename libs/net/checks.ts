@@ -1,5 +1,6 @@
 /** Run-time checks on the arguments of the definition API, for callers that TypeScript has not checked. */
-import { PetrimeshError, refuse } from './errors.js';
+import { type Duration, milliseconds } from './duration.js';
+import { messageOf, PetrimeshError, refuse } from './errors.js';
 
 const MAX_NAME_LENGTH = 128;
 
@@ -23,6 +24,14 @@ export function checkOptions(where: string, options: unknown, known: readonly st
 export function checkCount(where: string, what: string, value: unknown, min = 1): void {
   if (Number.isSafeInteger(value) && (value as number) >= min) return;
   refuse(`${where}: ${what} must be a whole number, ${min} or more, not ${String(value)}.`);
+}
+
+export function checkDuration(where: string, duration: Duration): number {
+  try {
+    return milliseconds(duration);
+  } catch (error) {
+    return refuse(`${where}: ${messageOf(error)}`);
+  }
 }
 
 export function checkFunction(where: string, what: string, value: unknown): void {

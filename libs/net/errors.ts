@@ -57,18 +57,21 @@ export interface ErrorDetails {
   readonly name?: string;
   readonly code?: string | number;
   readonly cause?: ErrorDetails;
+  /** A `retry` waits at least so long. */
+  readonly retryAfterMs?: number;
 }
 
 export function detailsOf(thrown: unknown, depth = 0): ErrorDetails {
   const message = messageOf(thrown);
   try {
-    const { name, code, cause } = Object(thrown);
+    const { name, code, cause, retryAfterMs } = Object(thrown);
     return {
       message,
       ...(typeof name === 'string' && { name: messageOf(name) }),
       ...(typeof code === 'string' && { code: messageOf(code) }),
       // Adding 0 turns -0, which no token can hold, into 0.
       ...(Number.isFinite(code) && { code: code + 0 }),
+      ...(Number.isFinite(retryAfterMs) && retryAfterMs > 0 && { retryAfterMs }),
       ...(cause != null && depth < MAX_CAUSES && { cause: detailsOf(cause, depth + 1) }),
     };
   } catch {

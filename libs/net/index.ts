@@ -1,10 +1,14 @@
 /** The API for writing nets. */
 export { type Duration, milliseconds } from './duration.js';
 export { type ErrorCode, PetrimeshError } from './errors.js';
+export type { RetryOptions } from './flatten/retry.js';
+export { type Subnet, subnet } from './flatten/subnet.js';
+export type { Part, Use, UseContext, UseOptions } from './flatten/use.js';
 export { type Migration, migration } from './migration.js';
 export { type Configurable, compose, configurable, type Net, net } from './net.js';
 export {
   after,
+  type Field,
   type Frozen,
   type Many,
   many,

@@ -1,8 +1,9 @@
 /** A net after its definition has been checked: what the engine, and any other reader of nets, works from. */
 import type { StandardSchemaV1 } from '@standard-schema/spec';
+import type { Tickets } from './flatten/generated.js';
 import type { NetOptions } from './net.js';
 import type { Place, Scalar, Tokens } from './place.js';
-import type { Binding, Effect, Guard, TransitionDefinition } from './transition.js';
+import type { ArcDefinition, Binding, Effect, Guard, TransitionDefinition } from './transition.js';
 
 /** A token's checked, frozen data. */
 export type Value = Readonly<Record<string, unknown>>;
@@ -27,6 +28,10 @@ export interface PlaceModel {
   readonly keepMs: number | undefined;
   /** Its tokens may live on disk. Never true of an external place, whose tokens are only borrowed. */
   readonly disk: boolean;
+  /** For a place with a `default` (S19). `register` has a token for each key whose own is stored, here or on loan. */
+  defaults: { readonly register: PlaceModel; of(key: unknown): unknown } | undefined;
+  /** The outermost subnet that it was made in. */
+  readonly subnet: string | undefined;
   /** It belongs to a net that is deployed separately, so this net can only borrow its tokens. */
   readonly external: boolean;
   /** Whether it is among its net's `inputs`, and `outputs`. */
@@ -54,7 +59,7 @@ export type CountModel =
   | { readonly kind: 'keys'; readonly keys: (binding: Binding) => unknown };
 
 /**
- * The kinds of input arc. `take` and `read` bind tokens; `unless` and `cancelledBy` only test whether any is present.
+ * The kinds of input arc. `take`, `read` and `update` bind tokens; `unless` and `cancelledBy` only test whether any is present.
  *
  * To add a kind, add it here, and give it a method in `transition.ts` and `transition-types.ts`. The compiler then
  * stops in:
@@ -70,7 +75,7 @@ export type CountModel =
  * A kind that removes tokens concerns more. Read `partition/firing/firings.ts` and `verify/net/net-space.ts`, which carry
  * firings out, and every use of `takesOf` and of `'take'`: `check`'s invariants, migrations and backups count on those.
  */
-export type ArcKind = 'take' | 'read' | 'unless' | 'cancelledBy';
+export type ArcKind = 'take' | 'read' | 'update' | 'unless' | 'cancelledBy';
 
 export interface ArcModel {
   readonly kind: ArcKind;
@@ -82,6 +87,11 @@ export interface ArcModel {
   readonly constants: readonly { readonly field: string; readonly value: Scalar }[];
   readonly early: boolean;
   readonly count: CountModel | undefined;
+  readonly update: ArcDefinition['update'];
+  readonly use: ArcDefinition['use'];
+  /** The places that its part puts to. */
+  readonly puts: ReadonlyMap<Place<unknown>, PlaceModel> | undefined;
+  readonly waitedMs: number | undefined;
   /** Whether its tokens may belong to another key, and so be held by another partition. */
   remote: boolean;
 }
@@ -107,9 +117,16 @@ export interface TransitionModel {
   readonly definition: TransitionDefinition;
   /** Arcs and guards in the order in which they are tried. */
   readonly steps: readonly (ArcModel | Guard)[];
-  /** The `take` and `read` arcs, by slot. */
+  /** The arcs that bind tokens, by slot. Those of parts come last. */
   readonly arcs: readonly ArcModel[];
   readonly cancels: readonly ArcModel[];
+  /** Its `update` arcs, and those among them that stand for parts. */
+  readonly updates: readonly ArcModel[];
+  readonly uses: readonly ArcModel[];
+  /** Given if a firing may have several tries. See `flatten/generated.ts`. */
+  readonly tickets: Tickets<PlaceModel> | undefined;
+  /** Given if it takes the tickets of another transition's firings. */
+  readonly resumes: TransitionModel | undefined;
   /** Where its key comes from. Without one it fires at the home key. */
   readonly key: Source | undefined;
   readonly effect: Effect | undefined;

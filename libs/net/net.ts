@@ -1,11 +1,13 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { checkFunction, checkName, checkOptions, isKind, isRecord } from './checks.js';
-import { compile } from './compile/compile.js';
+import { compile, listedPlaces } from './compile/compile.js';
 import { refuse } from './errors.js';
+import { type FlatTransition, Flattener } from './flatten/flatten.js';
+import { seedsOf } from './flatten/generated.js';
+import type { Subnet } from './flatten/subnet.js';
 import type { Migration } from './migration.js';
 import type { Model } from './model.js';
 import { definitionOf, type Place, type PlaceDefinition, type Tokens } from './place.js';
-import type { TransitionDefinition } from './transition.js';
 import type { Transition } from './transition-types.js';
 
 export interface Net {
@@ -14,9 +16,12 @@ export interface Net {
 }
 
 export interface NetOptions {
-  transitions: readonly Transition[];
+  /** The parts that its transitions use need not be listed. */
+  transitions: readonly (Transition | Subnet)[];
   /** Put once, when the net first runs on a store. */
   initial?: readonly Tokens[];
+  /** Each is put once, when code that has its name first runs. So a deployment can add tokens to a running net. */
+  seeds?: Record<string, readonly Tokens[]>;
   /** Places that HTTP callers and other nets may put to. */
   inputs?: readonly Place<unknown>[];
   /** Places that HTTP callers and other nets may take from. */
@@ -30,9 +35,9 @@ export interface NetOptions {
 }
 
 /** One call of `net`. A composed net has several. */
-export interface Part {
+export interface Component {
   readonly name: string;
-  readonly transitions: readonly TransitionDefinition[];
+  readonly transitions: readonly FlatTransition[];
   readonly initial: readonly Tokens[];
   readonly inputs: readonly PlaceDefinition[];
   readonly outputs: readonly PlaceDefinition[];
@@ -42,13 +47,22 @@ export interface Part {
 }
 
 export interface NetDefinition extends Net {
-  readonly parts: readonly Part[];
+  readonly parts: readonly Component[];
 }
 
 export function net(name: string, definition: NetOptions): Net {
   checkName('a net', name);
   const where = `Net '${name}'`;
-  checkOptions(where, definition, ['transitions', 'initial', 'inputs', 'outputs', 'imports', 'migrations', 'setup']);
+  checkOptions(where, definition, [
+    'transitions',
+    'initial',
+    'seeds',
+    'inputs',
+    'outputs',
+    'imports',
+    'migrations',
+    'setup',
+  ]);
   const { transitions, initial = [], inputs = [], outputs = [], imports = {}, migrations = [], setup } = definition;
   const list = (what: string, items: unknown): unknown[] =>
     Array.isArray(items) ? items : refuse(`${where}: ${what} must be a list.`);
@@ -56,11 +70,15 @@ export function net(name: string, definition: NetOptions): Net {
     list(what, items).map((item) => definitionOf(`${where}, ${what}`, item));
   if (setup !== undefined) checkFunction(where, 'setup', setup);
   if (!isRecord(imports)) refuse(`${where}: write imports as { otherNet: [place] }.`);
-  const part: Part = {
+  const flat = new Flattener(where);
+  for (const item of list('transitions', transitions)) flat.add(item);
+  if (definition.seeds !== undefined) flat.add(seedsOf(where, definition.seeds, checkedMarking));
+  const all = [{ initial, inputs }, ...flat.subnets];
+  const part: Component = {
     name,
-    transitions: list('transitions', transitions).map((item) => finishedTransition(where, item)),
-    initial: checkedMarking(`${where}, initial`, initial),
-    inputs: places('inputs', inputs),
+    transitions: flat.transitions,
+    initial: all.flatMap(({ initial = [] }) => checkedMarking(`${where}, initial`, initial)),
+    inputs: all.flatMap(({ inputs = [] }) => places('inputs', inputs)),
     outputs: places('outputs', outputs),
     imports: Object.entries(imports).flatMap(([owner, items]) =>
       places(`imports of '${owner}'`, items).map((place) => ({ owner, place })),
@@ -72,6 +90,10 @@ export function net(name: string, definition: NetOptions): Net {
     ),
     setup,
   };
+  flat.addExpiries(
+    listedPlaces(part),
+    part.imports.map(({ place }) => place),
+  );
   return checkedNet(name, [part]);
 }
 
@@ -93,21 +115,13 @@ export function checkedMarking(where: string, marking: unknown): readonly Tokens
   return refuse(`${where}: expected a list such as [tokens(place, [ … ])].`);
 }
 
-function partsOf(net: unknown): readonly Part[] {
+function partsOf(net: unknown): readonly Component[] {
   return isKind(net, 'net') ? (net as NetDefinition).parts : refuse('Expected a net, made with net(name, { … }).');
 }
 
-function checkedNet(name: string, parts: readonly Part[]): NetDefinition {
+function checkedNet(name: string, parts: readonly Component[]): NetDefinition {
   compile(name, parts);
   return Object.freeze({ kind: 'petrimesh.net', name, parts });
-}
-
-function finishedTransition(where: string, item: unknown): TransitionDefinition {
-  if (isKind(item, 'transition')) return item as TransitionDefinition;
-  if (isKind(item, 'unfinished')) {
-    refuse(`${where}: transition '${(item as Transition).name}' declares no outputs. End it with .put() or .branch().`);
-  }
-  return refuse(`${where}: transitions may hold only transitions, made with transition(name).`);
 }
 
 export interface Configurable<S = unknown> {

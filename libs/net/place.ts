@@ -1,7 +1,8 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
-import { checkCount, checkName, checkOptions, isKind } from './checks.js';
+import { checkCount, checkDuration, checkFunction, checkOptions, isKind } from './checks.js';
 import { type Duration, milliseconds, signedMilliseconds } from './duration.js';
 import { refuse } from './errors.js';
+import { scoped } from './flatten/scope.js';
 import { unstorableIn } from './tokens/shape.js';
 
 export type Scalar = string | number | boolean;
@@ -9,7 +10,7 @@ export type Frozen<T> = T extends Uint8Array ? T : T extends object ? { readonly
 /** The fields of a colour that always hold a string, number or boolean. */
 export type Field<T> = { [F in keyof T & string]: T[F] extends Scalar ? F : never }[keyof T & string];
 
-export interface PlaceOptions<T> {
+export interface PlaceOptions<T, Expired = T> {
   /** The field whose value decides which partition owns a token. Without it the place is a pool. */
   key?: Field<T>;
   /** Which token is taken first; oldest first by default and among equals. */
@@ -26,6 +27,12 @@ export interface PlaceOptions<T> {
   keep?: Duration;
   /** Its tokens may live on disk, so that it can hold far more than fits in memory. It changes no rule, and needs no migration. */
   disk?: boolean;
+  /** Every key has exactly one token here: this one, until an `update` arc changes it. Only those that differ are stored. */
+  default?: (key: never) => Frozen<T>;
+  /** A token that has been available for so long leaves: for `to`, as it is or as `as` makes it, or else for good. */
+  ttl?:
+    | { after: Duration; to?: Place<T>; as?: undefined }
+    | { after: Duration; to: Place<Expired>; as: (token: Frozen<T>) => Frozen<NoInfer<Expired>> };
   /** Starts at 1. In the store, a new version is a different place, so a `migration` must move the old one's tokens. */
   version?: number;
 }
@@ -34,6 +41,8 @@ export interface PlaceOptions<T> {
 export interface Place<T, Input = unknown> {
   readonly name: string;
   readonly colour: StandardSchemaV1<Input, T>;
+  /** The field that holds a token's key, unless it is a pool. */
+  readonly key?: string | undefined;
 }
 
 /** What may be put to a place from outside the net. */
@@ -42,14 +51,15 @@ export type Accepted<T, Input> = Frozen<T> | (unknown extends Input ? never : Fr
 export interface PlaceDefinition extends Place<unknown> {
   readonly kind: 'petrimesh.place';
   readonly options: PlaceOptions<Record<string, Scalar>>;
+  readonly subnet?: string | undefined;
 }
 
-export function place<T extends object, Input = unknown>(
-  name: string,
+export function place<T extends object, Input = unknown, Expired = T>(
+  own: string,
   colour: StandardSchemaV1<Input, T>,
-  options: PlaceOptions<NoInfer<T>> = {},
+  options: PlaceOptions<NoInfer<T>, Expired> = {},
 ): Place<T, Input> {
-  checkName('a place', name);
+  const { name, subnet } = scoped('a place', own);
   const where = `Place '${name}'`;
   if (typeof colour?.['~standard']?.validate !== 'function') {
     refuse(`${where}: its colour must be a Standard Schema, such as z.object({ … }) from zod.`);
@@ -63,6 +73,8 @@ export function place<T extends object, Input = unknown>(
     'archive',
     'keep',
     'disk',
+    'default',
+    'ttl',
     'version',
   ]);
   const { key, order, unique, capacity, archive, keep, disk, version } = options;
@@ -86,9 +98,38 @@ export function place<T extends object, Input = unknown>(
   if (archive && capacity) refuse(`${where}: an archive never drains, so it cannot have a capacity. Remove one.`);
   if (disk !== undefined && typeof disk !== 'boolean') refuse(`${where}: disk must be true or false.`);
   if (archive && disk) refuse(`${where}: an archive's tokens are never in memory (S11). Remove disk.`);
+  checkDefault(where, options as PlaceDefinition['options']);
+  checkTtl(where, options as PlaceDefinition['options']);
   for (const warning of unstorableIn(name, colour)) process.emitWarning(warning, 'PetrimeshWarning');
-  const definition = { kind: 'petrimesh.place', name, colour, options: structuredClone(options) };
+  const { default: fallback, ttl, ...data } = options;
+  const copy = { ...structuredClone(data), default: fallback, ttl: ttl && { ...ttl } };
+  const definition = { kind: 'petrimesh.place', name, colour, key, subnet, options: copy };
   return Object.freeze(definition);
+}
+
+function checkDefault(where: string, options: PlaceDefinition['options']): void {
+  if (options.default === undefined) return;
+  checkFunction(where, 'default', options.default);
+  if (options.key === undefined) refuse(`${where}: default gives each key a token, so the place needs a key.`);
+  const other = (['order', 'unique', 'capacity', 'archive', 'disk', 'ttl'] as const).find((name) => options[name]);
+  if (other)
+    refuse(`${where}: with default it holds exactly one token for each key, in memory (S19). Remove ${other}.`);
+}
+
+function checkTtl(where: string, { ttl, archive, disk, order }: PlaceDefinition['options']): void {
+  if (ttl === undefined) return;
+  checkOptions(`${where}, ttl`, ttl, ['after', 'to', 'as']);
+  checkDuration(`${where}, ttl.after`, ttl.after);
+  if (ttl.to !== undefined || ttl.as !== undefined) definitionOf(`${where}, ttl.to`, ttl.to);
+  if (ttl.as !== undefined) checkFunction(where, 'ttl.as', ttl.as);
+  if (archive) refuse(`${where}: nothing is taken from an archive (S11). Use keep in place of ttl.`);
+  if (disk && order)
+    refuse(`${where}: on disk, its order would hide which token is oldest. Remove ttl, order or disk.`);
+}
+
+/** The colour of places whose tokens only Petrimesh makes. */
+export function anyRecord<T>(): StandardSchemaV1<T, T> {
+  return { '~standard': { version: 1, vendor: 'petrimesh', validate: (value) => ({ value: value as T }) } };
 }
 
 export function definitionOf(where: string, candidate: unknown): PlaceDefinition {

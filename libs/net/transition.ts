@@ -1,9 +1,12 @@
 /** The builder behind `transition()`. It checks its arguments as it runs; its static types are in `transition-types.ts`. */
-import { checkCount, checkFunction, checkName, checkOptions, isRecord } from './checks.js';
-import { type Duration, milliseconds } from './duration.js';
-import { messageOf, refuse } from './errors.js';
-import type { ArcKind } from './model.js';
+import { checkCount, checkDuration, checkFunction, checkName, checkOptions, isKind, isRecord } from './checks.js';
+import { refuse } from './errors.js';
+import { checkRetry } from './flatten/retry.js';
+import { scoped } from './flatten/scope.js';
+import type { Part, Use, UseOptions } from './flatten/use.js';
+import type { ArcKind, Value } from './model.js';
 import { definitionOf, type PlaceDefinition } from './place.js';
+import { sameData } from './tokens/plain.js';
 import type { Count, EffectContext, EffectOptions, Inputs } from './transition-types.js';
 
 /** What a transition's functions receive: each arc's token, or list of tokens, by the arc's name. */
@@ -17,6 +20,16 @@ export interface ArcDefinition {
   readonly early?: boolean;
   readonly count?: Count<Binding>;
   readonly keys?: (binding: Binding) => unknown;
+  readonly update?: (token: Value, context: { readonly binding: Binding }) => unknown;
+  /** Given if the arc stands for `.use(part)`. Its token is then in no binding that the transition's functions see. */
+  readonly use?: Use<object> & { readonly name: string };
+  /** For a `ttl`: it binds only a token that has been available for so long. */
+  readonly waitedMs?: number;
+}
+
+export interface PartUse {
+  readonly part: Part<string, keyof UseOptions>;
+  readonly options: UseOptions & { readonly key?: string | undefined };
 }
 
 export interface Guard {
@@ -38,7 +51,9 @@ export interface OutputDefinition {
 
 interface Draft {
   readonly name: string;
+  readonly subnet: string | undefined;
   readonly priority: number;
+  readonly parts: readonly PartUse[];
   readonly inputs: readonly (ArcDefinition | Guard)[];
   readonly effect?: Effect;
 }
@@ -54,6 +69,7 @@ export interface TransitionDefinition extends Draft {
 const ARC_OPTIONS: Record<ArcKind, readonly string[]> = {
   take: ['on', 'early', 'count', 'keys'],
   read: ['on', 'early'],
+  update: ['on'],
   unless: ['on'],
   cancelledBy: ['on'],
 };
@@ -77,6 +93,41 @@ class Builder {
     return this.arc('read', this.arcName(as), place, options);
   }
 
+  update(as: string, place: unknown, ...rest: unknown[]): Builder {
+    const [options, change] = (rest.length > 1 ? rest : [{}, ...rest]) as [
+      ArcDefinition,
+      TransitionDefinition['produce'],
+    ];
+    checkFunction(`${this.where}, arc '${as}'`, 'the last argument', change);
+    const update: ArcDefinition['update'] = (_, context) => change(context.binding, context);
+    const next = this.arc('update', this.arcName(as), place, options, { update });
+    const {
+      key = '',
+      options: { default: fallback },
+    } = place as PlaceDefinition;
+    if (options.on?.[key] !== undefined || this.draft.inputs.some((input) => 'as' in input && input.as)) return next;
+    // Every key has a token, so a first arc that names no key could otherwise bind without end.
+    return next.guard(`${as} differs from its default`, (binding) => {
+      const token = binding[as] as Value;
+      return !sameData(token, fallback?.(token[key] as never));
+    });
+  }
+
+  use(part: PartUse['part'], options: PartUse['options'] = {}): Builder {
+    if (!isKind(part, 'subnet') || typeof part.use !== 'function')
+      refuse(
+        `${this.where}: use() needs a part, such as semaphore(…). List other subnets among the net's transitions.`,
+      );
+    const where = `${this.where}, use(${part.name})`;
+    checkOptions(where, options, ['key', ...(part.options ?? [])]);
+    const { key, ...functions } = options;
+    if (key !== undefined && typeof key !== 'string') refuse(`${where}: write key as 'arc.field'.`);
+    for (const [name, given] of Object.entries(functions)) if (given !== undefined) checkFunction(where, name, given);
+    if (this.draft.parts.some((other) => other.part === part))
+      refuse(`${where}: it is used twice. Use it once, with a cost.`);
+    return new Builder({ ...this.draft, parts: [...this.draft.parts, { part, options }] });
+  }
+
   unless(place: unknown, options?: object): Builder {
     return this.arc('unless', undefined, place, options);
   }
@@ -95,14 +146,22 @@ class Builder {
     const where = `${this.where}, effect`;
     if (this.draft.effect) refuse(`${this.where} has two effects. Split it into two transitions.`);
     checkFunction(this.where, 'the effect', run);
-    checkOptions(where, options, ['timeout', 'concurrency', 'onInterrupt', 'holdUntilEnded']);
-    const { timeout, concurrency, onInterrupt, holdUntilEnded = false } = options;
+    checkOptions(where, options, ['timeout', 'concurrency', 'onInterrupt', 'holdUntilEnded', 'retry']);
+    const { timeout, concurrency, onInterrupt, holdUntilEnded = false, retry } = options;
+    if (retry !== undefined) checkRetry(`${where}, retry`, retry);
     const fixed =
       timeout === undefined || typeof timeout === 'function' ? undefined : checkDuration(`${where}, timeout`, timeout);
     if (concurrency !== undefined) checkCount(where, 'concurrency', concurrency);
     if (!['rerun', 'fail', undefined].includes(onInterrupt)) refuse(`${where}: onInterrupt is 'rerun' or 'fail'.`);
     if (typeof holdUntilEnded !== 'boolean') refuse(`${where}: holdUntilEnded is true or false.`);
-    const effect = { run, timeout: fixed ?? timeout, concurrency, onInterrupt, holdUntilEnded };
+    const effect = {
+      run,
+      timeout: fixed ?? timeout,
+      concurrency,
+      onInterrupt,
+      holdUntilEnded,
+      retry: retry && { ...retry },
+    };
     return new Builder({ ...this.draft, effect });
   }
 
@@ -126,10 +185,10 @@ class Builder {
     return as;
   }
 
-  private arc(kind: ArcKind, as: string | undefined, target: unknown, options: object = {}): Builder {
+  private arc(kind: ArcKind, as: string | undefined, target: unknown, options: object = {}, more = {}): Builder {
     const where = `${this.where}, arc '${as ?? kind}'`;
     checkOptions(where, options, ARC_OPTIONS[kind]);
-    const arc: ArcDefinition = { ...options, kind, as, place: definitionOf(where, target) };
+    const arc: ArcDefinition = { ...options, ...more, kind, as, place: definitionOf(where, target) };
     if (arc.on !== undefined && !isRecord(arc.on)) refuse(`${where}: write on as { field: 'arc.field' }.`);
     if (arc.keys !== undefined) {
       checkFunction(where, 'keys', arc.keys);
@@ -169,19 +228,11 @@ class Builder {
   }
 }
 
-function checkDuration(where: string, duration: Duration): number {
-  try {
-    return milliseconds(duration);
-  } catch (error) {
-    return refuse(`${where}: ${messageOf(error)}`);
-  }
-}
-
 /** Starts a transition. Add arcs and guards, perhaps an effect, and end with `put` or `branch`. */
-export function transition(name: string, options: { priority?: number } = {}): Inputs<Record<never, never>> {
-  checkName('a transition', name);
+export function transition(own: string, options: { priority?: number } = {}): Inputs<Record<never, never>> {
+  const { name, subnet } = scoped('a transition', own);
   checkOptions(`Transition '${name}'`, options, ['priority']);
   const { priority = 0 } = options;
   if (!Number.isFinite(priority)) refuse(`Transition '${name}': priority must be a finite number.`);
-  return new Builder({ name, priority, inputs: [] }) as unknown as Inputs<Record<never, never>>;
+  return new Builder({ name, subnet, priority, inputs: [], parts: [] }) as unknown as Inputs<Record<never, never>>;
 }

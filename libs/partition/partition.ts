@@ -42,10 +42,16 @@ export class Partition {
 
   /** When it next needs a step although no event has come. */
   get nextWake(): number {
-    const { engine, moves, reruns } = this.parts;
+    const { engine, moves, reruns, updates, subscriptions } = this.parts;
+    if (updates.busy) return engine.now;
     // A deadline that has passed is acted on by the next step that may fire. Until then it must not cause a step again and again.
     const pending = (steady: number) => (steady > engine.steady ? engine.wallTimeOf(steady) : Infinity);
-    return Math.min(engine.nextWake, pending(moves.nextWake), pending(reruns.nextWake));
+    return Math.min(
+      engine.nextWake,
+      pending(moves.nextWake),
+      pending(reruns.nextWake),
+      pending(subscriptions.nextWake),
+    );
   }
 
   /** Whether queries wait for more steps. They go on even while nothing may fire. */
@@ -69,6 +75,11 @@ export class Partition {
 
   get running(): readonly Firing[] {
     return this.parts.running.all;
+  }
+
+  /** Whether no effect runs. Firings may still wait for another try. */
+  get isIdle(): boolean {
+    return this.parts.running.active === 0;
   }
 
   status(): Status {
@@ -137,8 +148,10 @@ export class Partition {
   step(now: number, budget: number): Work {
     const { engine, ledger, receipts, suspended, links, lanes, memory, dispatch, loans, startRule } = this.parts;
     const { firings, reruns, importRouting, moves, queries, reporter, checkpoints, diskMigrations } = this.parts;
+    const { running, completions, updates, defaults, subscriptions } = this.parts;
     engine.advance(now);
     engine.pager?.beginStep();
+    updates.step();
     receipts.expire();
     queries.scans.step();
     if (budget > 0 && diskMigrations.underWay) diskMigrations.step(budget);
@@ -150,6 +163,7 @@ export class Partition {
       reruns.step();
     }
     importRouting.step();
+    defaults.beginStep();
     const mayStart = budget > 0 && !diskMigrations.underWay ? startRule.allows : () => false;
     loans.beginStep(mayStart);
     const unfinished = diskMigrations.underWay ? diskMigrations.busy : this.fire(budget);
@@ -159,12 +173,15 @@ export class Partition {
     const status = reporter.isAsked ? this.status() : undefined;
     loans.endStep(!unfinished && !diskMigrations.underWay, mayStart);
     this.busy ||= loans.busy;
+    defaults.endStep(loans.awaits);
     engine.sweep();
     checkpoints.step();
     // Looking for the status, lending and unloading may each have left more to read.
     if (engine.pager) this.busy ||= engine.pager.busy || engine.isSearching || loans.lender.busy;
     memory.step(this.busy);
-    firings.seal();
+    subscriptions.endStep();
+    running.seal();
+    completions.seal();
     links.seal();
     const work = ledger.seal();
     if (status) reporter.answer(work, status);
@@ -174,8 +191,8 @@ export class Partition {
   /** The state as of the last step, as facts, less what a checkpoint of the same step holds. Call it before any other event. */
   snapshot(capture?: Capture): Iterable<AnyFact>[] {
     const { model, ledger, bootstrap, receipts, claims } = this.parts;
-    const { firings, interrupted, incidents, links, importRouting, moves, lanes, pauses } = this.parts;
-    const small = [firings, interrupted, incidents, links, importRouting, moves, lanes, pauses];
+    const { completions, interrupted, incidents, links, importRouting, moves, lanes, pauses } = this.parts;
+    const small = [completions, interrupted, incidents, links, importRouting, moves, lanes, pauses];
     return [
       [[Fact.Epoch, this.ownerEpoch, structureOf(model)]],
       ledger.snapshot(model.places.filter(({ disk }) => !(capture && disk))),

@@ -3,11 +3,15 @@
  * above it in this file. Only the engine is filled yet; `recovery.ts` fills the rest.
  */
 
+import { UpdateFunctions } from '../net/updates.js';
+import { Completions } from './firing/completions.js';
 import { Firings } from './firing/firings.js';
 import { InterruptedFirings } from './firing/interrupted-firings.js';
 import { Pauses } from './firing/pauses.js';
 import { Reruns } from './firing/reruns.js';
+import { Retries } from './firing/retries.js';
 import { StartRule } from './firing/start-rule.js';
+import { Updates } from './firing/updates.js';
 import { Loans } from './loans/loans.js';
 import { MessageHandler } from './message-handler.js';
 import { Arrivals } from './messaging/arrivals.js';
@@ -32,12 +36,14 @@ import { Queries } from './requests/queries.js';
 import { Reporter } from './requests/reporter.js';
 import { RequestHandler } from './requests/request-handler.js';
 import { RoutedRequests } from './requests/routed-requests.js';
+import { Subscriptions } from './requests/subscriptions.js';
 import { Directory } from './routing/directory.js';
 import { Ownership } from './routing/ownership.js';
 import { SignalHandler } from './signal-handler.js';
 import { Bootstrap } from './startup/bootstrap.js';
 import { DiskMigrations } from './startup/disk-migrations.js';
 import { Checkpoints } from './state/checkpoints.js';
+import { Defaults } from './state/defaults.js';
 import { Incidents } from './state/incidents.js';
 import { Ledger, type Observer } from './state/ledger.js';
 import { Load } from './state/load.js';
@@ -81,6 +87,9 @@ export function buildParts(
   const incidents = new Incidents(ledger, directory);
   const load = new Load(model, engine.marking, random);
   const measures = new Measures(model, engine.marking);
+  const updateFunctions = new UpdateFunctions(limits, engine);
+  const defaults = new Defaults(model, engine, ledger, directory, ownership, updateFunctions);
+  engine.defaults = defaults;
 
   // messaging/
   const links = new Links(ledger, model.name, ownerEpoch, limits.outboxBytes);
@@ -107,14 +116,16 @@ export function buildParts(
   }
 
   // firing/
+  const completions = new Completions(model, engine, ledger, running, incidents, dispatch, memory, measures, random);
+  const updates = new Updates(ledger, directory, running, dispatch, updateFunctions, borrowed);
+  const retries = new Retries(ledger, running, dispatch);
   const firings = new Firings(
-    model,
     engine,
     ledger,
     running,
-    incidents,
-    dispatch,
-    memory,
+    completions,
+    updates,
+    retries,
     load,
     measures,
     cancellations,
@@ -192,6 +203,7 @@ export function buildParts(
     ownership,
     running,
     firings,
+    completions,
     incidents,
     links,
     lanes,
@@ -200,7 +212,19 @@ export function buildParts(
     checkpoints,
   );
   const metrics = new Metrics(ownership, running, load, measures, links, memory, moves, checkpoints);
-  const requests = new RequestHandler(ledger, names, routed, queries, claims, incidents, arrivals, reporter, metrics);
+  const subscriptions = new Subscriptions(engine, ledger);
+  const requests = new RequestHandler(
+    ledger,
+    names,
+    routed,
+    queries,
+    subscriptions,
+    claims,
+    incidents,
+    arrivals,
+    reporter,
+    metrics,
+  );
 
   // What peers send reaches the parts through these two.
   const shares = new IncomingShares(ownership, arrivals, dispatch, bootstrap);
@@ -229,6 +253,10 @@ export function buildParts(
     ...{
       checkpoints,
       diskMigrations,
+      defaults,
+      completions,
+      updates,
+      subscriptions,
       firings,
       reruns,
       interrupted,

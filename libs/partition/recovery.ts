@@ -66,8 +66,8 @@ function* suspendArriving({ model, engine: { marking }, ownership, suspended }: 
 
 /** Restores the firings and incidents, whose tokens are locked already. */
 function* restoreHolders(parts: Parts, durable: DurableState): Sliced<void> {
-  const { directory, firings, interrupted, incidents } = parts;
-  firings.restoreCounts(durable.fired);
+  const { directory, completions, interrupted, incidents } = parts;
+  completions.restoreCounts(durable.fired);
   const restored = yield* interrupted.restore(durable);
   incidents.restore(durable);
   yield* restoreReceipts(parts, durable);

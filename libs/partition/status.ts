@@ -21,15 +21,24 @@ export function statusOf(parts: Parts, busy: boolean): Status {
   if (busy || running.all.length > 0 || delayed || waiting) return 'running';
   // Bindings that exist although nothing fires: a pause or back pressure holds them.
   let held: Query[];
+  // A search that sleeps on a part may have lost its first token since.
+  for (const query of engine.queries) if (waitsForPart(query)) query.wake();
   do held = engine.queries.filter((query) => query.awake && !startRule.isHalted(query.transition) && query.peek());
   while (loans.watchInstead(startRule.allows));
   if (engine.isSearching || loans.hasWishes) return 'running';
+  if (engine.queries.some((query) => waitsForPart(query) && !startRule.isHalted(query.transition))) return 'running';
+  if (engine.expiring.some(({ wakesAt, transition }) => wakesAt < Infinity && !transition.arcs[0]?.place.background))
+    return 'running';
   // What only a pause keeps from firing is still enabled.
   if (suspended.has(PAUSED) || (pauses.any && held.some(({ transition }) => pauses.stops(transition))))
     return 'running';
   // A timer belongs to a batch that is still waiting to fill, or to a loan under way.
   if (Math.min(engine.timers.next, engine.timeouts.next) < Infinity) return 'running';
   return held.length > 0 || incidents.size > 0 ? 'stuck' : 'finished';
+}
+
+function waitsForPart({ indexes }: Query): boolean {
+  return indexes.some((index) => index.arc.use && !index.lacking().next().done);
 }
 
 function hasForwardedAll({ model, engine, links, confirmations, importRouting, incidents }: Parts): boolean {

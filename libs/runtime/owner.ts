@@ -151,7 +151,7 @@ export class Owner {
       this.state = 'draining';
       const until = (holds: () => boolean, ms: number) =>
         this.retrier.until(() => this.state === 'ended' || holds(), ms);
-      await until(() => this.partition.running.length === 0, graceMs);
+      await until(() => this.partition.isIdle, graceMs);
       this.handle(() => this.partition.stopCleanly());
       await until(() => !this.scheduled && this.store.idle && this.sender.idle, LAST_WRITES_MS);
       this.end(undefined);

@@ -7,6 +7,10 @@ export class VirtualTime {
   now = START_TIME;
   private readonly events = new Timers();
 
+  get nextEvent(): number {
+    return this.events.next;
+  }
+
   after(ms: number, event: () => void): Timer {
     return this.events.at(this.now + Math.max(0, ms), event);
   }

@@ -6,6 +6,7 @@ import { buildScenario } from '../net/scenarios/build.js';
 import type { Scenario } from '../net/scenarios/scenario.js';
 import { type CompareOptions, type Comparison, combinationsOf, compareScenarios } from '../sim/study/compare.js';
 import { type SimulateOptions, type Simulation, simulateScenario } from '../sim/study/simulate.js';
+import { startTest, type TestNet, type TestOptions } from '../sim/test-kit.js';
 import { type Checked, checkModel } from './check/check.js';
 import { type Replay, replayScenario, type Trace } from './replay.js';
 import type { Verification } from './search/report.js';
@@ -13,7 +14,17 @@ import { type VerifyOptions, verifyScenario } from './verify.js';
 
 export type { Step, Violation } from '../net/scenarios/trace.js';
 export { verifyPnml } from './verify.js';
-export type { Checked, CompareOptions, Comparison, Replay, SimulateOptions, Simulation, Verification, VerifyOptions };
+export type {
+  Checked,
+  CompareOptions,
+  Comparison,
+  Replay,
+  SimulateOptions,
+  Simulation,
+  TestNet,
+  Verification,
+  VerifyOptions,
+};
 
 type Subject<P extends object> = Scenario<P> | Net;
 /** Changes to a scenario's parameters. */
@@ -74,10 +85,19 @@ export async function replay<P extends object>(
   return replayScenario(buildScenario(subject, options.set), violation);
 }
 
+/** Starts a net in virtual time, with mocks for its effects. */
+export async function testNet<P extends object>(
+  subject: Subject<P>,
+  options: TestOptions & Params<P> = {},
+): Promise<TestNet> {
+  checkOptions('testNet()', options, ['set', 'at', 'mocks', 'partitions', 'seed', 'limits']);
+  return startTest(buildScenario(subject, options.set), options);
+}
+
 export async function draw<P extends object>(
   subject: Subject<P>,
-  options: { format?: Format } & Params<P> = {},
+  options: { format?: Format; open?: readonly string[] } & Params<P> = {},
 ): Promise<string> {
-  checkOptions('draw()', options, ['set', 'format']);
-  return drawModel(buildScenario(subject, options.set).model, options.format ?? 'svg');
+  checkOptions('draw()', options, ['set', 'format', 'open']);
+  return drawModel(buildScenario(subject, options.set).model, options.format ?? 'svg', options.open);
 }

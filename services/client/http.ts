@@ -4,6 +4,8 @@ import { fromJson, toJson } from './json.js';
 
 /** Longer than the gateway waits for a partition. */
 const TIMEOUT_MS = 30_000;
+/** The longest `wait` of one call. Node's fetch gives up on an answer after five minutes. */
+export const MAX_WAIT_MS = 240_000;
 
 export const STATUS: Record<ErrorCode, number> = {
   input: 400,
@@ -36,12 +38,22 @@ export class Http {
     this.base = gateway.origin + gateway.pathname.replace(/\/$/, '');
   }
 
-  async call<T>(method: Method, path: string, body?: unknown, headers: Record<string, string> = {}): Promise<T> {
+  async call<T>(
+    method: Method,
+    path: string,
+    body?: unknown,
+    headers: Record<string, string> = {},
+    waitMs = 0,
+  ): Promise<T> {
     const init =
       body === undefined
         ? { headers }
         : { body: toJson(body), headers: { ...headers, 'content-type': 'application/json' } };
-    const response = await this.send(path, { method, signal: AbortSignal.timeout(TIMEOUT_MS), ...init });
+    const response = await this.send(path, {
+      method,
+      signal: AbortSignal.timeout(TIMEOUT_MS + Math.ceil(waitMs)),
+      ...init,
+    });
     const bytes = await response.arrayBuffer().catch((error) => Promise.reject(this.noAnswer(error)));
     try {
       return fromJson(Buffer.from(bytes)) as T;

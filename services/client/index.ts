@@ -3,6 +3,8 @@
 import type { Claim as ClaimView } from '../../libs/admin/client/claims.js';
 import type { MarkingSummary } from '../../libs/admin/client/marking-view.js';
 import type { Page } from '../../libs/admin/client/pages.js';
+import { type Claim, nameOf, type Replying } from '../../libs/admin/client/typed-net.js';
+import { noReply } from '../../libs/admin/client/waiting.js';
 import type { Why } from '../../libs/admin/client/why.js';
 import { checkOptions } from '../../libs/net/checks.js';
 import { type Duration, milliseconds } from '../../libs/net/duration.js';
@@ -12,22 +14,16 @@ import type { Accepted, Field, Frozen, Place, Scalar } from '../../libs/net/plac
 import type { Transition } from '../../libs/net/transition-types.js';
 import type { FiringView, TokenView } from '../../libs/partition/requests/requests.js';
 import type { IncidentView } from '../../libs/partition/state/incidents.js';
-import { Http, type Method, queryOf, segment } from './http.js';
+import { Http, MAX_WAIT_MS, type Method, queryOf, segment } from './http.js';
 import { checkSurvivesJson } from './json.js';
 
-export type { FiringView, IncidentView, MarkingSummary, TokenView, Why };
+export type { Claim, FiringView, IncidentView, MarkingSummary, TokenView, Why };
 
 export interface Filter<T> {
   key?: Scalar;
   where?: { [F in Field<T>]?: T[F] };
-}
-
-export interface Claim<T> {
-  readonly tokens: readonly Frozen<T>[];
-  readonly until: Date;
-  /** Removes the tokens for good. It throws a `conflict` if the claim has ended and one has been taken since. */
-  confirm(): Promise<void>;
-  release(): Promise<void>;
+  /** If no token matches, it waits for one for so long: four minutes at most. */
+  wait?: Duration;
 }
 
 export interface RemoteNet {
@@ -40,6 +36,12 @@ export interface RemoteNet {
   /** It throws rather than leave out a partition. */
   tokens<T>(place: Place<T>, filter?: Filter<NoInfer<T>>): AsyncIterable<TokenView<Frozen<T>>>;
   values<T>(place: Place<T>, filter?: Filter<NoInfer<T>>): Promise<Frozen<T>[]>;
+  /** Puts a token to an input, and resolves to its reply. It throws an `unavailable` if none comes in time, and is safe to repeat. */
+  request<T, Input, R>(
+    input: Place<T, Input>,
+    token: NoInfer<Accepted<T, Input>>,
+    options: Replying<NoInfer<T>, R>,
+  ): Promise<Frozen<R>>;
   /** Of one of the net's outputs. Undefined if no token is available. */
   claim<T>(place: Place<T>, options?: { key?: Scalar; count?: number; for?: Duration }): Promise<Claim<T> | undefined>;
   marking(): Promise<MarkingSummary>;
@@ -56,24 +58,27 @@ export function connect(net: Net, options: { url?: string; token?: string } = {}
   checkOptions('connect()', options, ['url', 'token']);
   const model = modelOf(net);
   const http = new Http(options.url ?? 'http://127.0.0.1:7400', options.token);
-  const call = <T>(method: Method, path: string, body?: unknown, headers?: Record<string, string>) =>
-    http.call<T>(method, `/v1/nets/${segment(model.name)}${path}`, body, headers);
+  const call = <T>(method: Method, path: string, body?: unknown, headers?: Record<string, string>, waitMs = 0) =>
+    http.call<T>(method, `/v1/nets/${segment(model.name)}${path}`, body, headers, waitMs);
   const pathOf = (place: Place<unknown>) => `/places/${segment(model.placeOf(place).name)}`;
   const about = ({ transition, key }: { transition?: Transition; key?: Scalar } = {}) => {
-    const name =
-      model.transitions.find(({ definition }) => (definition as unknown) === transition)?.name ?? transition?.name;
-    return queryOf({ transition: name, key: JSON.stringify(key) });
+    return queryOf({ transition: transition && nameOf(model, transition), key: JSON.stringify(key) });
   };
 
-  async function* tokens<T>(place: Place<T>, { key, where = {} }: Filter<T> = {}) {
+  async function* tokens<T>(place: Place<T>, { key, where = {}, wait }: Filter<T> = {}) {
     const fields = Object.entries(where).flatMap(([field, value]) =>
       value === undefined ? [] : `${field}=${JSON.stringify(value)}`,
     );
     for (let cursor: string | null | undefined; cursor !== null; ) {
-      const page: Page = await call(
-        'GET',
-        `${pathOf(place)}/tokens${queryOf({ key: JSON.stringify(key), where: fields, limit: 1000, cursor })}`,
-      );
+      const waitMs = wait === undefined || cursor !== undefined ? undefined : milliseconds(wait);
+      const query = queryOf({
+        key: JSON.stringify(key),
+        where: fields,
+        limit: 1000,
+        cursor,
+        wait: waitMs && `${waitMs}ms`,
+      });
+      const page: Page = await call('GET', `${pathOf(place)}/tokens${query}`, undefined, {}, waitMs);
       if (page.missing.length > 0)
         throw new PetrimeshError(
           'unavailable',
@@ -95,6 +100,28 @@ export function connect(net: Net, options: { url?: string; token?: string } = {}
       const values = [];
       for await (const { value } of tokens(place, filter)) values.push(value);
       return values;
+    },
+    async request(input, token, options) {
+      checkOptions('request()', options, ['reply', 'on', 'timeout', 'idempotencyKey']);
+      checkSurvivesJson([token]);
+      const { reply, on = [], timeout = '1m', idempotencyKey: key } = options;
+      const headers: Record<string, string> = key === undefined ? {} : { 'idempotency-key': key };
+      const body = { token, reply: model.placeOf(reply).name, on: [on].flat() };
+      let leftMs = milliseconds(timeout);
+      do {
+        const ms = Math.min(leftMs, MAX_WAIT_MS);
+        const began = performance.now();
+        const answer = await call<{ reply: never }>(
+          'POST',
+          `${pathOf(input)}/requests`,
+          { ...body, wait: `${Math.ceil(ms)}ms` },
+          headers,
+          ms,
+        );
+        if (answer.reply) return answer.reply;
+        leftMs -= performance.now() - began;
+      } while (leftMs >= 1);
+      throw noReply(milliseconds(timeout));
     },
     async claim<T>(place: Place<T>, { for: time = '30s', ...rest }: { for?: Duration } = {}) {
       const path = `${pathOf(place)}/claims`;

@@ -17,9 +17,15 @@ export const netRoutes = [
   route('GET /', {
     role: 'read',
     summary: 'Its places, transitions and arcs',
-    query: z.strictObject({ layout: z.stringbool().default(false).describe('With where to draw each') }),
+    query: z.strictObject({
+      layout: z.stringbool().default(false).describe('With where to draw each'),
+      open: z
+        .union([z.string(), z.array(z.string())])
+        .optional()
+        .describe('A subnet that the layout shows in full. It may be repeated'),
+    }),
     answers: 'Outline',
-    answer: async (net, { query }) => outlineOf(await net.deployment(), query.layout),
+    answer: async (net, { query }) => outlineOf(await net.deployment(), query.layout, [query.open ?? []].flat()),
   }),
   route('GET /marking', {
     role: 'read',

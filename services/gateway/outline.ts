@@ -8,20 +8,26 @@ export type Outline = Awaited<ReturnType<typeof outlineOf>>;
 /** By net. Graphviz is slow, and a net's structure seldom changes. */
 const layouts = new Map<string, { readonly of: string; readonly layout: Promise<Layout> }>();
 
-export async function outlineOf({ table, places, transitions = [] }: Deployment, withLayout: boolean) {
+export async function outlineOf(
+  { table, places, transitions = [] }: Deployment,
+  withLayout: boolean,
+  open: readonly string[] = [],
+) {
   const nameOf = (id: string) => places.find((place) => place.id === id)?.name ?? nameInId(id);
   const outline = {
     name: table.net,
-    places: places.map(({ name, key, capacity, archive, input, output, external, disk = false, colour }) => ({
-      ...{ name, key, capacity, archive, input, output, external, disk },
-      fields: colour?.fields ?? null,
-    })),
-    transitions: transitions.map(({ name, key, effect, arcs }) => ({
-      ...{ name, keyed: key !== null, effect },
+    places: places.map(
+      ({ name, key, capacity, archive, input, output, external, disk = false, subnet = null, colour }) => ({
+        ...{ name, key, capacity, archive, input, output, external, disk, subnet },
+        fields: colour?.fields ?? null,
+      }),
+    ),
+    transitions: transitions.map(({ name, key, effect, subnet = null, arcs }) => ({
+      ...{ name, keyed: key !== null, effect, subnet },
       arcs: arcs.map(([kind, place]) => ({ kind, place: nameOf(place) })),
     })),
   };
-  const of = JSON.stringify(outline);
-  if (withLayout && layouts.get(table.net)?.of !== of) layouts.set(table.net, { of, layout: layOut(outline) });
+  const of = JSON.stringify([outline, open]);
+  if (withLayout && layouts.get(table.net)?.of !== of) layouts.set(table.net, { of, layout: layOut(outline, open) });
   return { ...outline, layout: withLayout ? await layouts.get(table.net)?.layout : undefined };
 }

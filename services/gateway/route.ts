@@ -14,6 +14,8 @@ interface RouteRequest<Query, Body> {
   readonly query: Query;
   readonly body: Body;
   readonly headers: IncomingHttpHeaders;
+  /** Aborted when the caller has gone. It is made on demand, since that takes as long as a small answer. */
+  signal(): AbortSignal;
 }
 
 export interface Route<Query = unknown, Body = unknown, Name extends string = string> {

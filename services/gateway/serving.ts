@@ -7,7 +7,7 @@ import { nameInSegment } from '../client/http.js';
 import type { Access, Role } from './access.js';
 import { sendProblem } from './problems.js';
 import { checked, type Route } from './route.js';
-import { StreamSlots } from './streams.js';
+import { StreamSlots, whenClosed } from './streams.js';
 
 const STREAMS_AT_ONCE = 32;
 
@@ -51,6 +51,11 @@ export function addRoutes(
           name: nameInSegment(name),
           id: nameInSegment(id),
           headers,
+          signal() {
+            const gone = new AbortController();
+            void whenClosed(reply.raw).then(() => gone.abort());
+            return gone.signal;
+          },
           query: checked('query', route.query, query),
           body: checked('body', route.body, body),
         };

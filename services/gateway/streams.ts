@@ -77,7 +77,7 @@ export class StreamSlots {
  * Also watches the socket: a response that is queued behind another on its connection gets no `close` event when that
  * closes.
  */
-function whenClosed(response: ServerResponse): Promise<void> {
+export function whenClosed(response: ServerResponse): Promise<void> {
   const { socket } = response.req;
   return new Promise((resolve) => {
     const closed = () => {

@@ -2,11 +2,15 @@
 
 import { randomUUID } from 'node:crypto';
 import { z } from 'zod';
+import { MAX_CLAIM_MS } from '../../libs/admin/client/claims.js';
 import { MAX_PER_PAGE } from '../../libs/admin/client/pages.js';
+import { pageWhenAny, request } from '../../libs/admin/client/waiting.js';
 import { typedMilliseconds } from '../../libs/net/duration.js';
 import { isScalar } from '../../libs/net/tokens/colour.js';
 import type { Where } from '../../libs/partition/messaging/messages.js';
+import { MAX_WAIT_MS } from '../client/http.js';
 import { jsonOrText, toJson } from '../client/json.js';
+import { systemClock } from '../worker/clock.js';
 import { route } from './route.js';
 
 const DURATION = { error: 'Give a duration with its unit, such as 30s, 10m, 2h or 1d' };
@@ -17,8 +21,9 @@ const duration = z.string(DURATION).transform(typedMilliseconds).pipe(z.number(D
  * put.
  */
 const GENERATED_KEY_MS = 60_000;
-const MAX_CLAIM_MS = 86_400_000;
 const MAX_CONDITIONS = 16;
+
+const wait = duration.refine((ms) => ms <= MAX_WAIT_MS, 'Give at most 4m');
 
 export const limit = z.coerce.number().optional().describe('From 1 to 1,000. By default 100');
 export const key = z.string().transform(jsonOrText).describe('Read as JSON, or else as a plain string');
@@ -50,9 +55,17 @@ export const tokenRoutes = [
   route('GET /places/:name/tokens', {
     role: 'read',
     summary: "One page of a place's or an archive's tokens",
-    query: Filter.extend({ partition: z.string().optional(), limit, cursor: z.string().optional() }),
+    query: Filter.extend({
+      partition: z.string().optional(),
+      limit,
+      cursor: z.string().optional(),
+      wait: wait.optional().describe('If no token matches, waits so long for one, such as 30s'),
+    }),
     answers: 'Page',
-    answer: (net, { name, query }) => net.page(name, query),
+    answer: (net, { name, query, signal }) =>
+      query.wait
+        ? pageWhenAny(net, name, query, { clock: systemClock, ms: query.wait, signal: signal() })
+        : net.page(name, query),
   }),
   route('GET /places/:name/export', {
     role: 'read',
@@ -84,6 +97,24 @@ export const tokenRoutes = [
         given === undefined ? { key: randomUUID(), keepMs: GENERATED_KEY_MS, generated: true } : { key: given },
       );
       return { put: tokens.length };
+    },
+  }),
+  route('POST /places/:name/requests', {
+    role: 'write',
+    summary: 'Puts one token to an input, and waits for its reply. The same call again puts nothing',
+    body: z.strictObject({
+      token: z.unknown(),
+      reply: z.string(),
+      on: z.array(z.string()).max(MAX_CONDITIONS),
+      wait: wait.prefault('1m'),
+    }),
+    idempotent: true,
+    answers: 'Reply',
+    async answer(net, { name, body: { token, reply, on, wait: ms }, headers, signal }) {
+      const options = { reply, on, idempotencyKey: headers['idempotency-key'] as string | undefined };
+      return {
+        reply: (await request(net, name, token, options, { clock: systemClock, ms, signal: signal() })) ?? null,
+      };
     },
   }),
   route('POST /places/:name/claims', {

@@ -1,16 +1,20 @@
 /** `petrimesh/run`: runs a net inside your own program. */
 
+import { setMaxListeners } from 'node:events';
 import type { MarkingSummary } from '../../libs/admin/client/marking-view.js';
 import { NetClient } from '../../libs/admin/client/net-client.js';
+import { type Replying, type TypedNet, typedNet } from '../../libs/admin/client/typed-net.js';
+import { noReply, pageWhenAny, request } from '../../libs/admin/client/waiting.js';
 import { checkOptions } from '../../libs/net/checks.js';
 import { type Duration, milliseconds } from '../../libs/net/duration.js';
 import { PetrimeshError } from '../../libs/net/errors.js';
 import type { Limits } from '../../libs/net/limits.js';
 import { modelOf, type Net } from '../../libs/net/net.js';
-import type { Accepted, Frozen, Place, Scalar, Timed } from '../../libs/net/place.js';
+import type { Accepted, Frozen, Place, Scalar } from '../../libs/net/place.js';
 import type { TokenView } from '../../libs/partition/requests/requests.js';
 import type { IncidentView } from '../../libs/partition/state/incidents.js';
 import { DEFAULT_GRACE_MS, type Log } from '../../libs/runtime/environment.js';
+import { systemClock } from './clock.js';
 import { startEmbedded } from './embedded.js';
 import { hostLimits } from './memory-limit.js';
 import { untilIdle } from './until-idle.js';
@@ -25,24 +29,19 @@ export interface RunOptions {
   log?: Log;
 }
 
-export interface RunningNet {
-  /** Puts to one of the net's `inputs`: all or none. Resolves once they are durable. */
-  put<T, Input = unknown>(
-    place: Place<T, Input>,
-    tokens: Iterable<NoInfer<Accepted<T, Input> | Timed<Accepted<T, Input>>>>,
-    options?: { idempotencyKey?: string },
-  ): Promise<void>;
-  /** The values present in a place or archive, in order of arrival. */
-  values<T>(place: Place<T>, options?: { key?: Scalar }): Promise<Frozen<T>[]>;
+export interface RunningNet extends TypedNet {
+  /** The values present in a place or archive, in order of arrival. With `wait`, if there are none, the first to come in that time. */
+  values<T>(place: Place<T>, options?: { key?: Scalar; wait?: Duration }): Promise<Frozen<T>[]>;
   /** The same tokens with their ids and states, read a page at a time. */
   tokens<T>(place: Place<T>, options?: { key?: Scalar }): AsyncIterable<TokenView<Frozen<T>>>;
-  marking(): Promise<MarkingSummary>;
+  /** Puts a token to an input, and resolves to its reply. It throws an `unavailable` if none comes in time, and is safe to repeat. */
+  request<T, Input, R>(
+    input: Place<T, Input>,
+    token: NoInfer<Accepted<T, Input>>,
+    options: Replying<NoInfer<T>, R>,
+  ): Promise<Frozen<R>>;
   /** Waits until the net's status is `finished` or `stuck`. */
   settled(): Promise<MarkingSummary>;
-  /** The oldest 1,000. */
-  incidents(): Promise<IncidentView[]>;
-  /** Lets an incident's tokens be tried again, but for those whose ids are in `discard`. */
-  release(incident: string, options?: { discard?: readonly string[] }): Promise<void>;
   /** Gives running effects `grace` to end, interrupts the rest, and closes the store. */
   stop(options?: { grace?: Duration }): Promise<void>;
 }
@@ -61,24 +60,31 @@ export async function run(net: Net, options: RunOptions = {}): Promise<RunningNe
   const client = new NetClient(started.backend, model.name);
   void started.ended.then((error) => error && log.error({}, `Net '${model.name}' has stopped: ${error.message}`));
 
-  const tokens = <T>(place: Place<T>, { key }: { key?: Scalar } = {}) =>
-    client.tokens(model.placeOf(place).name, key) as AsyncIterable<TokenView<Frozen<T>>>;
+  const typed = typedNet(client, model);
+  const stopped = new AbortController();
+  setMaxListeners(0, stopped.signal);
+  void started.ended.then(() => stopped.abort());
+  const waitFor = (time: Duration) => ({ clock: systemClock, ms: milliseconds(time), signal: stopped.signal });
   return {
-    async put(place, puts, { idempotencyKey: key } = {}) {
-      if (typeof puts?.[Symbol.iterator] !== 'function')
-        throw new PetrimeshError('input', 'put() needs a list of tokens.');
-      await client.put(model.placeOf(place).name, Array.from(puts), key === undefined ? undefined : { key });
+    ...typed,
+    async values<T>(place: Place<T>, { key, wait }: { key?: Scalar; wait?: Duration } = {}) {
+      const page =
+        wait === undefined ? undefined : await pageWhenAny(client, model.placeOf(place).name, { key }, waitFor(wait));
+      return page?.next === null ? page.tokens.map(({ value }) => value as Frozen<T>) : typed.values(place, { key });
     },
-    async values(place, options) {
-      const values = [];
-      for await (const token of tokens(place, options)) values.push(token.value);
-      return values;
+    tokens: <T>(place: Place<T>, { key }: { key?: Scalar } = {}) =>
+      client.tokens(model.placeOf(place).name, key) as AsyncIterable<TokenView<Frozen<T>>>,
+    async request(input, token, options) {
+      checkOptions('request()', options, ['reply', 'on', 'timeout', 'idempotencyKey']);
+      const { reply, on = [], timeout = '1m', idempotencyKey } = options;
+      const asked = { reply: model.placeOf(reply).name, on: [on].flat() as string[], idempotencyKey };
+      const answer = await request(client, model.placeOf(input).name, token, asked, waitFor(timeout));
+      if (answer) return answer as never;
+      throw stopped.signal.aborted
+        ? new PetrimeshError('unavailable', 'The net was stopped before it had replied.')
+        : noReply(milliseconds(timeout));
     },
-    tokens,
-    marking: () => client.marking(),
     settled: () => untilIdle(client, started),
-    incidents: async () => (await client.incidents(1000)).incidents,
-    release: (incident, { discard } = {}) => client.release(incident, discard),
     stop: async ({ grace = DEFAULT_GRACE_MS } = {}) => started.stop(milliseconds(grace)),
   };
 }

@@ -132,7 +132,7 @@ export class Distributor {
     partition.add([Fact.Route, Route.of(layoutOf(this.router.layout)).stored]);
   }
 
-  private addFiring({ id, transition, binding, held, stopping }: Extract<Item, { is: 'firing' }>): void {
+  private addFiring({ id, transition, binding, held, stopping, progress }: Extract<Item, { is: 'firing' }>): void {
     const { key, arcs } = this.header.structure.transitions[this.indexOf(transition)] as TransitionStructure;
     const first = key && [binding[key.slot]].flat()[0];
     const value = typeof first === 'number' ? held.find(([, id]) => id === first)?.[2] : first;
@@ -150,6 +150,7 @@ export class Distributor {
       1,
       false,
       stopping,
+      progress,
     ]);
   }
 

@@ -10,6 +10,7 @@ import { receiptOf } from '../../partition/state/receipts.js';
 import { decode } from '../../partition/stored/codec.js';
 import type { DurableState } from '../../partition/stored/durable-state.js';
 import type {
+  Progress,
   StoredBinding,
   StoredIncident,
   StoredInitial,
@@ -53,6 +54,7 @@ export type Item =
       readonly binding: StoredBinding;
       readonly held: readonly LockedToken[];
       readonly stopping?: EffectError;
+      readonly progress?: Progress;
     }
   | { readonly is: 'incident'; readonly incident: StoredIncident; readonly held: readonly LockedToken[] }
   | { readonly is: 'receipts'; readonly receipts: readonly StoredReceipt[] }
@@ -151,12 +153,20 @@ function* firingsAndIncidentsOf(
     const token = durable.tokenOf(place, id);
     return token ? [[place, id, token.value, token.at]] : [];
   };
-  for (const [number, { transition, binding, stopping, id = `${partition}-${number}` }] of durable.firings) {
+  for (const [number, { transition, binding, stopping, progress, id = `${partition}-${number}` }] of durable.firings) {
     const arcs = transitions.find((each) => each.id === transition)?.arcs ?? [];
     const taken = arcs.flatMap(([kind, place], slot) =>
       kind === 'take' ? ([binding[slot]].flat() as number[]).flatMap((id) => held(place, id)) : [],
     );
-    yield { is: 'firing', id, transition, binding, held: taken, ...(stopping && { stopping }) };
+    yield {
+      is: 'firing',
+      id,
+      transition,
+      binding,
+      held: taken,
+      ...(stopping && { stopping }),
+      ...(progress && { progress }),
+    };
   }
   for (const incident of durable.incidents.values())
     yield { is: 'incident', incident, held: incident.tokens.flatMap(([place, id]) => held(place, id)) };

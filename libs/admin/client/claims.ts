@@ -17,6 +17,8 @@ export interface Claim<T = Value> {
   readonly missing: readonly string[];
 }
 
+export const MAX_CLAIM_MS = 86_400_000;
+
 let turn = 0;
 
 export async function claim(

@@ -240,7 +240,7 @@ export class NetClient {
   }
 }
 
-function placeNamed(deployment: Deployment, name: string): PlaceStructure {
+export function placeNamed(deployment: Deployment, name: string): PlaceStructure {
   const places = deployment.places.filter((place) => !place.external);
   const place = places.find((each) => each.name === name);
   if (place) return place;

@@ -20,13 +20,15 @@ export interface Page {
 }
 
 /** Where a page starts: the lowest token id to list and, for an archive, the stream record to read from. */
-type Position = readonly [token: number, record: number];
-const START: Position = [0, 1];
+export type Position = readonly [token: number, record: number];
+export const START: Position = [0, 1];
 
 interface Part {
   readonly tokens: readonly TokenView[];
   readonly next: Position | undefined;
   readonly answered: boolean;
+  /** Where tokens that arrive later will be, if it has seen any. */
+  readonly end?: Position | undefined;
 }
 
 export async function readPage(
@@ -43,14 +45,17 @@ export async function readPage(
     const from = at === first ? position : START;
     const full = tokens.length === query.limit || sizeOf(tokens) > PAGE_BYTES;
     if (full) return { tokens, next: cursorFor(member, from), missing };
-    const read = place.archive ? readArchived : readPresent;
-    const part = await read(backend, place, member, from, query.limit - tokens.length, query.where);
+    const part = await readPart(backend, place, member, from, query.limit - tokens.length, query.where);
     tokens.push(...part.tokens);
     if (!part.answered) missing.push(member.name);
     if (part.next) return { tokens, next: cursorFor(member, part.next), missing };
   }
   return { tokens, next: null, missing };
 }
+
+/** One partition's tokens from a position on. */
+export const readPart: typeof readPresent = (backend, place, ...rest) =>
+  (place.archive ? readArchived : readPresent)(backend, place, ...rest);
 
 async function readPresent(
   backend: Backend,
@@ -69,7 +74,14 @@ async function readPresent(
     const [id] = report?.places.find(([each]) => withoutVersion(each) === withoutVersion(place.id)) ?? [];
     answer = report && (id === undefined ? { tokens: [], next: null } : await list(id));
   }
-  return { tokens: answer?.tokens ?? [], next: answer?.next ? [answer.next, 1] : undefined, answered: Boolean(answer) };
+  const last = answer?.tokens.at(-1)?.id.slice(member.id.length + 1);
+  const end = last === undefined ? undefined : ([Number(last) + 1, 1] as const);
+  return {
+    end,
+    tokens: answer?.tokens ?? [],
+    next: answer?.next ? [answer.next, 1] : undefined,
+    answered: Boolean(answer),
+  };
 }
 
 /** Read from the store itself, since an archive outlives its partition. */
@@ -86,6 +98,7 @@ async function readArchived(
   const tokens: TokenView[] = [];
   let bytes = 0;
   let scanned = 0;
+  let end: Position | undefined;
   for await (const { index, value, sequence } of readArchive(
     backend.streams(member).archive,
     place.id,
@@ -95,11 +108,12 @@ async function readArchived(
     if (tokens.length === limit || bytes > PAGE_BYTES || scanned++ === MAX_SCANNED) {
       return { tokens, next: [index, sequence], answered };
     }
+    end = [index + 1, sequence];
     if (!fits(value, where)) continue;
     bytes += sizeOf(value);
     tokens.push({ id: `${member.id}-a${index}`, value, state: 'archived', partition: member.name });
   }
-  return { tokens, next: undefined, answered };
+  return { tokens, next: undefined, answered, end };
 }
 
 function cursorFor(member: Member, position: Position): string {

@@ -4,6 +4,7 @@ import { MAX_KEYS } from '../../engine/search/key-lists.js';
 import { notFound } from '../../net/checks.js';
 import { nameInId } from '../../net/compile/compile.js';
 import { PetrimeshError, unlessDown } from '../../net/errors.js';
+import { WHOLE_NET } from '../../net/flatten/use.js';
 import type { Value } from '../../net/model.js';
 import type { Scalar } from '../../net/place.js';
 import type { Hindrance } from '../../partition/firing/start-rule.js';
@@ -130,11 +131,21 @@ async function locateTokens(
 }
 
 function reasonFor(
-  { is, name, place: id, where, need }: Obstacle,
+  { is, name, place: id, where, need, part }: Obstacle,
   found: Awaited<ReturnType<typeof locateTokens>>,
 ): Reason {
   if (id === null) return { is, name, text: `The guard '${name}' does not hold.` };
   const place = nameInId(id);
+  if (part) {
+    const [, key] = where[0] ?? [];
+    const whose = key === WHOLE_NET ? '' : ` for key ${JSON.stringify(key)}`;
+    return {
+      is,
+      name: part,
+      place,
+      text: `'${part}' lets no more start${whose} at present. Its state is in '${place}'.`,
+    };
+  }
   const values = where.map(([field, value]) => `${field} = ${JSON.stringify(value as Value)}`);
   const tokens = `in '${place}'${values.length > 0 ? ` with ${values.join(', ')}` : ''}`;
   const counts = (['available', 'delayed', 'locked'] as const).flatMap((state) => {

@@ -29,6 +29,11 @@ export function bindResident(search: Search, step: Step, size: number, countRead
       continue;
     }
     if (disk && !disk.allows(entry, arc.count && size)) return FOUND;
+    if (arc.waitedMs !== undefined && entry.token.at + arc.waitedMs > search.context.now) {
+      // The oldest comes first, so none of the others is due either.
+      search.sleepUntil(entry.token.at + arc.waitedMs);
+      return search.exhausted(step, bucket, size, conflicts, exact);
+    }
     const ownCauses = sole ? firstCause : causes.length;
     const failure =
       soleFailure ??

@@ -107,7 +107,12 @@ export function plan(
       borrows: step.remote && (!givesKey || step.place.external),
       fetches: fetchable.includes(step),
       keyList: hasKeys ? new KeyList() : undefined,
-      drains: step.remote && step.kind === 'take' && step.place.key === undefined && !putsTo(transition, step.place),
+      drains:
+        step.remote &&
+        step.kind === 'take' &&
+        step.place.key === undefined &&
+        step.waitedMs === undefined &&
+        !putsTo(transition, step.place),
       disk: step.slot === 0 ? undefined : disk,
       lookup: step.slot === 0 ? undefined : disk?.lookupFor(fieldsOf(step)),
     });
@@ -115,6 +120,7 @@ export function plan(
     switch (step.kind) {
       case 'take':
       case 'read':
+      case 'update':
         depth++;
         break;
       case 'unless':
@@ -134,7 +140,7 @@ function putsTo({ outcomes }: TransitionModel, place: PlaceModel): boolean {
 /** The guards that directly follow the first arc. They see only one token, so they can be asked once, when it arrives. */
 function leadingGuards({ steps }: TransitionModel): Guard[] {
   const [first] = steps;
-  if ((first?.kind !== 'take' && first?.kind !== 'read') || first.count) return [];
+  if (!first || first.kind === 'guard' || first.slot < 0 || first.count) return [];
   const end = steps.findIndex((step, i) => i > 0 && step.kind !== 'guard');
   return steps.slice(1, end < 0 ? undefined : end) as Guard[];
 }

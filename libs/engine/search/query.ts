@@ -8,7 +8,7 @@
  */
 import { isComputed } from '../../net/arcs.js';
 import { messageOf } from '../../net/errors.js';
-import type { ArcModel, TransitionModel, Value } from '../../net/model.js';
+import type { ArcModel, PlaceModel, TransitionModel, Value } from '../../net/model.js';
 import type { Scalar } from '../../net/place.js';
 import type { ArcIndex } from '../arc-index.js';
 import type { Bucket, Cause, Searcher } from '../bucket.js';
@@ -46,11 +46,15 @@ export class Query implements Searcher, Search {
   unfinished = false;
   /** After a `find` that failed: it has paused for a wish (see `Fetching.wish`), and there may still be a binding. */
   hasWished = false;
+  /** After a `find` that failed: when a token's time to live ends. */
+  wakesAt = Infinity;
   /** Whether `peek` has found a binding. Its tokens should stay in memory, or finding it again might take several steps. */
   isHeldBack = false;
   /** Whether a guard has refused a binding, or a count has been computed. Other code might decide otherwise. */
   dependsOnCode = false;
 
+  /** The default token that the search has paused for. */
+  private missing: readonly [PlaceModel, key: unknown] | undefined = undefined;
   private readonly steps: readonly Step[];
   private readonly lookAhead = new LookAhead(this);
   // These three are public only for the search's other files. `Search` describes them.
@@ -81,7 +85,7 @@ export class Query implements Searcher, Search {
   }
 
   get isInterrupted(): boolean {
-    return this.hasWished || this.disk?.pending !== undefined;
+    return this.hasWished || this.missing !== undefined || this.disk?.pending !== undefined;
   }
 
   /** After `find`: for each arc that drains a pool (see `Step.drains`), its bucket and the time of its oldest bound token. */
@@ -129,11 +133,22 @@ export class Query implements Searcher, Search {
   }
 
   private search(): boolean {
+    for (;;) {
+      const isFound = this.searchOnce();
+      const { missing } = this;
+      if (!missing) return isFound;
+      this.missing = undefined;
+      this.context.defaults!.ensure(...missing);
+    }
+  }
+
+  private searchOnce(): boolean {
     if (this.causes.length > 0) this.causes.length = 0;
     this.fault = undefined;
     this.thrown = undefined;
     this.hasWished = false;
     this.searches++;
+    this.wakesAt = Infinity;
     return this.solve(0) === FOUND && !this.hasWished;
   }
 
@@ -226,6 +241,14 @@ export class Query implements Searcher, Search {
   }
 
   exhausted(step: Step, bucket: Bucket, size: number, conflicts: number, exact: number): number {
+    const { place } = bucket.arc;
+    try {
+      const key = place.defaults && probeOf(bucket.arc, this.partial.values)[place.key!];
+      if (key !== undefined && this.context.defaults?.isDue(place, key)) this.missing = [place, key];
+    } catch (error) {
+      return this.foundFault(step.depth, messageOf(error));
+    }
+    if (this.missing) return FOUND;
     if (step.borrows) this.recordDemand(step, bucket, size);
     const later = step.fetches ? this.lookAhead.past(step, bucket, size) : undefined;
     if (later !== undefined) return later;
@@ -248,6 +271,10 @@ export class Query implements Searcher, Search {
     if (step.keyList) return step.keyList.add(this, step, token);
     this.partial.bind(slot, token);
     return this.solve(step.at + 1);
+  }
+
+  sleepUntil(time: number): void {
+    this.wakesAt = time;
   }
 
   fail(conflicts: number, exact: number): number {

@@ -1,6 +1,6 @@
 /** What the parts of the search for a binding share. `query.ts` runs it. */
 import type { Limits } from '../../net/limits.js';
-import type { TransitionModel } from '../../net/model.js';
+import type { PlaceModel, TransitionModel, Value } from '../../net/model.js';
 import type { Bucket, Cause } from '../bucket.js';
 import type { DiskSearch } from '../disk/disk-search.js';
 import type { Marking } from '../marking.js';
@@ -24,6 +24,18 @@ export interface Fetching {
   wish(search: Search, lacking: readonly Bucket[]): boolean;
 }
 
+/** Stores the tokens of places with a `default` as searches come to need them (S19). */
+export interface DefaultTokens {
+  /** Whether the key's token must be stored here now, since it is nowhere yet. Throws what should become an incident. */
+  isDue(place: PlaceModel, key: unknown): boolean;
+  /** Stores it, if it is due. */
+  ensure(place: PlaceModel, key: unknown): void;
+  /** The key's token, if it is due. */
+  unstored(place: PlaceModel, key: unknown): Value | undefined;
+  /** Keys may have come to this partition. */
+  reset(): void;
+}
+
 export interface QueryContext {
   readonly now: number;
   readonly marking: Pick<Marking, 'diskOf'>;
@@ -33,6 +45,7 @@ export interface QueryContext {
   /** Called when a search needs tokens that another partition may hold. */
   lacks(bucket: Bucket): void;
   readonly fetching?: Fetching | undefined;
+  readonly defaults?: DefaultTokens | undefined;
 }
 
 /** A search in progress. */
@@ -46,7 +59,7 @@ export interface Search {
   /** The part of the last conflict set where the individual token matters, as to a guard, and not just its joined fields. */
   readonly exact: number;
   readonly disk: DiskSearch | undefined;
-  /** Whether `interrupt` has been called, or the search pauses for a wish. */
+  /** Whether `interrupt` has been called, or the search pauses for a wish or for a default token. */
   readonly isInterrupted: boolean;
   /** Runs the steps from `at` on. Returns `FOUND` or a conflict set. */
   solve(at: number): number;
@@ -58,6 +71,8 @@ export interface Search {
   exhausted(step: Step, bucket: Bucket, size: number, conflicts: number, exact: number): number;
   /** Ends the search, to be started again once `load` has run, or in the next step. Returns `FOUND`, which unwinds it. */
   interrupt(load: (() => void) | 'next step'): number;
+  /** The arc's oldest token has yet to wait until this time. */
+  sleepUntil(time: number): void;
   /** Sets `exact`, and returns `conflicts`. */
   fail(conflicts: number, exact: number): number;
   /** Ends the search with a binding of the first `depth` arcs, which will become an incident. Returns `FOUND`. */

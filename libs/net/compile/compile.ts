@@ -2,19 +2,19 @@
 import { quoted } from '../checks.js';
 import { milliseconds } from '../duration.js';
 import { PetrimeshError, refuse } from '../errors.js';
+import { type FlatTransition, placesOf } from '../flatten/flatten.js';
 import type { Migration } from '../migration.js';
 import type { Model, PlaceModel, TransitionModel } from '../model.js';
-import type { Part } from '../net.js';
-import type { Place, PlaceDefinition } from '../place.js';
-import type { TransitionDefinition } from '../transition.js';
+import type { Component } from '../net.js';
+import { anyRecord, type Place, type PlaceDefinition } from '../place.js';
 import { checkDiskArcs } from './disk-rules.js';
 import { joinArcs, requireScalar } from './joins.js';
-import { applyRules } from './rules.js';
+import { applyRules, checkDefaults } from './rules.js';
 
 /** The places that one part of a composed net can name, by their definitions. */
 type Scope = ReadonlyMap<Place<unknown>, PlaceModel>;
 
-export function compile(name: string, parts: readonly Part[]): Model {
+export function compile(name: string, parts: readonly Component[]): Model {
   checkDistinct(`Net '${name}' is composed of two nets named`, parts);
   const places: PlaceModel[] = [];
   const scopes = new Map(parts.map((part) => [part, ownPlaces(part, places)]));
@@ -39,41 +39,47 @@ export function compile(name: string, parts: readonly Part[]): Model {
           `Net '${part.name}' has a migration from '${from.name}', and still has that place. Give the place version: ${from.version + 1}.`,
         );
       migrations.set(id, { to: to ? own('migrations', to) : undefined, convert });
+      if (to?.options.default)
+        refuse(
+          `Net '${part.name}': no migration can lead to '${to.name}', which has a default (S19). Lead it to a place that a transition applies.`,
+        );
     }
     checkDistinct(`Net '${part.name}' has two transitions named`, part.transitions);
     for (const definition of part.transitions) {
-      transitions.push(transitionModel(transitions.length, part.name, definition, resolve));
+      transitions.push(transitionModel(transitions, part.name, definition, resolve));
     }
   }
   qualifySharedNames(name, places);
   qualifySharedNames(name, transitions);
   applyRules(places, transitions);
+  checkDefaults(places, transitions, initial);
   for (const transition of transitions) checkDiskArcs(transition);
   const setups = parts.flatMap((part) => part.setup ?? []);
   return { name, places, transitions, initial, migrations, setups, placeOf: placeFinder(name, [...scopes.values()]) };
 }
 
-function ownPlaces(part: Part, places: PlaceModel[]): Map<Place<unknown>, PlaceModel> {
-  const mentioned = new Set([
-    ...part.transitions.flatMap(({ inputs, outcomes }) => [
-      ...inputs.flatMap((input) => (input.kind === 'guard' ? [] : [input.place])),
-      ...outcomes.flatMap(({ arcs }) => arcs.map((arc) => arc.place)),
-    ]),
-    ...part.inputs,
-    ...part.outputs,
-    ...part.migrations.flatMap(({ to }) => to ?? []),
-    ...part.initial.map(({ place }) => place as PlaceDefinition),
-  ]);
+/** The places that a net names outside its transitions. */
+export function listedPlaces({ inputs, outputs, migrations, initial }: Component): PlaceDefinition[] {
+  return [
+    ...inputs,
+    ...outputs,
+    ...migrations.flatMap(({ to }) => to ?? []),
+    ...initial.map(({ place }) => place as PlaceDefinition),
+  ];
+}
+
+function ownPlaces(part: Component, places: PlaceModel[]): Map<Place<unknown>, PlaceModel> {
+  const mentioned = new Set([...part.transitions.flatMap(placesOf), ...listedPlaces(part)]);
   for (const { place } of part.imports) mentioned.delete(place);
   checkDistinct(`Net '${part.name}' has two places named`, [...mentioned]);
   return new Map([...mentioned].map((place) => [place, addPlace(places, part.name, place, false)]));
 }
 
 function importedPlace(
-  part: Part,
+  part: Component,
   owner: string,
   place: PlaceDefinition,
-  parts: readonly Part[],
+  parts: readonly Component[],
   places: PlaceModel[],
 ): PlaceModel {
   const where = `Net '${part.name}' imports '${place.name}' from '${owner}'`;
@@ -114,6 +120,8 @@ function addPlace(places: PlaceModel[], net: string, definition: PlaceDefinition
     archive,
     keepMs: keep === undefined ? undefined : milliseconds(keep),
     disk: disk === true && !external,
+    defaults: undefined,
+    subnet: definition.subnet,
     external,
     input: false,
     output: false,
@@ -124,13 +132,19 @@ function addPlace(places: PlaceModel[], net: string, definition: PlaceDefinition
   for (const field of [...keys, ...(unique ?? []), ...(order ? [order.by] : [])])
     requireScalar(`Place '${place.name}'`, place, field);
   places.push(place);
+  const of = definition.options.default as ((key: unknown) => unknown) | undefined;
+  if (of && !external) {
+    const options = { key, unique: [], version };
+    const keys = { ...definition, name: `${definition.name}.keys`, colour: anyRecord(), options };
+    place.defaults = { of, register: addPlace(places, net, keys, false) };
+  }
   return place;
 }
 
 function transitionModel(
-  index: number,
+  earlier: readonly TransitionModel[],
   net: string,
-  definition: TransitionDefinition,
+  definition: FlatTransition,
   resolve: (place: PlaceDefinition) => PlaceModel,
 ): TransitionModel {
   const joined = joinArcs(definition, net, resolve);
@@ -140,9 +154,15 @@ function transitionModel(
   }));
   const fills = new Set(outcomes.flatMap(({ arcs }) => arcs.map((arc) => arc.place)));
   for (const arc of joined.arcs) if (arc.kind === 'take') fills.delete(arc.place);
-  const { name, effect } = definition;
-  const id = idOf(net, name);
-  return { index, id, net, ownName: name, name, definition, ...joined, effect, outcomes, fills: [...fills] };
+  const { name, effect, source = definition, tickets, resumes } = definition;
+  return {
+    ...{ index: earlier.length, id: idOf(net, name), net, ownName: name, name, definition: source },
+    ...{ ...joined, effect, outcomes, fills: [...fills] },
+    updates: joined.arcs.filter(({ kind }) => kind === 'update'),
+    uses: joined.arcs.filter(({ use }) => use),
+    tickets: tickets && { ...tickets, place: resolve(tickets.place) },
+    resumes: earlier.find(({ id }) => resumes !== undefined && id === idOf(net, resumes)),
+  };
 }
 
 /** A newline is a safe separator, since no name may hold a control character. */

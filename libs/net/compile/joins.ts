@@ -1,5 +1,5 @@
 /** Turns a transition's arcs into joins, and finds the key that decides in which partition it fires (S3). */
-import { bindsTokens } from '../arcs.js';
+import { bindsTokens, givesKey } from '../arcs.js';
 import { isRecord, quoted } from '../checks.js';
 import { milliseconds } from '../duration.js';
 import { refuse } from '../errors.js';
@@ -25,7 +25,7 @@ export function joinArcs(
   net: string,
   resolve: (place: PlaceDefinition) => PlaceModel,
 ): Joined {
-  const joiner = new Joiner(transition, net);
+  const joiner = new Joiner(transition, net, resolve);
   const steps: (ArcModel | Guard)[] = [];
   const cancels: ArcModel[] = [];
   for (const input of inBindingOrder(transition.inputs)) {
@@ -36,14 +36,21 @@ export function joinArcs(
   return { steps, cancels, arcs: joiner.arcs, key: joiner.key };
 }
 
-export function describeArc(transition: string, arc: { kind: string; as?: string | undefined }, place: string): string {
+export function describeArc(
+  transition: string,
+  arc: Pick<ArcDefinition, 'kind' | 'as' | 'use'>,
+  place: string,
+): string {
+  if (arc.use) return `Transition '${transition}', use(${arc.use.name})`;
   return `Transition '${transition}', arc ${arc.kind}(${arc.as ? `'${arc.as}', ` : ''}${place})`;
 }
 
 /** A test of a keyed place needs the transition's key, so one written before the key arc moves to just after it. */
 function inBindingOrder(inputs: TransitionDefinition['inputs']): TransitionDefinition['inputs'] {
-  const keyed = (input: ArcDefinition | Guard) => input.kind !== 'guard' && input.place.options.key !== undefined;
-  const keyArc = inputs.find((input) => input.kind !== 'guard' && keyed(input) && bindsTokens(input.kind));
+  const keyed = (input: ArcDefinition | Guard) =>
+    input.kind !== 'guard' && !bindsTokens(input.kind) && input.place.key !== undefined;
+  const binding = inputs.filter((input) => input.kind !== 'guard' && bindsTokens(input.kind)) as ArcDefinition[];
+  const keyArc = binding.find(givesKey);
   if (!keyArc) return inputs;
   const at = inputs.indexOf(keyArc);
   const before = inputs.slice(0, at);
@@ -60,6 +67,7 @@ class Joiner {
   constructor(
     private readonly transition: TransitionDefinition,
     private readonly net: string,
+    private readonly resolve: (place: PlaceDefinition) => PlaceModel,
   ) {}
 
   join(arc: ArcDefinition, place: PlaceModel): ArcModel {
@@ -79,6 +87,8 @@ class Joiner {
       }
       fields.set(place.key, this.variableAt(this.key));
     }
+    if (arc.kind === 'update' && this.arcs.length > 0 && place.key !== undefined && !fields.has(place.key))
+      refuse(`${where}: the transition has no key to update. Name one: { on: { ${place.key}: 'arc.field' } }.`);
 
     const joined = [...fields].filter(([, variable]) => variable.constant === undefined);
     const sources = this.sourcesFor(joined.map(([, variable]) => variable));
@@ -89,9 +99,9 @@ class Joiner {
       this.variables.push(fields);
       // A list may be empty, so later arcs cannot read the joined values from it.
       if (count === undefined) for (const [field, { holders }] of fields) holders.push({ slot, field });
-      if (place.key !== undefined && !this.key && !arc.keys) {
+      if (!this.key && givesKey(arc, slot)) {
         if (arc.count === 0) refuse(`${where} gives the transition its key, so its count must be 1 or more.`);
-        this.key = { slot, field: place.key };
+        this.key = { slot, field: place.key as string };
       }
     }
     const ownKey = this.key && place.key !== undefined && !arc.keys && fields.get(place.key) === this.knownAt(this.key);
@@ -106,6 +116,10 @@ class Joiner {
       ),
       early: arc.early === true,
       count,
+      update: arc.update,
+      use: arc.use,
+      puts: arc.use && new Map(arc.use.puts?.map((each) => [each, this.resolve(each as PlaceDefinition)])),
+      waitedMs: arc.waitedMs,
       remote: place.net !== this.net || (place.key !== undefined && !ownKey),
     };
     if (binds) this.arcs.push(model);
@@ -136,7 +150,7 @@ class Joiner {
       const earlier = quoted(this.arcs.map((arc) => arc.as));
       refuse(`${where}: on.${field} names '${as}', which is not an earlier arc. Use one of: ${earlier}.`);
     }
-    if (source.count) {
+    if (source.count && !(source.slot === this.key?.slot && path === this.key.field)) {
       refuse(`${where}: on.${field} names '${as}', which is a list. Join on a single token, or use a guard.`);
     }
     return this.variableAt({ slot: source.slot, field: path });

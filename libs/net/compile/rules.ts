@@ -1,6 +1,7 @@
-/** The rules that concern a net as a whole: S8, S11, S12 and S16. */
+/** The rules that concern a net as a whole: S8, S11, S12, S16 and S19. */
+import { sidePutsOf } from '../arcs.js';
 import { refuse } from '../errors.js';
-import type { ArcModel, PlaceModel, TransitionModel } from '../model.js';
+import type { ArcModel, Model, PlaceModel, TransitionModel } from '../model.js';
 import { describeArc } from './joins.js';
 
 const REGISTER_ADVICE = 'Keep a second, unique place as the register, and test that one instead.';
@@ -41,6 +42,38 @@ export function applyRules(places: readonly PlaceModel[], transitions: readonly 
     if (arc.place.lent && arc.place.key === undefined) arc.remote = true;
   }
   checkCapacities(transitions);
+}
+
+/** Only `update` arcs may touch a place with a default, or a key could end with no token, or with two. */
+export function checkDefaults(
+  places: readonly PlaceModel[],
+  transitions: readonly TransitionModel[],
+  initial: Model['initial'],
+): void {
+  const misuse = (where: string, { name }: PlaceModel) =>
+    refuse(
+      `${where}: '${name}' has a default, so only an update arc can use it (S19). Use update, or remove the default.`,
+    );
+  for (const place of places) if (place.defaults && (place.input || place.output)) misuse('Inputs and outputs', place);
+  for (const { place, values } of initial) if (place.defaults && values.length > 0) misuse('initial', place);
+  for (const transition of transitions) {
+    for (const arc of [...transition.steps, ...transition.cancels]) {
+      if (arc.kind === 'guard') continue;
+      const where = describeArc(transition.name, arc, arc.place.ownName);
+      if (arc.kind !== 'update' && arc.place.defaults) misuse(where, arc.place);
+      if (arc.kind === 'update' && !arc.place.defaults)
+        refuse(
+          `${where}: only a place of this net that has a default can be updated (S19). Give it one, or take and put.`,
+        );
+      if (arc.kind === 'update' && transition.updates.some((other) => other !== arc && other.place === arc.place))
+        refuse(`${where}: another arc updates that place, and might name the same key. Split the transition.`);
+    }
+    const targets = [
+      ...transition.outcomes.flatMap(({ arcs }) => arcs.map(({ place }) => place)),
+      ...sidePutsOf(transition),
+    ];
+    for (const place of targets) if (place.defaults) misuse(`Transition '${transition.name}', outputs`, place);
+  }
 }
 
 function checkArc(where: string, transition: TransitionModel, arc: ArcModel): void {

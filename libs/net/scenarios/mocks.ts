@@ -25,7 +25,17 @@ export function mockResults({ transition, results }: Mock, binding: Binding): re
       throw new Error('It must return a list such as [{ value }, { error: "why" }].');
     }
     for (const result of list) {
-      checkOptions('A result', result, ['value', 'error', 'kind', 'name', 'code', 'cause', 'weight', 'takes']);
+      checkOptions('A result', result, [
+        'value',
+        'error',
+        'kind',
+        'name',
+        'code',
+        'cause',
+        'retryAfterMs',
+        'weight',
+        'takes',
+      ]);
       const { weight = 1, takes = 0 } = result as MockResult<unknown>;
       if (!(weight >= 0 && weight < Infinity)) throw new Error('A weight is a number, 0 or more.');
       milliseconds(takes);

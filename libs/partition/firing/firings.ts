@@ -1,98 +1,93 @@
 import type { Engine } from '../../engine/engine.js';
 import type { Query } from '../../engine/search/query.js';
-import type { Token } from '../../engine/token.js';
 import { messageOf } from '../../net/errors.js';
-import type { Model, TransitionModel } from '../../net/model.js';
-import { OutputFunction, outputFault, type Produced, WrongOutput } from '../../net/outputs.js';
+import { backoffAfter } from '../../net/flatten/retry.js';
 import type { EffectError, Result } from '../../net/transition-types.js';
-import type { Dispatch } from '../messaging/dispatch.js';
-import type { Memory } from '../messaging/memory.js';
+import { heldAfter, type Updated } from '../../net/updates.js';
 import { cancelledBy, Firing, INTERRUPTED, timedOut, timeoutOf } from '../state/firing.js';
-import type { Incidents } from '../state/incidents.js';
 import type { Ledger } from '../state/ledger.js';
 import type { Load } from '../state/load.js';
 import type { Measures } from '../state/measures.js';
 import type { RunningFirings } from '../state/running-firings.js';
-import { type AnyFact, Fact } from '../stored/facts.js';
+import { Fact } from '../stored/facts.js';
 import type { Cancellations } from './cancellations.js';
+import type { Completions } from './completions.js';
 import { Deadlines } from './deadlines.js';
+import type { Retries } from './retries.js';
+import type { Updates } from './updates.js';
 
-interface Tally {
-  readonly transition: TransitionModel;
-  readonly outputs: OutputFunction;
-  fired: number;
-  firedWhenLogged: number;
-}
+const NO_EFFECT: Result<unknown> = { ok: true, value: undefined };
 
 /** Starts and finishes firings (S5), and sees that every way an effect can end reaches the outputs (S9). */
 export class Firings {
-  /** When this owner's first firing started, and when its last finished. */
+  /** When this owner's first firing started. */
   firstAt = Infinity;
-  lastAt = 0;
-  private readonly tallies: readonly Tally[];
   private readonly deadlines: Deadlines;
 
   constructor(
-    model: Model,
     private readonly engine: Engine,
     private readonly ledger: Ledger,
     private readonly running: RunningFirings,
-    private readonly incidents: Incidents,
-    private readonly dispatch: Dispatch,
-    private readonly memory: Memory,
+    private readonly completions: Completions,
+    private readonly updates: Updates,
+    private readonly retries: Retries,
     private readonly load: Load,
     private readonly measures: Measures,
     private readonly cancellations: Cancellations,
-    random: () => number,
+    private readonly random: () => number,
   ) {
-    const surroundings = {
-      random,
-      firingId: (number: number) => running.idOf({ number }),
-      get now() {
-        return engine.now;
-      },
-    };
     this.deadlines = new Deadlines(engine.timeouts, (firing) => this.cutShort(firing, timedOut(firing.timeoutMs)));
-    this.tallies = model.transitions.map((transition) => ({
-      transition,
-      outputs: new OutputFunction(transition, surroundings, engine.limits),
-      fired: 0,
-      firedWhenLogged: 0,
-    }));
   }
 
-  /** Fires the binding that the query has found. */
+  /** Fires the binding that the query has found, unless one of its updates says to wait. */
   start(query: Query): void {
-    const firing = Firing.from(this.ledger.nextFiring++, query);
+    const { ledger, updates, completions } = this;
+    const firing = Firing.from(ledger.nextFiring++, query);
     const { transition, number, taken } = firing;
     firing.thrown = query.thrown;
     for (const { place } of transition.arcs)
       if (!firing.exposesCopies && this.engine.marking.hasHadBytes(place)) firing.protectBytes();
+    const resumed = transition.resumes && this.retries.firingOf(query);
+    let { fault } = query;
+    let updated: Updated | undefined;
+    try {
+      if (!fault && transition.updates.length > 0 && (resumed || !transition.resumes))
+        updated = updates.compute(query, resumed ?? firing);
+    } catch (error) {
+      fault = messageOf(error);
+    }
+    // Copied, since putting a token may reuse the query's list.
+    const bound = updated || fault || ledger.observer || taken.length === 0 ? query.bound : [];
+    if (updated?.waits) {
+      updates.apply(bound, updated);
+      return;
+    }
+    if (updated && !resumed) firing.adopt(updated);
     if (this.firstAt === Infinity) this.firstAt = this.engine.now;
     this.load.started(firing);
-    let fault = query.fault ?? (transition.effect && this.computeTimeout(firing));
-    if (this.ledger.observer) {
-      this.ledger.observe({
-        is: fault ? 'fault' : 'start',
-        firing: this.running.idOf(firing),
-        transition,
-        bound: query.bound,
-        fault,
-      });
+    fault ??= transition.effect && this.computeTimeout(firing);
+    if (ledger.observer)
+      ledger.observe({ is: fault ? 'fault' : 'start', firing: this.running.idOf(firing), transition, bound, fault });
+    if (!fault && !transition.effect) fault = completions.complete(firing, undefined);
+    if (fault) {
+      // If it takes nothing, the incident locks what it read. Otherwise the same binding would fail again at once.
+      completions.raise(firing, fault, taken.length > 0 ? taken : bound.flat().filter(({ place }) => !place.defaults));
+      return;
     }
-    if (!fault) {
-      if (transition.effect) {
-        for (const token of taken) this.engine.marking.lock(token);
-        this.ledger.work.facts?.push([Fact.Start, number, transition.index, firing.stored]);
-        this.run(firing);
-        this.ledger.work.launches.push(firing);
-        return;
-      }
-      fault = this.complete(firing, undefined);
-      if (!fault) return;
+    if (updated) updates.apply(bound, updated);
+    if (resumed) this.resume(resumed, updated);
+    else if (transition.effect) {
+      for (const token of taken) this.engine.marking.lock(token);
+      ledger.work.facts?.push(
+        firing.progress ? this.running.startOf(firing) : [Fact.Start, number, transition.index, firing.stored],
+      );
+      this.run(firing);
+      ledger.work.launches.push(firing);
+    } else if (firing.progress) {
+      // Its outputs are put, so the incident has no token, and stops the transition.
+      const late = updates.endTry(firing, NO_EFFECT, true);
+      if (late) completions.raise(firing, late, []);
     }
-    // If it takes nothing, the incident locks what it read. Otherwise the same binding would fail again at once.
-    this.raise(firing, fault, taken.length > 0 ? taken : query.bound.flat());
   }
 
   /** The effect is about to run. Its time-out counts from here, so a slow commit does not use it up. */
@@ -100,6 +95,7 @@ export class Firings {
     if (firing.finished) return false;
     firing.launchedAt = this.engine.steady;
     if (firing.timeoutMs < Infinity) this.deadlines.set(firing, this.engine.steady + firing.timeoutMs);
+    this.updates.launched(firing);
     return true;
   }
 
@@ -109,28 +105,65 @@ export class Firings {
     if (!firing.finished) this.finish(firing, firing.cutShort ? { ok: false, error: firing.cutShort } : result);
   }
 
-  private finish(firing: Firing, result: Result<unknown>): void {
-    this.stopRunning(firing);
-    const { transition, launchedAt } = firing;
+  private finish(firing: Firing, result: Result<unknown>, mayRetry = true): void {
+    const { transition, launchedAt, attempt } = firing;
     if (launchedAt !== undefined)
       this.measures.effectEnded(transition, result.ok ? 'ok' : result.error.kind, this.engine.steady - launchedAt);
+    let fault: string | undefined;
     if (!result.ok) {
       const { error } = result;
-      this.ledger.work.failures.push({
-        firing: this.running.idOf(firing),
-        transition: transition.name,
-        error,
-        thrown: firing.thrown,
-      });
+      const { thrown } = firing;
+      this.ledger.work.failures.push({ firing: this.running.idOf(firing), transition: transition.name, error, thrown });
+      try {
+        const waitMs = mayRetry ? backoffAfter(transition.effect?.retry, attempt, error, this.random) : undefined;
+        fault = waitMs === undefined ? undefined : this.postpone(firing, result, waitMs, attempt + 1, 1);
+        if (waitMs !== undefined && !fault) return;
+      } catch (failure) {
+        fault = messageOf(failure);
+      }
     }
-    const fault = this.complete(firing, result);
-    if (fault) this.raise(firing, fault, firing.taken);
-    this.running.forgetId(firing);
+    this.end(firing, result, fault);
+  }
+
+  /** With a fault, it becomes an incident without calling its output function. */
+  private end(firing: Firing, result: Result<unknown>, given: string | undefined): void {
+    const { running, completions } = this;
+    if (firing.isWaiting) this.retries.dropTicket(firing);
+    running.remove(firing);
+    this.stopWatching(firing);
+    const ofParts = this.updates.endTry(firing, result, true);
+    let fault = given ?? ofParts;
+    if (fault) this.ledger.observe({ is: 'incident', firing: running.idOf(firing), result: undefined, fault });
+    else fault = completions.complete(firing, result);
+    if (fault) completions.raise(firing, fault, firing.taken);
+    running.forgetId(firing);
+  }
+
+  /** Ends a try, and lets the firing wait for the next. Returns why not, if a part has failed. */
+  private postpone(
+    firing: Firing,
+    result: Result<unknown>,
+    ms: number,
+    attempt: number,
+    crashes: number,
+  ): string | undefined {
+    const fault = this.updates.endTry(firing, result, false);
+    if (fault) return fault;
+    this.stopWatching(firing);
+    this.cancellations.follow(this.retries.postpone(firing, ms, attempt, crashes));
+    return undefined;
+  }
+
+  private resume(firing: Firing, updated: Updated | undefined): void {
+    const before = firing.progress?.held ?? {};
+    this.retries.resume(firing, updated ? heldAfter(updated, before) : before);
+    const fault = this.computeTimeout(firing);
+    if (fault) this.abandon(firing, fault);
   }
 
   /** For an operator. A firing that only waits for its effect to end lets go of its tokens. */
   cancel(firing: Firing): void {
-    if (firing.cutShort) this.finish(firing, { ok: false, error: firing.cutShort });
+    if (firing.cutShort) this.finish(firing, { ok: false, error: firing.cutShort }, false);
     else this.cutShort(firing, { kind: 'cancelled', message: 'Cancelled by an operator' });
   }
 
@@ -143,10 +176,7 @@ export class Firings {
 
   /** Makes a running firing an incident without calling its output function. */
   abandon(firing: Firing, fault: string): void {
-    this.stopRunning(firing);
-    this.ledger.observe({ is: 'incident', firing: this.running.idOf(firing), result: undefined, fault });
-    this.raise(firing, fault, firing.taken);
-    this.running.forgetId(firing);
+    this.end(firing, { ok: false, error: INTERRUPTED }, fault);
   }
 
   /** Counts a firing as running. Its tokens must be locked already. */
@@ -155,63 +185,39 @@ export class Firings {
     this.cancellations.follow(firing);
   }
 
-  /** For an interrupted firing. Returns whether its effect may run again; if not, the firing is ended here. */
-  prepareRerun(firing: Firing): boolean {
-    if (firing.cutShort || firing.transition.effect?.onInterrupt === 'fail') {
-      this.cutShort(firing, firing.cutShort ?? INTERRUPTED);
+  /** For an interrupted firing. Returns whether its effect may run again at once; if not, that is seen to here. */
+  prepareRerun(firing: Firing, isSuspect: boolean): boolean {
+    const { transition, cutShort, attempt, crashes } = firing;
+    if (firing.isWaiting) return false;
+    if (cutShort || transition.effect?.onInterrupt === 'fail') {
+      this.cutShort(firing, cutShort ?? INTERRUPTED);
       return false;
     }
-    const fault = this.computeTimeout(firing);
-    if (fault) {
-      this.stopRunning(firing);
-      this.raise(firing, fault, firing.taken);
-    }
-    return !fault;
+    // A rerun is one more start, which a rate limit must count. But suspects must run alone, so they keep what they hold.
+    const asksAgain = !isSuspect && transition.uses.some(({ use }) => use?.launched);
+    const fault = asksAgain
+      ? this.postpone(firing, { ok: false, error: INTERRUPTED }, 0, attempt, crashes + 1)
+      : this.computeTimeout(firing);
+    if (fault) this.abandon(firing, fault);
+    return !fault && !asksAgain;
   }
 
   /** Interrupts a firing whose key is leaving, as a crash would. Returns whether it must run again. */
   depart(firing: Firing): boolean {
     const error = { kind: 'interrupted', message: 'Its key moved to another partition while the effect ran' } as const;
-    if (firing.transition.effect?.onInterrupt === 'fail') {
+    if (firing.transition.effect?.onInterrupt === 'fail' && !firing.isWaiting) {
       this.cutShort(firing, error);
       return false;
     }
     firing.cutShort = error;
     this.ledger.work.aborts.push(firing);
-    this.stopRunning(firing);
+    this.running.remove(firing);
+    this.stopWatching(firing);
     this.running.forgetId(firing);
     return true;
   }
 
-  /** Ends a step. */
-  seal(): void {
-    this.running.seal();
-    for (const tally of this.tallies) {
-      if (tally.fired === tally.firedWhenLogged) continue;
-      tally.firedWhenLogged = tally.fired;
-      this.lastAt = this.engine.now;
-      this.ledger.record([Fact.Fired, tally.transition.index, tally.fired]);
-    }
-  }
-
-  restoreCounts(fired: ReadonlyMap<string, number>): void {
-    for (const tally of this.tallies) {
-      tally.fired = fired.get(tally.transition.id) ?? 0;
-      tally.firedWhenLogged = tally.fired;
-    }
-  }
-
-  *snapshot(): Generator<AnyFact> {
-    for (const { transition, fired } of this.tallies) yield [Fact.Fired, transition.index, fired];
-    for (const firing of this.running.all) yield this.running.startOf(firing);
-  }
-
-  report(): [transition: string, fired: number][] {
-    return this.tallies.map(({ transition, fired }) => [transition.name, fired]);
-  }
-
-  private stopRunning(firing: Firing): void {
-    this.running.remove(firing);
+  private stopWatching(firing: Firing): void {
     this.deadlines.clear(firing);
     this.cancellations.forget(firing);
   }
@@ -223,41 +229,8 @@ export class Firings {
     if (firing.holdsForEffect) {
       // Logged, so that the next owner does not run an effect again that has been cancelled or has timed out.
       this.ledger.record(this.running.startOf(firing));
-      this.deadlines.clear(firing);
-      this.cancellations.forget(firing);
+      this.stopWatching(firing);
     } else this.finish(firing, { ok: false, error });
-  }
-
-  /** Removes what was taken and puts the outputs, or changes nothing and returns why not. */
-  private complete(firing: Firing, result: Result<unknown> | undefined): string | undefined {
-    const tally = this.tallyOf(firing.transition);
-    let produced: Produced;
-    try {
-      produced = tally.outputs.call(firing.binding, firing.number, result, firing.exposed, firing.exposesCopies);
-    } catch (error) {
-      const fault = outputFault(error, result);
-      if (!(error instanceof WrongOutput)) firing.thrown = error;
-      this.ledger.observe({ is: 'incident', firing: this.running.idOf(firing), result, fault });
-      return fault;
-    }
-    if (this.ledger.observer)
-      this.ledger.observe({ is: 'finish', firing: this.running.idOf(firing), result, produced });
-    const { dispatch, memory } = this;
-    const before = this.engine.marking.bytes + dispatch.sentBytes;
-    for (const token of firing.taken) this.ledger.remove(token);
-    dispatch.put(produced.placings, firing);
-    memory.fired(firing.transition, this.engine.marking.bytes + dispatch.sentBytes - before);
-    tally.fired++;
-    this.measures.fired(firing.transition, produced.outcome);
-    return undefined;
-  }
-
-  /** An incident takes memory too, so a transition that makes many of them is held like any other that grows. */
-  private raise(firing: Firing, fault: string, tokens: readonly Token[]): void {
-    const { incidents, memory } = this;
-    const before = incidents.bytes;
-    incidents.raise(firing, fault, tokens);
-    memory.fired(firing.transition, incidents.bytes - before);
   }
 
   private computeTimeout(firing: Firing): string | undefined {
@@ -267,9 +240,5 @@ export class Firings {
     } catch (error) {
       return messageOf(error);
     }
-  }
-
-  private tallyOf(transition: TransitionModel): Tally {
-    return this.tallies[transition.index] as Tally;
   }
 }

@@ -1,12 +1,14 @@
 import { forEach, type Sliced } from '../../engine/slices.js';
 import type { Token } from '../../engine/token.js';
 import type { Model, PlaceModel, TransitionModel } from '../../net/model.js';
+import { revive } from '../../net/tokens/plain.js';
+import type { Message, Named } from '../messaging/messages.js';
 import type { Ownership } from '../routing/ownership.js';
 import { Firing } from '../state/firing.js';
 import type { Ledger } from '../state/ledger.js';
 import type { RunningFirings } from '../state/running-firings.js';
 import type { DurableState } from '../stored/durable-state.js';
-import type { AnyFact, StoredBinding } from '../stored/facts.js';
+import type { AnyFact } from '../stored/facts.js';
 import type { Firings } from './firings.js';
 import type { Reruns } from './reruns.js';
 
@@ -36,14 +38,20 @@ export class InterruptedFirings {
       firing.crashes = stored.crashes;
       firing.alone = stored.alone;
       firing.cutShort = stored.stopping;
+      firing.progress = stored.progress && revive(stored.progress);
       this.waiting.push(firing);
     });
     return this.waiting;
   }
 
   /** Adds one from its key's old owner. `taken` are its tokens, which have landed here, by the ids that they had there. */
-  adopt(id: string, transition: TransitionModel, binding: StoredBinding, taken: ReadonlyMap<number, Token>): void {
+  adopt(
+    { id, binding, progress }: Named<Message, 'firing'>,
+    transition: TransitionModel,
+    taken: ReadonlyMap<number, Token>,
+  ): void {
     const firing = Firing.rebuilt(this.ledger.nextFiring++, transition, binding, (_, old) => taken.get(old));
+    firing.progress = progress && revive(progress);
     this.running.keepId(firing.number, id);
     this.waiting.push(firing);
     this.running.setCrashes(firing, 0, false);
@@ -54,7 +62,7 @@ export class InterruptedFirings {
     const ready = new Set(this.waiting.filter(({ key }) => this.ownership.awaitedFor(key) === undefined));
     this.waiting = this.waiting.filter((firing) => !ready.has(firing));
     for (const firing of ready) this.firings.run(firing);
-    this.reruns.add([...ready].filter((firing) => this.firings.prepareRerun(firing)));
+    this.reruns.add([...ready].filter((firing) => this.firings.prepareRerun(firing, this.reruns.isSuspect(firing))));
   }
 
   snapshot(): AnyFact[] {

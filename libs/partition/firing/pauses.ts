@@ -42,7 +42,8 @@ export class Pauses {
 
   /** Without a key: whether it is paused for all of them. */
   stops(transition: TransitionModel, key?: unknown): boolean {
-    return this.paused.get(null)?.has(key) === true || this.paused.get(transition.id)?.has(key) === true;
+    const has = (id: string | null) => this.paused.get(id)?.has(key) === true;
+    return has(null) || has(transition.id) || (transition.resumes !== undefined && has(transition.resumes.id));
   }
 
   /** Calls `done` once every partition has it. */

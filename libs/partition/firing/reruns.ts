@@ -111,7 +111,7 @@ export class Reruns {
     return Math.ceil(this.engine.limits.crashesPerFiring / 2);
   }
 
-  private isSuspect({ crashes }: Firing): boolean {
+  isSuspect({ crashes }: Firing): boolean {
     return crashes >= this.suspectFrom;
   }
 

@@ -125,16 +125,18 @@ export class StartRule {
 
   private blockersOf(transition: TransitionModel): number {
     const { engine, ledger, directory, ownership, running, incidents, pauses, pressure, memory, reruns, loans } = this;
-    const { effect } = transition;
+    // Another try is held back by what would hold the first back.
+    const own = transition.resumes ?? transition;
+    const { effect } = own;
     let blockers = 0;
     if (pauses.any && pauses.stops(transition)) blockers |= Blocker.Paused;
     if (pressure.holds(transition) && !(memory.refusesMail && pressure.holdsByPeersAlone(transition)))
       blockers |= Blocker.Pressure;
     if (memory.holds(transition)) blockers |= Blocker.Memory;
     if (effect) {
-      const started = running.countOf(transition) + loans.attemptsOf(transition);
+      const started = running.countOf(own) + loans.attemptsOf(transition);
       if (started >= (effect.concurrency ?? Infinity)) blockers |= Blocker.Concurrency;
-      if (running.all.length >= engine.limits.runningEffects) blockers |= Blocker.RunningEffects;
+      if (own === transition && running.all.length >= engine.limits.runningEffects) blockers |= Blocker.RunningEffects;
       if (reruns.isolating) blockers |= Blocker.Isolating;
     }
     if (incidents.halts(transition)) blockers |= Blocker.Incident;

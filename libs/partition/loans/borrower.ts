@@ -33,7 +33,7 @@ export class Borrower {
   private readonly complete = new Set<Attempt>();
   /** Copies that are hidden from a transition while it has `loansInFlight` attempts, in the order in which they were found. */
   private readonly deferred = new Map<TransitionModel, Set<Remote>>();
-  /** Tokens of disk places, and by how many attempts each is wanted. */
+  /** Tokens that might otherwise leave memory, and by how many attempts each is wanted. */
   private readonly wanted = new Map<Token, number>();
   private lastRequest = 0;
   private readonly waitStays = new Map<Link, number>();
@@ -271,7 +271,7 @@ export class Borrower {
   private count({ query, wanted }: Attempt, change: 1 | -1): void {
     this.attemptCounts.set(query.transition, this.attemptsOf(query.transition) + change);
     for (const { watch, token } of wanted) {
-      const count = token.place.disk ? (this.wanted.get(token) ?? 0) + change : 0;
+      const count = token.place.disk || token.place.defaults ? (this.wanted.get(token) ?? 0) + change : 0;
       if (count > 0) this.wanted.set(token, count);
       else this.wanted.delete(token);
       if (!watch) continue;

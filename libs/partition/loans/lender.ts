@@ -26,7 +26,7 @@ const HOLD_STAYS = 10;
 const everyone = () => true;
 
 export class Lender implements PlaceListener {
-  private readonly indexes: WatchIndexes;
+  readonly indexes: WatchIndexes;
   private readonly watches = new Map<Link, Map<number, Watcher>>();
   private readonly offeredTo = new Map<Token, Set<Watcher>>();
   /** Tokens that a binding here has reserved while it borrows the rest, and for how many bindings. */
@@ -98,6 +98,7 @@ export class Lender implements PlaceListener {
     this.release(watch);
     Object.assign(watch, { wantsOffer: true, need: signal.need, have: signal.have });
     this.changed.add(watch.group);
+    this.engine.defaults?.ensure(place, watch.key);
   }
 
   pass(link: Link, id: number): void {
@@ -128,6 +129,7 @@ export class Lender implements PlaceListener {
     const replaced: Token[] = [];
     for (const [watchId, id] of tokens) {
       const watch = watches?.get(watchId);
+      if (watch) this.engine.defaults?.ensure(watch.place, watch.key);
       const named = watch && this.engine.marking.stock(watch.place).get(id);
       const there = named && (this.isLendable(named) || this.isHeldFor(link, named)) && !granted.has(named);
       // A token in constant use gets a new id with each firing, faster than a request can arrive. So any that fits will do.
@@ -194,7 +196,8 @@ export class Lender implements PlaceListener {
 
   private addWatch(link: Link, place: PlaceModel, { watch: id, where, early }: Named<Signal, 'watch'>): Watcher {
     this.engine.marking.setListener(place, this);
-    const watch = new Watcher(link, id, place, this.indexes.groupFor(place, where, early));
+    const [, key] = where.find(([field]) => field === place.key) ?? [];
+    const watch = new Watcher(link, id, place, this.indexes.groupFor(place, where, early), key);
     if (watch.group.watches.push(watch) === 1) this.endTurn(watch.group);
     this.watches.set(link, (this.watches.get(link) ?? new Map()).set(id, watch));
     return watch;

@@ -34,6 +34,7 @@ export class Loans {
   readonly borrower: Borrower;
   readonly fetcher: Fetcher;
   readonly supplier: Supplier;
+  private readonly bookings: Bookings;
   private readonly setbacks: Setbacks;
   private readonly wishes: Wishes;
   private readonly requests: FetchRequests;
@@ -53,13 +54,12 @@ export class Loans {
     const setbacks = new Setbacks(engine);
     const wishes = new Wishes(directory, links, watches, bookings, setbacks);
     const requests = new FetchRequests(links);
-    [this.watches, this.lender, this.setbacks, this.wishes, this.requests] = [
-      watches,
-      lender,
-      setbacks,
-      wishes,
-      requests,
-    ];
+    this.watches = watches;
+    this.lender = lender;
+    this.bookings = bookings;
+    this.setbacks = setbacks;
+    this.wishes = wishes;
+    this.requests = requests;
     this.borrower = new Borrower(engine, directory.self.id, links, watches, lender, arrivals, dispatch);
     this.supplier = new Supplier(ledger, directory, links, bookings);
     this.fetcher = new Fetcher(
@@ -99,6 +99,13 @@ export class Loans {
   needs(token: Token): boolean {
     return this.lender.needs(token) || this.borrower.needs(token);
   }
+
+  /** Whether a default token must stay stored. One that has only been offered is stored again if it is requested. */
+  readonly awaits = (token: Token): boolean =>
+    this.lender.isReserved(token) ||
+    this.borrower.needs(token) ||
+    this.bookings.isBooked(token) ||
+    this.lender.indexes.isAwaited(token);
 
   /** Before the step's firings, so that a backlog at hand cannot take all the room under a `concurrency`. */
   beginStep(mayStart: MayStart): void {
@@ -144,7 +151,9 @@ export class Loans {
   offered(holder: Link, offer: Named<Signal, 'offer'>): void {
     const { watches, wishes, setbacks } = this;
     const watch = offer.copies.length > 0 && wishes.mayFetchFrom(holder) ? watches.get(offer.watch) : undefined;
-    const buckets: Bucket[] = watch?.attempts === 0 ? [...watch.buckets] : [];
+    // A limit that is held for this partition would be used up by its owner before a fetch came.
+    const isKeptForIt = offer.held && watch?.place.defaults;
+    const buckets: Bucket[] = watch?.attempts === 0 && !isKeptForIt ? [...watch.buckets] : [];
     if (!watch || buckets.length === 0 || !buckets.every((bucket) => setbacks.mayRetry(bucket))) {
       this.borrower.offered(holder, offer);
       return;
@@ -166,5 +175,6 @@ export class Loans {
     const { engine, directory } = this;
     engine.fetching = directory.own.layout.partitions.length > 1 ? this.wishes : undefined;
     for (const part of [this.supplier, this.fetcher, this.borrower]) part.reset();
+    engine.defaults?.reset();
   }
 }

@@ -33,6 +33,8 @@ export class Watcher {
     readonly id: number,
     readonly place: PlaceModel,
     readonly group: WatchGroup,
+    /** The key that it names, if any. */
+    readonly key: unknown,
   ) {
     this.unseen = new Set(group.tokens);
   }
@@ -160,6 +162,11 @@ export class WatchIndexes {
 
   of(place: PlaceModel): readonly WatchIndex[] {
     return this.byPlace.get(place) ?? [];
+  }
+
+  /** Whether a watcher waits for an offer that this token could be in. */
+  isAwaited(token: Token): boolean {
+    return this.of(token.place).some((index) => index.groupOf(token)?.watches.some(({ wantsOffer }) => wantsOffer));
   }
 
   groupFor(place: PlaceModel, where: Where, early: boolean): WatchGroup {

@@ -114,7 +114,7 @@ export class Memory {
    * limit, could otherwise never pass that transition, even if the very next step would free each token.
    */
   onOverdraft<T>(search: () => T | undefined): T | undefined {
-    if (this.running.all.length > 0 || this.share < HOLD_FIRST_AT) return undefined;
+    if (this.running.active > 0 || this.share < HOLD_FIRST_AT) return undefined;
     this.overdrawing = true;
     const found = search();
     this.overdrawing = false;
@@ -188,7 +188,7 @@ export class Memory {
 
   /** Ends a step. */
   step(hasWorkLeft: boolean): void {
-    this.working = hasWorkLeft || this.running.all.length > 0;
+    this.working = hasWorkLeft || this.running.active > 0;
     const { links } = this;
     const { share } = this;
     if (share < WARN_AGAIN_BELOW) this.warnedAt = 0;

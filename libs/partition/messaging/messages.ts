@@ -8,7 +8,7 @@
 
 import type { Value } from '../../net/model.js';
 import { decodeAll } from '../stored/codec.js';
-import type { MovingIncident, StoredBinding, StoredPauses, StoredReceipt } from '../stored/facts.js';
+import type { MovingIncident, Progress, StoredBinding, StoredPauses, StoredReceipt } from '../stored/facts.js';
 import type { Parcel, Share, Ticket, WireToken } from '../stored/parcel.js';
 import { unknownKind } from '../stored/records.js';
 import type { Key, Layout } from '../stored/routing-table.js';
@@ -44,6 +44,7 @@ export type Message =
       readonly shape: string;
       readonly key: Key;
       readonly binding: StoredBinding;
+      readonly progress?: Progress;
       /** The ids by which the binding knows the tokens. */
       readonly ids: readonly number[];
       readonly tokens: readonly WireToken[];

@@ -40,12 +40,13 @@ export class KeyReceiver {
   }
 
   /** An interrupted firing runs again here, under the same idempotency key (S9). */
-  firing({ id, transition: name, shape, key, binding, ids, tokens }: Named<Message, 'firing'>): void {
+  firing(moved: Named<Message, 'firing'>): void {
+    const { transition: name, shape, key, ids, tokens } = moved;
     const { model, interrupted, incidents, ledger } = this;
     const transition = model.transitions.find((each) => each.id === name);
     const { taken, strays } = this.receiveHeld(tokens);
     if (transition && shapeOf(transition) === shape && taken.length === tokens.length) {
-      interrupted.adopt(id, transition, binding, new Map(taken.map((token, i) => [ids[i] as number, token])));
+      interrupted.adopt(moved, transition, new Map(taken.map((token, i) => [ids[i] as number, token])));
     } else if (taken.length + strays.length > 0) {
       const message = `A firing of '${nameInId(name)}' has moved here, where the net's code has no such transition.`;
       incidents.adopt({ transition: name, key, message, at: ledger.marking.now, strays }, taken);

@@ -88,7 +88,7 @@ export class KeySender {
     this.packing = undefined;
     this.packed = false;
     this.flushed = 'no';
-    this.leaving = running.all.filter((firing) => this.leaves(firing.key));
+    this.leaving = running.all.filter((firing) => !firing.isWaiting && this.leaves(firing.key));
     this.deadline = engine.steady + engine.limits.moveGraceMs;
   }
 
@@ -150,9 +150,13 @@ export class KeySender {
   private *pack(): Generator<void> {
     const { model, engine, ledger, incidents, receipts } = this;
     const full = () => this.chunk.bytes >= engine.limits.moveChunkBytes;
-    for (const firing of this.leaving) {
-      if (!firing.finished) this.packFiring(firing);
-      if (full()) yield;
+    // Looked for again and again, since a try that fails between two chunks leaves a new firing for the next.
+    const leaving = () => this.running.all.filter((firing) => this.leaves(firing.key));
+    for (let some = leaving(); some.length > 0; some = leaving()) {
+      for (const firing of some) {
+        if (!firing.finished) this.packFiring(firing);
+        if (full()) yield;
+      }
     }
     for (const incident of incidents.all()) {
       if (this.leaves(incident.key)) this.chunk.add(this.ownerOf(incident.key), incidents.depart(incident));
@@ -205,6 +209,7 @@ export class KeySender {
       shape,
       key,
       binding,
+      ...(firing.progress && { progress: firing.progress }),
       ids,
       tokens,
     });

@@ -71,6 +71,8 @@ export function* listFirings(
       startedAt: launchedAt === undefined ? null : Math.floor(engine.wallTimeOf(launchedAt)),
       binding,
       ...(cutShort && { stopping: cutShort.message }),
+      ...(firing.attempt > 1 && { attempt: firing.attempt }),
+      ...(firing.isWaiting && { waiting: true as const }),
     });
     bytes += sizeOf(binding);
     if (bytes > PAGE_BYTES) break;

@@ -64,7 +64,7 @@ export class Queries {
       }
       case 'whereabouts': {
         const place = names.place(request.place);
-        const work = whereabouts(marking, self, running, this.incidents, place, request);
+        const work = whereabouts(engine, self, running, this.incidents, place, request);
         return { work, looks: Math.min(MAX_LOOKS, sizeOf(place)) + firingLooks };
       }
       case 'firings':

@@ -1,5 +1,6 @@
 import type { Token } from '../../engine/token.js';
 import type { Model, PlaceModel } from '../../net/model.js';
+import type { Completions } from '../firing/completions.js';
 import type { Firings } from '../firing/firings.js';
 import type { Lanes } from '../messaging/lanes.js';
 import type { Links } from '../messaging/links.js';
@@ -24,6 +25,7 @@ export class Reporter {
     private readonly ownership: Ownership,
     private readonly running: RunningFirings,
     private readonly firings: Firings,
+    private readonly completions: Completions,
     private readonly incidents: Incidents,
     private readonly links: Links,
     private readonly lanes: Lanes,
@@ -59,12 +61,12 @@ export class Reporter {
         ),
       ],
       borrowed: this.countLoans(),
-      firings: firings.report(),
+      firings: this.completions.report(),
       running: this.running.all.length,
       incidents: this.incidents.size,
       links: links.report(),
       version: ledger.nextToken + ledger.nextFiring,
-      firedBetween: firings.lastAt >= firings.firstAt ? [firings.firstAt, firings.lastAt] : null,
+      firedBetween: this.completions.lastAt >= firings.firstAt ? [firings.firstAt, this.completions.lastAt] : null,
     };
     for (const reply of this.waiting) work.replies.push(() => reply(report));
     this.waiting = [];

@@ -10,6 +10,7 @@ import type { Reporter } from './reporter.js';
 import type { Request } from './requests.js';
 import { PAGE_BYTES, type Reply, replyingToErrors } from './requests.js';
 import type { RoutedRequests } from './routed-requests.js';
+import type { Subscriptions } from './subscriptions.js';
 
 /** Requests that wait on other partitions, such as puts for one that is down. */
 const MAX_UNANSWERED = 10_000;
@@ -23,6 +24,7 @@ export class RequestHandler {
     private readonly names: Names,
     private readonly routed: RoutedRequests,
     private readonly queries: Queries,
+    private readonly subscriptions: Subscriptions,
     private readonly claims: Claims,
     private readonly incidents: Incidents,
     private readonly arrivals: Arrivals,
@@ -58,6 +60,8 @@ export class RequestHandler {
       case 'firings':
       case 'cancel':
         return this.queries.add(request, reply);
+      case 'arrival':
+        return this.subscriptions.add(this.names.place(request.place), request.from, reply);
       case 'settle':
         return reply(this.claims.settle(this.names.place(request.place), request));
       case 'incidents':

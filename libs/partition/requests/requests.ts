@@ -87,6 +87,8 @@ export type Request =
   | WhyRequest
   | { readonly is: 'whereabouts'; readonly place: string; readonly where: Where; readonly early: boolean }
   | { readonly is: 'firings'; readonly transition?: string | undefined; readonly limit: number }
+  /** Answered once the place has a token numbered `from` or above, or after a while. Without `from`, at once. */
+  | { readonly is: 'arrival'; readonly place: string; readonly from?: number | undefined }
   | { readonly is: 'cancel'; readonly firing: string }
   | { readonly is: 'measures' }
   | PutRequest
@@ -126,6 +128,7 @@ export interface Answers {
     }[];
   };
   firings: readonly FiringView[];
+  arrival: { readonly any: boolean; readonly next: number };
   cancel: boolean;
   measures: Measured;
   put: { readonly repeated: boolean } | typeof ELSEWHERE;
@@ -172,6 +175,9 @@ export interface FiringView {
   readonly binding: Readonly<Record<string, unknown>>;
   /** Given if its effect has been told to stop, and it holds its tokens until that has ended: the reason. */
   readonly stopping?: string;
+  /** Given from the second try on, or while it waits for that. */
+  readonly attempt?: number;
+  readonly waiting?: true;
 }
 
 /** The step of a transition beyond which no binding gets. */
@@ -185,6 +191,8 @@ export interface Obstacle {
   readonly early: boolean;
   readonly remote: boolean;
   readonly need: number;
+  /** Given if the arc stands for a part: its name. */
+  readonly part?: string | undefined;
   /** When a batch may go although it is not full. */
   readonly wakesAt: number;
 }

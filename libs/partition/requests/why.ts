@@ -2,7 +2,6 @@
 
 import type { Engine } from '../../engine/engine.js';
 import { type Bound, valueAt } from '../../engine/join-key.js';
-import type { Marking } from '../../engine/marking.js';
 import { checkedKeys } from '../../engine/search/key-lists.js';
 import { ask, checkedCount } from '../../engine/search/plan.js';
 import type { Sliced } from '../../engine/slices.js';
@@ -51,7 +50,7 @@ export function* why(
 
 /** Where this partition's tokens with certain values are. */
 export function* whereabouts(
-  marking: Marking,
+  { marking, defaults }: Engine,
   self: Member,
   firings: RunningFirings,
   incidents: Incidents,
@@ -68,6 +67,7 @@ export function* whereabouts(
     if (token.state === 'delayed') found.wakesAt = Math.min(found.wakesAt, token.at);
     if (isFree(token, early) && found.samples.length < MAX_CANDIDATES) found.samples.push(token.value);
   });
+  for (const value of unstoredIn(defaults, place, where)) found.available = found.samples.push(value);
   const running: Answers['whereabouts']['holders'][number][] = [];
   const faulty: typeof running = [];
   if (locked.size > 0) {
@@ -83,6 +83,17 @@ export function* whereabouts(
     });
   }
   return { ...found, holders: [...running, ...faulty], partial: stoppedAt !== undefined };
+}
+
+/** A default token is there although it is not stored (S19). */
+function unstoredIn(defaults: Engine['defaults'], place: PlaceModel, where: Where): Value[] {
+  const [, key] = where.find(([field]) => field === place.key) ?? [];
+  try {
+    const value = key === undefined ? undefined : defaults?.unstored(place, key);
+    return value && fits(value, where) ? [value] : [];
+  } catch {
+    return [];
+  }
 }
 
 function isFree({ state }: Token, early: boolean): boolean {
@@ -119,6 +130,7 @@ class Search {
             : this.stop(at, { is: 'guard', name: step.name });
         case 'take':
         case 'read':
+        case 'update':
           return yield* step.count?.kind === 'keys' ? this.bindKeys(at, step) : this.bind(at, step);
         case 'unless':
           return yield* this.passUnless(at, step);
@@ -150,8 +162,9 @@ class Search {
     const size = arc.count ? checkedCount(this.transition, arc, this.binding(), engine.limits) : 1;
     const tried = arc.count ? size : MAX_CANDIDATES;
     const free = yield* this.candidates(arc, where, tried);
-    const wakesAt = arc.count?.kind === 'batch' ? oldestOf(free as Token[]) + arc.count.waitMs : Infinity;
-    if (free.length < size && wakesAt > engine.now)
+    const waitMs = arc.count?.kind === 'batch' ? arc.count.waitMs : arc.waitedMs;
+    const wakesAt = oldestOf(free as Token[]) + (waitMs ?? Infinity);
+    if ((free.length < size || arc.waitedMs !== undefined) && wakesAt > engine.now)
       return this.stop(at, { is: 'arc', ...aboutArc(arc, where, size), wakesAt });
     const choices = arc.count ? [free.slice(0, size)] : free.slice(0, MAX_CANDIDATES).map((one) => [one]);
     if (free.length > tried) this.complete = false;
@@ -194,7 +207,8 @@ class Search {
       : [];
     const bound = new Set(this.chosen.flat().map(identityOf));
     const here = yield* this.find(arc, where, bound.size + tried + 1);
-    return [...here, ...foreign].filter((each) => !bound.has(identityOf(each)));
+    const unstored = unstoredIn(this.engine.defaults, arc.place, where).map((value) => ({ value, at: 0 }));
+    return [...here, ...unstored, ...foreign].filter((each) => !bound.has(identityOf(each)));
   }
 
   private whereOf({ slot, joins, constants }: ArcModel): Where {
@@ -221,7 +235,8 @@ class Search {
   }
 
   private binding() {
-    return Object.freeze(Object.fromEntries(this.values.map((value, slot) => [this.transition.arcs[slot]?.as, value])));
+    const own = this.transition.arcs.slice(0, this.values.length).filter(({ use }) => !use);
+    return Object.freeze(Object.fromEntries(own.map(({ as, slot }) => [as, this.values[slot]])));
   }
 
   private keyNow(): unknown {
@@ -238,6 +253,6 @@ class Search {
   }
 }
 
-function aboutArc({ as, place, early, remote }: ArcModel, where: Where, need: number) {
-  return { name: as, place: place.id, where, early, remote, need };
+function aboutArc({ as, place, early, remote, use }: ArcModel, where: Where, need: number) {
+  return { name: as, place: place.id, where, early, remote, need, part: use?.name };
 }

@@ -62,7 +62,7 @@ export class Migrator {
     const converted = arcs.map(([kind, place], slot) => {
       if (!model.migrations.has(place)) return undefined;
       const bound = firing.binding[slot];
-      if (kind === 'read') return [this.convert(place, revive(bound as Value), 0)];
+      if (kind !== 'take') return [this.convert(place, revive(bound as Value), 0)];
       return ([bound].flat() as number[]).map((id) => this.convertStored(place, id));
     });
     if (converted.every((tokens) => tokens === undefined)) return;
@@ -76,13 +76,23 @@ export class Migrator {
       const bound = firing.binding[slot] as StoredBinding[number];
       const tokens = converted[slot] as WireToken[] | undefined;
       if (!tokens) return bound;
-      if (kind === 'read') return (tokens[0] as WireToken)[1];
+      if (kind !== 'take') return (tokens[0] as WireToken)[1];
       const ids = ([bound].flat() as number[]).map((id, i) => this.replace(place, id, tokens[i] as WireToken));
       return Array.isArray(bound) ? ids : (ids[0] as number);
     });
     this.durable.firings.set(number, { ...firing, binding });
     const transition = model.transitions.findIndex(({ id }) => id === firing.transition);
-    ledger.record([Fact.Start, number, transition, binding, firing.id, firing.crashes, firing.alone, firing.stopping]);
+    ledger.record([
+      Fact.Start,
+      number,
+      transition,
+      binding,
+      firing.id,
+      firing.crashes,
+      firing.alone,
+      firing.stopping,
+      firing.progress,
+    ]);
   }
 
   /** Its effect may have run. If its other tokens were freed, they would run it again under a new idempotency key (S9). */

@@ -8,7 +8,8 @@ import type { ArcModel, PlaceModel, TransitionModel } from '../../net/model.js';
 import { revive, withOwnBytes } from '../../net/tokens/plain.js';
 import type { Binding } from '../../net/transition.js';
 import type { EffectError } from '../../net/transition-types.js';
-import type { StoredBinding } from '../stored/facts.js';
+import { heldAfter, type Updated } from '../../net/updates.js';
+import type { Progress, StoredBinding } from '../stored/facts.js';
 import type { Key } from '../stored/routing-table.js';
 
 export const INTERRUPTED: EffectError = { kind: 'interrupted', message: 'The process stopped while the effect ran' };
@@ -64,6 +65,7 @@ export class Firing {
   exposed: Binding;
   /** Whether the tokens in `exposed` may be copies too. */
   exposesCopies = false;
+  progress: Progress | undefined = undefined;
   /** The memory that it is estimated to take while it runs. */
   bytes = 0;
 
@@ -83,7 +85,8 @@ export class Firing {
     const binding: Record<string, unknown> = {};
     const taken: Token[] = [];
     for (let slot = 0; slot < depth; slot++) {
-      const { as, kind, count } = transition.arcs[slot] as TransitionModel['arcs'][number];
+      const { as, kind, count, use } = transition.arcs[slot] as ArcModel;
+      if (use) break;
       binding[as] = partial.values[slot];
       if (kind !== 'take') continue;
       if (!count) taken.push(partial.tokens[slot] as Token);
@@ -100,18 +103,37 @@ export class Firing {
     tokenOf: (place: PlaceModel, id: number) => Token | undefined,
   ): Firing {
     const taken: Token[] = [];
-    const entries = transition.arcs.map(({ as, kind, count, place, slot }) => {
+    const entries = transition.arcs.slice(0, stored.length).map(({ as, kind, count, place, slot }) => {
       const take = (id: number) => {
         const token = tokenOf(place, id) as Token;
         taken.push(token);
         return token.value;
       };
-      if (kind === 'read') return [as, revive(stored[slot])];
+      if (kind !== 'take') return [as, revive(stored[slot])];
       return [as, count ? Object.freeze((stored[slot] as number[]).map(take)) : take(stored[slot] as number)];
     });
     const firing = new Firing(number, transition, Object.fromEntries(entries), taken);
     firing.protectBytes();
     return firing;
+  }
+
+  /** From here on its functions see the updated tokens, and it holds its parts. */
+  adopt(updated: Updated): void {
+    if (this.transition.uses.length > 0) this.progress = { attempt: 1, stage: 'started', held: heldAfter(updated) };
+    for (const { arc, value } of updated.changes) {
+      if (arc.use) continue;
+      (this.binding as Record<string, unknown>)[arc.as] = value;
+      (this.exposed as Record<string, unknown>)[arc.as] = this.exposesCopies ? withOwnBytes(value) : value;
+    }
+  }
+
+  get attempt(): number {
+    return this.progress?.attempt ?? 1;
+  }
+
+  /** Whether it is between two tries. */
+  get isWaiting(): boolean {
+    return this.progress?.stage === 'waiting';
   }
 
   /** Bytes cannot be frozen. User code that changed them would change the token, unchecked and unlogged, so it gets copies. */
@@ -141,9 +163,10 @@ export class Firing {
   get stored(): StoredBinding {
     let next = 0;
     const nextId = () => (this.taken[next++] as Token).id;
-    return this.transition.arcs.map(({ as, kind, count }) => {
+    const { arcs, uses } = this.transition;
+    return (uses.length > 0 ? arcs.slice(0, -uses.length) : arcs).map(({ as, kind, count }) => {
       const bound = this.binding[as];
-      if (kind === 'read') return bound as StoredBinding[number];
+      if (kind !== 'take') return bound as StoredBinding[number];
       return count ? (bound as unknown[]).map(nextId) : nextId();
     });
   }

@@ -4,6 +4,7 @@ import { NOT_RESIDENT, type Tenure, Token } from '../../engine/token.js';
 import { invariant } from '../../net/errors.js';
 import type { Model, PlaceModel, TransitionModel, Value } from '../../net/model.js';
 import type { Produced } from '../../net/outputs.js';
+import type { Placing } from '../../net/tokens/colour.js';
 import type { Result } from '../../net/transition-types.js';
 import { encode } from '../stored/codec.js';
 import type { DurableState } from '../stored/durable-state.js';
@@ -35,6 +36,13 @@ export type Happening =
       readonly result: Result<unknown> | undefined;
       readonly fault: string;
     }
+  /** An update arc has replaced a key's token (S19). */
+  | { readonly is: 'update'; readonly place: PlaceModel; readonly from: Value; readonly to: Value }
+  /** A firing has begun or ended a wait between two tries (S21). */
+  | { readonly is: 'wait'; readonly firing: string; readonly isWaiting: boolean }
+  /** These two are a firing's changes beside its arcs: for its parts, and to its ticket. */
+  | { readonly is: 'put'; readonly placings: readonly Placing[] }
+  | { readonly is: 'drop'; readonly token: Token }
   | { readonly is: 'seed'; readonly tokens: readonly WireToken[] }
   | { readonly is: 'accept'; readonly key: string | undefined; readonly tokens: readonly WireToken[] }
   /** Puts reach their places, at once or after their time in transit. */
@@ -135,6 +143,11 @@ export class Ledger {
     );
     if (this.logged) this.deltas[token.place.index]?.remove(token);
     this.marking.remove(token);
+  }
+
+  /** How many tokens this partition has put to the archive, this step's included. */
+  archivedCount({ index }: PlaceModel): number {
+    return (this.archived[index] as number) + (this.archiving[index]?.length ?? 0);
   }
 
   /** Ends a step, and returns all that it has done. */

@@ -1,6 +1,6 @@
 import { invariant } from '../../net/errors.js';
 import type { Model, TransitionModel, Value } from '../../net/model.js';
-import { type AnyFact, Fact } from '../stored/facts.js';
+import { type AnyFact, Fact, type Progress } from '../stored/facts.js';
 import type { Firing } from './firing.js';
 import type { Ledger } from './ledger.js';
 
@@ -11,6 +11,8 @@ const FIRING_BYTES = 700;
 export class RunningFirings {
   /** In no order. It is not a Set, because V8 keeps the deleted members of a busy Set alive until a full collection. */
   readonly all: Firing[] = [];
+  /** By id: those of them that wait for another try. They count towards no `concurrency`. */
+  readonly waiting = new Map<string, Firing>();
   /** The memory that they are estimated to take. */
   bytes = 0;
   /** By transition index. */
@@ -28,6 +30,11 @@ export class RunningFirings {
     this.counts = model.transitions.map(() => 0);
   }
 
+  /** How many have an effect that runs, or is about to. */
+  get active(): number {
+    return this.all.length - this.waiting.size;
+  }
+
   countOf({ index }: TransitionModel): number {
     return this.counts[index] as number;
   }
@@ -39,18 +46,36 @@ export class RunningFirings {
     for (const { kind, place, as } of firing.transition.arcs)
       if (kind === 'read') firing.bytes += this.ledger.marking.bytesFor(place, firing.binding[as] as Value);
     this.bytes += firing.bytes;
-    (this.counts[firing.transition.index] as number)++;
+    if (firing.isWaiting) this.waiting.set(this.idOf(firing), firing);
+    else (this.counts[firing.transition.index] as number)++;
   }
 
   remove(firing: Firing): void {
+    this.drop(firing);
+    this.stopped.push(firing.number);
+  }
+
+  /** For the same firing's next try. */
+  replace(last: Firing, next: Firing): void {
+    this.drop(last);
+    this.add(next);
+  }
+
+  resume(firing: Firing, progress: Progress): void {
+    this.waiting.delete(this.idOf(firing));
+    (this.counts[firing.transition.index] as number)++;
+    firing.progress = progress;
+  }
+
+  private drop(firing: Firing): void {
     invariant(this.all[firing.position] === firing, 'a firing finishes once');
     firing.finished = true;
     this.bytes -= firing.bytes;
     const last = this.all.pop() as Firing;
     last.position = firing.position;
     if (last !== firing) this.all[last.position] = last;
-    (this.counts[firing.transition.index] as number)--;
-    this.stopped.push(firing.number);
+    if (!(this.waiting.size > 0 && this.waiting.delete(this.idOf(firing))))
+      (this.counts[firing.transition.index] as number)--;
   }
 
   idOf({ number }: Pick<Firing, 'number'>): string {
@@ -72,8 +97,10 @@ export class RunningFirings {
     this.ledger.record(this.startOf(firing));
   }
 
-  startOf({ number, transition, stored, crashes, alone, cutShort }: Firing): AnyFact {
-    return [Fact.Start, number, transition.index, stored, this.foreignIds.get(number), crashes, alone, cutShort];
+  startOf({ number, transition, stored, crashes, alone, cutShort, progress }: Firing): AnyFact {
+    const id = this.foreignIds.get(number);
+    const fact = [Fact.Start, number, transition.index, stored, id, crashes, alone, cutShort] as const;
+    return progress ? [...fact, progress] : fact;
   }
 
   /** Ends a step. */

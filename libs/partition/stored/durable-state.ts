@@ -9,6 +9,7 @@ import {
   Fact,
   isOfClaim,
   type Phase,
+  type Progress,
   type StoredBinding,
   type StoredIncident,
   type StoredInitial,
@@ -32,6 +33,7 @@ export interface StoredFiring {
   readonly crashes: number;
   readonly alone: boolean;
   readonly stopping: EffectError | undefined;
+  readonly progress: Progress | undefined;
 }
 
 /** Keeps the tokens in place of a `DurableState`. Each method returns false if the fact refers to what is not there. */
@@ -102,7 +104,7 @@ export class DurableState {
       case Fact.Archived:
         return this.archived.set(this.placeId(fact[1]), fact[2]);
       case Fact.Start: {
-        const [, number, transition, binding, id, crashes = 1, alone = false, stopping] = fact;
+        const [, number, transition, binding, id, crashes = 1, alone = false, stopping, progress] = fact;
         return this.firings.set(number, {
           transition: this.transitionId(transition),
           binding,
@@ -110,6 +112,7 @@ export class DurableState {
           crashes,
           alone,
           stopping,
+          progress,
         });
       }
       case Fact.Finish:

@@ -63,8 +63,18 @@ export type StoredInitial = readonly (readonly [place: string, hash: number])[];
 /** The first partition is `seeded` once it has put `initial`. No partition fires until it has `begun` (S13). */
 export type Phase = 'new' | 'seeded' | 'begun';
 
-/** By slot: the id or ids that an arc took, or the value that it read. */
+/** By slot: the id or ids that an arc took, or the value that it read or updated. The arcs of parts are left out. */
 export type StoredBinding = readonly (number | readonly number[] | Value)[];
+
+/** How far a firing has got, if it uses parts or has had a try. */
+export interface Progress {
+  /** The number of the try that runs, or that it waits for. */
+  readonly attempt: number;
+  /** It is `launched` once its parts have been told that the effect has begun. */
+  readonly stage: 'started' | 'launched' | 'waiting';
+  /** By part: its token as the try's start left it. */
+  readonly held: Readonly<Record<string, Value>>;
+}
 
 export interface StoredIncident {
   readonly id: number;
@@ -172,6 +182,7 @@ export type AnyFact =
       crashes?: number,
       alone?: boolean,
       stopping?: EffectError,
+      progress?: Progress,
     ]
   | readonly [Fact.Finish, firings: readonly number[]]
   | readonly [Fact.Fired, transition: number, total: number]

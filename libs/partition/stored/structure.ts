@@ -17,6 +17,9 @@ export interface PlaceStructure {
   readonly output: boolean;
   readonly external: boolean;
   readonly disk?: true;
+  readonly hasDefault?: true;
+  /** The outermost subnet that it is in. */
+  readonly subnet?: string;
   /** Given for inputs and outputs, which other nets may import. */
   readonly colour: ColourShape | null;
 }
@@ -28,6 +31,7 @@ export interface TransitionStructure {
   readonly shape: string;
   readonly key: Source | null;
   readonly effect: boolean;
+  readonly subnet?: string;
   /** Those that bind tokens come first, by slot. */
   readonly arcs: readonly (readonly [kind: ArcModel['kind'] | 'put', place: string])[];
 }
@@ -59,6 +63,8 @@ export function structureOf(model: Model): Structure {
       output: place.output,
       external: place.external,
       ...(place.disk && { disk: true as const }),
+      ...(place.defaults && { hasDefault: true as const }),
+      ...(place.subnet !== undefined && { subnet: place.subnet }),
       colour: place.input || place.output ? shapeOfColour(place.colour) : null,
     })),
     transitions: model.transitions.map(structureOfTransition),
@@ -67,17 +73,29 @@ export function structureOf(model: Model): Structure {
 
 function structureOfTransition(transition: TransitionModel): TransitionStructure {
   const { id, name, key = null, effect, arcs, steps, cancels, outcomes } = transition;
+  const { subnet } = transition.definition;
   const tests = [...steps.filter((step) => step.kind === 'unless'), ...cancels] as ArcModel[];
   const puts = new Set(outcomes.flatMap((outcome) => outcome.arcs.map(({ place }) => place.id)));
   const all = [
     ...[...arcs, ...tests].map(({ kind, place }) => [kind, place.id] as const),
     ...Array.from(puts, (place) => ['put', place] as const),
   ];
-  return { id, name, shape: shapeOf(transition), key, effect: effect !== undefined, arcs: all };
+  return {
+    id,
+    name,
+    shape: shapeOf(transition),
+    key,
+    effect: effect !== undefined,
+    ...(subnet !== undefined && { subnet }),
+    arcs: all,
+  };
 }
 
 export function shapeOf({ arcs, effect }: TransitionModel, placeOf = (arc: ArcModel) => arc.place.id): string {
   const nameOf = (id: string) => id.split('\n').slice(1).join(' version ');
-  const parts = arcs.map((arc) => `${arc.kind} ${arc.as}${arc.count ? '[]' : ''} from ${nameOf(placeOf(arc))}`);
+  // A running firing knows which parts it holds, so parts may be added and removed under it.
+  const parts = arcs
+    .filter(({ use }) => !use)
+    .map((arc) => `${arc.kind} ${arc.as}${arc.count ? '[]' : ''} from ${nameOf(placeOf(arc))}`);
   return [...parts, effect ? 'effect' : 'no effect'].join(', ');
 }

@@ -87,6 +87,7 @@ export function checkMayJoin(running: readonly PlaceStructure[], next: Structure
 export function changeOf(old: PlaceStructure, now: PlaceStructure): string | undefined {
   if (old.key !== now.key) return `was stored ${describeKey(old.key)} but is now defined ${describeKey(now.key)}`;
   if (old.archive !== now.archive) return old.archive ? 'is no longer an archive' : 'is now an archive';
+  if (!old.hasDefault && now.hasDefault) return 'now has a default, and so allows only one token for each key';
   // An imported place counts as lent, though its owner may test it.
   if (old.lent && !old.tested && now.tested) return 'was lent but is now tested';
   if (now.identity && JSON.stringify(old.identity) !== JSON.stringify(now.identity)) {

@@ -40,7 +40,7 @@ export function warningsOfHeld(durable: DurableState, model: Model, place: strin
 export function* readFrom(durable: DurableState, place: string): Generator<readonly [id: number, value: Value]> {
   for (const { transition, binding } of durable.firings.values()) {
     for (const [slot, [kind, from]] of durable.arcsOf(transition).entries())
-      if (kind === 'read' && from === place) yield [0, revive(binding[slot] as Value)];
+      if (slot < binding.length && kind !== 'take' && from === place) yield [0, revive(binding[slot] as Value)];
   }
 }
 

@@ -2,7 +2,7 @@ import { detailsOf } from '../../net/errors.js';
 import type { Model } from '../../net/model.js';
 import { drawResult, mockOf } from '../../net/scenarios/mocks.js';
 import type { Mock } from '../../net/scenarios/scenario.js';
-import type { EffectContext, Result } from '../../net/transition-types.js';
+import type { EffectContext, Result, TryContext } from '../../net/transition-types.js';
 import type { Firing } from '../../partition/state/firing.js';
 import type { Clock } from '../clock.js';
 
@@ -12,7 +12,7 @@ type Done = (firing: Firing, result: Result<unknown>) => void;
 
 const RESOLVED = Promise.resolve();
 
-export class FiringEffectContext implements EffectContext {
+export class FiringEffectContext implements TryContext {
   constructor(
     private readonly firing: Firing,
     private readonly partition: { idOf(firing: Firing): string },
@@ -22,6 +22,10 @@ export class FiringEffectContext implements EffectContext {
     this.firing.controller ??= new AbortController();
     if (this.firing.cutShort) abort(this.firing);
     return this.firing.controller.signal;
+  }
+
+  get attempt(): number {
+    return this.firing.attempt;
   }
 
   get idempotencyKey(): string {

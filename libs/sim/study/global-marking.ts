@@ -57,6 +57,8 @@ export interface RunningFiring {
   readonly binding: Binding;
   readonly taken: readonly { readonly place: PlaceModel; readonly value: Value }[];
   readonly since: number;
+  /** Between two tries. */
+  isWaiting?: boolean;
 }
 
 interface PlaceContents {
@@ -93,6 +95,16 @@ export class GlobalMarking implements MarkingSource {
     if (place.identity && identities.size === identities.add(keyOfFields(value, place.identity)).size) return false;
     if (this.identify) free.add(value);
     return true;
+  }
+
+  remove(place: PlaceModel, value: Value): void {
+    if (this.identify) this.touch(place).free.delete(value);
+  }
+
+  setWaiting(id: string, isWaiting: boolean): RunningFiring {
+    const firing = Object.assign(this.firings.get(id)!, { isWaiting });
+    this.changed[this.places.length + firing.transition.index] = this.step;
+    return firing;
   }
 
   send(place: PlaceModel, value: Value): void {
@@ -137,7 +149,8 @@ export class GlobalMarking implements MarkingSource {
   running(transition: TransitionModel): Binding[] {
     const bindings: Binding[] = [];
     this.reads.push(this.model.places.length + transition.index);
-    for (const firing of this.firings.values()) if (firing.transition === transition) bindings.push(firing.binding);
+    for (const firing of this.firings.values())
+      if (firing.transition === transition && !firing.isWaiting) bindings.push(firing.binding);
     return bindings;
   }
 

@@ -1,7 +1,8 @@
 /** How much fired, how long tokens waited, and how busy each place was. Times are milliseconds from the start. */
+import { fitsConstants } from '../../engine/join-key.js';
 import type { Token } from '../../engine/token.js';
 import { putsTo, takesOf } from '../../net/arcs.js';
-import type { Model, OutcomeModel, PlaceModel, TransitionModel, Value } from '../../net/model.js';
+import type { ArcModel, Model, OutcomeModel, PlaceModel, TransitionModel, Value } from '../../net/model.js';
 import { isKeyed } from '../../partition/routing/directory.js';
 import type { RunningFiring } from './global-marking.js';
 import { Gauge, Histogram } from './statistics.js';
@@ -26,6 +27,9 @@ export class PlaceMeasure {
   readonly locked = new Gauge();
   /** 1 while it is at its capacity, counted over the whole net. */
   readonly full = new Gauge();
+  /** For a part's place: 1 while it lets nothing start for some key. */
+  readonly closed = new Gauge();
+  closedKeys = 0;
   /** From when a token could first be taken until it was. */
   readonly waits = new Histogram();
   /** By key. Kept only for a keyed place whose tokens are `returned`. */
@@ -106,6 +110,7 @@ export class Measures {
   readonly transitions: readonly TransitionMeasure[];
   /** Evenly spaced. They are thinned as time goes on, since nobody knows beforehand how long a run is. */
   samples: Sample[] = [];
+  private readonly partArcs: ReadonlyMap<PlaceModel, ArcModel>;
   private everyMs = 1;
   private at = 0;
   private begun = false;
@@ -130,6 +135,7 @@ export class Measures {
         ),
     );
     this.transitions = transitions.map(() => new TransitionMeasure());
+    this.partArcs = new Map(transitions.flatMap(({ uses }) => uses.map((arc) => [arc.place, arc])));
   }
 
   advance(at: number): void {
@@ -169,10 +175,27 @@ export class Measures {
     }
   }
 
-  finished({ transition, taken, since }: RunningFiring, outcome: OutcomeModel): void {
+  removed(place: PlaceModel): void {
+    this.places[place.index]!.count(-1, this.at);
+  }
+
+  updated(place: PlaceModel, from: Value, to: Value): void {
+    const arc = this.partArcs.get(place);
+    if (!arc) return;
+    const measure = this.places[place.index]!;
+    const wasOpen = measure.closedKeys === 0;
+    measure.closedKeys += Number(fitsConstants(arc, from)) - Number(fitsConstants(arc, to));
+    if (wasOpen !== (measure.closedKeys === 0)) measure.closed.change(wasOpen ? 1 : -1, this.at);
+  }
+
+  waits({ transition }: RunningFiring, isWaiting: boolean): void {
+    this.transitions[transition.index]!.running.change(isWaiting ? -1 : 1, this.at);
+  }
+
+  finished({ transition, taken, since, isWaiting }: RunningFiring, outcome: OutcomeModel): void {
     const { at } = this;
     const own = this.transitions[transition.index]!;
-    own.running.change(-1, at);
+    if (!isWaiting) own.running.change(-1, at);
     own.fired++;
     own.outcomes.set(outcome, (own.outcomes.get(outcome) ?? 0) + 1);
     if (transition.effect) own.effects.add(at - since);
@@ -185,7 +208,7 @@ export class Measures {
   }
 
   /** For a firing that raised an incident. Its tokens stay locked. */
-  failed(transition: TransitionModel): void {
-    this.transitions[transition.index]!.running.change(-1, this.at);
+  failed({ transition, isWaiting }: RunningFiring): void {
+    if (!isWaiting) this.transitions[transition.index]!.running.change(-1, this.at);
   }
 }

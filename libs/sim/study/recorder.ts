@@ -3,10 +3,13 @@
 import type { Token } from '../../engine/token.js';
 import { quoted } from '../../net/checks.js';
 import { unhandled } from '../../net/errors.js';
+import { DEFAULT_LIMITS } from '../../net/limits.js';
 import type { PlaceModel, Value } from '../../net/model.js';
 import type { BuiltScenario } from '../../net/scenarios/build.js';
 import { MarkingChecker } from '../../net/scenarios/marking-checker.js';
 import { type Flaw, firingStep, incidentIn, type Step, showPuts, type Violation } from '../../net/scenarios/trace.js';
+import type { Placing } from '../../net/tokens/colour.js';
+import { UpdateFunctions } from '../../net/updates.js';
 import type { Happening } from '../../partition/state/ledger.js';
 import type { WireToken } from '../../partition/stored/parcel.js';
 import { GlobalMarking, type Identify, type RunningFiring } from './global-marking.js';
@@ -20,7 +23,7 @@ export interface TimedViolation extends Violation {
 /** A violation's trace is this many steps that led up to it. */
 const TRACE_STEPS = 12;
 
-type TracedHappening = Exclude<Happening, { is: 'seed' | 'accept' }>;
+type TracedHappening = Extract<Happening, { is: 'start' | 'fault' | 'finish' | 'incident' | 'land' }>;
 
 export class Recorder {
   readonly measures: Measures;
@@ -35,6 +38,7 @@ export class Recorder {
   private readonly lastChecks: { reads: readonly number[]; step: number }[];
   private readonly recent: TracedHappening[] = [];
   private readonly recentFirings: (RunningFiring | undefined)[] = [];
+  private readonly functions = new UpdateFunctions(DEFAULT_LIMITS, { now: 0 });
   private steps = 0;
   private justFinished = false;
 
@@ -54,7 +58,7 @@ export class Recorder {
   /** `at` counts from the start. `now` is the same moment by the clock of the partition concerned. */
   follow(happening: Happening, at: number, now: number): void {
     const { justFinished } = this;
-    this.justFinished = happening.is === 'finish';
+    this.justFinished = happening.is === 'finish' || happening.is === 'put';
     switch (happening.is) {
       case 'seed':
         this.begin(at, false);
@@ -74,6 +78,23 @@ export class Recorder {
       case 'land':
         // A finish and its puts to its own key are one step too.
         this.land(happening, at, now, !justFinished);
+        break;
+      // These four belong to the step that comes just before or after them.
+      case 'update':
+        this.begin(at, false);
+        this.update(happening);
+        break;
+      case 'put':
+        this.begin(at, false);
+        this.send(happening.placings);
+        break;
+      case 'drop':
+        this.marking.remove(happening.token.place, happening.token.value);
+        this.measures.removed(happening.token.place);
+        break;
+      case 'wait':
+        this.begin(at, false);
+        this.measures.waits(this.marking.setWaiting(happening.firing, happening.isWaiting), happening.isWaiting);
         break;
       // A simulation makes no puts from outside.
       case 'accept':
@@ -111,7 +132,8 @@ export class Recorder {
     const binding: Record<string, unknown> = {};
     const taken: Token[] = [];
     for (let slot = 0; slot < bound.length; slot++) {
-      const { as, kind, count } = transition.arcs[slot]!;
+      const { as, kind, count, use } = transition.arcs[slot]!;
+      if (use) break;
       const tokens = bound[slot]!;
       binding[as] = count ? (tokens as Token[]).map(({ value }) => value) : (tokens as Token).value;
       switch (kind) {
@@ -120,6 +142,7 @@ export class Recorder {
           else taken.push(tokens as Token);
           break;
         case 'read':
+        case 'update':
         case 'unless':
         case 'cancelledBy':
           break;
@@ -127,7 +150,12 @@ export class Recorder {
           unhandled(kind);
       }
     }
-    const firing = { transition, binding, taken: fault && taken.length === 0 ? bound.flat() : taken, since: this.at };
+    const firing = {
+      transition,
+      binding,
+      taken: fault && taken.length === 0 ? bound.flat().filter(({ place }) => !place.defaults) : taken,
+      since: this.at,
+    };
     this.marking.start(id, firing);
     this.measures.started(transition, firing.taken, now);
     this.remember(happening, firing);
@@ -143,7 +171,21 @@ export class Recorder {
     }
     this.firings++;
     this.measures.finished(this.marking.finish(id, false), happening.produced.outcome);
-    for (const { place, value, delayMs } of happening.produced.placings) {
+    this.send(happening.produced.placings);
+  }
+
+  /** A token that equals its default counts as none, as it does in the verifier. */
+  private update({ place, from, to }: Extract<Happening, { is: 'update' }>): void {
+    if (!this.functions.isDefault(place, from)) {
+      this.marking.remove(place, from);
+      this.measures.removed(place);
+    }
+    if (!this.functions.isDefault(place, to)) this.put(place, to, 0);
+    this.measures.updated(place, from, to);
+  }
+
+  private send(placings: readonly Placing[]): void {
+    for (const { place, value, delayMs } of placings) {
       // A put to an untested place counts as arrived at once, since no arc could observe its delay (S8).
       if (place.tested) this.marking.send(place, value);
       else this.put(place, value, delayMs);
@@ -166,9 +208,9 @@ export class Recorder {
   }
 
   private fail(id: string, fault: string): void {
-    const { transition } = this.marking.finish(id, true);
-    this.measures.failed(transition);
-    this.found(incidentIn(transition, fault));
+    const firing = this.marking.finish(id, true);
+    this.measures.failed(firing);
+    this.found(incidentIn(firing.transition, fault));
   }
 
   private check(): void {

@@ -51,7 +51,7 @@ export async function runSinglePartition({
       pauseAt = steps + recorder.firings + WORK_BETWEEN_PAUSES;
     }
     if (partition.busy) continue;
-    const idle = partition.running.length === 0;
+    const idle = partition.isIdle;
     // With no firing running, any timer left in `effects` is for an effect that timed out or was cancelled.
     const next = Math.min(partition.nextWake, idle ? Infinity : effects.next);
     if (next === Infinity || (idle && hasTimersAtRest && partition.status() !== 'running')) {

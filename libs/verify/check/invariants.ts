@@ -1,6 +1,6 @@
 /** Place invariants: weighted counts of tokens that no firing changes, whatever its data. */
 
-import { takesOf } from '../../net/arcs.js';
+import { sidePutsOf, takesOf } from '../../net/arcs.js';
 import { quoted } from '../../net/checks.js';
 import type { Model, PlaceModel } from '../../net/model.js';
 
@@ -30,6 +30,7 @@ export function invariantsOf(model: Model): { invariants: PlaceInvariant[]; comp
     const start = names.map(() => 0);
     for (const { place, count } of takesOf(transition))
       start[place.index]! -= !count ? 1 : count.kind === 'fixed' ? count.size : Number.NaN;
+    for (const { index } of sidePutsOf(transition)) start[index] = Number.NaN;
     const running = transition.effect ? places.length + effectful.indexOf(transition) : -1;
     const finishes = transition.outcomes.map(({ arcs }) => {
       const finish = transition.effect ? names.map((_, i) => (i === running ? -1 : 0)) : [...start];

@@ -1,5 +1,5 @@
 /** Mistakes that show in a net's arcs. */
-import { isComputed } from '../../net/arcs.js';
+import { isComputed, sidePutsOf } from '../../net/arcs.js';
 import { quoted } from '../../net/checks.js';
 import type { Model, TransitionModel } from '../../net/model.js';
 import { unstorableIn } from '../../net/tokens/shape.js';
@@ -24,15 +24,17 @@ function unstorable({ places }: Model): Warning[] {
 /** Places that never get a token, including those that only transitions which can never fire would fill. */
 function unfilled({ places, transitions, initial }: Model): Warning[] {
   const seeded = initial.flatMap(({ place, values }) => (values.length > 0 ? place : []));
-  const filled = new Set([...places.filter(({ input, external }) => input || external), ...seeded]);
+  const withDefaults = places.flatMap((place) => (place.defaults ? [place, place.defaults.register] : []));
+  const filled = new Set([...places.filter(({ input, external }) => input || external), ...seeded, ...withDefaults]);
   const needs = ({ arcs }: TransitionModel) =>
     arcs
       .filter((arc) => !isComputed(arc) && !(arc.count?.kind === 'fixed' && arc.count.size === 0))
       .map(({ place }) => place);
   for (let size = -1; size < filled.size; ) {
     size = filled.size;
-    for (const { outcomes } of transitions.filter((each) => needs(each).every((place) => filled.has(place)))) {
-      for (const { place } of outcomes.flatMap(({ arcs }) => arcs)) filled.add(place);
+    for (const transition of transitions.filter((each) => needs(each).every((place) => filled.has(place)))) {
+      for (const { place } of transition.outcomes.flatMap(({ arcs }) => arcs)) filled.add(place);
+      for (const place of sidePutsOf(transition)) filled.add(place);
     }
   }
   return places

@@ -5,6 +5,7 @@
 import type { ArcModel, PlaceModel, Value } from '../../net/model.js';
 import { fingerprint } from '../../net/scenarios/trace.js';
 import { isKeyed, keyOf } from '../../partition/routing/directory.js';
+import type { Progress } from '../../partition/stored/facts.js';
 import type { HeapMonitor } from '../search/space.js';
 import type { Choice } from './choices.js';
 import type { Match } from './matches.js';
@@ -34,6 +35,9 @@ export interface FiringAtom extends Common {
   readonly match: Match;
   /** The `cancelledBy` arcs that have seen a token. With any, the effect's result no longer counts. */
   readonly cancelled: readonly ArcModel[];
+  readonly progress: Progress | undefined;
+  /** While it waits for another try. */
+  readonly ticket: TokenAtom | undefined;
   endings: readonly Choice[] | undefined;
 }
 
@@ -95,18 +99,24 @@ export class Atoms {
     });
   }
 
-  firing(match: Match, cancelled: readonly ArcModel[]): FiringAtom {
-    return this.intern(`f${match.name}${cancelled.map((arc) => match.transition.cancels.indexOf(arc))}`, (id) => {
-      return {
-        is: 'firing',
-        id,
-        holds: match.taken,
-        ids: idsOf(match.tokens.flat()),
-        match,
-        cancelled,
-        endings: undefined,
-      };
-    });
+  firing(match: Match, cancelled: readonly ArcModel[], progress?: Progress, ticket?: TokenAtom): FiringAtom {
+    const stage = progress ? fingerprint({ ...progress }) : '';
+    return this.intern(
+      `f${match.name}${cancelled.map((arc) => match.transition.cancels.indexOf(arc))}${stage}`,
+      (id) => {
+        return {
+          is: 'firing',
+          id,
+          holds: match.taken,
+          ids: idsOf(match.tokens.flat()),
+          match,
+          cancelled,
+          progress,
+          ticket,
+          endings: undefined,
+        };
+      },
+    );
   }
 
   transit(shares: readonly Share[]): TransitAtom {

@@ -8,11 +8,13 @@ import type { BuiltScenario } from '../../net/scenarios/build.js';
 import { mockOf, mockResults, resultOf } from '../../net/scenarios/mocks.js';
 import type { Placing } from '../../net/tokens/colour.js';
 import type { EffectError, Result } from '../../net/transition-types.js';
+import { UpdateFunctions } from '../../net/updates.js';
 import { cancelledBy, INTERRUPTED, timedOut, timeoutOf } from '../../partition/state/firing.js';
 import { START_TIME } from '../../sim/virtual-time.js';
 import { LimitReached } from '../search/space.js';
 import { type Atom, type Atoms, type FiringAtom, firingId, keyName, type Share, type TokenAtom } from './atoms.js';
 import type { Match } from './matches.js';
+import { type Draft, Tries } from './tries.js';
 
 /** What a step does, apart from what depends on the rest of the state: absorption, transit and cancellation. */
 export interface Change {
@@ -25,7 +27,9 @@ export interface Change {
   readonly lands?: readonly TokenAtom[];
   readonly shares?: readonly Share[];
   readonly outcome?: string;
-  readonly placings?: readonly Placing[];
+  readonly placings?: readonly Pick<Placing, 'place' | 'value'>[];
+  /** An update has said to wait, or a try has failed and another will follow. */
+  readonly waits?: boolean;
 }
 
 /** A step: the start of a binding or, with `firing`, one way in which that firing can end. */
@@ -47,6 +51,7 @@ export const FIXED_RANDOM = 0.5;
 export class Choices {
   /** The parts of the context that output functions have read. */
   readonly read = new Set<'now' | 'random' | 'id'>();
+  readonly tries: Tries;
   private readonly outputs: readonly OutputFunction[];
   private readId = false;
 
@@ -71,6 +76,7 @@ export class Choices {
         return firingId(leastUnusedId() + skipped);
       },
     };
+    this.tries = new Tries(atoms, new UpdateFunctions(limits, environment));
     const { transitions } = scenario.model;
     for (const transition of transitions) if (transition.effect) mockOf(scenario.mocks, transition);
     this.outputs = transitions.map((transition) => new OutputFunction(transition, environment, limits));
@@ -80,13 +86,14 @@ export class Choices {
   endingsOf(firing: FiringAtom): readonly Choice[] {
     const { match, cancelled } = firing;
     const { transition, binding } = match;
+    const byOperator: EffectError = { kind: 'cancelled', message: 'The firing was cancelled' };
+    if (firing.ticket)
+      return (cancelled.length > 0 ? cancelled.map(cancelledBy) : [byOperator]).map(
+        (error) => new Choice(match, firing, { ok: false, error }),
+      );
     const failures: EffectError[] = [];
     if (cancelled.length > 0) failures.push(...cancelled.map(cancelledBy));
-    else
-      failures.push(
-        { kind: 'threw', message: 'The effect threw' },
-        { kind: 'cancelled', message: 'The firing was cancelled' },
-      );
+    else failures.push({ kind: 'threw', message: 'The effect threw' }, byOperator);
     if (transition.effect?.timeout !== undefined) failures.push(timedOut(timeoutOf(transition, binding)));
     if (transition.effect?.onInterrupt === 'fail') failures.push(INTERRUPTED);
 
@@ -110,37 +117,43 @@ export class Choices {
   }
 
   private computeChange({ match, firing, result }: Choice): Change {
-    const { transition, binding, taken } = match;
-    // S10: with nothing taken, what it read is locked instead.
-    const locked = taken.length > 0 || firing ? taken : match.tokens.flat();
-    const incident = (cause: string) => ({
-      removes: firing ? [firing] : locked,
-      adds: this.atoms.incident(match, locked, cause),
-    });
-    if (match.fault !== undefined) return incident(match.fault);
+    const step: Draft = { match, removes: firing ? [firing] : match.taken, updated: [], placings: [] };
     try {
-      if (transition.effect && !firing) {
-        timeoutOf(transition, binding);
-        return { removes: taken, adds: this.atoms.firing(match, []) };
-      }
+      if (match.fault !== undefined) throw new Error(match.fault);
+      if (firing) this.tries.end(step, firing, result!);
+      else this.tries.start(step);
+      const own = step.adds || step.waits ? undefined : this.produce(step, result);
+      const placings = [...(own?.placings ?? []), ...step.placings];
+      const { lands = [], shares } = this.routed(match, this.kept(placings));
+      return { ...own, ...step, placings: [...placings, ...step.updated], lands: [...lands, ...step.updated], shares };
     } catch (error) {
       if (error instanceof LimitReached) throw error;
-      return incident(messageOf(error));
-    }
-    try {
-      const produced = (skippedIds: number) => this.outputs[transition.index]!.call(binding, skippedIds, result);
-      const { outcome, placings } = produced(0);
-      const tokens = this.kept(placings);
-      const name = transition.definition.branches ? outcome.name : undefined;
-      const spends = this.readId ? this.spentId(tokens, this.kept(produced(1).placings)) : undefined;
-      return { removes: firing ? [firing] : taken, ...this.routed(match, tokens), spends, outcome: name, placings };
-    } catch (error) {
-      if (error instanceof LimitReached) throw error;
-      return incident(outputFault(error, result));
+      // S10: with nothing taken, what it read is locked instead.
+      const locked =
+        match.taken.length > 0 || firing ? match.taken : match.tokens.flat().filter(({ place }) => !place.defaults);
+      const adds = this.atoms.incident(match, locked, messageOf(error));
+      // A try gives its parts back even so.
+      return firing
+        ? { removes: step.removes, adds, ...this.routed(match, this.kept(step.placings)) }
+        : { removes: locked, adds };
     }
   }
 
-  private kept(placings: readonly Placing[]): TokenAtom[] {
+  private produce(
+    { match: { transition, binding } }: Draft,
+    result: Result<unknown> | undefined,
+  ): Omit<Change, 'removes'> {
+    try {
+      const produced = (skippedIds: number) => this.outputs[transition.index]!.call(binding, skippedIds, result);
+      const { outcome, placings } = produced(0);
+      const spends = this.readId ? this.spentId(this.kept(placings), this.kept(produced(1).placings)) : undefined;
+      return { spends, outcome: transition.definition.branches ? outcome.name : undefined, placings };
+    } catch (error) {
+      throw error instanceof LimitReached ? error : new Error(outputFault(error, result));
+    }
+  }
+
+  private kept(placings: NonNullable<Change['placings']>): TokenAtom[] {
     return placings.filter(({ place }) => this.keeps(place)).map(({ place, value }) => this.atoms.token(place, value));
   }
 

@@ -2,12 +2,12 @@
  * Finds every binding of a transition in a state. Guards are pure (S4), so each partial binding is evaluated once and
  * cached in a tree that all states share. A search only walks the branches whose tokens the state has.
  */
-import { type Bound, fitsConstants, valueAt } from '../../engine/join-key.js';
+import { type Bound, fitsConstants, probeOf, valueAt } from '../../engine/join-key.js';
 import { checkedKeys } from '../../engine/search/key-lists.js';
 import { ask, checkedCount } from '../../engine/search/plan.js';
 import { messageOf, unhandled } from '../../net/errors.js';
 import type { Limits } from '../../net/limits.js';
-import type { ArcModel, TransitionModel, Value } from '../../net/model.js';
+import type { ArcModel, PlaceModel, TransitionModel, Value } from '../../net/model.js';
 import type { Binding } from '../../net/transition.js';
 import { type HeapMonitor, LimitReached } from '../search/space.js';
 import type { Atom, TokenAtom } from './atoms.js';
@@ -34,6 +34,8 @@ export class Match {
   /** By the next arc's tokens. Null where a join or guard refuses them. */
   readonly branches = new Map<number | string, Match | null>();
   choice: Choice | undefined = undefined;
+  /** For an update arc at `step` that names its key: the token that the key has while the state holds none (S19). */
+  fallback: TokenAtom | undefined = undefined;
 
   constructor(
     readonly transition: TransitionModel,
@@ -43,9 +45,8 @@ export class Match {
     this.values = tokens.map((each) =>
       Array.isArray(each) ? Object.freeze(each.map(({ value }) => value)) : each.value,
     );
-    this.binding = Object.freeze(
-      Object.fromEntries(this.values.map((value, slot) => [transition.arcs[slot]!.as, value])),
-    );
+    const own = transition.arcs.slice(0, tokens.length).filter(({ use }) => !use);
+    this.binding = Object.freeze(Object.fromEntries(own.map(({ as, slot }) => [as, this.values[slot]])));
   }
 
   get name(): string {
@@ -86,6 +87,7 @@ export class Matcher {
     private readonly state: State,
     private readonly limits: Limits,
     private readonly heapMonitor: HeapMonitor,
+    private readonly defaultOf: (place: PlaceModel, key: unknown) => TokenAtom,
     private readonly found: (match: Match) => void,
   ) {
     this.roots = transitions.map((transition) => this.passGuards(new Match(transition, []), 0));
@@ -106,6 +108,8 @@ export class Matcher {
       if (!match.sees(arc, this.state)) this.extend(this.branch(match, 0, undefined));
     } else if (match.keys) this.extendKeys(match, arc, match.keys, 0);
     else if (arc.count) this.extendLists(match, arc);
+    else if (match.fallback && !this.state.free[arc.place.index]!.some(({ key }) => key === match.fallback!.key))
+      this.extend(this.branch(match, match.fallback.id, match.fallback));
     else {
       for (const token of this.state.free[arc.place.index]!) {
         let next = match.branches.get(token.id);
@@ -197,6 +201,8 @@ export class Matcher {
         if (next.kind !== 'guard') {
           if (next.count?.kind === 'keys') match.keys = checkedKeys(next, binding);
           else if (next.count) match.size = checkedCount(transition, next, binding, this.limits);
+          const key = next.place.defaults && probeOf(next, match.values)[next.place.key!];
+          if (key !== undefined) match.fallback = this.defaultOf(next.place, key);
           break;
         }
         if (!ask(next, binding)) return null;
@@ -222,6 +228,7 @@ function removesTokens({ kind }: ArcModel): boolean {
     case 'take':
       return true;
     case 'read':
+    case 'update':
     case 'unless':
     case 'cancelledBy':
       return false;

@@ -63,7 +63,14 @@ export class NetSpace implements Space {
     this.view = new StateView(model, this.state, this.keeps);
     this.checker = new MarkingChecker(scenario, this.view);
     this.choices = new Choices(scenario, this.atoms, limits, this.keeps, () => this.view.leastUnusedId());
-    this.matcher = new Matcher(model.transitions, this.state, limits, this.heapMonitor, (match) => this.offer(match));
+    this.matcher = new Matcher(
+      model.transitions,
+      this.state,
+      limits,
+      this.heapMonitor,
+      this.choices.tries.defaultOf,
+      (match) => this.offer(match),
+    );
   }
 
   get next(): Int32Array {
@@ -131,7 +138,11 @@ export class NetSpace implements Space {
 
   transitionOf(at: number): number {
     const match = this.matchOf(at);
-    return match && match.fault === undefined ? match.transition.index : -1;
+    return match &&
+      match.fault === undefined &&
+      !(match.transition.updates.length > 0 && this.choices.changeOf(match.choice!).waits)
+      ? match.transition.index
+      : -1;
   }
 
   describe(at: number): Step {
@@ -141,21 +152,22 @@ export class NetSpace implements Space {
       return { is: 'deliver', text: `a put from ${from} reaches ${to}`, puts: showPuts(tokens) };
     }
     const { match, firing, result } = step;
-    const { adds, outcome, placings, shares = [] } = this.choices.changeOf(step);
+    const { adds, outcome, placings, waits, shares = [] } = this.choices.changeOf(step);
     const delayed = shares.filter((share) => share.tested || this.transitOf(share)).flatMap(({ tokens }) => tokens);
     const puts = placings?.map((put) => {
-      const waits = delayed.length > 0 && delayed.includes(this.atoms.token(put.place, put.value));
-      return `${showPuts([put])}${waits ? ', in transit' : ''}`;
+      const isLate = delayed.length > 0 && delayed.includes(this.atoms.token(put.place, put.value));
+      return `${showPuts([put])}${isLate ? ', in transit' : ''}`;
     });
+    const { transition, binding } = match.transition.resumes ? this.choices.tries.resumedBy(match).match : match;
+    const shown = firingStep(firing ? 'finish' : transition.effect ? 'start' : 'fire', transition, binding, result);
+    const attempt = (match.transition.resumes ? this.choices.tries.resumedBy(match) : firing)?.progress?.attempt ?? 1;
+    const text =
+      waits && !firing ? `${transition.name} has to wait` : `${shown.text}${waits ? ', and will try again' : ''}`;
     return {
-      ...firingStep(
-        firing ? 'finish' : match.transition.effect ? 'start' : 'fire',
-        match.transition,
-        match.binding,
-        result,
-      ),
+      ...shown,
+      text: attempt > 1 ? `${text} (try ${attempt})` : text,
       ...(outcome !== undefined && { outcome }),
-      ...(puts && { puts }),
+      ...(puts && (puts.length > 0 || !adds) && { puts }),
       ...(adds?.is === 'incident' && { incident: adds.cause }),
     };
   }
@@ -215,6 +227,8 @@ export class NetSpace implements Space {
   }
 
   private offer(match: Match): void {
+    // A firing that has been cancelled while it waited gets no other try.
+    if (match.transition.resumes && this.state.count(this.choices.tries.resumedBy(match)) === 0) return;
     const fullPlace = this.capacities && match.transition.fills.find((place) => this.isFull(place, match));
     if (fullPlace) this.fullPlace = fullPlace;
     else {
@@ -262,7 +276,7 @@ export class NetSpace implements Space {
     for (;;) {
       const due = state.find((atom) => atom.is === 'firing' && seen(atom).length > atom.cancelled.length);
       if (due?.is !== 'firing') return;
-      const cancelled = this.atoms.firing(due.match, seen(due));
+      const cancelled = this.atoms.firing(due.match, seen(due), due.progress, due.ticket);
       state.change(due, -1);
       state.change(cancelled, 1);
     }

@@ -39,7 +39,11 @@ export class StateView implements MarkingSource {
   running(transition: TransitionModel): Binding[] {
     const bindings: Binding[] = [];
     for (const firing of this.state.firings) {
-      for (let n = firing.match.transition === transition ? this.state.count(firing) : 0; n > 0; n--) {
+      for (
+        let n = firing.match.transition === transition && !firing.ticket ? this.state.count(firing) : 0;
+        n > 0;
+        n--
+      ) {
         bindings.push(firing.match.binding);
       }
     }

@@ -24,6 +24,7 @@ export class Drawing {
       button('+', 'zoom', () => this.zoom(0.7)),
       button('−', 'zoom', () => this.zoom(1 / 0.7)),
       button('Fit', 'zoom', () => this.fit()),
+      ...Array.from(watch.open, (name) => button(`Close ${name}`, name, () => this.toggle(name))),
     ];
     this.element = html('div', { class: 'canvas' }, this.picture, html('div', { class: 'row' }, ...controls));
     this.followPointer();
@@ -35,6 +36,8 @@ export class Drawing {
     const { places, transitions } = watch.outline;
     const near = this.neighboursOf(chosen);
     const dim = (isNear: boolean) => (isNear || near.length === 0 ? '' : ' dim');
+    // With a partition down, there are at least so many.
+    const atLeast = watch.marking.missing.length > 0 ? '≥ ' : '';
     const rates = transitions.map(({ name }) => watch.rate(name));
     const edges = layout.edges.map(({ place, transition, both, points: [start, ...rest] }) =>
       svg('path', {
@@ -45,23 +48,33 @@ export class Drawing {
       }),
     );
     const tests = near
-      .filter(({ kind }) => kind !== 'take' && kind !== 'put')
+      .filter(({ kind }) => kind !== 'take' && kind !== 'put' && kind !== 'update')
       .map(({ place, transition }) => {
         const from = layout.places[place] as Box;
         const to = layout.transitions[transition] as Box;
         return svg('path', { class: 'edge test', d: `M${from.x},${from.y}L${to.x},${to.y}` });
       });
-    const placeNodes = places.map(({ name, archive, capacity, external }, i) => {
+    const isHidden = (subnet: string | null) => layout.subnets.some(({ name }) => name === subnet);
+    const subnetNodes = layout.subnets.map((box) => {
+      const own = places.filter(({ subnet }) => subnet === box.name);
+      const count = own.reduce((sum, { name }) => sum + (watch.marking.places[name] ?? 0), 0);
+      const isNear = near.some(({ place, transition }) =>
+        [places[place], transitions[transition]].some((each) => each?.subnet === box.name),
+      );
+      return node('subnet', box.name, `${atLeast}${figure(count)} ▸`, box, { active: count > 0 }, dim(isNear));
+    });
+    const placeNodes = places.flatMap(({ name, archive, capacity, external, subnet }, i) => {
+      if (isHidden(subnet)) return [];
       const count = watch.marking.places[name];
       const full = Object.values(watch.marking.partitions).some(
         (each) => (each.places[name] ?? 0) >= (capacity ?? Infinity),
       );
       const looks = { archive, full, active: Boolean(count), chosen: name === chosen.place };
-      // With a partition down, there are at least so many.
-      const value = external ? 'imported' : `${watch.marking.missing.length > 0 ? '≥ ' : ''}${figure(count)}`;
+      const value = external ? 'imported' : `${atLeast}${figure(count)}`;
       return node('place', name, value, layout.places[i] as Box, looks, dim(near.some(({ place }) => place === i)));
     });
-    const transitionNodes = transitions.map(({ name, effect }, i) => {
+    const transitionNodes = transitions.flatMap(({ name, effect, subnet }, i) => {
+      if (isHidden(subnet)) return [];
       const looks = { effect, active: (rates[i] as number) > 0, chosen: name === chosen.transition };
       return node(
         'transition',
@@ -86,6 +99,7 @@ export class Drawing {
       this.picture,
       svg('marker', head, svg('path', { d: 'M0,0L8,4L0,8z' })),
       svg('g', {}, ...edges, ...tests),
+      ...subnetNodes,
       ...placeNodes,
       ...transitionNodes,
     );
@@ -112,6 +126,14 @@ export class Drawing {
         .filter(({ place }) => name === chosen.transition || place === chosen.place)
         .map(({ kind, place }) => ({ kind, transition, place: places.findIndex((each) => each.name === place) })),
     );
+  }
+
+  /** The page builds its view anew for the new outline. */
+  private async toggle(subnet: string): Promise<void> {
+    const { open } = this.watch;
+    if (!open.delete(subnet)) open.add(subnet);
+    await this.watch.readOutline();
+    dispatchEvent(new HashChangeEvent('hashchange'));
   }
 
   private fit(): void {
@@ -165,7 +187,9 @@ export class Drawing {
     });
     picture.addEventListener('click', ({ target }) => {
       const { kind, name = '' } = (target as Element).closest<SVGElement>('.node')?.dataset ?? {};
-      if (dragged < DRAG_PIXELS) location.hash = link('', kind ? { [kind]: name } : {}).hash;
+      if (dragged >= DRAG_PIXELS) return;
+      if (kind === 'subnet') void this.toggle(name);
+      else location.hash = link('', kind ? { [kind]: name } : {}).hash;
     });
   }
 }

@@ -22,6 +22,8 @@ interface Sample extends Pick<MarkingSummary, 'places' | 'firings' | 'missing'> 
 export class Watch {
   outline!: Outline;
   marking!: MarkingSummary;
+  /** The subnets that are drawn in full. */
+  readonly open = new Set<string>();
   private readonly samples: Sample[] = [];
   private polls = 0;
 
@@ -32,15 +34,18 @@ export class Watch {
   }
 
   async poll(): Promise<void> {
-    if (this.polls % OUTLINE_EVERY === 0 || this.outline.transitions.length === 0) {
-      const outline = await this.call<Outline>('?layout=true');
-      if (JSON.stringify(outline) !== JSON.stringify(this.outline)) this.outline = outline;
-    }
+    if (this.polls % OUTLINE_EVERY === 0 || this.outline.transitions.length === 0) await this.readOutline();
     this.marking = await this.call('/marking');
     const { places, firings, missing } = this.marking;
     this.polls++;
     this.samples.push({ at: Date.now(), places, firings, missing });
     while ((this.samples[0] as Sample).at < Date.now() - KEPT_MS) this.samples.shift();
+  }
+
+  async readOutline(): Promise<void> {
+    const open = Array.from(this.open, (name) => `&open=${encodeURIComponent(name)}`);
+    const outline = await this.call<Outline>(`?layout=true${open.join('')}`);
+    if (JSON.stringify(outline) !== JSON.stringify(this.outline)) this.outline = outline;
   }
 
   /** Not a number while a partition is missing, since its tokens are in no count. */

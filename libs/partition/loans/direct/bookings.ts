@@ -103,6 +103,11 @@ export class Bookings {
     if (this.madeSinceSweep >= this.sweepAt) this.sweep();
   }
 
+  isBooked({ place, value }: Token): boolean {
+    const queue = this.places.get(place)?.queues.get(value[place.key as string]);
+    return queue !== undefined && queue.holders + queue.waiting.length > 0;
+  }
+
   /** Whether some token of the key is on a brief loan. */
   isAway(place: PlaceModel, key: unknown): boolean {
     const queue = this.places.get(place)?.queues.get(key);
@@ -176,6 +181,7 @@ export class Bookings {
   /** Adds the need's tokens to the list, which may have others of the same key. Returns whether enough are free. */
   private gather(need: Need, tokens: Token[], mayLoad = true): boolean {
     const { place, where, early, count } = need;
+    this.engine.defaults?.ensure(place, keyNeeded(need));
     const found = this.of(place).index.findEqual({ [place.key as string]: keyNeeded(need) });
     const before = tokens.length;
     const taken = before > 0 ? new Set(tokens) : undefined;

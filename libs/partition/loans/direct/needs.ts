@@ -20,7 +20,7 @@ export function keyNeeded({ where }: Need): unknown {
 
 /** Whether a firing leaves the arc's place ready for another in the same step. */
 export function isBrief({ effect, outcomes }: TransitionModel, { kind, place }: ArcModel): boolean {
-  return kind === 'read' || (!effect && outcomes.some((outcome) => putsTo(outcome, place)));
+  return kind !== 'take' || (!effect && outcomes.some((outcome) => putsTo(outcome, place)));
 }
 
 /** For `count` tokens like this one, which may be a stand-in. */

@@ -47,5 +47,6 @@ export function addStudyCommands(root: Command): void {
     ...flags.net(),
     new Option('-o, --out <file>', 'write it there and not to stdout; its ending picks the format'),
     new Option('--format <format>', '(default: svg)').choices(['svg', 'dot', 'mermaid']),
+    repeatable('--open <subnet>', 'show what is in a subnet, and not one box'),
   ]).action(async (file, given) => (await import('./draw.js')).draw(file, given));
 }

@@ -13,7 +13,10 @@ const BY_ENDING: Readonly<Record<string, Format | undefined>> = {
   '.mermaid': 'mermaid',
 };
 
-export async function draw(file: string, flags: NetFlags & { readonly out?: string; readonly format?: Format }) {
+export async function draw(
+  file: string,
+  flags: NetFlags & { readonly out?: string; readonly format?: Format; readonly open?: string[] },
+) {
   const out = flags.out === '-' ? undefined : flags.out;
   const format = flags.format ?? (out === undefined ? 'svg' : BY_ENDING[extname(out).toLowerCase()]);
   if (!format) {
@@ -24,5 +27,5 @@ export async function draw(file: string, flags: NetFlags & { readonly out?: stri
   }
   const write = out === undefined ? (text: string) => process.stdout.write(text) : outputTo(out, file);
   const source = await NetFile.open(file);
-  write(await drawModel(source.build(source.choose(flags, false)).model, format));
+  write(await drawModel(source.build(source.choose(flags, false)).model, format, flags.open));
 }
