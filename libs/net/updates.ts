@@ -3,6 +3,8 @@ import { messageOf } from './errors.js';
 import type { UseContext } from './flatten/use.js';
 import type { Limits } from './limits.js';
 import type { ArcModel, PlaceModel, TransitionModel, Value } from './model.js';
+import type { Place } from './place.js';
+import { Sums } from './sums.js';
 import { Colours, type Placing } from './tokens/colour.js';
 import { sameData } from './tokens/plain.js';
 import type { Binding } from './transition.js';
@@ -30,13 +32,16 @@ class Wait {
 const wait = (token: unknown) => new Wait(token);
 
 export class UpdateFunctions {
-  private readonly colours: Colours;
+  readonly colours: Colours;
+  /** The caller must take these, and put them in the same step. */
+  readonly sums: Sums;
 
   constructor(
     limits: Limits,
     private readonly clock: { readonly now: number },
   ) {
     this.colours = new Colours(limits);
+    this.sums = new Sums(this.colours);
   }
 
   defaultOf(place: PlaceModel, key: unknown): Value {
@@ -81,16 +86,12 @@ export class UpdateFunctions {
     result: Result<unknown> | undefined,
     puts: PartsPuts,
   ): void {
-    for (const { use, puts: places } of arcs) {
+    for (const arc of arcs) {
+      const { use } = arc;
       const token = use && held[use.name];
       if (!use || !token || !(result ? use.ended : use.launched)) continue;
-      const put: UseContext['put'] = (place, given) => {
-        const target = places?.get(place);
-        if (!target) throw new Error(`It put to '${place?.name}', which is not among its puts.`);
-        puts.placings.push(this.colours.placing(target, given));
-      };
       try {
-        const context = new Context(this.clock, binding, put, result) as never;
+        const context = new PartContext(this.clock, binding, result, arc, puts, this) as never;
         if (result) use.ended?.(token, context);
         else use.launched?.(token, context);
       } catch (error) {
@@ -113,8 +114,6 @@ class Context {
   constructor(
     private readonly clock: { readonly now: number },
     readonly binding: Binding,
-    readonly put?: UseContext['put'],
-    readonly result?: Result<unknown>,
   ) {}
 
   get now(): number {
@@ -122,9 +121,36 @@ class Context {
   }
 }
 
+class PartContext extends Context {
+  constructor(
+    clock: { readonly now: number },
+    binding: Binding,
+    readonly result: Result<unknown> | undefined,
+    private readonly arc: ArcModel,
+    private readonly puts: PartsPuts,
+    private readonly functions: UpdateFunctions,
+  ) {
+    super(clock, binding);
+  }
+
+  get put(): UseContext['put'] {
+    return (place, token) => void this.puts.placings.push(this.functions.colours.placing(this.resolve(place), token));
+  }
+
+  get add(): UseContext['add'] {
+    return (place, token, field) => this.functions.sums.add(this.resolve(place), token, field);
+  }
+
+  private resolve(place: Place<unknown>): PlaceModel {
+    const target = this.arc.puts?.get(place);
+    if (target) return target;
+    throw new Error(`It put to '${place?.name}', which is not among its puts.`);
+  }
+}
+
 /** `before` and what these changes add to it. */
 export function heldAfter({ changes }: Updated, before?: Held): Held {
-  const held: Record<string, Value> = { ...before };
+  const held: Record<string, Value> = before ? { ...before } : {};
   for (const { arc, value } of changes) if (arc.use) held[arc.use.name] = value;
   return held;
 }

@@ -152,6 +152,7 @@ export class Partition {
     engine.advance(now);
     engine.pager?.beginStep();
     updates.step();
+    updates.flush();
     receipts.expire();
     queries.scans.step();
     if (budget > 0 && diskMigrations.underWay) diskMigrations.step(budget);
@@ -166,7 +167,8 @@ export class Partition {
     defaults.beginStep();
     const mayStart = budget > 0 && !diskMigrations.underWay ? startRule.allows : () => false;
     loans.beginStep(mayStart);
-    const unfinished = diskMigrations.underWay ? diskMigrations.busy : this.fire(budget);
+    const hasMore = diskMigrations.underWay ? diskMigrations.busy : this.fire(budget);
+    const unfinished = updates.flush() || hasMore;
     if (engine.pager && !unfinished) engine.continueSearches();
     this.busy = unfinished || suspended.resuming || lanes.draining || moves.busy || engine.pager?.busy === true;
     // Before the links are sealed: finding the status may start a watch, which the report's link counts must include.

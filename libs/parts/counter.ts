@@ -103,7 +103,9 @@ export function counter(checks: Checks, limit: Limit) {
       const cost = costOf ? whole('cost', costOf(context.binding), 0) : 1;
       const { used, until } = hooks.begin?.(old, context.now) ?? old;
       const most = limitOf(old);
-      if (used + cost <= most) return { ...old, used: used + cost, cost, until };
+      const { key, open, wanted, resting, limit } = old;
+      // Not a spread, which is slow on a frozen token.
+      if (used + cost <= most) return { key, used: used + cost, open, wanted, resting, limit, cost, until };
       if (cost > most && most > 0 && old.limit === null)
         throw new Error(`A cost of ${cost} can never fit its limit of ${most}.`);
       return context.wait({ ...old, open: false, wanted: Math.max(1, cost) });
@@ -111,8 +113,9 @@ export function counter(checks: Checks, limit: Limit) {
     ended:
       hooks.ended || refund || rest
         ? (held, context) => {
-            const { binding, result, put } = context;
             hooks.ended?.(held, context);
+            if (!refund && !rest) return;
+            const { binding, result, put } = context;
             const amount = refund ? Math.min(held.cost, whole('refund', refund(binding, result), -Infinity)) : 0;
             if (amount !== 0) hooks.refunded?.(held, amount, context);
             const ms = milliseconds(rest?.(binding, result) ?? 0);

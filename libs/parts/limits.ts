@@ -40,7 +40,7 @@ export function semaphore<const K extends string = never>(
     return {
       ...{ ...contents, key: options.key, options: ['cost', 'rest'] as const },
       use: (given: UseOptions) => ({
-        ...use(given, { ended: ({ key, cost }, { put }) => put(changes, change(key, -cost)) }),
+        ...use(given, { ended: ({ key, cost }, { add }) => add(changes, change(key, -cost), 'used') }),
         holdUntilEnded: true,
       }),
     };
@@ -70,7 +70,7 @@ export function rateLimit<const K extends string = never>(
           },
         }),
         // Counted from when the effect began, which a slow commit may put long after the start.
-        launched: ({ key, cost }: State, { put }: UseContext) => put(changes, after(perMs, change(key, -cost))),
+        launched: ({ key, cost }: State, { add }: UseContext) => add(changes, after(perMs, change(key, -cost)), 'used'),
       }),
     };
   });
@@ -104,7 +104,7 @@ export function budget<const K extends string = never>(
         ...use(given, {
           begin: (state, now) =>
             now < state.until ? state : { used: 0, until: nextReset(now) ?? Number.MAX_SAFE_INTEGER },
-          refunded: ({ key, until }, amount, { put }) => put(changes, change(key, -amount, until)),
+          refunded: ({ key, until }, amount, { add }) => add(changes, change(key, -amount, until), 'used'),
         }),
         puts: [changes, resets],
         launched({ key, used, cost, until }: State, context: UseContext) {

@@ -21,6 +21,8 @@ export interface UseContext {
   readonly now: number;
   /** To one of the use's `puts`. It stands even if the function throws afterwards. */
   put<T>(place: Place<T>, token: Put<NoInfer<T>>): void;
+  /** As `put`, but tokens that differ only in this number may be added up into one. That is much quicker. */
+  add<T>(place: Place<T>, token: Put<NoInfer<T>>, field: Field<NoInfer<T>>): void;
 }
 
 /** One transition's use of a part. Its functions are pure. The later two get the token that `start` returned. */

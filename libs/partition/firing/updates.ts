@@ -63,6 +63,14 @@ export class Updates {
     }
   }
 
+  /** Puts what the parts have added up. Returns whether there was any. */
+  flush(): boolean {
+    const { sums } = this.functions;
+    if (!sums.any) return false;
+    this.put(undefined, { placings: sums.take(), fault: undefined });
+    return true;
+  }
+
   /** Gives the try's parts back. Returns why a part's function failed, if one did. */
   endTry(firing: Firing, result: Result<unknown>, isLast: boolean): string | undefined {
     const { progress, transition, exposed } = firing;
@@ -77,7 +85,7 @@ export class Updates {
     return puts.fault;
   }
 
-  private put(firing: Firing, { placings }: PartsPuts): void {
+  private put(firing: Firing | undefined, { placings }: PartsPuts): void {
     if (placings.length === 0) return;
     if (this.ledger.observer) this.ledger.observe({ is: 'put', placings });
     this.dispatch.put(placings, firing);

@@ -61,6 +61,7 @@ export class Tries {
     const puts: PartsPuts = { placings: step.placings, fault: undefined };
     functions.notify(uses, held, match.binding, undefined, puts);
     if (!effect) functions.notify(uses, held, match.binding, { ok: true, value: undefined }, puts);
+    step.placings.push(...this.functions.sums.take());
     if (puts.fault) throw new Error(puts.fault);
     if (!effect) return;
     timeoutOf(match.transition, match.binding);
@@ -75,6 +76,7 @@ export class Tries {
     const isLast = result.ok || backoffAfter(transition.effect?.retry, attempt, result.error, () => 0) === undefined;
     const puts: PartsPuts = { placings: step.placings, fault: undefined };
     this.functions.notify(endingWith(transition, isLast), held, binding, result, puts);
+    step.placings.push(...this.functions.sums.take());
     if (puts.fault) throw new Error(puts.fault);
     if (isLast) return;
     const next = { attempt: attempt + 1, stage: 'waiting', held: heldBetweenTries(transition, held) } as const;
