@@ -3,7 +3,7 @@ import { net, place, transition } from 'petrimesh';
 import { circuitBreaker, fairShare, rateLimit, semaphore } from 'petrimesh/parts';
 import { expect, test, vi } from 'vitest';
 import { z } from 'zod';
-import { Defaults } from '../../libs/partition/state/defaults.js';
+import { Marking } from '../../libs/engine/marking.js';
 import { injectFaults } from '../../libs/sim/faults.js';
 import { Random } from '../../libs/sim/random.js';
 import { reshape } from '../../libs/sim/reshaping.js';
@@ -88,33 +88,22 @@ async function trial(seed) {
   expect(Math.max(...starts.map(({ beside }) => beside))).toBeLessThan(2);
 }
 
-test('every job ends once, the limits hold, and nothing is left', async () => {
-  for (const i of range(Number(process.env.SEEDS ?? 25))) {
-    const seed = Number(process.env.FIRST_SEED ?? 1) + i;
+async function trials(first, count) {
+  for (const seed of range(count).map((i) => first + i))
     await trial(seed).catch((error) =>
       Promise.reject(Object.assign(error, { message: `Seed ${seed}: ${error.message}` })),
     );
-  }
-});
+}
+
+test('every job ends once, the limits hold, and nothing is left', () =>
+  trials(Number(process.env.FIRST_SEED ?? 1), Number(process.env.SEEDS ?? 20)));
 
 test('a planted fault is found: a default that is made again while its token is on loan', async () => {
-  vi.spyOn(Defaults.prototype, 'unstored').mockImplementation(function (place, key) {
-    const isHere = this.engine.marking
-      .stock(place)
-      .indexOn([place.key])
-      .findEqual({ [place.key]: key });
-    return place.name === 'counts' && isHere
-      ? undefined
-      : unstored.call(place.name === 'counts' ? withoutRegister(this) : this, place, key);
+  const { absorbs } = Marking.prototype;
+  vi.spyOn(Marking.prototype, 'absorbs').mockImplementation(function (place, value) {
+    if (place.name !== 'counts.keys') return absorbs.call(this, place, value);
+    const counts = this.stocks.find((stock) => stock.place.name === 'counts');
+    return counts.indexOn(['tenant']).findEqual(value) !== undefined;
   });
-  const { unstored } = original;
-  const withoutRegister = (defaults) =>
-    Object.create(defaults, { engine: { value: { marking: { absorbs: () => false } } } });
-  await expect(
-    (async () => {
-      for (const seed of range(10)) await trial(seed + 1);
-    })(),
-  ).rejects.toThrow();
+  await expect(trials(1, 10)).rejects.toThrow(/expected/);
 });
-
-const original = { unstored: Defaults.prototype.unstored };

@@ -93,7 +93,7 @@ test('on three workers: a listing waits, requests outlast a kill and a move, and
   const later = Promise.all(range(40).map((id) => ask(100 + id)));
   await api.until('all were put', ({ places }) => places.questions === 40);
   signal((await api.get('/partitions')).partitions[1].pid, 'SIGKILL');
-  await eventually('it was added', async () => (await api.post('/partitions', { name: 'p4' })).status < 300);
+  expect((await petrimesh(['partitions', 'add', 'p4', '--url', api.gateway])).status).toBe(0);
   await api.settled(4);
   await api.remote.resume();
   expect((await later).map(({ id }) => id - 100)).toEqual(range(40));
