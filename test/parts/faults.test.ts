@@ -3,7 +3,7 @@ import { net, place, transition } from 'petrimesh';
 import { circuitBreaker, fairShare, rateLimit, semaphore } from 'petrimesh/parts';
 import { expect, test, vi } from 'vitest';
 import { z } from 'zod';
-import { Marking } from '../../libs/engine/marking.js';
+import { Defaults } from '../../libs/partition/state/defaults.js';
 import { injectFaults } from '../../libs/sim/faults.js';
 import { Random } from '../../libs/sim/random.js';
 import { reshape } from '../../libs/sim/reshaping.js';
@@ -99,11 +99,11 @@ test('every job ends once, the limits hold, and nothing is left', () =>
   trials(Number(process.env.FIRST_SEED ?? 1), Number(process.env.SEEDS ?? 20)));
 
 test('a planted fault is found: a default that is made again while its token is on loan', async () => {
-  const { absorbs } = Marking.prototype;
-  vi.spyOn(Marking.prototype, 'absorbs').mockImplementation(function (place, value) {
-    if (place.name !== 'counts.keys') return absorbs.call(this, place, value);
-    const counts = this.stocks.find((stock) => stock.place.name === 'counts');
-    return counts.indexOn(['tenant']).findEqual(value) !== undefined;
+  const { unstored } = Defaults.prototype;
+  vi.spyOn(Defaults.prototype, 'unstored').mockImplementation(function (place, tenant) {
+    if (place.name !== 'counts') return unstored.call(this, place, tenant);
+    const isHere = this.engine.marking.stock(place).indexOn(['tenant']).findEqual({ tenant });
+    return !isHere && this.ownership.holds(tenant) ? { tenant, n: 0 } : undefined;
   });
   await expect(trials(1, 10)).rejects.toThrow(/expected/);
 });
