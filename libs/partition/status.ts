@@ -21,8 +21,8 @@ export function statusOf(parts: Parts, busy: boolean): Status {
   if (busy || running.all.length > 0 || delayed || waiting) return 'running';
   // Bindings that exist although nothing fires: a pause or back pressure holds them.
   let held: Query[];
-  // A search that sleeps on a part may have lost its first token since.
-  for (const query of engine.queries) if (waitsForPart(query)) query.wake();
+  // A search that sleeps on a part or on a time to live may have lost its first token since.
+  for (const query of engine.queries) if (waitsForPart(query) || query.wakesAt < Infinity) query.wake();
   do held = engine.queries.filter((query) => query.awake && !startRule.isHalted(query.transition) && query.peek());
   while (loans.watchInstead(startRule.allows));
   if (engine.isSearching || loans.hasWishes) return 'running';

@@ -14,6 +14,8 @@ const State = z.object({
   open: z.boolean(),
   /** The cost of the try that closed it. */
   wanted: z.number(),
+  /** How often it has been reopened since the last start, to see whether that try still waits. */
+  lapses: z.number(),
   /** How many rests have yet to end. */
   resting: z.number(),
   /** Set while the net runs, in place of the code's. */
@@ -28,6 +30,8 @@ export type State = z.infer<typeof State>;
 const Change = z.object({ key: Key, used: z.number(), resting: z.number(), period: z.number() });
 const NewLimit = z.object({ key: Key.default(''), limit: z.int().min(0).nullable() });
 const MAX_CHANGES = 1000;
+const FIRST_LAPSE_MS = 10_000;
+const MAX_DOUBLINGS = 8;
 
 export type Limit = number | ((key: never) => number);
 type Ended = NonNullable<Use<State>['ended']>;
@@ -44,6 +48,7 @@ export function counter(checks: Checks, limit: Limit) {
     used: 0,
     open: true,
     wanted: 0,
+    lapses: 0,
     resting: 0,
     limit: null,
     cost: 0,
@@ -64,6 +69,7 @@ export function counter(checks: Checks, limit: Limit) {
   const state = place('state', State, { key: 'key', default: unused });
   const changes = place('changes', Change, { key: 'key', background: true });
   const limits = place('limits', NewLimit, { key: 'key' });
+  const lapses = place('lapses', z.object({ key: Key }), { key: 'key', unique: [], background: true });
   const transitions = [
     transition('count', EARLY)
       .take('all', changes, { count: { max: MAX_CHANGES, wait: 0 } })
@@ -85,6 +91,20 @@ export function counter(checks: Checks, limit: Limit) {
       .update('state', state, { on: { open: { is: false } } }, ({ state }) => settled(state))
       .guard('there is room', ({ state }) => hasRoom(state))
       .put({}, nothing),
+    // The costly try that closed it may have gone since. If not, it closes it again.
+    transition('time_wait', EARLY)
+      .update('state', state, { on: { open: { is: false } } }, ({ state }) => state)
+      .guard('a cheaper try might fit', ({ state }) => state.wanted > 1 && state.used < limitOf(state))
+      .unless(lapses)
+      .put({ lapse: lapses }, ({ state: { key, lapses } }) => ({
+        lapse: after(FIRST_LAPSE_MS * 2 ** Math.min(lapses, MAX_DOUBLINGS), { key }),
+      })),
+    transition('end_wait', EARLY)
+      .take('lapse', lapses)
+      .update('state', state, ({ state }) =>
+        state.open ? state : settled({ ...state, wanted: 0, lapses: state.lapses + 1 }),
+      )
+      .put({}, nothing),
   ];
 
   /** `begin` may renew the state, and sets its `until`. `refunded` is told of a refund that is not 0. */
@@ -105,9 +125,8 @@ export function counter(checks: Checks, limit: Limit) {
       const most = limitOf(old);
       const { key, open, wanted, resting, limit } = old;
       // Not a spread, which is slow on a frozen token.
-      if (used + cost <= most) return { key, used: used + cost, open, wanted, resting, limit, cost, until };
-      if (cost > most && most > 0 && old.limit === null)
-        throw new Error(`A cost of ${cost} can never fit its limit of ${most}.`);
+      if (used + cost <= most) return { key, used: used + cost, open, wanted, lapses: 0, resting, limit, cost, until };
+      if (cost > most && most > 0) throw new Error(`A cost of ${cost} can never fit its limit of ${most}.`);
       return context.wait({ ...old, open: false, wanted: Math.max(1, cost) });
     },
     ended:

@@ -68,6 +68,7 @@ export function fairShare<T>(name: string, options: FairShareOptions<T>): Subnet
     const arrived = place('arrived', Ticket, { key: 'queue', disk });
     const queue = place('queue', Ticket, { key: 'queue', order: { by: 'turn' }, disk });
     const turns = place('turns', Ticket, { key: 'owner' });
+    const used = place('used', Ticket, { key: 'owner' });
     const ended = place('ended', Ticket, { key: 'queue' });
     const idle = (tenant: Key) => ({ tenant, jobs: 0, start: 0, end: 0 });
     const tenants = place('tenants', Tenant, { key: 'tenant', default: idle });
@@ -103,13 +104,16 @@ export function fairShare<T>(name: string, options: FairShareOptions<T>): Subnet
         .guard('there is room', ({ clock }) => clock.passed < limit)
         .put({ turn: turns }, ({ ticket }) => ({ turn: ticket })),
       transition('pass', EARLY)
-        .read('turn', turns)
+        .take('turn', turns)
         .take('job', waiting, ofTurn as never)
-        .put({ job: to }, ({ job }) => ({ job: job as never })),
-      // However the job has left: it may also have expired, or been cancelled.
-      transition('end', EARLY)
+        .put({ job: to, turn: used }, ({ job, turn }) => ({ job: job as never, turn })),
+      // Its job has been cancelled.
+      transition('skip', EARLY)
         .take('turn', turns)
         .unless(waiting, ofTurn as never)
+        .put({ ticket: ended }, ({ turn }) => ({ ticket: turn })),
+      transition('end', EARLY)
+        .take('turn', used)
         .unless(to, ofTurn as never)
         .put({ ticket: ended }, ({ turn }) => ({ ticket: turn })),
       transition('free', EARLY)

@@ -64,9 +64,11 @@ export function rateLimit<const K extends string = never>(
           begin: given.refund && (({ used }, now) => ({ used, until: now + perMs })),
           // The whole cost is due to come back later, so the refund is taken again just before that.
           refunded({ key, until }, amount, { put, now }) {
-            if (until <= now) return;
+            // Less a millisecond, since `now` is rounded down. What is used beyond the cost counts from now.
+            const ms = amount > 0 ? until - now - 1 : perMs;
+            if (ms <= 0) return;
             put(changes, change(key, -amount));
-            put(changes, after(until - now, change(key, amount)));
+            put(changes, after(ms, change(key, amount)));
           },
         }),
         // Counted from when the effect began, which a slow commit may put long after the start.

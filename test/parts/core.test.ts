@@ -1,12 +1,12 @@
 /** What the parts are written with: subnets, defaults, updates, times to live and seeds. */
-import { after, net, place, scenario, subnet, tokens, transition } from 'petrimesh';
+import { after, migration, net, place, scenario, subnet, tokens, transition } from 'petrimesh';
 import { cron, rateLimit, semaphore } from 'petrimesh/parts';
 import { run } from 'petrimesh/run';
 import { draw, testNet, verify } from 'petrimesh/verify';
 import { describe, expect, test } from 'vitest';
 import { z } from 'zod';
 import { eventually, scratch, silentLog } from '../support/scratch.js';
-import { done, Job, jobs, jobsOf, stored, working } from './support.js';
+import { done, Job, jobs, jobsOf, started, stored, working } from './support.js';
 
 const Count = z.object({ tenant: z.string(), n: z.number() });
 const counts = place('counts', Count, { key: 'tenant', default: (tenant) => ({ tenant, n: 0 }) });
@@ -62,6 +62,16 @@ describe.each([1, 3])('on %i partition(s)', (partitions) => {
       [3, 'finished'],
     ]);
   });
+});
+
+test('a net whose mortal tokens have all been taken is finished', async () => {
+  const from = place('mortal', Job, { key: 'id', ttl: { after: '1d' } });
+  const running = await started(
+    working((t) => t, {}, { from }),
+    { inputs: [from] },
+  );
+  await running.put(from, jobsOf(2));
+  expect((await running.marking()).status).toBe('finished');
 });
 
 test('the tokens of a place on disk expire too', async () => {
@@ -203,6 +213,30 @@ describe('new code on a store', () => {
     );
     expect(places).toMatchObject({ done: 3, 'gate.state': 0 });
   });
+
+  test.each([
+    ['takes a part from', (gate) => ({ transitions: [working((t) => t), gate] }), "no longer uses 'gate'"],
+    ['drops the tokens of', (gate) => renamed(gate, () => null), 'drops tokens, or changes their keys'],
+    [
+      'changes the keys of',
+      (gate) => renamed(gate, (job) => ({ ...job, id: 9 })),
+      'drops tokens, or changes their keys',
+    ],
+  ])('is refused if it %s firings that hold one', async (_, changed, message) => {
+    const [data, gate] = [scratch(), semaphore('gate', { limit: 1 })];
+    const work = working((t) => t.use(gate), RETRY, { effect: () => new Promise(() => {}) });
+    await deploy(data, { transitions: [work] }, (running) => running.put(jobs, jobsOf(1)));
+    await expect(deploy(data, changed(gate), () => {})).rejects.toThrow(message);
+  });
+  const RETRY = { retry: { attempts: 2 } };
+  const renamed = (gate, convert) => {
+    const from = place('tasks', Job, { key: 'id' });
+    return {
+      transitions: [working((t) => t.use(gate), RETRY, { from })],
+      inputs: [],
+      migrations: [migration('jobs', from, convert)],
+    };
+  };
 
   test("replaces a cron's schedule", async () => {
     const data = scratch();

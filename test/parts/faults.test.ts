@@ -105,5 +105,5 @@ test('a planted fault is found: a default that is made again while its token is 
     const isHere = this.engine.marking.stock(place).indexOn(['tenant']).findEqual({ tenant });
     return !isHere && this.ownership.holds(tenant) ? { tenant, n: 0 } : undefined;
   });
-  await expect(trials(1, 10)).rejects.toThrow(/expected/);
+  await expect(trials(1, 10)).rejects.toThrow(/^Seed \d+:/);
 });

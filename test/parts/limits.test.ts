@@ -1,7 +1,9 @@
-import { mock, net, place, scenario, tokens, transition } from 'petrimesh';
+import { after, mock, net, place, scenario, tokens, transition } from 'petrimesh';
 import { budget, circuitBreaker, rateLimit, semaphore } from 'petrimesh/parts';
 import { check, simulate, testNet, verify } from 'petrimesh/verify';
 import { describe, expect, test } from 'vitest';
+import { Random } from '../../libs/sim/random.js';
+import { Simulated } from '../support/simulated.js';
 import { done, Job, jobs, jobsOf, mostWithin, started, stored, working } from './support.js';
 
 const ofTenant = (starts, tenant) => starts.filter((each) => each.tenant === tenant);
@@ -259,4 +261,68 @@ test('a wrong part is refused with the cause', () => {
   expect(define((t) => t.use(gate, { refund: () => 1 }))).toThrow("there is no option 'refund'");
   expect(define((t) => t.use(gate).use(gate))).toThrow('it is used twice');
   expect(define((t) => t.use(jobs))).toThrow('use() needs a part');
+});
+
+test.each([
+  ['a semaphore', semaphore('gate', { limit: 1 })],
+  ['a rate limit', rateLimit('gate', { limit: 5, per: '1s' })],
+])('every partition has its turns at %s, its owner too', async (_, gate) => {
+  const counts = {};
+  const effects =
+    (_, clock) =>
+    (firing, { idempotencyKey }, end) => {
+      const [partition] = idempotencyKey.split('-');
+      counts[partition] = (counts[partition] ?? 0) + 1;
+      clock.after(300, () => end(firing, { ok: true }));
+    };
+  const simulated = new Simulated(
+    net('n', { transitions: [working((t) => t.use(gate))], inputs: [jobs] }),
+    3,
+    {},
+    { effects },
+  );
+  await simulated.run(async (client) => {
+    await simulated.rest();
+    await client.put('jobs', jobsOf(900));
+    await simulated.cluster.time.sleep(30_000);
+  });
+  expect(
+    Object.values(counts).filter((count) => count > 20),
+    JSON.stringify(counts),
+  ).toHaveLength(3);
+});
+
+test('a costly job that has expired no longer keeps cheaper ones from a budget', async () => {
+  const from = place('mortal', Job, { key: 'id', ttl: { after: '1m' } });
+  const work = working((t) => t.use(budget('monthly', { limit: 100, resets: '@monthly' }), { cost }), {}, { from });
+  const running = await started(work, { inputs: [from] });
+  await running.put(from, [
+    { id: 0, cost: 10 },
+    { id: 1, cost: 95 },
+  ]);
+  await running.advance('55s');
+  await running.put(from, [{ id: 2 }]);
+  await running.advance('30s');
+  expect([running.starts.map(({ id }) => id), (await running.marking()).status]).toEqual([[0, 2], 'finished']);
+});
+
+test('refunds never let more through than was left unused, and what is used beyond a cost counts', async () => {
+  const rate = rateLimit('rate', { limit: 10, per: '1s' });
+  const random = new Random(1);
+  const result = () => ({ value: 0, takes: random.next() * 1500 });
+  const running = await started(
+    working((t) => t.use(rate, { cost: () => 2, refund: () => 1 })),
+    { result },
+  );
+  await running.put(jobs, jobsOf(300));
+  await running.advance('1m');
+  expect([running.starts.length, mostWithin(running.starts, 1000) <= 10]).toEqual([300, true]);
+
+  const over = await started(
+    working((t) => t.use(rate, { refund: () => -10 })),
+    { result: () => ({ value: 0, takes: '2s' }) },
+  );
+  await over.put(jobs, [{ id: 0 }, after('2100ms', { id: 1 })]);
+  await over.advance('1m');
+  expect(over.starts.map(({ at }) => Math.round(at / 100))).toEqual([0, 30]);
 });

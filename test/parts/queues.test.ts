@@ -193,3 +193,17 @@ test('verify proves that cron gives each tick once', async () => {
   expect(() => cron('c', { schedule: '0 0 30 2 *' })).toThrow('names no time that exists');
   expect(() => transition('t').take('job', jobs).use(clock)).toThrow('needs a part');
 });
+
+test('fair share keeps its limit also among jobs with one id', async () => {
+  const running = await started(
+    working((t) => t, {}, { from: ready }),
+    { more: [fairly({ limit: 2 })], result: () => ({ value: 0, takes: '1s' }) },
+  );
+  await running.put(
+    jobs,
+    jobsOf(20, () => ({ id: 1 })),
+  );
+  expect(running.starts).toHaveLength(2);
+  await running.advance('1m');
+  expect(await running.values(done)).toHaveLength(20);
+});

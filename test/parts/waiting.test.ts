@@ -3,12 +3,15 @@ import { join } from 'node:path';
 import { connect } from 'petrimesh/client';
 import { run } from 'petrimesh/run';
 import { expect, onTestFinished, test, vi } from 'vitest';
+import { pageWhenAny } from '../../libs/admin/client/waiting.js';
 import { Partition } from '../../libs/partition/partition.js';
+import { SimProcess } from '../../libs/sim/sim-process.js';
 import { answers, counterWith, latest, questions } from '../nets/counter.js';
 import { Api } from '../support/api.js';
 import { hasBrowser, openPage } from '../support/browser.js';
 import { Command, netFile, petrimesh, signal } from '../support/command.js';
 import { eventually, range, scratch } from '../support/scratch.js';
+import { Simulated } from '../support/simulated.js';
 import { FULL } from '../support/tiers.js';
 import { mostWithin } from './support.js';
 
@@ -133,4 +136,35 @@ test.runIf(hasBrowser)('the dashboard shows a subnet as one box that opens and c
   await page.getByRole('button', { name: 'Close rate' }).click();
   await page.locator('.node.subnet[data-name=rate]').waitFor();
   expect([await names(), errors]).toEqual([closed, []]);
+});
+
+test('a silent partition does not hold up a wait for a token that another has', async () => {
+  const simulated = new Simulated(
+    counterWith({}),
+    3,
+    {},
+    {
+      effects: (_, clock) => (firing, _context, end) =>
+        clock.soon(() => end(firing, { ok: true, value: { id: 1, tries: 1, began: 0, key: '' } })),
+    },
+  );
+  const { cluster } = simulated;
+  await simulated.run(async (client) => {
+    await simulated.rest();
+    await client.put('questions', [{ id: 1 }]);
+    await simulated.rest();
+    const [{ partition }] = (await client.page('latest')).tokens;
+    cluster.freeze(
+      cluster.members.find(({ name }) => name !== partition),
+      60_000,
+    );
+    const began = cluster.time.now;
+    const { tokens } = await pageWhenAny(
+      client,
+      'latest',
+      { partition },
+      { clock: new SimProcess(cluster.time, 0), ms: 10_000 },
+    );
+    expect([tokens.length, cluster.time.now - began < 1000]).toEqual([1, true]);
+  });
 });

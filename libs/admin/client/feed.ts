@@ -17,6 +17,7 @@ import { MAX_PER_PAGE, type Position, readPart, START } from './pages.js';
 
 const MAX_WAITERS = 100_000;
 const RETRY_MS = 200;
+const READY_MS = 250;
 /** How often it looks for partitions that have joined, in case the announcement is lost. */
 const TABLE_MS = 5000;
 
@@ -66,6 +67,15 @@ export class Feed {
     this.stops = [clock.after(TABLE_MS, this.readTable), backend.registry.watch(net, this.readTable), forget];
   }
 
+  /** Whether it is ready, or becomes so within a moment. */
+  async isReadySoon(): Promise<boolean> {
+    let cancel = () => {};
+    const late = new Promise<void>((resolve) => {
+      cancel = this.clock.after(READY_MS, resolve);
+    });
+    return Boolean(await Promise.race([this.ready, late]).finally(cancel));
+  }
+
   /** Returns how to remove it. */
   add(waiter: Waiter): () => void {
     if (this.count >= MAX_WAITERS)
@@ -86,6 +96,7 @@ export class Feed {
   }
 
   private close(): void {
+    if (this.isClosed) return;
     this.isClosed = true;
     for (const stop of this.stops) stop();
   }
@@ -145,6 +156,7 @@ export class Feed {
   }
 
   private fail(error: unknown): void {
+    this.close();
     for (const { byValues } of this.waiters.values())
       for (const alike of byValues.values()) for (const waiter of alike) waiter.failed(error);
   }

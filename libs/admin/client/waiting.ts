@@ -19,15 +19,15 @@ export interface Wait {
 }
 
 /**
- * As `NetClient.page`, but if no token matches, it waits for one. `first` runs once no arrival can be missed. If it returns
- * false, the tokens that are there already are not looked through.
+ * As `NetClient.page`, but if no token matches, it waits for one. `first` runs once no arrival can be missed. If that returns false, no
+ * token that is there already can match.
  */
 export async function pageWhenAny(
   client: NetClient,
   name: string,
   query: TokenQuery,
   { clock, ms, signal }: Wait,
-  first = async () => true,
+  first?: () => Promise<boolean>,
 ): Promise<Page> {
   const deployment = await client.deployment();
   const place = placeNamed(deployment, name);
@@ -36,12 +36,14 @@ export async function pageWhenAny(
   const feed = Feed.of(client.backend, clock, client.net, place, holdersOf(deployment.table));
   const tokens: TokenView[] = [];
   let failure: unknown;
-  let isOver = signal?.aborted === true;
-  let wake = () => {};
-  const end = () => {
-    isOver = true;
-    wake();
-  };
+  let isOver = false;
+  let end = () => {};
+  const over = new Promise<undefined>((resolve) => {
+    end = () => {
+      isOver = true;
+      resolve(undefined);
+    };
+  });
   const remove = feed.add({
     where,
     found(token) {
@@ -56,16 +58,25 @@ export async function pageWhenAny(
   });
   const cancel = clock.after(ms, end);
   signal?.addEventListener('abort', end);
-  try {
-    await feed.ready;
-    let missing: readonly string[] = [];
-    for (let cursor = (await first()) ? query.cursor : null; cursor !== null; ) {
+  if (signal?.aborted) end();
+  const missing = new Set<string>();
+  /** Gives the first page that has tokens, or the one that it has reached when the time is up. */
+  const list = async () => {
+    for (let cursor: string | null | undefined = query.cursor; cursor !== null && tokens.length === 0; ) {
       const page: Page = await client.page(name, { ...query, cursor });
       if (page.tokens.length > 0 || (isOver && page.next && tokens.length === 0)) return page;
-      missing = [...missing, ...page.missing];
-      cursor = tokens.length > 0 ? null : page.next;
+      for (const each of page.missing) missing.add(each);
+      cursor = page.next;
     }
-    if (!isOver) await new Promise<void>((resolve) => (wake = resolve));
+    return undefined;
+  };
+  try {
+    // A silent partition keeps the feed from being ready for seconds, and the token may well be in another.
+    const isReady = Boolean(await (first ? feed.ready : feed.isReadySoon()));
+    let page = !first || (await first()) ? await list() : undefined;
+    if (!page && !isReady && (await Promise.race([feed.ready, over]))) page = await list();
+    if (page) return page;
+    await over;
     if (failure) throw failure;
     return { tokens, next: null, missing: [...new Set([...missing, ...feed.missing])] };
   } finally {

@@ -166,9 +166,8 @@ export class Lender implements PlaceListener {
     for (const group of this.due) {
       const watch = group.watches.find((each) => each.wantsOffer && each.unseen.size > 0);
       if (!watch || group.turnAt > this.engine.steady) continue;
-      group.watches.push(...group.watches.splice(group.watches.indexOf(watch), 1));
       this.endTurn(group);
-      this.hold(watch, watch.someUnseen(Math.max(watch.need, this.surplus(watch))));
+      if (group.givesTurn(watch)) this.hold(watch, watch.someUnseen(Math.max(watch.need, this.surplus(watch))));
     }
     this.due.clear();
   }

@@ -61,6 +61,7 @@ export class WatchGroup {
   turnAt = 0;
   /** For a disk place: how to find those of its tokens that are not in memory. */
   absent: AbsentLendable | undefined;
+  private turnsGiven = 0;
   /** How many watchers each idle token may be offered to in the next round, and when that is due. */
   private breadth = 1;
   private nextRound: Timer | undefined;
@@ -95,6 +96,18 @@ export class WatchGroup {
       this.breadth = offered.some((token) => this.tokens.has(token)) ? this.breadth * 2 : 1;
       due.add(this);
     });
+  }
+
+  /**
+   * Moves the watcher to the back, unless the turn is the owner's own. A key's tokens always come back to it, so if they come
+   * free less often than once a stay, it would otherwise never have them.
+   */
+  givesTurn(watch: Watcher): boolean {
+    const { watches } = this;
+    const isOwners = watch.key !== undefined && this.turnsGiven >= watches.length;
+    this.turnsGiven = isOwners ? 0 : this.turnsGiven + 1;
+    if (!isOwners) watches.push(...watches.splice(watches.indexOf(watch), 1));
+    return !isOwners;
   }
 
   closeIfUnused(): void {

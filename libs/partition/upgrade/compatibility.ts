@@ -39,14 +39,29 @@ export function strandedBy(durable: DurableState, model: Model): { problems: str
     const now = model.transitions.find((transition) => transition.id === old.id);
     if (!old.effect || (now && shapeBeforeMigrations(model, now, old) === old.shape)) continue;
     const change = now ? `its arcs changed from (${old.shape}) to (${shapeOf(now)})` : 'is no longer in the net';
-    const remedy = 'pause it under the earlier code until they have finished';
+    const remedy = 'pause it under the earlier code until they have finished, and cancel those that wait for a retry';
     if (running.has(old.id)) problems.push(`transition '${old.name}' has running firings, and ${change} (${remedy})`);
     else
       warnings.push(
         `Transition '${old.name}' has no running firings now, and ${change}. A worker will refuse to start if it has some by then: ${remedy}.`,
       );
   }
-  return { problems, warnings };
+  return { problems: [...problems, ...droppedParts(durable, model)], warnings };
+}
+
+/** Only the transition's own use of a part can give back what one of its firings holds. */
+function droppedParts({ firings }: DurableState, { transitions }: Model): Set<string> {
+  const problems = new Set<string>();
+  for (const { transition, progress } of firings.values()) {
+    const now = progress && transitions.find(({ id }) => id === transition);
+    for (const part of now ? Object.keys(progress.held) : []) {
+      if (now?.uses.some(({ use }) => use?.name === part)) continue;
+      problems.add(
+        `transition '${now?.name}' no longer uses '${part}', which its running firings hold (pause it under the earlier code until they have finished)`,
+      );
+    }
+  }
+  return problems;
 }
 
 /** Whether this code would keep every stored token just where and as it is, so that a standby can hold them in its engine. */

@@ -4,10 +4,39 @@ import { keyOfFields } from '../../engine/join-key.js';
 import { nameInId } from '../../net/compile/compile.js';
 import type { Model, Value } from '../../net/model.js';
 import { revive } from '../../net/tokens/plain.js';
-import type { DurableState } from '../stored/durable-state.js';
+import type { DurableState, StoredFiring } from '../stored/durable-state.js';
 import { migrated } from './migrated.js';
 
 export function problemsWithHeld(durable: DurableState, model: Model, place: string): string[] {
+  return [...problemsWithTested(durable, model, place), ...problemsWithTries(durable, model, place)];
+}
+
+/** A firing that loses a token could not give its parts back, and one whose key changes would never find its ticket. */
+function problemsWithTries(durable: DurableState, model: Model, place: string): string[] {
+  const oldKey = durable.structure?.places.find(({ id }) => id === place)?.key;
+  const newKey = model.migrations.get(place)?.to?.key;
+  const isHarmed = ({ transition, binding, progress }: StoredFiring) => {
+    const mayRetry = model.transitions.some(({ id, tickets }) => id === transition && tickets);
+    if (!progress && !mayRetry) return false;
+    const bound = durable.arcsOf(transition).flatMap(([kind, from], slot): Value[] => {
+      if (from !== place || slot >= binding.length) return [];
+      return kind === 'take'
+        ? valuesOf(durable, place, [binding[slot]].flat() as number[])
+        : [revive(binding[slot] as Value)];
+    });
+    return bound.some((old) => {
+      const now = convert(model, place, old);
+      return now ? mayRetry && (oldKey ? old[oldKey] : null) !== (newKey ? now[newKey] : null) : progress;
+    });
+  };
+  if (![...durable.firings.values()].some(isHarmed)) return [];
+  return [
+    `the migration from '${nameInId(place)}' drops tokens, or changes their keys, under running firings that use parts or retry ` +
+      '(under the earlier code, pause the net until they have finished, and cancel those that wait for a retry)',
+  ];
+}
+
+function problemsWithTested(durable: DurableState, model: Model, place: string): string[] {
   const to = model.migrations.get(place)?.to;
   if (!to || !(to.tested || to.identity)) return [];
   const oldKey = durable.structure?.places.find(({ id }) => id === place)?.key;

@@ -7,7 +7,8 @@ import { type Warning, warningsOf } from './warnings.js';
 
 export interface Join {
   readonly transition: string;
-  readonly kind: ArcModel['kind'];
+  /** An `update` counts as a `take`. */
+  readonly kind: Exclude<ArcModel['kind'], 'update'>;
   /** Null for a test, which binds nothing. */
   readonly arc: string | null;
   readonly place: string;
@@ -38,7 +39,7 @@ function joinsOf(transition: TransitionModel): Join[] {
     if (arc.kind === 'guard' || (arc.slot === 0 && !arc.remote && arc.constants.length === 0)) return [];
     return {
       transition: transition.name,
-      kind: arc.kind,
+      kind: arc.kind === 'update' ? 'take' : arc.kind,
       arc: arc.slot < 0 ? null : arc.as,
       place: arc.place.name,
       on: conditionsOf(transition, arc),

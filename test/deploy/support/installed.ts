@@ -62,7 +62,7 @@ export async function tryInstalled(source, path = undefined) {
     join(folder, 'wrong.ts'),
     "import { tokens } from 'petrimesh';\nimport { jobs } from './net.js';\n// @ts-expect-error\ntokens(jobs, [{ tenant: 1 }]);",
   );
-  expect(await run('npm test')).toMatch(/2 passed/);
+  expect(await run('npm test')).toMatch(/3 passed/);
   expect(await run('npx --no petrimesh verify net.ts')).toMatch(/^Passed/);
 
   const running = start('npx --no petrimesh run net.ts --partitions 2 --port 0');
