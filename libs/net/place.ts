@@ -10,7 +10,10 @@ export type Frozen<T> = T extends Uint8Array ? T : T extends object ? { readonly
 /** The fields of a colour that always hold a string, number or boolean. */
 export type Field<T> = { [F in keyof T & string]: T[F] extends Scalar ? F : never }[keyof T & string];
 
-export interface PlaceOptions<T, Expired = T> {
+/** Nothing is of this type unless every `T` is a `U`. */
+type Accepting<T, U> = [T] extends [U] ? unknown : 'The colours differ. Convert the token with `as`';
+
+export interface PlaceOptions<T, Expired = T, Made = Frozen<Expired>> {
   /** The field whose value decides which partition owns a token. Without it the place is a pool. */
   key?: Field<T>;
   /** Which token is taken first; oldest first by default and among equals. */
@@ -31,8 +34,8 @@ export interface PlaceOptions<T, Expired = T> {
   default?: (key: never) => Frozen<T>;
   /** A token that has been available for so long leaves: for `to`, as it is or as `as` makes it, or else for good. */
   ttl?:
-    | { after: Duration; to?: Place<T>; as?: undefined }
-    | { after: Duration; to: Place<Expired>; as: (token: Frozen<T>) => Frozen<NoInfer<Expired>> };
+    | { after: Duration; to?: Place<Expired> & Accepting<T, NoInfer<Expired>>; as?: undefined }
+    | { after: Duration; to: Place<Expired>; as: (token: Frozen<T>) => Made };
   /** Starts at 1. In the store, a new version is a different place, so a `migration` must move the old one's tokens. */
   version?: number;
 }
@@ -54,10 +57,15 @@ export interface PlaceDefinition extends Place<unknown> {
   readonly subnet?: string | undefined;
 }
 
-export function place<T extends object, Input = unknown, Expired = T>(
+export function place<
+  T extends object,
+  Input = unknown,
+  Expired = T,
+  const Made extends Frozen<Expired> = Frozen<Expired>,
+>(
   own: string,
   colour: StandardSchemaV1<Input, T>,
-  options: PlaceOptions<NoInfer<T>, Expired> = {},
+  options: PlaceOptions<NoInfer<T>, Expired, Made> = {},
 ): Place<T, Input> {
   const { name, subnet } = scoped('a place', own);
   const where = `Place '${name}'`;
@@ -98,8 +106,8 @@ export function place<T extends object, Input = unknown, Expired = T>(
   if (archive && capacity) refuse(`${where}: an archive never drains, so it cannot have a capacity. Remove one.`);
   if (disk !== undefined && typeof disk !== 'boolean') refuse(`${where}: disk must be true or false.`);
   if (archive && disk) refuse(`${where}: an archive's tokens are never in memory (S11). Remove disk.`);
-  checkDefault(where, options as PlaceDefinition['options']);
-  checkTtl(where, options as PlaceDefinition['options']);
+  checkDefault(where, options as never);
+  checkTtl(where, options as never);
   for (const warning of unstorableIn(name, colour)) process.emitWarning(warning, 'PetrimeshWarning');
   const { default: fallback, ttl, ...data } = options;
   const copy = { ...structuredClone(data), default: fallback, ttl: ttl && { ...ttl } };

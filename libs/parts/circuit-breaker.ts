@@ -28,7 +28,7 @@ function inPhase(key: Key, phase: State['phase'], failures = 0): State {
 export function circuitBreaker<const K extends string = never>(
   name: string,
   options: { key?: K; failures: number; cooldown: Duration },
-): Part<K, 'failed'> & { readonly state: Place<State> } {
+): Part<NoInfer<K>, 'failed'> & { readonly state: Place<State> } {
   const checks = new Checks(`Circuit breaker '${name}'`, options, ['key', 'failures', 'cooldown']);
   checks.field('key', options.key);
   checks.count('failures', options.failures, 1);

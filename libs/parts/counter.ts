@@ -28,7 +28,7 @@ export type State = z.infer<typeof State>;
 
 /** With a `period`, it counts only while that is the state's `until`. */
 const Change = z.object({ key: Key, used: z.number(), resting: z.number(), period: z.number() });
-const NewLimit = z.object({ key: Key.default(''), limit: z.int().min(0).nullable() });
+const NewLimit = z.strictObject({ key: Key.default(''), limit: z.int().min(0).nullable() });
 const MAX_CHANGES = 1000;
 const FIRST_LAPSE_MS = 10_000;
 const MAX_DOUBLINGS = 8;
@@ -41,7 +41,8 @@ export function change(key: Key, used: number, period = 0, resting = 0) {
   return { key, used: used + 0, resting, period };
 }
 
-export function counter(checks: Checks, limit: Limit) {
+export function counter(checks: Checks, { key: field, limit }: { key?: string; limit: Limit }) {
+  checks.field('key', field);
   if (typeof limit !== 'function') checks.count('limit', limit, 0);
   const unused = (key: Key): State => ({
     key,
@@ -68,7 +69,7 @@ export function counter(checks: Checks, limit: Limit) {
 
   const state = place('state', State, { key: 'key', default: unused });
   const changes = place('changes', Change, { key: 'key', background: true });
-  const limits = place('limits', NewLimit, { key: 'key' });
+  const limits = place('limits', field === undefined ? NewLimit : NewLimit.extend({ key: Key }), { key: 'key' });
   const lapses = place('lapses', z.object({ key: Key }), { key: 'key', unique: [], background: true });
   const transitions = [
     transition('count', EARLY)
@@ -97,12 +98,12 @@ export function counter(checks: Checks, limit: Limit) {
       .guard('a cheaper try might fit', ({ state }) => state.wanted > 1 && state.used < limitOf(state))
       .unless(lapses)
       .put({ lapse: lapses }, ({ state: { key, lapses } }) => ({
-        lapse: after(FIRST_LAPSE_MS * 2 ** Math.min(lapses, MAX_DOUBLINGS), { key }),
+        lapse: after(FIRST_LAPSE_MS * 2 ** lapses, { key }),
       })),
     transition('end_wait', EARLY)
       .take('lapse', lapses)
       .update('state', state, ({ state }) =>
-        state.open ? state : settled({ ...state, wanted: 0, lapses: state.lapses + 1 }),
+        state.open ? state : settled({ ...state, wanted: 0, lapses: Math.min(MAX_DOUBLINGS, state.lapses + 1) }),
       )
       .put({}, nothing),
   ];

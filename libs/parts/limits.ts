@@ -32,11 +32,10 @@ type Limiter<K extends string, O extends keyof UseOptions> = Part<K, O> & {
 export function semaphore<const K extends string = never>(
   name: string,
   options: LimitOptions<K>,
-): Limiter<K, 'cost' | 'rest'> {
+): Limiter<NoInfer<K>, 'cost' | 'rest'> {
   const checks = new Checks(`Semaphore '${name}'`, options, ['key', 'limit']);
-  checks.field('key', options.key);
   return subnet(name, () => {
-    const { contents, changes, use } = counter(checks, options.limit);
+    const { contents, changes, use } = counter(checks, options);
     return {
       ...{ ...contents, key: options.key, options: ['cost', 'rest'] as const },
       use: (given: UseOptions) => ({
@@ -51,12 +50,11 @@ export function semaphore<const K extends string = never>(
 export function rateLimit<const K extends string = never>(
   name: string,
   options: LimitOptions<K> & { per: Duration },
-): Limiter<K, 'cost' | 'refund' | 'rest'> {
+): Limiter<NoInfer<K>, 'cost' | 'refund' | 'rest'> {
   const checks = new Checks(`Rate limit '${name}'`, options, ['key', 'limit', 'per']);
-  checks.field('key', options.key);
   const perMs = checks.duration('per', options.per);
   return subnet(name, () => {
-    const { contents, changes, use } = counter(checks, options.limit);
+    const { contents, changes, use } = counter(checks, options);
     return {
       ...{ ...contents, key: options.key, options: ['cost', 'refund', 'rest'] as const },
       use: (given: UseOptions) => ({
@@ -82,12 +80,11 @@ export function rateLimit<const K extends string = never>(
 export function budget<const K extends string = never>(
   name: string,
   options: LimitOptions<K> & { resets: string; timeZone?: string },
-): Limiter<K, 'cost' | 'refund' | 'rest'> {
+): Limiter<NoInfer<K>, 'cost' | 'refund' | 'rest'> {
   const checks = new Checks(`Budget '${name}'`, options, ['key', 'limit', 'resets', 'timeZone']);
-  checks.field('key', options.key);
   const nextReset = nextTimeOf(checks, 'resets', options.resets, options.timeZone);
   return subnet(name, () => {
-    const { contents, changes, use, settled } = counter(checks, options.limit);
+    const { contents, changes, use, settled } = counter(checks, options);
     const resets = place('resets', z.object({ key: Key, at: z.number() }), {
       key: 'key',
       unique: ['at'],

@@ -98,6 +98,7 @@ export const ANSWERS = {
       holders: list({
         is: z.enum(['firing', 'incident']),
         id: text,
+        waiting: flag.optional(),
         transition: text.nullable(),
         partition: text,
       }).optional(),

@@ -105,13 +105,13 @@ export const tokenRoutes = [
     body: z.strictObject({
       token: z.unknown(),
       reply: z.string(),
-      on: z.array(z.string()).max(MAX_CONDITIONS),
+      on: z.union([z.string(), z.array(z.string()).max(MAX_CONDITIONS)]),
       wait: wait.prefault('1m'),
     }),
     idempotent: true,
     answers: 'Reply',
     async answer(net, { name, body: { token, reply, on, wait: ms }, headers, signal }) {
-      const options = { reply, on, idempotencyKey: headers['idempotency-key'] as string | undefined };
+      const options = { reply, on: [on].flat(), idempotencyKey: headers['idempotency-key'] as string | undefined };
       return {
         reply: (await request(net, name, token, options, { clock: systemClock, ms, signal: signal() })) ?? null,
       };

@@ -2,7 +2,7 @@
 import { after, migration, net, place, scenario, subnet, tokens, transition } from 'petrimesh';
 import { cron, rateLimit, semaphore } from 'petrimesh/parts';
 import { run } from 'petrimesh/run';
-import { draw, testNet, verify } from 'petrimesh/verify';
+import { draw, simulate, testNet, verify } from 'petrimesh/verify';
 import { describe, expect, test } from 'vitest';
 import { z } from 'zod';
 import { eventually, scratch, silentLog } from '../support/scratch.js';
@@ -109,6 +109,20 @@ test('verify sees defaults and updates', async () => {
   }));
   expect(await verify(subject)).toMatchObject({ states: 8, violations: [] });
   expect((await verify(subject, { set: { most: 2 } })).violations).toMatchObject([{ name: 'low' }]);
+});
+
+test("a scenario's marking may set a key's token", async () => {
+  const subject = (...given) =>
+    scenario({}, () => ({
+      net: net('n', { transitions: [adding] }),
+      marking: [tokens(jobs, jobsOf(2)), tokens(counts, given)],
+      done: (m) => m.all(counts).length === 0,
+    }));
+  const owing = subject({ tenant: 'a', n: -2 }, { tenant: 'b', n: 0 });
+  for (const study of [verify(owing), simulate(owing, { partitions: 3 })]) expect((await study).violations).toEqual([]);
+  await expect(verify(subject({ tenant: 'a', n: 1 }, { tenant: 'a', n: 2 }))).rejects.toThrow(
+    'one token for a key at most',
+  );
 });
 
 test('only an update may touch a place with a default', () => {

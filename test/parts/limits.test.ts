@@ -251,6 +251,23 @@ test('simulate names the limit that holds the work back', async () => {
   expect(bottleneck).toMatchObject({ name: 'rate', transition: 'work' });
 });
 
+test("a new limit must name its key as `key`, and why shows the part's state", async () => {
+  const gate = semaphore('gate', { key: 'tenant', limit: 1 });
+  const work = working((t) => t.use(gate), { retry: { attempts: 2 } });
+  const running = await started(work, { partitions: 3, result: () => ({ error: 'no', takes: '1s' }) });
+  for (const wrong of [{ tenant: 'a', limit: 5 }, { limit: 5 }])
+    await expect(running.put(gate.limits, [wrong])).rejects.toThrow("Place 'gate.limits' refuses a token");
+  await running.put(jobs, jobsOf(1));
+  await running.put(gate.limits, [{ key: 'a', limit: 0 }]);
+  await running.advance('1m');
+  await running.put(jobs, [{ id: 1 }]);
+  const texts = async (key) => (await running.why(work, { key })).reasons.map(({ text }) => text);
+  expect([await texts(0), await texts(1)]).toEqual([
+    [expect.stringContaining("ask why of 'work.retry.again'")],
+    [expect.stringMatching(/Its state is .*"limit":0/)],
+  ]);
+});
+
 test('a wrong part is refused with the cause', () => {
   const gate = semaphore('gate', { key: 'tenat', limit: 1 });
   const define = (using) => () => net('n', { transitions: [working(using)] });

@@ -189,6 +189,11 @@ test('verify proves that cron gives each tick once', async () => {
     done: (m) => ticks(m).length === 3,
   }));
   expect(await verify(subject)).toMatchObject(proved);
+  const unlisted = transition('t')
+    .take('tick', clock.ticks)
+    .put({}, () => ({}));
+  expect(() => net('n', { transitions: [unlisted] })).toThrow("List 'clock' among the transitions");
+  expect(() => cancellation('c', { by: cancels, from: [edits] })).toThrow("'edits' is keyed by 'tenant'");
   expect(() => cron('c', { schedule: '61 * * * *' })).toThrow("Cron 'c', schedule");
   expect(() => cron('c', { schedule: '0 0 30 2 *' })).toThrow('names no time that exists');
   expect(() => transition('t').take('job', jobs).use(clock)).toThrow('needs a part');

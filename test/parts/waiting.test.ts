@@ -1,4 +1,5 @@
 /** Waiting for tokens and replies, and parts among real processes. */
+import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { connect } from 'petrimesh/client';
 import { run } from 'petrimesh/run';
@@ -10,7 +11,7 @@ import { answers, counterWith, latest, questions } from '../nets/counter.js';
 import { Api } from '../support/api.js';
 import { hasBrowser, openPage } from '../support/browser.js';
 import { Command, netFile, petrimesh, signal } from '../support/command.js';
-import { eventually, range, scratch } from '../support/scratch.js';
+import { eventually, range, scratch, scratchFile } from '../support/scratch.js';
 import { Simulated } from '../support/simulated.js';
 import { FULL } from '../support/tiers.js';
 import { mostWithin } from './support.js';
@@ -167,4 +168,17 @@ test('a silent partition does not hold up a wait for a token that another has', 
     );
     expect([tokens.length, cluster.time.now - began < 1000]).toEqual([1, true]);
   });
+});
+
+test('simulate --from starts with the parts that running firings hold given back', FULL, async () => {
+  const api = await served('--data', scratch());
+  await api.put(
+    'questions',
+    range(60).map((id) => ({ id, hangs: true })),
+  );
+  await api.until('the semaphore was full', ({ running }) => running === 50);
+  // A copy outside any project, which gets the command's own parts.
+  const file = scratchFile('counter.ts', readFileSync(netFile('counter')));
+  const { json } = await petrimesh(['simulate', file, '--scenario', 'quick', '--from', api.gateway, '--json']);
+  expect(json).toMatchObject({ status: 'finished', violations: [], firings: { answer: 60 } });
 });

@@ -133,7 +133,7 @@ describe('the simulator can fail: it finds a cluster', FULL, () => {
   });
 
   test('whose borrowers keep a put although an earlier one is on its way', async () => {
-    vi.spyOn(Visits.prototype, 'sent').mockImplementation(() => {});
+    vi.spyOn(Visits.prototype, 'sending').mockImplementation(() => {});
     expect(await firstFailure(visits)).toMatch(/^Seed \d+ fails: a put overtook/);
   });
 

@@ -1,6 +1,7 @@
 /** Listings and puts that wait for a token. */
 import { createHash } from 'node:crypto';
-import { PetrimeshError } from '../../net/errors.js';
+import { quoted } from '../../net/checks.js';
+import { isPetrimeshError, PetrimeshError } from '../../net/errors.js';
 import type { Value } from '../../net/model.js';
 import { isScalar } from '../../net/tokens/colour.js';
 import type { Where } from '../../partition/messaging/messages.js';
@@ -114,7 +115,14 @@ export async function request(
       .update(JSON.stringify([input, where]))
       .digest('base64url');
   // Only a repeat can have been answered already.
-  const put = () => client.put(input, [token], { key });
+  const put = () =>
+    client.put(input, [token], { key }).catch((error) => {
+      if (!isPetrimeshError(error, 'conflict') || options.idempotencyKey !== undefined) throw error;
+      throw new PetrimeshError(
+        'conflict',
+        `A different request has had the same ${quoted(options.on)}. Give each request values of its own there.`,
+      );
+    });
   const { tokens } = await pageWhenAny(client, options.reply, { where, limit: 1 }, wait, put);
   return tokens[0]?.value;
 }

@@ -119,8 +119,10 @@ async function locateTokens(
   backend: Backend,
   { table }: Deployment,
   at: Member,
-  { place, where, early, remote }: Obstacle,
+  { place, where: all, early, remote, part }: Obstacle,
 ) {
+  // A part's token is shown whatever its state. Its key comes first.
+  const where = part ? all.slice(0, 1) : all;
   const [owner = ''] = (place as string).split('\n');
   const theirs = remote && owner !== table.net ? (await backend.registry.deployment(owner))?.table : undefined;
   const members = remote ? [...holdersOf(table), ...(theirs ? holdersOf(theirs) : [])] : [at];
@@ -139,12 +141,9 @@ function reasonFor(
   if (part) {
     const [, key] = where[0] ?? [];
     const whose = key === WHOLE_NET ? '' : ` for key ${JSON.stringify(key)}`;
-    return {
-      is,
-      name: part,
-      place,
-      text: `'${part}' lets no more start${whose} at present. Its state is in '${place}'.`,
-    };
+    const [state] = found.flatMap(({ answer }) => answer?.samples ?? []);
+    const shown = state ? `is ${JSON.stringify(state)}` : 'is on its way between partitions';
+    return { is, name: part, place, text: `'${part}' lets no more start${whose} at present. Its state ${shown}.` };
   }
   const values = where.map(([field, value]) => `${field} = ${JSON.stringify(value as Value)}`);
   const tokens = `in '${place}'${values.length > 0 ? ` with ${values.join(', ')}` : ''}`;
@@ -161,5 +160,9 @@ function reasonFor(
     is === 'unless'
       ? `It waits until there is no token ${tokens}. Present: ${there}.`
       : `The arc '${name}' needs ${need === 1 ? 'a token' : `${need} tokens`} ${tokens}. Present: ${there}.`;
-  return { is, text, ...(is === 'arc' && { name }), place, holders };
+  const retrying = holders.find(({ waiting }) => waiting)?.transition;
+  const ofRetry = retrying
+    ? ` A firing holds one while it waits for another try: ask why of '${retrying}.retry.again'.`
+    : '';
+  return { is, text: text + ofRetry, ...(is === 'arc' && { name }), place, holders };
 }

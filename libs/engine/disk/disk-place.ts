@@ -37,6 +37,8 @@ export class DiskPlace {
   /** The memory that its resident tokens are estimated to take. */
   writtenBytes = 0;
   unwrittenBytes = 0;
+  /** How many written tokens have been removed whose removal a restart would have to look up. See `removeAbsent`. */
+  costlyRemovals = 0;
   /** What removals are stamped with. See `WrittenRows`. */
   stamp = 0;
   /** An absent token after this cursor counts as delayed, until `endDelays` has loaded it. */
@@ -83,6 +85,7 @@ export class DiskPlace {
   }
 
   removed(token: Token): void {
+    if (token.position === WRITTEN && this.needsRemovedTokens) this.costlyRemovals++;
     if (token.position === WRITTEN) this.writtenBytes -= token.bytes;
     else this.unwrittenBytes -= token.bytes;
     this.rows.removed.set(token.id, this.stamp);
@@ -90,10 +93,14 @@ export class DiskPlace {
 
   /** For a token that the log says was removed. It need not be loaded if nothing depends on its value or its time. */
   removeAbsent(id: number): boolean {
-    if (this.place.tested || this.stock.delayed > 0 || id > this.rows.through || this.stock.get(id)) return false;
+    if (this.needsRemovedTokens || id > this.rows.through || this.stock.get(id)) return false;
     this.rows.removed.set(id, this.stamp);
     this.stock.size--;
     return true;
+  }
+
+  private get needsRemovedTokens(): boolean {
+    return this.place.tested || this.stock.delayed > 0;
   }
 
   lookupFor(fields: readonly string[]): Lookup {

@@ -42,7 +42,15 @@ export class Flattener {
   /** Call it last. `others` are the net's own places that no arc need name. */
   addExpiries(others: readonly PlaceDefinition[], imported: readonly PlaceDefinition[]): void {
     const places = new Set([...this.transitions.flatMap(placesOf), ...others]);
+    const included = new Set([
+      ...this.transitions.map(({ subnet }) => subnet),
+      ...Array.from(this.subnets, ({ name }) => name),
+    ]);
     for (const place of places) {
+      if (place.subnet !== undefined && !included.has(place.subnet) && !imported.includes(place))
+        refuse(
+          `${this.where} uses '${place.name}', and lacks the rest of its subnet. List '${place.subnet}' among the transitions.`,
+        );
       for (const expiry of imported.includes(place) ? [] : expiryOf(place)) {
         this.transitions.push(expiry);
         for (const next of placesOf(expiry)) places.add(next);

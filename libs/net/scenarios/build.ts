@@ -1,9 +1,11 @@
 /** Calls a scenario's function with its parameters, and checks and compiles what that returns. */
 import { checkFunction, isKind, isRecord, quoted } from '../checks.js';
 import { PetrimeshError, refuse } from '../errors.js';
+import { DEFAULT_LIMITS } from '../limits.js';
 import type { Model, PlaceModel, TransitionModel } from '../model.js';
 import { checkedMarking, modelOf, type Net } from '../net.js';
 import type { Place } from '../place.js';
+import { UpdateFunctions } from '../updates.js';
 import type { MarkingView, Mock, Scenario, ScenarioDefinition } from './scenario.js';
 
 export type MarkingTest = (marking: MarkingView) => boolean;
@@ -27,10 +29,9 @@ export function buildScenario(subject: Scenario | Net, params: object = {}): Bui
   if (done !== undefined) checkFunction('A scenario', 'done', done);
   const model = modelOf(net);
   const initial = marking
-    ? checkedMarking("A scenario's marking", marking).map(({ place, values }) => ({
-        place: model.placeOf(place),
-        values,
-      }))
+    ? checkedMarking("A scenario's marking", marking).flatMap(({ place, values }) =>
+        asStored(model.placeOf(place), values),
+      )
     : model.initial;
   const refuseForeign = () => refuse("A scenario's prompt must be a list of its net's own transitions and places.");
   const resolve = (given: unknown) =>
@@ -44,6 +45,23 @@ export function buildScenario(subject: Scenario | Net, params: object = {}): Bui
     done,
     prompt: Array.isArray(prompt) ? prompt.map(resolve) : refuseForeign(),
   };
+}
+
+/** Of a place with a default, only the tokens that differ from it are stored, and the place's register has their keys (S19). */
+function asStored(place: PlaceModel, given: readonly unknown[]): Model['initial'] {
+  if (!place.defaults) return [{ place, values: given }];
+  const functions = new UpdateFunctions(DEFAULT_LIMITS, { now: 0 });
+  const field = place.key as string;
+  const all = functions.colours.placings(place, given);
+  if (new Set(all.map(({ value }) => value[field])).size < all.length || all.some(({ delayMs }) => delayMs > 0))
+    refuse(
+      `A scenario's marking: '${place.name}' has a default, so give it one token for a key at most, and no delay (S19).`,
+    );
+  const values = all.map(({ value }) => value).filter((value) => !functions.isDefault(place, value));
+  return [
+    { place, values },
+    { place: place.defaults.register, values: values.map((value) => ({ [field]: value[field] })) },
+  ];
 }
 
 function definitionFor(subject: Scenario | Net, params: object): ScenarioDefinition {

@@ -125,6 +125,8 @@ export interface Answers {
       readonly is: 'firing' | 'incident';
       readonly id: string;
       readonly transition: string | null;
+      /** Given for a firing that waits for another try. */
+      readonly waiting?: true;
     }[];
   };
   firings: readonly FiringView[];

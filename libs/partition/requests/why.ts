@@ -73,7 +73,12 @@ export function* whereabouts(
   if (locked.size > 0) {
     yield* effort.each([...firings.all], LOOKS_PER_HOLDER, (firing) => {
       if (!firing.finished && firing.taken.some(({ id }) => locked.has(id)))
-        running.push({ is: 'firing', id: firings.idOf(firing), transition: firing.transition.name });
+        running.push({
+          is: 'firing',
+          id: firings.idOf(firing),
+          transition: firing.transition.name,
+          ...(firing.isWaiting && { waiting: true }),
+        });
       return running.length === MAX_SHOWN;
     });
     yield* effort.each(incidents.all(), LOOKS_PER_HOLDER, ({ id, tokens }) => {

@@ -17,6 +17,8 @@ const DUE_AT = 0.5;
 const BEHIND_AT = 1.1;
 /** Reading counts too, so that a restart never has much of a search to repeat. */
 const BYTES_PER_READ = 8;
+/** A restart takes about 100 µs for each removal that it must look up. */
+const MAX_COSTLY_REMOVALS = 4096;
 const MAX_CACHE_SHARE = 1 / 5;
 
 export function cacheBytesOf({ diskCacheBytes, memoryBytes }: Limits): number {
@@ -79,6 +81,7 @@ export class Checkpoints {
     if (!this.isAllowed) return false;
     const reading = ((engine.pager?.cost ?? 0) - this.costAtCapture) * BYTES_PER_READ;
     if (Math.max(reading, this.unwrittenBytes + receipts.inMemory * RECEIPT_BYTES) >= DUE_AT * cacheBytes) return true;
+    if (engine.pager?.places.some(({ costlyRemovals }) => costlyRemovals >= MAX_COSTLY_REMOVALS)) return true;
     return receipts.size >= engine.limits.idempotencyKeys && receipts.hasExpiredRows;
   }
 
@@ -102,6 +105,7 @@ export class Checkpoints {
   capture(work: Work): Capture {
     const { pager } = this.engine;
     const generation = this.generation++;
+    for (const disk of pager?.places ?? []) disk.costlyRemovals = 0;
     for (const [place, { count, rows }] of this.migrating)
       if (count === 0 && rows.removed.size === 0) this.migrating.delete(place);
     const progress = pager && captureProgress(pager, this.ledger.nextToken);

@@ -76,6 +76,7 @@ function structureOfTransition(transition: TransitionModel): TransitionStructure
   const { subnet } = transition.definition;
   const tests = [...steps.filter((step) => step.kind === 'unless'), ...cancels] as ArcModel[];
   const puts = new Set(outcomes.flatMap((outcome) => outcome.arcs.map(({ place }) => place.id)));
+  if (transition.tickets) puts.add(transition.tickets.place.id);
   const all = [
     ...[...arcs, ...tests].map(({ kind, place }) => [kind, place.id] as const),
     ...Array.from(puts, (place) => ['put', place] as const),

@@ -66,9 +66,14 @@ function limitsOn(
     else add(name, 'place', whole, `'${name}' is in use`);
   }
   if (waited.length === 0) return found;
-  for (const { place, use } of transition.uses) {
+  for (const { place, use, joins } of transition.uses) {
     const name = use?.name ?? place.name;
-    add(name, 'place', measures.places[place.index]!.closed.areaAt(end) / end, `'${name}' is used up, for some key,`);
+    add(
+      name,
+      'place',
+      measures.places[place.index]!.closed.areaAt(end) / end,
+      `'${name}' is used up${joins.length > 0 ? ' for some key' : ''}`,
+    );
   }
   for (const { name, index, capacity } of transition.fills.filter((place) => place.capacity < Infinity)) {
     add(

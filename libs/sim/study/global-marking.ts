@@ -59,6 +59,8 @@ export interface RunningFiring {
   readonly since: number;
   /** Between two tries. */
   isWaiting?: boolean;
+  /** When its last try began, if that is not its first. */
+  retriedAt?: number;
 }
 
 interface PlaceContents {

@@ -188,17 +188,20 @@ export class Measures {
     if (wasOpen !== (measure.closedKeys === 0)) measure.closed.change(wasOpen ? 1 : -1, this.at);
   }
 
-  waits({ transition }: RunningFiring, isWaiting: boolean): void {
-    this.transitions[transition.index]!.running.change(isWaiting ? -1 : 1, this.at);
+  waits(firing: RunningFiring, isWaiting: boolean): void {
+    const own = this.transitions[firing.transition.index]!;
+    own.running.change(isWaiting ? -1 : 1, this.at);
+    if (isWaiting) own.effects.add(this.at - (firing.retriedAt ?? firing.since));
+    else firing.retriedAt = this.at;
   }
 
-  finished({ transition, taken, since, isWaiting }: RunningFiring, outcome: OutcomeModel): void {
+  finished({ transition, taken, since, isWaiting, retriedAt = since }: RunningFiring, outcome: OutcomeModel): void {
     const { at } = this;
     const own = this.transitions[transition.index]!;
     if (!isWaiting) own.running.change(-1, at);
     own.fired++;
     own.outcomes.set(outcome, (own.outcomes.get(outcome) ?? 0) + 1);
-    if (transition.effect) own.effects.add(at - since);
+    if (transition.effect && !isWaiting) own.effects.add(at - retriedAt);
     for (const { place, value } of taken) {
       const measure = this.places[place.index]!;
       measure.locked.change(-1, at);

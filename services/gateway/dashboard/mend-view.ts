@@ -58,11 +58,11 @@ export function mendView(watch: Watch): View {
       `/pauses${query({ transition, key: key === null ? null : JSON.stringify(key) })}`,
     ),
   ];
-  const firingRow = ({ id, transition, partition, startedAt, binding }: FiringView) => [
+  const firingRow = ({ id, transition, partition, startedAt, binding, waiting, attempt }: FiringView) => [
     ...[
       named(transition),
       partition,
-      span(Math.max(0, Date.now() - (startedAt ?? Date.now()))),
+      waiting ? `waits for try ${attempt}` : span(Math.max(0, Date.now() - (startedAt ?? Date.now()))),
       html('span', { title: id }, code(binding)),
     ],
     actionButton('Cancel', 'Cancelled.', 'DELETE', `/firings/${id}`, {

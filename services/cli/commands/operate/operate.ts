@@ -116,8 +116,13 @@ export async function firings(flags: Flags): Promise<void> {
     'GET',
     `/firings${queryOf({ limit, transition })}`,
   );
-  const rows = found.firings.map(({ id, transition, partition, key, startedAt, stopping }) => [
-    ...[id, stopping ? `${transition} (told to stop)` : transition, partition, brief(key)],
+  const rows = found.firings.map(({ id, transition, partition, key, startedAt, stopping, waiting, attempt }) => [
+    ...[
+      id,
+      transition + (stopping ? ' (told to stop)' : attempt ? ` (${waiting ? 'waits for ' : ''}try ${attempt})` : ''),
+      partition,
+      brief(key),
+    ],
     ((Date.now() - (startedAt ?? Date.now())) / 1000).toFixed(1),
   ]);
   print(

@@ -2,15 +2,21 @@
 
 import { stateFrom } from '../../../../libs/admin/backup/restore.js';
 import { temporaryStore } from '../../../../libs/backends/sqlite/sqlite-ordered-store.js';
+import { Token } from '../../../../libs/engine/token.js';
 import { quoted } from '../../../../libs/net/checks.js';
 import { nameInId } from '../../../../libs/net/compile/compile.js';
 import { PetrimeshError } from '../../../../libs/net/errors.js';
-import type { TransitionModel } from '../../../../libs/net/model.js';
+import { DEFAULT_LIMITS } from '../../../../libs/net/limits.js';
+import type { Model, PlaceModel, TransitionModel } from '../../../../libs/net/model.js';
 import { after } from '../../../../libs/net/place.js';
 import type { BuiltScenario } from '../../../../libs/net/scenarios/build.js';
 import type { Mock, MockResult } from '../../../../libs/net/scenarios/scenario.js';
+import type { Placing } from '../../../../libs/net/tokens/colour.js';
+import { type PartsPuts, UpdateFunctions } from '../../../../libs/net/updates.js';
 import type { Measured } from '../../../../libs/partition/requests/requests.js';
+import { Firing, INTERRUPTED } from '../../../../libs/partition/state/firing.js';
 import { BOUNDS_MS, type Histogram } from '../../../../libs/partition/state/histogram.js';
+import type { DurableState } from '../../../../libs/partition/stored/durable-state.js';
 import { migrated } from '../../../../libs/partition/upgrade/migrated.js';
 import { LocalCopy } from '../../../../libs/runtime/disk/local-copy.js';
 import { Remote, warnOfMissing } from '../../../command/remote.js';
@@ -71,6 +77,9 @@ export async function settingsFromNet(
         values.get(id)?.push(at > takenAt ? after(at - takenAt, value) : value);
       }
     }
+    for (const { place, value, delayMs } of partsGivenBack(model, durable, takenAt))
+      values.get(place.id)?.push(after(delayMs, value));
+    for (const { tickets } of model.transitions) if (tickets) values.set(tickets.place.id, []);
     const live = model.places
       .filter(({ name }) => !keep.includes(name))
       .map((place) => ({ place, values: values.get(place.id) ?? [] }));
@@ -81,6 +90,22 @@ export async function settingsFromNet(
     const initial = [...live, ...model.initial.filter(({ place }) => keep.includes(place.name))];
     return { ...rest, model: { ...model, initial }, mocks: measured, invariants: [], done: undefined };
   };
+}
+
+/** A simulation starts the running firings anew from their tokens, so each must first give back the parts that it holds. */
+function partsGivenBack(model: Model, durable: DurableState, now: number): Placing[] {
+  const functions = new UpdateFunctions(DEFAULT_LIMITS, { now });
+  const puts: PartsPuts = { placings: [], fault: undefined };
+  for (const [number, { transition: id, binding: stored, progress }] of durable.firings) {
+    const transition = model.transitions.find((each) => each.id === id);
+    if (!progress || !transition) continue;
+    const tokenOf = (place: PlaceModel, token: number) =>
+      new Token(token, place, durable.tokenOf(place.id, token)?.value ?? {}, 0, 'own');
+    const { binding } = Firing.rebuilt(number, transition, stored, tokenOf);
+    if (progress.stage === 'started') functions.notify(transition.uses, progress.held, binding, undefined, puts);
+    functions.notify(transition.uses, progress.held, binding, { ok: false, error: INTERRUPTED }, puts);
+  }
+  return [...puts.placings, ...functions.sums.take()];
 }
 
 /**

@@ -52,11 +52,12 @@ function behaviourOf(report: Verification): string[] {
   } = report;
   const names = (all: readonly string[]) =>
     `${all.slice(0, MAX_NAMES).join(', ')}${all.length > MAX_NAMES ? ', …' : ''}`;
+  // A subnet's transitions have a dot in their names, and many are needed only in rare cases.
+  const ownFirst = deadTransitions.toSorted((a, b) => Number(a.includes('.')) - Number(b.includes('.')));
   const allEnds = deadMarkings > 0 && !deadlock && !report.violations.some(({ kind }) => kind === 'incident');
   return [
     `${counted(deadMarkings, 'dead marking')}${complete ? '' : ' so far'}${allEnds ? ', accepted by `done`' : ''}.`,
-    deadTransitions.length > 0 &&
-      `${complete ? 'Dead, and never firing' : 'Not seen to fire'}: ${names(deadTransitions)}.`,
+    deadTransitions.length > 0 && `${complete ? 'Dead, and never firing' : 'Not seen to fire'}: ${names(ownFirst)}.`,
     deadTransitions.length === 0 && 'Every transition can fire.',
     live && 'Every transition is live: it can always fire again.',
     liveTransitions &&
