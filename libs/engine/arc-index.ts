@@ -85,10 +85,17 @@ export class ArcIndex {
   /** It is no news if the token was on disk until now: a search at a later arc has always been able to find it there. */
   insert(token: Token, isNews = true): void {
     if (!this.fits(token)) return;
-    const wakes = isNews || this.arc.slot === 0;
     if (isNews && this.arc.slot > 0) this.searcher.changed(this.arc, token.value);
     const bucket = this.bucketOf(token.value);
     if (bucket === undefined) return;
+    // A search that failed whatever its first token was has no use for a loaded one. If it woke, it would load tokens
+    // itself, and two such searches could wake each other for ever.
+    const staysAsleep = !isNews && this.arc.slot === 0 && !this.searcher.awake && !this.searcher.sleepsOn(bucket);
+    this.add(token, bucket, isNews || this.arc.slot === 0);
+    if (staysAsleep) this.searcher.awake = false;
+  }
+
+  private add(token: Token, bucket: Bucket, wakes: boolean): void {
     if (this.groupFields === undefined) {
       const isByAge = this.arc.waitedMs !== undefined && !this.isOnDisk;
       bucket.add(new Entry(token), isByAge ? token.at : token.rank, token.id);

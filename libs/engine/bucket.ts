@@ -18,7 +18,7 @@ export type Cause = Bucket | number;
 
 /** What a bucket needs of the `Query` that it belongs to. */
 export interface Searcher {
-  readonly awake: boolean;
+  awake: boolean;
   readonly searches: number;
   /** Whether the tokens that it lacks can be fetched by their keys. See `search/look-ahead.ts`. */
   readonly fetches: boolean;

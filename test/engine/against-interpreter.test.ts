@@ -137,6 +137,13 @@ test('it does so with places on disk and a cache of a few tokens', () => {
   expect([...playAll(2e6, 200, true)]).toEqual(expect.arrayContaining(reached));
 });
 
+test.each([
+  ['a batch fires when its wait ends, though it joins no earlier arc', 294],
+  ['two searches that fail do not wake each other by loading tokens', 426],
+])('on disk, %s', (_, seed) => {
+  expect([...playAll(seed, 1, true)]).toContain('tokens only on disk');
+});
+
 test(`with places on disk it does so on ${SEEDS} more`, FULL, () => {
   expect([...playAll(FIRST_SEED, SEEDS, true)]).toContain('tokens only on disk');
 });

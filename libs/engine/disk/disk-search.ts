@@ -1,3 +1,5 @@
+import type { Cause, Searcher } from '../bucket.js';
+import type { Timer, Timers } from '../timers.js';
 import type { Entry } from '../token.js';
 import type { FirstArc } from './first-arc.js';
 
@@ -13,6 +15,7 @@ export class DiskSearch {
   /** A step may end only after some progress, or unloading could undo all of each step's work. */
   private hasRead = false;
   private hasTried = false;
+  private timer: Timer | undefined;
 
   constructor(private readonly mayRead: () => boolean) {}
 
@@ -42,6 +45,16 @@ export class DiskSearch {
     if (pending !== this.readNext) this.hasTried = false;
     pending?.();
     return true;
+  }
+
+  /**
+   * After a failed search: sets a timer for the first time among its causes. A parked group usually has that timer, but a
+   * later arc on a disk place parks nothing, and no earlier arc does so for it unless the failure depends on that arc.
+   */
+  sleep(causes: readonly Cause[], timers: Timers, searcher: Searcher): void {
+    this.timer?.cancel();
+    const time = causes.reduce<number>((first, cause) => (typeof cause === 'number' ? Math.min(first, cause) : first), Infinity);
+    this.timer = time < Infinity ? timers.at(time, () => searcher.wake()) : undefined;
   }
 
   private readonly readNext = (): void => {

@@ -122,6 +122,7 @@ export class Query implements Searcher, Search {
     if (this.unfinished || this.hasWished) return false;
     this.awake = false;
     for (const cause of this.causes) reportShortage(this, cause);
+    this.disk?.sleep(this.causes, this.context.timers, this);
     return false;
   }
 
