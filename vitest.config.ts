@@ -18,6 +18,7 @@ export default defineConfig(({ mode }) => ({
       { find: /^petrimesh\/parts$/, replacement: source('libs/parts/index.ts') },
       { find: /^petrimesh\/run$/, replacement: source('services/worker/index.ts') },
       { find: /^petrimesh\/client$/, replacement: source('services/client/index.ts') },
+      { find: /^petrimesh\/postgres$/, replacement: source('services/client/postgres.ts') },
       { find: /^petrimesh\/verify$/, replacement: source('libs/verify/index.ts') },
     ],
   },

@@ -5,7 +5,7 @@ import { fileURLToPath, pathToFileURL } from 'node:url';
 
 export type Exports = Readonly<Record<string, unknown>>;
 
-const ENTRIES = ['/parts', '/run', '/verify', '/client', '/crawler', '/databuild', ''].map(
+const ENTRIES = ['/parts', '/postgres', '/run', '/verify', '/client', '/crawler', '/databuild', ''].map(
   (path) => `petrimesh${path}`,
 );
 const OWN_CODE = fileURLToPath(new URL('../..', import.meta.url));

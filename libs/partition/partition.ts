@@ -73,6 +73,12 @@ export class Partition {
     return this.parts.directory.own.layout;
   }
 
+  /** Whether it owns the home key, and all that the last owner of that has done is durable. */
+  get isHome(): boolean {
+    const { own, route, self } = this.parts.directory;
+    return own.ownerOf(null).id === self.id && route.donorOf(null) === undefined;
+  }
+
   get running(): readonly Firing[] {
     return this.parts.running.all;
   }

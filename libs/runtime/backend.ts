@@ -9,6 +9,7 @@
 import type { Answer, Report, Request } from '../partition/requests/requests.js';
 import type { Member, RoutingTable } from '../partition/stored/routing-table.js';
 import type { PlaceStructure, Structure, TransitionStructure } from '../partition/stored/structure.js';
+import type { PutQueue } from './put-queue.js';
 import type { Streams } from './storage/stream.js';
 
 export interface Backend {
@@ -17,6 +18,8 @@ export interface Backend {
   readonly requests: Requests;
   streams(partition: Member): Streams;
   inbox(partition: string): Inbox;
+  /** Given if users can put tokens to the store itself. */
+  readonly puts?: PutQueue;
   /** If not, no log is written, and a partition cannot be recovered. */
   readonly keepsLogs: boolean;
   /** For how long a read may give an earlier state than one that was acknowledged, as during an election. */
@@ -74,7 +77,7 @@ export interface Inbox {
   read(after: number): Promise<Mail[]>;
   /** Drops the records up to this one. `ownerEpochs` gives each peer's latest, so that what earlier owners left half sent can go too. */
   trim(through: number, ownerEpochs: () => Promise<ReadonlyMap<string, number>>): Promise<void>;
-  /** Announces new records, with their envelopes if those are at hand. An announcement may be lost. Returns how to stop. */
+  /** Announces new records, with their envelopes if those are at hand. An announcement may be lost, and its number is Infinity if it is not known. Returns how to stop. */
   watch(arrived: (mail: Mail) => void): () => void;
 }
 

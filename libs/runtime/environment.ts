@@ -57,6 +57,8 @@ export interface Timing {
   /** Changes to a table and new mail are announced, so these two only bound the delay when an announcement is lost. */
   readonly tablePollMs: number;
   readonly inboxPollMs: number;
+  /** How often a standby looks at the lease and the log. */
+  readonly standbyPollMs: number;
   /** How long after mail has been read the inbox is trimmed. */
   readonly inboxTrimMs: number;
   /** How long after a snapshot the log is trimmed, so that a standby can finish reading it. */
@@ -70,6 +72,7 @@ export const DEFAULT_TIMING: Timing = {
   leaseMs: 10_000,
   tablePollMs: 2000,
   inboxPollMs: 1000,
+  standbyPollMs: 200,
   inboxTrimMs: 1000,
   trimDelayMs: 5000,
   putWaitMs: 3000,

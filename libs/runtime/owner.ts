@@ -105,6 +105,10 @@ export class Owner {
     return this.store.saturated || this.partition.refusesMail;
   }
 
+  get takesQueuedPuts(): boolean {
+    return this.state === 'running' && this.partition.isHome;
+  }
+
   get layout(): Layout {
     return this.partition.layout;
   }

@@ -1,6 +1,6 @@
 /** Calls to a gateway. Its problem documents come back as the errors that they were made from. */
 import { type ErrorCode, messageOf, PetrimeshError } from '../../libs/net/errors.js';
-import { fromJson, toJson } from './json.js';
+import { fromJson, toJson } from '../../libs/net/tokens/json.js';
 
 /** Longer than the gateway waits for a partition. */
 const TIMEOUT_MS = 30_000;

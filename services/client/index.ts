@@ -11,11 +11,11 @@ import { type Duration, milliseconds } from '../../libs/net/duration.js';
 import { PetrimeshError } from '../../libs/net/errors.js';
 import { modelOf, type Net } from '../../libs/net/net.js';
 import type { Accepted, Field, Frozen, Place, Scalar } from '../../libs/net/place.js';
+import { checkSurvivesJson } from '../../libs/net/tokens/json.js';
 import type { Transition } from '../../libs/net/transition-types.js';
 import type { FiringView, TokenView } from '../../libs/partition/requests/requests.js';
 import type { IncidentView } from '../../libs/partition/state/incidents.js';
 import { Http, MAX_WAIT_MS, type Method, queryOf, segment } from './http.js';
-import { checkSurvivesJson } from './json.js';
 
 export type { Claim, FiringView, IncidentView, MarkingSummary, TokenView, Why };
 

@@ -1,13 +1,13 @@
 /** Flags that several commands share. Each flag of a server has a PETRIMESH_* variable. */
 
 import { type Command, InvalidArgumentError, Option } from 'commander';
-import type { NatsOptions } from '../../libs/backends/jetstream/connection.js';
 import { checkName } from '../../libs/net/checks.js';
 import { typedMilliseconds } from '../../libs/net/duration.js';
 import { PetrimeshError } from '../../libs/net/errors.js';
 import { type Limits, limitsWith } from '../../libs/net/limits.js';
 import { MAX_PARTITIONS } from '../../libs/partition/routing/changes.js';
 import type { AccessOptions } from '../gateway/access.js';
+import type { StoreOptions } from '../worker/shared-store.js';
 
 export interface LimitFlags {
   readonly limit?: readonly string[];
@@ -24,9 +24,9 @@ export interface NetFlags {
   readonly set?: readonly string[];
 }
 
-export interface NatsFlags extends NatsOptions {
-  readonly nats?: string;
+export interface StoreFlags extends StoreOptions {
   readonly natsWait?: number;
+  readonly postgresWait?: number;
 }
 
 export interface ListenFlags extends AccessOptions {
@@ -36,10 +36,9 @@ export interface ListenFlags extends AccessOptions {
   readonly port?: number;
 }
 
-export interface SessionFlags extends CommonFlags, ListenFlags, NatsFlags {
+export interface SessionFlags extends CommonFlags, ListenFlags, StoreFlags {
   readonly data?: string;
   readonly partitions?: number;
-  readonly replicas?: number;
   readonly grace: number;
   readonly json?: boolean;
 }
@@ -131,8 +130,10 @@ export const flags = {
     flag('--tls-cert <file>', 'serve HTTPS with this certificate'),
     flag('--tls-key <file>', 'and its key'),
   ],
-  nats: (mandatory = false) => [
-    flag('--nats <url>', 'the NATS to use, with JetStream').makeOptionMandatory(mandatory),
+  store: () => [
+    flag('--postgres <url>', 'the PostgreSQL to use, in place of SQLite and NATS').conflicts('nats'),
+    flag('--postgres-listen <url>', 'the same database with no pooler in between, to hear notifications from'),
+    flag('--nats <url>', 'the NATS to use, with JetStream'),
     flag('--nats-creds <file>', 'a .creds file or an NKey seed to log in with'),
     flag('--nats-ca <file>', "use TLS, and trust this authority for NATS's certificate"),
     flag('--nats-cert <file>', 'a client certificate for NATS'),
@@ -145,8 +146,10 @@ export const flags = {
     ),
     flag('--nats-monitor <urls>', "the servers' monitoring ports, to check that they sync every write"),
   ],
-  natsWait: () =>
+  storeWait: () => [
     flag('--nats-wait <duration>', 'how long to wait for a NATS that is not up yet (default: 0)', duration),
+    flag('--postgres-wait <duration>', 'the same for PostgreSQL', duration),
+  ],
   token: () => flag('--token <token>', "the gateway's access token; better given as a variable"),
   gateway: (): Option[] => [
     flag('--url <url>', "the gateway's address").default('http://127.0.0.1:7400'),
@@ -161,8 +164,8 @@ export const flags = {
   ],
   session: () => [
     flag('--data <folder>', 'where the state is kept'),
-    flag('--partitions <n>', 'run this many worker processes, over NATS', wholeNumber(1, MAX_PARTITIONS)),
-    ...flags.nats(),
+    flag('--partitions <n>', 'run this many worker processes, over NATS or PostgreSQL', wholeNumber(1, MAX_PARTITIONS)),
+    ...flags.store(),
     flags.replicas(),
     flags.grace(),
     ...flags.listen(),
@@ -187,10 +190,10 @@ export function limitChanges({ limit }: LimitFlags): Partial<Limits> {
   return Object.fromEntries(assignments('--limit', limit).map(([name, text]) => [name, amount(name, text)]));
 }
 
-/** Just the flags that say how to reach JetStream. */
-export function natsOptionsOf(flags: NatsFlags): NatsOptions {
-  const { natsCreds, natsCa, natsCert, natsKey, natsDomain, natsMaxPayload } = flags;
-  return { natsCreds, natsCa, natsCert, natsKey, natsDomain, natsMaxPayload };
+/** Just the flags that say how to reach the store. */
+export function storeOptionsOf(flags: StoreFlags): StoreOptions {
+  const { nats, natsCreds, natsCa, natsCert, natsKey, natsDomain, natsMaxPayload, postgres, postgresListen } = flags;
+  return { nats, natsCreds, natsCa, natsCert, natsKey, natsDomain, natsMaxPayload, postgres, postgresListen };
 }
 
 function payloadSize(text: string): number {

@@ -2,8 +2,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { quoted } from '../../libs/net/checks.js';
 import { isPetrimeshError, PetrimeshError } from '../../libs/net/errors.js';
+import { toJson } from '../../libs/net/tokens/json.js';
 import { Http, type Method, segment } from '../client/http.js';
-import { toJson } from '../client/json.js';
 
 const RETRY_MS = 500;
 const MAX_TRIES = 4;

@@ -15,6 +15,7 @@ import { deploymentOf } from '../../libs/runtime/deployment.js';
 import { type Started, startEmbedded } from '../worker/embedded.js';
 import { DISK_FOLDER, type Hosting } from '../worker/hosting.js';
 import { defaultMemoryBytes, hostLimits } from '../worker/memory-limit.js';
+import { namesStore, type StoreOptions } from '../worker/shared-store.js';
 import { whenAborted } from './exit.js';
 import { limitChanges, type NetFlags, type SessionFlags } from './flags.js';
 import { limitHeapGrowthFor } from './heap.js';
@@ -31,7 +32,7 @@ export interface SessionOptions {
   /** How a worker process loads the same net. */
   readonly source: NetFlags & { readonly file: string };
   readonly flags: SessionFlags;
-  /** Where a NATS is named, it holds only the local copies of disk places. */
+  /** Where a store is named, it holds only the local copies of disk places. */
   readonly data: string;
   readonly log: Logger;
   readonly signal: AbortSignal;
@@ -66,7 +67,9 @@ export async function withSession<T>(options: SessionOptions, use: (session: Ses
     const started = await starting;
     const client = new NetClient(started.backend, name);
     const { length } = (await client.partitions.list()).partitions.filter(({ state }) => state !== 'draining');
-    const where = flags.nats ? 'on NATS' : `${flags.partitions ? 'over NATS' : 'on SQLite'}, kept in ${data}`;
+    const where = namesStore(flags)
+      ? `on ${flags.nats ? 'NATS' : 'PostgreSQL'}`
+      : `${flags.partitions ? 'over NATS' : 'on SQLite'}, kept in ${data}`;
     log.info({}, `Net '${name}' runs as ${length} partition${length === 1 ? '' : 's'} ${where}`);
     log.info(
       {},
@@ -101,25 +104,25 @@ export async function showIncidents({ client }: Session, log: Logger): Promise<v
 
 async function start(hosting: Hosting, options: SessionOptions): Promise<Started> {
   const { flags, data, log, signal } = options;
-  const { partitions, replicas, nats: url } = flags;
-  if (url === undefined && partitions === undefined) {
+  const { partitions, replicas } = flags;
+  const isNamed = namesStore(flags);
+  if (!isNamed && partitions === undefined) {
     checkNotPartitioned(data);
     limitHeapGrowthFor(hosting.model);
     return startEmbedded({ ...hosting, watchdog: startWatchdog(flags, log) }, data);
   }
   const { startCluster } = await import('../worker/supervisor.js');
-  const nats =
-    url === undefined
-      ? {
-          program: await findNatsServer({ say: (news) => log.info({}, news), signal }),
-          data,
-          folder: join(data, NATS_FOLDER),
-        }
-      : { url, options: flags };
-  log.info({}, `Starting ${url === undefined ? 'NATS and ' : ''}the workers`);
-  const spawnWorker = (partition: string, natsUrl: string, count: number) =>
-    forkWorker(options, partition, natsUrl, count);
-  return startCluster({ ...hosting, partitions, replicas, nats, signal, spawnWorker });
+  const store = !isNamed
+    ? {
+        program: await findNatsServer({ say: (news) => log.info({}, news), signal }),
+        data,
+        folder: join(data, NATS_FOLDER),
+      }
+    : flags;
+  log.info({}, `Starting ${isNamed ? '' : 'NATS and '}the workers`);
+  const spawnWorker = (partition: string, reached: StoreOptions, count: number) =>
+    forkWorker(options, partition, reached, count);
+  return startCluster({ ...hosting, partitions, replicas, store, signal, spawnWorker });
 }
 
 /** Starting afresh on SQLite beside a NATS store would look just like having lost it. */
@@ -131,9 +134,16 @@ function checkNotPartitioned(data: string): void {
   );
 }
 
-function forkWorker({ source, flags, data }: SessionOptions, partition: string, natsUrl: string, partitions: number) {
+function forkWorker(
+  { source, flags, data }: SessionOptions,
+  partition: string,
+  store: StoreOptions,
+  partitions: number,
+) {
   const given = {
-    NATS: natsUrl,
+    POSTGRES: store.postgres,
+    POSTGRES_LISTEN: store.postgresListen,
+    NATS: store.nats,
     ...(flags.nats && {
       NATS_CREDS: flags.natsCreds,
       NATS_CA: flags.natsCa,

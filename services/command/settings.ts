@@ -3,7 +3,7 @@ import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { isRecord, quoted } from '../../libs/net/checks.js';
 import { PetrimeshError } from '../../libs/net/errors.js';
 import { issuePath } from '../../libs/net/tokens/colour.js';
-import { jsonOrText } from '../client/json.js';
+import { jsonOrText } from '../../libs/net/tokens/json.js';
 
 type Assignments = readonly (readonly [name: string, text: string])[];
 

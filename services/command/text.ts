@@ -1,6 +1,6 @@
 /** Figures and tables for people. */
 
-import { toJson } from '../client/json.js';
+import { toJson } from '../../libs/net/tokens/json.js';
 import { printable } from './logger.js';
 
 const MAX_BRIEF = 200;

@@ -48,6 +48,7 @@ export const ANSWERS = {
       running: number,
       incidents: number,
       seconds: number,
+      sqlPuts: z.object({ waiting: number, rejected: number }).optional().describe('Only on PostgreSQL'),
     },
   }),
   Measures: z.object({

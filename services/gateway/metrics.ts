@@ -10,6 +10,8 @@ import type { Backend } from '../../libs/runtime/backend.js';
 export const METRICS = {
   petrimesh_net_status: ['gauge', "1 for the net's status, and 0 for the others"],
   petrimesh_net_moving: ['gauge', 'Whether keys are moving between partitions'],
+  petrimesh_sql_puts_waiting: ['gauge', 'Calls of petrimesh.put that the net has yet to take, up to 100,000'],
+  petrimesh_sql_rejects_total: ['counter', 'Tokens from petrimesh.put that went to petrimesh.rejects'],
   petrimesh_partition_up: ['gauge', 'Whether the partition answers'],
   petrimesh_tokens: ['gauge', 'Tokens in a place, by state'],
   petrimesh_archived_total: ['counter', 'Tokens that have been put to an archive'],
@@ -88,6 +90,10 @@ async function addCounts(samples: Samples, client: NetClient): Promise<void> {
   for (const status of ['running', 'finished', 'stuck'])
     samples.add('petrimesh_net_status', { net, status }, status === census.status);
   samples.add('petrimesh_net_moving', { net }, deployment.table.move !== null);
+  if (census.backlog) {
+    samples.add('petrimesh_sql_puts_waiting', { net }, census.backlog.waiting);
+    samples.add('petrimesh_sql_rejects_total', { net }, census.backlog.rejected);
+  }
   const places = placesShown(deployment, census);
   const links = census.partitions.flatMap(
     ({ report }) => report?.links.map((link) => ({ ...link, from: report.id })) ?? [],

@@ -7,9 +7,9 @@ import { MAX_PER_PAGE } from '../../libs/admin/client/pages.js';
 import { pageWhenAny, request } from '../../libs/admin/client/waiting.js';
 import { typedMilliseconds } from '../../libs/net/duration.js';
 import { isScalar } from '../../libs/net/tokens/colour.js';
+import { jsonOrText, toJson } from '../../libs/net/tokens/json.js';
 import type { Where } from '../../libs/partition/messaging/messages.js';
 import { MAX_WAIT_MS } from '../client/http.js';
-import { jsonOrText, toJson } from '../client/json.js';
 import { systemClock } from '../worker/clock.js';
 import { route } from './route.js';
 

@@ -28,7 +28,7 @@ export async function startEmbedded(hosting: Hosting, data: string | undefined):
   const imports = importedNets(model);
   if (imports.length > 0) {
     refuse(
-      `Net '${model.name}' imports from ${quoted(imports)}. Run them together with compose(), or each over one NATS.`,
+      `Net '${model.name}' imports from ${quoted(imports)}. Run them together with compose(), or each over one NATS or PostgreSQL.`,
     );
   }
   const backend =

@@ -15,7 +15,8 @@ import type { TokenView } from '../../libs/partition/requests/requests.js';
 import type { IncidentView } from '../../libs/partition/state/incidents.js';
 import { DEFAULT_GRACE_MS, type Log } from '../../libs/runtime/environment.js';
 import { systemClock } from './clock.js';
-import { startEmbedded } from './embedded.js';
+import { EMBEDDED_PARTITION, startEmbedded } from './embedded.js';
+import { startWorker } from './in-process-worker.js';
 import { hostLimits } from './memory-limit.js';
 import { untilIdle } from './until-idle.js';
 
@@ -24,6 +25,12 @@ export type { IncidentView, Limits, Log, MarkingSummary, TokenView };
 export interface RunOptions {
   /** The folder for its SQLite store. Without one the net runs in memory, and nothing outlives the process. */
   data?: string;
+  /** The URL of a PostgreSQL to keep the net in. `data` then holds only the local copy of disk places. */
+  postgres?: string;
+  /** With `postgres`, if that is a pooler: the same database with none in between. */
+  postgresListen?: string;
+  /** With `postgres`: the partition to own, or to stand by for. By default `p1`. A new name joins the net. */
+  partition?: string;
   limits?: Partial<Limits>;
   /** Where incidents and warnings go; a pino logger fits. By default, the console. */
   log?: Log;
@@ -53,10 +60,19 @@ const consoleLog: Log = {
 };
 
 export async function run(net: Net, options: RunOptions = {}): Promise<RunningNet> {
-  checkOptions('run()', options, ['data', 'limits', 'log']);
-  const { data, limits, log = consoleLog } = options;
+  checkOptions('run()', options, ['data', 'postgres', 'postgresListen', 'partition', 'limits', 'log']);
+  const { data, postgres, postgresListen, partition, limits, log = consoleLog } = options;
   const model = modelOf(net);
-  const started = await startEmbedded({ model, limits: hostLimits(limits), log }, data);
+  // An unset variable must not turn a durable net into one in memory.
+  if (postgres === undefined && ('postgres' in options || (postgresListen ?? partition) !== undefined))
+    throw new PetrimeshError(
+      'input',
+      'run(): postgres is undefined. Give a URL, or leave out the options for PostgreSQL.',
+    );
+  const hosting = { model, limits: hostLimits(limits), log };
+  const started = await (postgres === undefined
+    ? startEmbedded(hosting, data)
+    : startWorker(hosting, { postgres, postgresListen }, partition ?? EMBEDDED_PARTITION, data));
   const client = new NetClient(started.backend, model.name);
   void started.ended.then((error) => error && log.error({}, `Net '${model.name}' has stopped: ${error.message}`));
 

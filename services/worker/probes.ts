@@ -1,4 +1,4 @@
-/** A worker's probes. `/healthz` asks nothing of NATS, or an outage there would get every worker killed. */
+/** A worker's probes. `/healthz` asks nothing of the store, or an outage there would get every worker killed. */
 import { once } from 'node:events';
 import { createServer, type Server } from 'node:http';
 import { messageOf, PetrimeshError } from '../../libs/net/errors.js';

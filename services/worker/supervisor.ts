@@ -1,10 +1,8 @@
-/** A cluster on this machine: one worker process a partition and, unless one is named, a NATS. What dies is restarted. */
+/** A cluster on this machine: one worker process a partition and, unless a store is named, a NATS. What dies is restarted. */
 
 import type { ChildProcess } from 'node:child_process';
 import { statfs } from 'node:fs/promises';
 import { raiseFormat } from '../../libs/admin/client/format.js';
-import { Nats, type NatsOptions } from '../../libs/backends/jetstream/connection.js';
-import { JetStreamBackend } from '../../libs/backends/jetstream/jetstream-backend.js';
 import { LocalServer } from '../../libs/backends/jetstream/server/local-server.js';
 import { lockFolder } from '../../libs/backends/sqlite/sqlite-store.js';
 import { isPetrimeshError, messageOf } from '../../libs/net/errors.js';
@@ -14,15 +12,17 @@ import { lostTable } from '../../libs/partition/routing/table-recovery.js';
 import { LATEST_FORMAT } from '../../libs/partition/stored/records.js';
 import { formatOf, holdersOf, isChanging, type RoutingTable } from '../../libs/partition/stored/routing-table.js';
 import type { Backend, Registry } from '../../libs/runtime/backend.js';
+import { Changes } from '../../libs/runtime/changes.js';
 import { DEFAULT_TIMING } from '../../libs/runtime/environment.js';
 import { Retrier } from '../../libs/runtime/retrier.js';
-import { TableChanges } from '../../libs/runtime/table-changes.js';
+import type { SharedBackend } from '../../libs/runtime/shared-backend.js';
 import { deploy } from '../../libs/runtime/workers/worker.js';
 import { systemClock } from './clock.js';
 import type { Started } from './embedded.js';
 import { FrozenWorkers } from './frozen-workers.js';
 import type { Hosting } from './hosting.js';
 import { moveToNats } from './move-to-nats.js';
+import { openShared, type StoreOptions } from './shared-store.js';
 import { WorkerProcesses } from './worker-processes.js';
 
 const RESIZE_POLL_MS = 100;
@@ -40,11 +40,11 @@ export interface ClusterOptions extends Hosting {
   /** How many are to share the keys. Without it: as many as the net has already, or one. */
   readonly partitions: number | undefined;
   readonly replicas: number | undefined;
-  readonly nats: { readonly url: string; readonly options: NatsOptions } | OwnServer;
+  readonly store: StoreOptions | OwnServer;
   /** Aborts the start. */
   readonly signal: AbortSignal;
   /** Starts a worker process with an IPC channel. It is one of about `count`. */
-  spawnWorker(partition: string, natsUrl: string, count: number): ChildProcess;
+  spawnWorker(partition: string, store: StoreOptions, count: number): ChildProcess;
 }
 
 export async function startCluster(options: ClusterOptions): Promise<Started> {
@@ -67,7 +67,7 @@ class Supervisor {
   private readonly retrier;
   private workers: WorkerProcesses | undefined;
   private server: Promise<LocalServer> | undefined;
-  private nats: Promise<Nats> | undefined;
+  private backend: Promise<SharedBackend> | undefined;
   private unlock = () => {};
   private stopping = false;
   private awaitingRoom = false;
@@ -81,19 +81,17 @@ class Supervisor {
   }
 
   async start(): Promise<Backend> {
-    const { nats: source, model, partitions: count, limits, log, signal } = this.options;
+    const { store: source, model, partitions: count, replicas, limits, log, signal } = this.options;
     signal.throwIfAborted();
-    const url = 'url' in source ? source.url : await this.startServer(source);
+    const store = 'program' in source ? { nats: await this.startServer(source) } : source;
     signal.throwIfAborted();
-    this.nats = Nats.connect(url, `petrimesh run ${model.name}`, 'url' in source ? source.options : {}, (warning) =>
-      log.warn({}, warning),
-    );
-    const nats = await this.nats;
-    const backend = new JetStreamBackend(nats, limits, this.options.replicas);
+    const warn = (warning: string) => log.warn({}, warning);
+    this.backend = openShared({ ...store, replicas }, `petrimesh run ${model.name}`, limits, warn);
+    const backend = await this.backend;
     const { table } = await deploy(backend, model, numberedNames(count ?? 1), this.retrier);
     const fail = (error: Error) => void this.stop(0, error);
     const workers = new WorkerProcesses(
-      (name) => this.options.spawnWorker(name, url, Math.max(count ?? 1, table.partitions.length)),
+      (name) => this.options.spawnWorker(name, store, Math.max(count ?? 1, table.partitions.length)),
       this.retrier,
       log,
       fail,
@@ -114,7 +112,7 @@ class Supervisor {
       this.stopping = true;
       this.retrier.stop();
       await this.workers?.stop(graceMs);
-      await (await this.nats?.catch(() => {}))?.close();
+      await (await this.backend?.catch(() => {}))?.close();
       await (await this.server?.catch(() => {}))?.stop();
       this.unlock();
       this.resolveEnded(error);
@@ -169,7 +167,7 @@ class Supervisor {
       log,
       model: { name },
     } = this.options;
-    const changes = new TableChanges(backend.registry, [name]);
+    const changes = new Changes(backend.registry, [name]);
     const frozen = new FrozenWorkers(backend.leases, workers, this.retrier);
     frozen.run().catch((error) => this.stop(0, error));
     for (; ; await changes.wait(this.retrier, DEFAULT_TIMING.tablePollMs)) {

@@ -1,20 +1,21 @@
-/** The watchdog's own way to NATS. It is a file of its own, since the thread must start before the NATS client has loaded. */
+/** The watchdog's own way to the store. It is a file of its own, since the thread must start before the store's client has loaded. */
 
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Nats } from '../../libs/backends/jetstream/connection.js';
-import { JetStreamBackend } from '../../libs/backends/jetstream/jetstream-backend.js';
 import { DEFAULT_LIMITS } from '../../libs/net/limits.js';
 import type { Leases } from '../../libs/runtime/backend.js';
 import { renewFor } from '../../libs/runtime/workers/lease.js';
 import { pulseOf } from '../../libs/runtime/workers/lease-watch.js';
-import type { LeaseMessage, WatchdogData } from './watchdog-protocol.js';
+import { loadClientOf, openShared, type StoreOptions } from './shared-store.js';
+import type { LeaseMessage } from './watchdog-protocol.js';
 
 const RECONNECT_MS = 2000;
 
 export class Keeper {
   private leases: Promise<Leases> | undefined;
 
-  constructor(private readonly nats: WatchdogData['nats']) {}
+  constructor(private readonly store: StoreOptions) {
+    loadClientOf(store);
+  }
 
   async renew({ partition, holder }: LeaseMessage): Promise<void> {
     await renewFor(await this.connect(), partition, holder);
@@ -40,10 +41,8 @@ export class Keeper {
 
   /** It connects only when it is first needed, since an account may limit its connections. */
   private connect(): Promise<Leases> {
-    const { nats } = this;
-    if (!nats) return Promise.reject(new Error('There is no NATS'));
-    this.leases ??= Nats.connect(nats.url, 'petrimesh watchdog', { ...nats.options, isUrgent: true }).then(
-      (connected) => new JetStreamBackend(connected, DEFAULT_LIMITS).leases,
+    this.leases ??= openShared({ ...this.store, isUrgent: true }, 'petrimesh watchdog', DEFAULT_LIMITS).then(
+      ({ leases }) => leases,
       (error) => {
         this.leases = undefined;
         throw error;

@@ -1,5 +1,5 @@
 /** What the watchdog's two threads share. It imports no code, so that the thread starts quickly. */
-import type { NatsOptions } from '../../libs/backends/jetstream/connection.js';
+import type { StoreOptions } from './shared-store.js';
 
 export const TICK_MS = 50;
 
@@ -18,7 +18,7 @@ export interface WatchdogData {
   readonly graceMs: number;
   /** The fields of a line in the log, or undefined for plain text. */
   readonly logFields: object | undefined;
-  readonly nats?: { readonly url: string; readonly options: NatsOptions };
+  readonly store: StoreOptions;
 }
 
 export type WatchdogMessage = LeaseMessage | { readonly pulse: string };

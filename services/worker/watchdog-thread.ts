@@ -16,7 +16,7 @@ const STOP_AFTER_MS = 2000;
  */
 const MAX_BUSY_MS = 120_000;
 const RENEWALS_PER_LEASE = 5;
-/** Loading the NATS client takes time that a short lease does not have once the main thread is stuck. */
+/** Loading the store's client takes time that a short lease does not have once the main thread is stuck. */
 const PRELOAD_AFTER_MS = 1500;
 const STACK_TIMEOUT_MS = 500;
 const SUSPENDED_MS = 1000;
@@ -28,7 +28,7 @@ interface KeptLease extends LeaseMessage {
   stopPulse?: Promise<() => void> | undefined;
 }
 
-const { cells, signals, graceMs, logFields, nats } = workerData as WatchdogData;
+const { cells, signals, graceMs, logFields, store } = workerData as WatchdogData;
 const leases = new Map<string, KeptLease>();
 let turns = 0;
 let turnedAt = performance.now();
@@ -88,7 +88,7 @@ function keepLeases(now: number): void {
     if (lease.hasPulse) setPulse(lease, isHealthy);
     if (!isHealthy || stuckMs < Math.max(2 * TICK_MS, every / 2) || now - renewedAt < every) continue;
     lease.renewedAt = now;
-    // A failure is ignored: while NATS cannot be reached, a standby does not count the time against the lease either.
+    // A failure is ignored: while the store cannot be reached, a standby does not count the time against the lease either.
     loadKeeper()
       .then((keeper) => keeper.renew(lease))
       .catch(() => {});
@@ -104,7 +104,7 @@ function setPulse(lease: KeptLease, isOn: boolean): void {
 }
 
 function loadKeeper(): Promise<Keeper> {
-  keeper ??= import('./watchdog-leases.js').then(({ Keeper }) => new Keeper(nats));
+  keeper ??= import('./watchdog-leases.js').then(({ Keeper }) => new Keeper(store));
   return keeper;
 }
 

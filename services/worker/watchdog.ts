@@ -4,14 +4,12 @@
  */
 
 import { Worker } from 'node:worker_threads';
-import type { NatsOptions } from '../../libs/backends/jetstream/connection.js';
 import { messageOf } from '../../libs/net/errors.js';
 import type { LeaseKeeper, Log } from '../../libs/runtime/environment.js';
 import { Cell, type LeaseMessage, TICK_MS, type WatchdogData, type WatchdogMessage } from './watchdog-protocol.js';
 
-export interface WatchdogOptions extends Omit<WatchdogData, 'cells' | 'nats'> {
+export interface WatchdogOptions extends Omit<WatchdogData, 'cells'> {
   readonly log: Log;
-  readonly nats?: { readonly url: string; readonly options: NatsOptions };
 }
 
 export class Watchdog implements LeaseKeeper {

@@ -6,9 +6,10 @@ import { withAdded } from '../../libs/partition/routing/changes.js';
 import { newId } from '../../services/worker/hosting.js';
 import { backendsOn, deployedOn, readAll } from '../support/backends.js';
 import { useNats } from '../support/nats.js';
+import { usePostgres } from '../support/postgres.js';
 import { eventually, range } from '../support/scratch.js';
 
-const backends = backendsOn(useNats());
+const backends = backendsOn(useNats(), usePostgres());
 const bytes = (text) => Buffer.from(text);
 const noOwners = async () => new Map();
 
@@ -27,16 +28,16 @@ describe.each(Object.keys(backends))('%s', (kind) => {
   };
 
   test('a stream keeps records in order, by topic too', async () => {
-    const { archive } = await streams();
+    const { snapshots } = await streams();
     const topics = ['a.b', '*', '> 😀\n'];
-    expect([await archive.last(), await archive.read(1), await archive.latest('*')]).toEqual([0, [], undefined]);
-    for (const i of range(300)) expect(await archive.append(topics[i % 3], bytes(`r${i}`), i)).toBe(true);
-    expect(await readAll(archive)).toEqual(range(300).map((i) => [i + 1, `r${i}`]));
-    expect(await readAll(archive, 294, '*')).toEqual([
+    expect([await snapshots.last(), await snapshots.read(1), await snapshots.latest('*')]).toEqual([0, [], undefined]);
+    for (const i of range(300)) expect(await snapshots.append(topics[i % 3], bytes(`r${i}`), i)).toBe(true);
+    expect(await readAll(snapshots)).toEqual(range(300).map((i) => [i + 1, `r${i}`]));
+    expect(await readAll(snapshots, 294, '*')).toEqual([
       [296, 'r295'],
       [299, 'r298'],
     ]);
-    expect((await archive.latest('a.b')).sequence).toBe(298);
+    expect((await snapshots.latest('a.b')).sequence).toBe(298);
   });
 
   test('of racing appends just one lands, and the fence outlasts a trim of everything', async () => {
@@ -55,10 +56,13 @@ describe.each(Object.keys(backends))('%s', (kind) => {
   });
 
   test('a stream is trimmed by topic, and keeps its other records', async () => {
-    const { archive } = await streams();
-    for (const i of range(6)) await archive.append(i % 2 ? 'odd' : 'even', bytes(`r${i}`), i);
-    await archive.trim(5, 'even');
-    expect([await readAll(archive, 1, 'even'), (await readAll(archive, 1, 'odd')).length]).toEqual([[[5, 'r4']], 3]);
+    const { snapshots } = await streams();
+    for (const i of range(6)) await snapshots.append(i % 2 ? 'odd' : 'even', bytes(`r${i}`), i);
+    await snapshots.trim(5, 'even');
+    expect([await readAll(snapshots, 1, 'even'), (await readAll(snapshots, 1, 'odd')).length]).toEqual([
+      [[5, 'r4']],
+      3,
+    ]);
   });
 
   test('callers that race to create a net all get the same, and its description can be replaced', async () => {
@@ -138,6 +142,8 @@ describe.each(Object.keys(backends))('%s', (kind) => {
     const [sending, reading] = [backend.inbox(member.id), backend.inbox(member.id)];
     const announced = [];
     onTestFinished(reading.watch(({ sequence }) => announced.push(sequence)));
+    // PostgreSQL says that it has begun to listen, with no number.
+    if (kind === 'PostgreSQL') await eventually('it listens', () => announced.pop());
     const envelopes = [bytes('first'), randomBytes(2e6), ...range(80).map((i) => bytes(`e${i}`))];
     for (const envelope of envelopes) await sending.send(envelope, newId(), 1);
     const mail = await mailIn(reading);

@@ -20,11 +20,12 @@ import { systemClock } from '../../services/worker/clock.js';
 import { environmentOf } from '../../services/worker/hosting.js';
 import { backendsOn, deployedOn, readAll } from '../support/backends.js';
 import { useNats } from '../support/nats.js';
+import { usePostgres } from '../support/postgres.js';
 import { eventually, range, silentLog } from '../support/scratch.js';
 
 const server = useNats();
 
-const backends = backendsOn(server);
+const backends = backendsOn(server, usePostgres());
 
 async function streamsOn(kind) {
   const { backend, member } = await deployedOn(await backends[kind]());

@@ -2,7 +2,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from 'vitest';
 import { MemoryLeases } from '../../libs/backends/memory/memory-leases.js';
-import { LeaseWatch, POLL_MS, pulseOf } from '../../libs/runtime/workers/lease-watch.js';
+import { DEFAULT_TIMING } from '../../libs/runtime/environment.js';
+import { LeaseWatch, pulseOf } from '../../libs/runtime/workers/lease-watch.js';
 import { Api } from '../support/api.js';
 import { Command, netFile, signal } from '../support/command.js';
 import { ownNats } from '../support/nats.js';
@@ -17,7 +18,7 @@ async function lapseAfter(meanwhile) {
   const clock = { time: 0, lead: 0, now: () => clock.time };
   await leases.swap('p', { holder: { id: 'h' }, leaseMs: 10_000 }, 0);
   const watch = new LeaseWatch(leases, 'p', clock);
-  for (; ; clock.time += POLL_MS) {
+  for (; ; clock.time += DEFAULT_TIMING.standbyPollMs) {
     meanwhile(leases, clock);
     if ((await watch.look()).lapsed) return clock.time;
     await sleep(0);

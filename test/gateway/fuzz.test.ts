@@ -133,7 +133,9 @@ test('no request gives a 500, a crash or a hang, and every answer is as describe
   }
   expect(lines.filter(({ err }) => err)).toEqual([]);
   // These need a cluster, or an id or a reply that chance seldom hits. Other tests have them.
-  const failing = ROUTES.filter((route) => !succeeded.has(route) && !/:id|pins|partitions\/|move|requests/.test(route.path));
+  const failing = ROUTES.filter(
+    (route) => !succeeded.has(route) && !/:id|pins|partitions\/|move|requests/.test(route.path),
+  );
   expect(failing.map(({ path }) => path)).toEqual([]);
 
   const { paths } = await (await fetch(`${url}/openapi.json`)).json();

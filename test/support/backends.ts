@@ -2,13 +2,14 @@ import { onTestFinished } from 'vitest';
 import { Nats } from '../../libs/backends/jetstream/connection.js';
 import { JetStreamBackend } from '../../libs/backends/jetstream/jetstream-backend.js';
 import { MemoryBackend } from '../../libs/backends/memory/memory-backend.js';
+import { PostgresBackend } from '../../libs/backends/postgres/postgres-backend.js';
 import { SqliteBackend } from '../../libs/backends/sqlite/sqlite-backend.js';
 import { limitsWith } from '../../libs/net/limits.js';
 import { newId } from '../../services/worker/hosting.js';
 import { scratch } from './scratch.js';
 
 /** Every backend, for tests that must hold for all. A new one needs only its line here. */
-export const backendsOn = (server) => ({
+export const backendsOn = (server, postgres) => ({
   memory: async () => new MemoryBackend({ newId }),
   async SQLite() {
     const backend = SqliteBackend.open(scratch());
@@ -19,6 +20,11 @@ export const backendsOn = (server) => ({
     const nats = await Nats.connect(server.url, 'test');
     onTestFinished(() => nats.close());
     return new JetStreamBackend(nats, limitsWith({ inboxBytes: 4e6 }));
+  },
+  async PostgreSQL() {
+    const backend = await PostgresBackend.connect({ postgres: postgres.url }, 'test', limitsWith({ inboxBytes: 4e6 }));
+    onTestFinished(() => backend.close());
+    return backend;
   },
 });
 

@@ -4,6 +4,7 @@ import { unlessDown } from '../../net/errors.js';
 import type { Report, Status } from '../../partition/requests/requests.js';
 import { holdersOf, type Member, type RoutingTable } from '../../partition/stored/routing-table.js';
 import type { Backend, Deployment } from '../../runtime/backend.js';
+import type { Backlog } from '../../runtime/put-queue.js';
 
 export interface PartitionReport {
   readonly table: RoutingTable;
@@ -20,13 +21,22 @@ const MAX_ROUNDS = 6;
 export interface Census {
   readonly partitions: readonly PartitionReport[];
   readonly status: Status;
+  /** Given if the store queues puts. */
+  readonly backlog?: Backlog;
+}
+
+export async function takeCensus(backend: Backend, deployment: Deployment): Promise<Census> {
+  // The queue is counted first. A put that has left it by then is in some partition's report.
+  const backlog = await backend.puts?.backlog(deployment.table.net);
+  const { partitions, status } = await askUntilSettled(backend, deployment);
+  return { partitions, status: status === 'finished' && backlog?.waiting ? 'running' : status, backlog };
 }
 
 /**
  * One round of reports is not a consistent cut: a token can pass from a partition not yet asked to one already asked.
  * But if a second round finds every partition unchanged, then all were idle at the same time, between the two.
  */
-export async function takeCensus(backend: Backend, deployment: Deployment): Promise<Census> {
+async function askUntilSettled(backend: Backend, deployment: Deployment): Promise<Census> {
   let before: PartitionReport[] | undefined;
   for (let round = 1; ; round++) {
     const partitions = await collectReports(backend, deployment);

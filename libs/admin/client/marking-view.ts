@@ -23,6 +23,8 @@ export interface MarkingSummary {
   readonly incidents: number;
   /** From the first firing to the last, of the workers that run now. */
   readonly seconds: number;
+  /** On PostgreSQL: calls of `petrimesh.put` that the net has yet to take, and tokens that it has ever rejected. */
+  readonly sqlPuts?: { readonly waiting: number; readonly rejected: number };
 }
 
 /** A place as users know it. During a rolling migration its tokens are under two ids, by each worker's code. */
@@ -72,6 +74,7 @@ export function summarise(deployment: Deployment, census: Census): MarkingSummar
   const times = live.flatMap(({ report }) => report.firedBetween ?? []);
   return {
     status,
+    ...(census.backlog && { sqlPuts: census.backlog }),
     // Another net's partitions may hold this net's tokens on loan.
     places: countsIn(everyone),
     partitions: Object.fromEntries(live.map(({ member, report }) => [member.name, { places: countsIn([report]) }])),

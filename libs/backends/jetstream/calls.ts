@@ -6,9 +6,10 @@
  */
 import { randomBytes } from 'node:crypto';
 import { createInbox, type Msg, PermissionViolationError } from '@nats-io/transport-node';
-import { type ErrorCode, isPetrimeshError, messageOf, PetrimeshError } from '../../net/errors.js';
+import type { PetrimeshError } from '../../net/errors.js';
 import { decode, encode } from '../../partition/stored/codec.js';
 import { Assembler, frame, partsOf, unframe } from '../../partition/stored/records.js';
+import { type Calls, type Response, responseOf, settle } from '../calls.js';
 import type { Nats } from './connection.js';
 import { denial } from './failures.js';
 
@@ -26,13 +27,7 @@ enum Mark {
   Next = 2,
 }
 
-type Response = { readonly answer: unknown } | { readonly code: ErrorCode; readonly message: string };
 type Part = ReturnType<typeof unframe>;
-
-export class NoAnswer extends PetrimeshError {
-  /** False if NATS has said that nobody subscribes to the subject. */
-  timedOut = false;
-}
 
 function framesOf(nats: Nats, value: unknown, mark: Mark): { sender: string; frames: Uint8Array[] } {
   const sender = randomBytes(8).toString('hex');
@@ -91,10 +86,7 @@ export function serve<R>(
   const receiver = new Receiver();
   const unsent = new Map<string, Uint8Array[]>();
   const respond = async (request: R, reply: string, mark: Mark) => {
-    const response: Response = await answer(request).then(
-      (value) => ({ answer: value }),
-      (error) => ({ code: isPetrimeshError(error) ? error.code : 'unavailable', message: messageOf(error) }),
-    );
+    const response = await responseOf(answer(request));
     const { sender, frames } = framesOf(nats, response, mark);
     for (const data of frames.splice(0, mark === Mark.Pulled ? 1 : Infinity)) publish(nats, reply, data);
     if (frames.length === 0) return;
@@ -120,7 +112,7 @@ export function serve<R>(
   };
 }
 
-export class Caller {
+export class Caller implements Calls {
   private readonly inbox = createInbox();
   private readonly calls = new Map<
     string,
@@ -155,21 +147,21 @@ export class Caller {
     });
   }
 
-  /** `who` names the callee in the error when it does not answer. */
-  call<T>(subject: string, request: unknown, timeoutMs: number, who: string): Promise<T> {
+  get isClosed(): boolean {
+    return this.nats.connection.isClosed();
+  }
+
+  serve<R>(subject: string, answer: (request: R) => Promise<unknown>, denied?: (error: Error) => void): () => void {
+    return serve(this.nats, subject, answer, denied);
+  }
+
+  async call<T>(subject: string, request: unknown, timeoutMs: number, who: string): Promise<T> {
     const reply = `${this.inbox}.${++this.callCount}`;
-    return new Promise((resolve, reject) => {
+    const [response, timedOut] = await new Promise<[Response | undefined, boolean]>((resolve) => {
       const finish = (response: Response | undefined, timedOut = false) => {
         clearTimeout(timer);
         this.calls.delete(reply);
-        if (!response)
-          reject(
-            Object.assign(new NoAnswer('unavailable', `${who} does not answer. Check that its worker is up.`), {
-              timedOut,
-            }),
-          );
-        else if ('answer' in response) resolve(response.answer as T);
-        else reject(new PetrimeshError(response.code, response.message));
+        resolve([response, timedOut]);
       };
       const timer = setTimeout(finish, timeoutMs, undefined, true);
       this.calls.set(reply, { subject, finish });
@@ -178,5 +170,6 @@ export class Caller {
       // Only the last part names the reply: the server counts each repeat of it against `allow_responses`.
       for (const data of frames) publish(this.nats, subject, data, data === frames.at(-1) ? reply : undefined);
     });
+    return settle(response, who, timedOut);
   }
 }

@@ -1,24 +1,30 @@
 import type { Limits } from '../../net/limits.js';
 import type { Member } from '../../partition/stored/routing-table.js';
-import type { Backend, Inbox } from '../../runtime/backend.js';
+import type { Inbox, Requests } from '../../runtime/backend.js';
+import { DEFAULT_TIMING } from '../../runtime/environment.js';
+import type { SharedBackend } from '../../runtime/shared-backend.js';
 import type { Streams } from '../../runtime/storage/stream.js';
+import { RemoteRequests } from '../requests.js';
 import { Caller } from './calls.js';
 import type { Nats } from './connection.js';
 import { JetStreamInbox } from './inbox.js';
 import { JetStreamLeases } from './leases.js';
-import { type StreamKind, streamName } from './names.js';
+import { JetStreamMaintenance } from './maintenance.js';
+import { type StreamKind, streamName, subjects } from './names.js';
 import { JetStreamRegistry } from './registry.js';
-import { JetStreamRequests } from './requests.js';
 import { NatsStream } from './stream.js';
 
 /** A NATS leader that has been deposed may answer from its old state until it learns of the election. */
 const ELECTION_MS = 10_000;
 
 /** Every net on one NATS. It keeps no state of its own, so any number of processes can use it. */
-export class JetStreamBackend implements Backend {
+export class JetStreamBackend implements SharedBackend {
+  readonly description: string;
   readonly registry: JetStreamRegistry;
   readonly leases: JetStreamLeases;
-  readonly requests: JetStreamRequests;
+  readonly requests: Requests;
+  readonly maintenance: JetStreamMaintenance;
+  readonly timing = DEFAULT_TIMING;
   readonly keepsLogs = true;
   readonly staleReadsMs: number;
 
@@ -31,7 +37,9 @@ export class JetStreamBackend implements Backend {
     const caller = new Caller(nats);
     this.registry = new JetStreamRegistry(nats, { replicas, limits });
     this.leases = new JetStreamLeases(nats, this.registry.bucket, caller);
-    this.requests = new JetStreamRequests(nats, caller, this.registry, limits);
+    this.requests = new RemoteRequests(caller, subjects.requests, this.registry, limits);
+    this.maintenance = new JetStreamMaintenance(nats, this.registry, this.leases);
+    this.description = `NATS at ${nats.address}`;
     this.staleReadsMs = nats.clustered ? ELECTION_MS : 0;
   }
 
@@ -42,5 +50,9 @@ export class JetStreamBackend implements Backend {
 
   inbox(partition: string): Inbox {
     return new JetStreamInbox(this.nats, partition);
+  }
+
+  close(): Promise<void> {
+    return this.nats.close();
   }
 }

@@ -1,11 +1,12 @@
 import { unlessDown } from '../../net/errors.js';
 import type { Leases, StoredLease } from '../../runtime/backend.js';
+import { NoAnswer } from '../calls.js';
+import { READ_TIMEOUT_MS } from '../requests.js';
 import type { Bucket, BucketEntry } from './bucket.js';
-import { type Caller, NoAnswer, serve } from './calls.js';
+import { type Caller, serve } from './calls.js';
 import type { Nats } from './connection.js';
 import { subjects } from './names.js';
 import { keys } from './registry.js';
-import { READ_TIMEOUT_MS } from './requests.js';
 
 /** Leases are keys of the bucket. A holder is connected while it answers on a subject of its own. */
 export class JetStreamLeases implements Leases {

@@ -53,7 +53,10 @@ export class DiskSearch {
    */
   sleep(causes: readonly Cause[], timers: Timers, searcher: Searcher): void {
     this.timer?.cancel();
-    const time = causes.reduce<number>((first, cause) => (typeof cause === 'number' ? Math.min(first, cause) : first), Infinity);
+    const time = causes.reduce<number>(
+      (first, cause) => (typeof cause === 'number' ? Math.min(first, cause) : first),
+      Infinity,
+    );
     this.timer = time < Infinity ? timers.at(time, () => searcher.wake()) : undefined;
   }
 

@@ -75,11 +75,13 @@ export class Puts {
       const { key, digest, keepMs = engine.limits.idempotencyMs } = idempotency;
       this.receipts.add([{ key, digest, until: now + keepMs, peers }]);
     }
-    confirmations.ask(peers, () => done(false));
+    if (request.queued) ledger.work.queuedPuts.push(...request.queued);
+    // Later queued puts follow over the same links, so they keep their order without waiting for a partition that is down.
+    confirmations.ask(request.queued ? [] : peers, () => done(false));
     return true;
   }
 
-  private check(place: PlaceModel, { tokens, delays, idempotency }: PutRequest): Placing[] {
+  private check(place: PlaceModel, { tokens, delays, idempotency, queued }: PutRequest): Placing[] {
     const { engine, directory, links, pressure, memory } = this;
     const { tokensPerPut, idempotencyKeys } = engine.limits;
     if (!place.input) {
@@ -88,7 +90,7 @@ export class Puts {
         `Place '${place.name}' is not among the net's inputs (S12). Add it to them.`,
       );
     }
-    if (tokens.length > tokensPerPut) {
+    if (tokens.length > tokensPerPut && !queued) {
       throw new PetrimeshError(
         'input',
         `${tokens.length} tokens pass the limit tokensPerPut (${tokensPerPut}). Split them.`,

@@ -37,6 +37,8 @@ export interface PutRequest extends Routed {
   readonly delays?: readonly number[] | undefined;
   /** `digest` tells a retry from another put under the same key. */
   readonly idempotency?: { readonly key: string; readonly digest: string; readonly keepMs?: number } | undefined;
+  /** For tokens from the store's queue: the ids of their puts. It is answered once they are durable, landed or not. */
+  readonly queued?: readonly number[];
 }
 
 /** For the home key's owner. */

@@ -22,6 +22,8 @@ export class Work {
   readonly facts: AnyFact[] | undefined;
   /** The format that the facts are in. */
   format = FIRST_FORMAT;
+  /** The ids of puts that must leave the store's queue with the append of the facts. */
+  readonly queuedPuts: number[] = [];
   readonly archivings: Archiving[] = [];
   readonly parcels: (readonly [peer: string, parcel: Parcel])[] = [];
   readonly aborts: Firing[] = [];

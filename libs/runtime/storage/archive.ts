@@ -186,10 +186,14 @@ export async function* payloadsOf(stream: Stream, place: string, from: number): 
       if (part.part === 0) sequence = stored.sequence;
       const payload = assembler.add(part, where);
       if (!payload) continue;
-      const items = decodeAll<Value[] | number>(payload);
-      const storedAt = typeof items[0] === 'number' ? (items.shift() as number) : undefined;
-      yield { sequence, count: part.mark, values: (items as Value[][]).flat(), storedAt };
+      yield { sequence, count: part.mark, ...decodePayload(payload) };
     }
     page = await stream.read((page.at(-1)?.sequence ?? 0) + 1, place);
   }
+}
+
+export function decodePayload(payload: Uint8Array): Pick<Payload, 'values' | 'storedAt'> {
+  const items = decodeAll<Value[] | number>(payload);
+  const storedAt = typeof items[0] === 'number' ? (items.shift() as number) : undefined;
+  return { values: (items as Value[][]).flat(), storedAt };
 }

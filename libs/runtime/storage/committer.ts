@@ -68,10 +68,11 @@ export class Committer {
       this.works = [];
       this.encoded = [];
       this.proof = Proof.None;
-      if (encoded.length > 0 || save || proof === Proof.Append) {
+      const puts = works.flatMap(({ queuedPuts }) => queuedPuts);
+      if (encoded.length > 0 || puts.length > 0 || save || proof === Proof.Append) {
         const batch = encoded.length === 1 ? (encoded[0] as Uint8Array) : Buffer.concat(encoded);
         const began = steadyTime(this.clock);
-        await this.journal.append(batch, (works.at(-1) as Work).format);
+        await this.journal.append(batch, (works.at(-1) as Work).format, puts);
         observe(this.latencies, steadyTime(this.clock) - began);
         this.bytes -= batch.length;
       } else if (proof === Proof.Read) await this.journal.checkOwnership();

@@ -86,9 +86,9 @@ export class Journal {
   }
 
   /** `batch` is lists of facts, each encoded, joined. */
-  async append(batch: Uint8Array, format: number): Promise<void> {
+  async append(batch: Uint8Array, format: number, puts?: readonly number[]): Promise<void> {
     this.log.format = format;
-    if (!(await this.log.append('batch', batch))) throw fenced();
+    if (!(await this.log.append('batch', batch, puts))) throw fenced();
     this.cost += batch.length + RECORD_COST_BYTES;
     this.bytesSince += batch.length;
   }

@@ -17,8 +17,10 @@ export interface Stream {
   /**
    * Stores the record durably as number `after + 1`, or returns false if `after` is not the last. This is the fence.
    * It also returns false if the record has become too large.
+   *
+   * `puts` leave the backend's `PutQueue` in the same transaction. If one is not there, it returns false.
    */
-  append(topic: string, record: Uint8Array, after: number): Promise<boolean>;
+  append(topic: string, record: Uint8Array, after: number, puts?: readonly number[]): Promise<boolean>;
   /** The number of the last record ever appended, trimmed or not. */
   last(): Promise<number>;
   /** Some of the records from `from` on, in order and with none left out. None at the end. */
@@ -38,7 +40,7 @@ export function relayed(stream: Stream, relay: <T>(operation: () => Promise<T>) 
     get maxBytes() {
       return stream.maxBytes;
     },
-    append: (topic, record, after) => relay(() => stream.append(topic, record, after)),
+    append: (topic, record, after, puts) => relay(() => stream.append(topic, record, after, puts)),
     last: () => relay(() => stream.last()),
     read: (from, topic) => relay(() => stream.read(from, topic)),
     latest: (topic) => relay(() => stream.latest(topic)),

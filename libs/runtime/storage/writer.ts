@@ -12,12 +12,14 @@ export class Writer {
   ) {}
 
   /** Returns false if another writer got in between. Each record is marked with its own number. */
-  async append(topic: string, payload: Uint8Array): Promise<boolean> {
+  async append(topic: string, payload: Uint8Array, puts?: readonly number[]): Promise<boolean> {
     for (const part of partsOf(payload, this.stream.recordBytes)) {
       const record = frame(this.id, { ...part, mark: this.last + 1 }, this.format);
-      const landed = (await this.stream.append(topic, record, this.last)) || (await this.hasLanded(record));
+      const landed =
+        (await this.stream.append(topic, record, this.last, part.last ? puts : undefined)) ||
+        (await this.hasLanded(record));
       // Readers drop the parts so far, since a payload counts only when whole.
-      if (!landed) return record.length > this.stream.recordBytes && this.append(topic, payload);
+      if (!landed) return record.length > this.stream.recordBytes && this.append(topic, payload, puts);
       this.last++;
     }
     return true;

@@ -10,11 +10,11 @@
 import { messageOf } from '../../net/errors.js';
 import { Router } from '../../partition/routing/router.js';
 import { hasMember, holdersOf, type Member, type RoutingTable } from '../../partition/stored/routing-table.js';
+import { Changes } from '../changes.js';
 import { steadyTime } from '../clock.js';
 import { deploymentOf } from '../deployment.js';
 import { DEFAULT_GRACE_MS, type Environment } from '../environment.js';
 import { Retrier } from '../retrier.js';
-import { TableChanges } from '../table-changes.js';
 import { PartitionRunner } from './partition-runner.js';
 import { RemovedArchives } from './removed-archives.js';
 
@@ -49,7 +49,7 @@ export class Caretaker {
 
   private async watch(): Promise<void> {
     const { backend, model, log, timing } = this.environment;
-    const changes = new TableChanges(backend.registry, [model.name]);
+    const changes = new Changes(backend.registry, [model.name]);
     const archives = new RemovedArchives(this.environment, this.retrier);
     while (!this.stopping) {
       try {

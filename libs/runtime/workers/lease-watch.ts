@@ -1,7 +1,6 @@
 import type { Leases, StoredLease } from '../backend.js';
 import { type Clock, steadyTime } from '../clock.js';
 
-export const POLL_MS = 200;
 /** A holder that has had a pulse is taken for lost after a fifth of its lease without one, and never sooner than this. */
 const MIN_SILENCE_MS = 2000;
 const SILENCES_PER_LEASE = 5;
@@ -37,7 +36,7 @@ export class LeaseWatch {
     private readonly clock: Clock,
   ) {}
 
-  /** Call it every `POLL_MS`. */
+  /** Call it more often than `MAX_GAP_MS`. */
   async look(): Promise<{ value: StoredLease | undefined; revision: number; lapsed: boolean }> {
     const { value, revision } = await this.leases.read(this.partition).catch((error) => {
       // While the store is away the holder cannot renew, so that time does not count against it.

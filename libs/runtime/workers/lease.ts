@@ -2,14 +2,15 @@ import { isPetrimeshError } from '../../net/errors.js';
 import type { Holder, Leases, StoredLease } from '../backend.js';
 import { steadyTime } from '../clock.js';
 import type { Retrier } from '../retrier.js';
-import { LeaseWatch, POLL_MS } from './lease-watch.js';
+import { LeaseWatch } from './lease-watch.js';
 
 const RENEWALS_PER_LEASE = 5;
-const YIELD_MS = 3 * POLL_MS;
+const POLLS_PER_YIELD = 3;
 
 export interface LeaseOptions {
   readonly self: Holder;
   readonly leaseMs: number;
+  readonly pollMs: number;
   /** Whether to stand by for a lease's length first, even if the lease is free or its holder has died. */
   readonly defers: boolean;
   /** Whether a holder's lease need not be waited out. */
@@ -35,7 +36,7 @@ export class Lease {
 
   /** Stands by until the lease is this worker's. */
   async acquire(retrier: Retrier): Promise<void> {
-    const { self, leaseMs, defers, isDead, onStandby, isUnready } = this.options;
+    const { self, leaseMs, pollMs, defers, isDead, onStandby, isUnready } = this.options;
     const now = () => steadyTime(retrier.clock);
     const watch = new LeaseWatch(this.leases, this.partition, retrier.clock);
     let announced = false;
@@ -47,14 +48,14 @@ export class Lease {
       this.reached = Math.max(this.reached, reached);
       if (lapsed || holder?.id === self.id || (now() >= deferUntil && (!holder || (await isDead(holder))))) {
         freeSince = Math.min(freeSince, now());
-        const yields = isUnready() && now() < freeSince + YIELD_MS;
+        const yields = isUnready() && now() < freeSince + POLLS_PER_YIELD * pollMs;
         if (!yields && (await retrier.retry(() => this.write(self, revision)))) return;
       } else {
         freeSince = Infinity;
         if (holder && !announced) onStandby(holder);
         announced ||= holder !== null;
       }
-      await retrier.sleep(POLL_MS);
+      await retrier.sleep(pollMs);
     }
   }
 

@@ -16,10 +16,9 @@ import { Retrier } from '../retrier.js';
 import { Follower } from '../storage/follower.js';
 import { Lease } from './lease.js';
 import { standbyOf } from './lease-watch.js';
+import { PutReader } from './put-reader.js';
 import { RoutingWatcher } from './routing-watcher.js';
 import { Standby } from './standby.js';
-
-const WATCHED_POLL_MS = 1000;
 
 class NoDisk extends Error {}
 
@@ -131,6 +130,7 @@ export class PartitionRunner {
     return new Lease(backend.leases, member.id, {
       self: this.self,
       leaseMs: timing.leaseMs,
+      pollMs: timing.standbyPollMs,
       defers,
       isUnready: () => this.standby !== undefined && !this.follower.isReady,
       // A partition's own worker takes it back from a caretaker at once.
@@ -202,8 +202,8 @@ export class PartitionRunner {
 
   /** A pulse takes a connection of its own, which an account may be short of. So there is none until somebody listens. */
   private async pulseOnceWatched(retrier: Retrier): Promise<void> {
-    const { backend, watchdog } = this.environment;
-    for (; watchdog && !retrier.stopped; await retrier.sleep(WATCHED_POLL_MS))
+    const { backend, watchdog, timing } = this.environment;
+    for (; watchdog && !retrier.stopped; await retrier.sleep(timing.inboxPollMs))
       if (await backend.leases.isConnected(standbyOf(this.options.member.id))) return watchdog.startPulse(this.self.id);
   }
 
@@ -225,6 +225,8 @@ export class PartitionRunner {
       void this.stop(0);
     };
     follow().catch((error) => owner.end(error));
+    if (backend.puts)
+      new PutReader(this.environment, backend.puts, owner, retrier).run().catch((error) => owner.end(error));
     return owner.ended.finally(unserve);
   }
 }

@@ -6,11 +6,11 @@ import { checkImports, importedNets } from '../../partition/routing/imports.js';
 import { contradictionOf, lostTable } from '../../partition/routing/table-recovery.js';
 import { hasMember, holdersOf, type RoutingTable } from '../../partition/stored/routing-table.js';
 import type { Registry } from '../backend.js';
+import { Changes } from '../changes.js';
 import type { Environment } from '../environment.js';
 import type { InboxReader } from '../inbox-reader.js';
 import type { Owner } from '../owner.js';
 import type { Retrier } from '../retrier.js';
-import { TableChanges } from '../table-changes.js';
 
 const MOVE_POLL_MS = 50;
 /** A backend may answer with a stale table for a while, so a running partition stops only after so many polls that contradict it. */
@@ -18,7 +18,7 @@ const MAX_DOUBTS = 6;
 
 export class RoutingWatcher {
   private readonly registry: Registry;
-  private readonly changes: TableChanges;
+  private readonly changes: Changes;
   /** The imported nets that have been checked against this code. */
   private readonly checked = new Set<string>();
 
@@ -28,7 +28,7 @@ export class RoutingWatcher {
   ) {
     const { backend, model } = environment;
     this.registry = backend.registry;
-    this.changes = new TableChanges(backend.registry, [model.name, ...importedNets(model)]);
+    this.changes = new Changes(backend.registry, [model.name, ...importedNets(model)]);
   }
 
   close(): void {

@@ -6,7 +6,6 @@ import type { Retrier } from '../retrier.js';
 import type { Follower } from '../storage/follower.js';
 import { standbyOf } from './lease-watch.js';
 
-const POLL_MS = 200;
 const RETRY_MS = 30_000;
 
 /** Follows a partition's log while another worker owns it. */
@@ -35,7 +34,7 @@ export class Standby {
 
   private async follow(): Promise<void> {
     const { follower, retrier } = this;
-    const { backend, model, log } = this.environment;
+    const { backend, model, log, timing } = this.environment;
     while (!this.isOver) {
       try {
         const { table } = await retrier.retry(() => deploymentOf(backend, model.name));
@@ -46,7 +45,7 @@ export class Standby {
           if (isReady && !wasReady) log.info({}, `Ready to take partition '${this.member.name}' over`);
           wasReady = isReady;
           this.isCatchingUp &&= !follower.isReady;
-          await this.sleep(isBusy ? 0 : POLL_MS);
+          await this.sleep(isBusy ? 0 : timing.standbyPollMs);
         }
       } catch (error) {
         // If it is more than a passing fault, a takeover will meet it again, and end with it.

@@ -7,10 +7,10 @@ import { holdersOf, type Member, type RoutingTable } from '../../partition/store
 import { structureOf } from '../../partition/stored/structure.js';
 import { checkMayJoin } from '../../partition/upgrade/compatibility.js';
 import type { Backend, Deployment } from '../backend.js';
+import { Changes } from '../changes.js';
 import { deploymentOf } from '../deployment.js';
 import { DEFAULT_GRACE_MS, type Environment } from '../environment.js';
 import { Retrier } from '../retrier.js';
-import { TableChanges } from '../table-changes.js';
 import { Caretaker } from './caretaker.js';
 import { PartitionRunner } from './partition-runner.js';
 
@@ -114,7 +114,7 @@ export class Worker {
 
   private async join(): Promise<Member> {
     const { backend, model, log, timing } = this.environment;
-    const changes = new TableChanges(backend.registry, [model.name]);
+    const changes = new Changes(backend.registry, [model.name]);
     try {
       for (let said = ''; ; ) {
         const found = await this.retrier.retry(() => this.tryToJoin());

@@ -29,7 +29,7 @@ export class Runner {
     // Made again each time, since the system may clean up a temporary folder that is idle.
     mkdirSync(folder, { recursive: true, mode: 0o700 });
     for (const file of Object.values(files)) writeFileSync(file, '');
-    // The worker's own settings may hold a password for NATS.
+    // The worker's own settings may hold a password for its store.
     const inherited = Object.entries(process.env).filter(([variable]) => !variable.startsWith('PETRIMESH_'));
     const env = { ...Object.fromEntries(inherited), ...files, [RUN_VARIABLE]: run };
     const command = new Command([...job.command, ...refs], this.jobs.folder, env);

@@ -1,4 +1,5 @@
 /** `crawl`: runs the crawler, puts its seeds, waits for its end, and writes the pages. */
+
 import { existsSync, mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
@@ -10,6 +11,7 @@ import { newLogger } from '../../command/logger.js';
 import { checkOutput, writeOutput } from '../../command/output.js';
 import { putInBatches, retryUntilStopped, TOKENS_PER_PUT } from '../../command/retry.js';
 import { type Session, showIncidents, withSession } from '../../command/session.js';
+import { namesStore } from '../../worker/shared-store.js';
 import { HttpClient } from '../fetching/http-client.js';
 import { DIRECT, type Page, type ProxySlot } from '../net/colours.js';
 import { crawler } from '../net/net.js';
@@ -39,7 +41,7 @@ export async function crawl(
   for (const out of [flags.out, flags.failures ?? '-']) await checkOutput(out);
   if (flags.failures !== undefined && resolve(flags.failures) === resolve(flags.out))
     throw new PetrimeshError('input', '--out and --failures name the same file. Give each its own.');
-  if (flags.retryFailed && !flags.nats && !(flags.data && existsSync(flags.data))) {
+  if (flags.retryFailed && !namesStore(flags) && !(flags.data && existsSync(flags.data))) {
     throw new PetrimeshError('input', '--retry-failed needs the earlier crawl. Give its --data.');
   }
   await new Extractor(settings).load();
@@ -74,7 +76,8 @@ export async function crawl(
         process.exitCode = EXIT.failed;
     });
   } finally {
-    if (!flags.data && unfinished && !flags.nats) log.info({}, `To go on, run the same command with --data ${data}`);
+    if (!flags.data && unfinished && !namesStore(flags))
+      log.info({}, `To go on, run the same command with --data ${data}`);
     else if (!flags.data) rmSync(data, { recursive: true, force: true });
   }
 }

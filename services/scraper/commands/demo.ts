@@ -6,6 +6,7 @@ import { isPetrimeshError } from '../../../libs/net/errors.js';
 import { stopSignal } from '../../command/exit.js';
 import type { SessionFlags } from '../../command/flags.js';
 import { newLogger } from '../../command/logger.js';
+import { namesStore } from '../../worker/shared-store.js';
 import { DEMO_WEB, startWeb } from '../demo/web.js';
 import { crawl } from './crawl.js';
 
@@ -18,7 +19,7 @@ export async function demo(flags: SessionFlags): Promise<void> {
   const log = newLogger(flags, true);
   let partitions: number | undefined = flags.partitions ?? 3;
   try {
-    if (!flags.nats) await findNatsServer({ say: (news) => log.info({}, news), signal });
+    if (!namesStore(flags)) await findNatsServer({ say: (news) => log.info({}, news), signal });
   } catch (error) {
     if (!isPetrimeshError(error)) throw error;
     log.warn({}, `${error.message} This crawl runs in one process on SQLite instead.`);

@@ -40,7 +40,10 @@ export async function marking(flags: Flags): Promise<void> {
     flags.json || missing.length > 0
       ? []
       : (await remote.call<{ pauses: AnswerOf<'pauses'> }>('GET', '/pauses')).pauses;
-  const head = `Net '${remote.net}' is ${status}: ${counted(running, 'running firing')}, ${counted(inTransit, 'token')} in transit, ${counted(incidents, 'incident')}${moving ? ', keys moving' : ''}.`;
+  const ofSql = found.sqlPuts
+    ? ` From SQL: ${counted(found.sqlPuts.waiting, 'put')} waiting, ${counted(found.sqlPuts.rejected, 'token')} rejected.`
+    : '';
+  const head = `Net '${remote.net}' is ${status}: ${counted(running, 'running firing')}, ${counted(inTransit, 'token')} in transit, ${counted(incidents, 'incident')}${moving ? ', keys moving' : ''}.${ofSql}`;
   print(flags, found, () =>
     sections(printable(head), countTable('Tokens', places), list('Paused', pauses.map(nameOf))),
   );

@@ -3,8 +3,8 @@ import { parse } from 'csv-parse/sync';
 import { textOf } from '../../../../libs/files/text.js';
 import { quoted } from '../../../../libs/net/checks.js';
 import { messageOf, PetrimeshError } from '../../../../libs/net/errors.js';
+import { inexactNumberIn, jsonOrText } from '../../../../libs/net/tokens/json.js';
 import type { FieldShape } from '../../../../libs/net/tokens/shape.js';
-import { inexactNumberIn, jsonOrText } from '../../../client/json.js';
 
 export type Format = 'json' | 'csv';
 

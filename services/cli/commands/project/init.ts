@@ -5,7 +5,7 @@ import { dirname, join, resolve } from 'node:path';
 import { z } from 'zod';
 import { quoted } from '../../../../libs/net/checks.js';
 import { messageOf, PetrimeshError } from '../../../../libs/net/errors.js';
-import { jsonOrText } from '../../../client/json.js';
+import { jsonOrText } from '../../../../libs/net/tokens/json.js';
 
 const HOME = dirname(createRequire(import.meta.url).resolve('petrimesh/package.json'));
 const STARTER = join(HOME, 'deploy/starter');

@@ -1,16 +1,15 @@
 /** `scale`: brings a net's partitions and pins to what is declared. It needs no gateway, so a deployment's hooks can run it. */
 
 import { z } from 'zod';
-import { JetStreamBackend } from '../../../../libs/backends/jetstream/jetstream-backend.js';
 import { checkName, quoted } from '../../../../libs/net/checks.js';
 import { isPetrimeshError, PetrimeshError } from '../../../../libs/net/errors.js';
 import { DEFAULT_LIMITS } from '../../../../libs/net/limits.js';
+import { jsonOrText } from '../../../../libs/net/tokens/json.js';
 import type { Arrangement } from '../../../../libs/partition/routing/arrangement.js';
 import { MAX_PARTITIONS, numberedNames } from '../../../../libs/partition/routing/changes.js';
 import { Retrier } from '../../../../libs/runtime/retrier.js';
-import { jsonOrText } from '../../../client/json.js';
 import { connectTo } from '../../../command/connect.js';
-import type { CommonFlags, NatsFlags, NetFlags } from '../../../command/flags.js';
+import type { CommonFlags, NetFlags, StoreFlags } from '../../../command/flags.js';
 import { loadNet } from '../../../command/load-net.js';
 import { newLogger } from '../../../command/logger.js';
 import { systemClock } from '../../../worker/clock.js';
@@ -22,8 +21,7 @@ const FOLLOW_POLL_MS = 1000;
 const GIVE_WAY_MS = 60_000;
 const Dedicated = z.record(z.string(), z.array(z.union([z.string(), z.number(), z.boolean()])));
 
-interface ScaleFlags extends CommonFlags, NetFlags, NatsFlags {
-  readonly nats: string;
+interface ScaleFlags extends CommonFlags, NetFlags, StoreFlags {
   readonly partitions: number;
   readonly dedicated?: string;
   readonly onlyRemove?: boolean;
@@ -41,22 +39,21 @@ export async function scale(file: string, flags: ScaleFlags): Promise<void> {
   const sets = flags.follow ? await StatefulSets.open(flags.serviceAccount) : undefined;
   const { name: net } = (await loadNet(file, flags)).model;
   const log = newLogger(flags).child({ net });
-  const nats = await connectTo(flags, 'petrimesh scale', log);
-  const { registry } = new JetStreamBackend(nats, DEFAULT_LIMITS);
+  const backend = await connectTo(flags, 'petrimesh scale', DEFAULT_LIMITS, log);
   const retrier = new Retrier(systemClock, log);
   let lastLogged = '';
   const say = (text: string) => {
     if (text !== lastLogged) log.info({}, text);
     lastLogged = text;
   };
-  if (sets) await follow(sets, flags, retrier, say, (now) => new Scaler(registry, net, now, false));
-  const scaler = new Scaler(registry, net, wanted, flags.onlyRemove ?? false);
+  if (sets) await follow(sets, flags, retrier, say, (now) => new Scaler(backend, net, now, false));
+  const scaler = new Scaler(backend, net, wanted, flags.onlyRemove ?? false);
   for (; ; await retrier.sleep(POLL_MS)) {
     const awaited = await retrier.retry(() => scaler.advance());
     if (awaited === undefined) break;
     say(awaited);
   }
-  await nats.close();
+  await backend.close();
   const names = quoted([...wanted.sharers, ...wanted.dedicated.keys()]);
   console.log(`Net '${net}' has ${flags.onlyRemove ? 'no partitions but' : 'the partitions'} ${names}.`);
 }

@@ -1,5 +1,3 @@
-import type { JetStreamBackend } from '../../../../libs/backends/jetstream/jetstream-backend.js';
-import { keys } from '../../../../libs/backends/jetstream/registry.js';
 import { quoted } from '../../../../libs/net/checks.js';
 import { PetrimeshError } from '../../../../libs/net/errors.js';
 import {
@@ -9,6 +7,7 @@ import {
   withoutSurplus,
 } from '../../../../libs/partition/routing/arrangement.js';
 import { isChanging, type RoutingTable } from '../../../../libs/partition/stored/routing-table.js';
+import type { SharedBackend } from '../../../../libs/runtime/shared-backend.js';
 import { newId } from '../../../worker/hosting.js';
 
 /** Brings a net's routing table to one arrangement, a change at a time. */
@@ -17,7 +16,7 @@ export class Scaler {
   private hasBegun = false;
 
   constructor(
-    private readonly registry: JetStreamBackend['registry'],
+    private readonly backend: SharedBackend,
     private readonly net: string,
     private readonly wanted: Arrangement,
     private readonly onlyRemove: boolean,
@@ -25,7 +24,8 @@ export class Scaler {
 
   /** Makes the next change that is due. Returns what must be waited for, or undefined when all is done. */
   async advance(): Promise<string | undefined> {
-    const { registry, net, wanted, onlyRemove, step } = this;
+    const { net, wanted, onlyRemove, step } = this;
+    const { registry } = this.backend;
     if (!(await registry.deployment(net))) return onlyRemove ? undefined : "Waiting for the net's first worker";
     await this.checkIsLatest();
     const table = await registry.change(net, step);
@@ -37,19 +37,20 @@ export class Scaler {
   private readonly step = (table: RoutingTable): RoutingTable =>
     this.onlyRemove
       ? withoutSurplus(table, this.wanted)
-      : towards(table, this.wanted, (name, dedicated) => this.registry.newMember(name, dedicated));
+      : towards(table, this.wanted, (name, dedicated) => this.backend.registry.newMember(name, dedicated));
 
   /** Two commands that want different partitions would undo each other's changes for ever, so the earlier gives way. */
   private async checkIsLatest(): Promise<void> {
-    const { registry, net, id } = this;
+    const { net, id } = this;
+    const { maintenance } = this.backend;
     for (;;) {
-      const { value, revision } = await registry.bucket.get<string>(keys.scaler(net));
+      const { value, revision } = await maintenance.readScaler(net);
       if (this.hasBegun && value !== id)
         throw new PetrimeshError(
           'conflict',
           `A later \`scale\` of net '${net}' has started, and this one gives way to it.`,
         );
-      this.hasBegun = value === id || (await registry.bucket.swap(keys.scaler(net), id, revision)) !== undefined;
+      this.hasBegun = value === id || (await maintenance.swapScaler(net, id, revision));
       if (this.hasBegun) return;
     }
   }

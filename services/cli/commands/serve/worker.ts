@@ -1,7 +1,6 @@
-/** `worker`: owns one partition of a net on NATS, or stands by for it. */
+/** `worker`: owns one partition of a net on a shared store, or stands by for it. */
 
 import { once } from 'node:events';
-import { JetStreamBackend } from '../../../../libs/backends/jetstream/jetstream-backend.js';
 import { checkName } from '../../../../libs/net/checks.js';
 import { isPetrimeshError, PetrimeshError } from '../../../../libs/net/errors.js';
 import { DEFAULT_TIMING } from '../../../../libs/runtime/environment.js';
@@ -11,9 +10,9 @@ import { exitStatusOf, isSupervised, stopSignal, whenAborted } from '../../../co
 import {
   type CommonFlags,
   limitChanges,
-  type NatsFlags,
   type NetFlags,
   partitionNames,
+  type StoreFlags,
 } from '../../../command/flags.js';
 import { limitHeapGrowthFor } from '../../../command/heap.js';
 import { loadNet } from '../../../command/load-net.js';
@@ -22,14 +21,13 @@ import { startWatchdog } from '../../../command/watchdog.js';
 import { environmentOf, setUp } from '../../../worker/hosting.js';
 import { hostLimits } from '../../../worker/memory-limit.js';
 import { serveProbes } from '../../../worker/probes.js';
+import { checkNamesStore } from '../../../worker/shared-store.js';
 import type { WorkerMessage } from '../../../worker/worker-processes.js';
 
-interface WorkerFlags extends CommonFlags, NetFlags, NatsFlags {
+interface WorkerFlags extends CommonFlags, NetFlags, StoreFlags {
   readonly partition: string;
   readonly partitions?: string;
   readonly dedicated?: boolean;
-  readonly nats: string;
-  readonly replicas?: number;
   readonly lease?: number;
   readonly diskDir?: string;
   readonly grace: number;
@@ -55,7 +53,8 @@ export async function worker(file: string, flags: WorkerFlags): Promise<void> {
 }
 
 async function work(file: string, flags: WorkerFlags, notify: (message: 'owning' | 'removed') => void): Promise<void> {
-  const { partition, dedicated, replicas, grace, lease: leaseMs = DEFAULT_TIMING.leaseMs } = flags;
+  const { partition, dedicated, grace, lease: leaseMs = DEFAULT_TIMING.leaseMs } = flags;
+  checkNamesStore(flags);
   checkName('a partition', partition);
   const partitions = flags.partitions === undefined ? (dedicated ? [] : [partition]) : partitionNames(flags.partitions);
   if (dedicated && partitions.includes(partition)) {
@@ -72,14 +71,11 @@ async function work(file: string, flags: WorkerFlags, notify: (message: 'owning'
   const log = newLogger(flags).child({ net: loaded.model.name, partition });
   surviveStrayRejections(log);
   limitHeapGrowthFor(loaded.model);
-  let readiness = (): Promise<string> => Promise.reject(new Error('It is connecting to NATS.'));
+  let readiness = (): Promise<string> => Promise.reject(new Error('It is connecting to its store.'));
   if (flags.healthPort && !isSupervised()) await serveProbes(flags.host, flags.healthPort, () => readiness());
-  const nats = await connectTo(flags, `petrimesh worker ${partition}`, log, signal);
+  const backend = await connectTo(flags, `petrimesh worker ${partition}`, limits, log, signal);
   const hosting = { ...loaded, limits, log, diskFolder: flags.diskDir, watchdog: startWatchdog(flags, log) };
-  const environment = environmentOf(hosting, new JetStreamBackend(nats, limits, replicas), {
-    ...DEFAULT_TIMING,
-    leaseMs,
-  });
+  const environment = environmentOf(hosting, backend, { ...backend.timing, leaseMs });
   const running = new Worker(environment, {
     partition,
     dedicated,
@@ -91,6 +87,6 @@ async function work(file: string, flags: WorkerFlags, notify: (message: 'owning'
   readiness = () => running.readiness();
   void whenAborted(signal).then(() => running.stop(grace));
   const error = await running.ended;
-  await nats.close();
+  await backend.close();
   if (error) throw error;
 }

@@ -9,6 +9,7 @@ import { backUpFrom } from '../../../../libs/admin/backup/backup.js';
 import { fromBytes, toBytes } from '../../../../libs/admin/backup/file.js';
 import type { Item } from '../../../../libs/admin/backup/items.js';
 import { stateFrom } from '../../../../libs/admin/backup/restore.js';
+import type { MarkingSummary } from '../../../../libs/admin/client/marking-view.js';
 import { temporaryStore } from '../../../../libs/backends/sqlite/sqlite-ordered-store.js';
 import { openSqliteStore, SQLITE_FILE } from '../../../../libs/backends/sqlite/sqlite-store.js';
 import { finish } from '../../../../libs/engine/slices.js';
@@ -120,7 +121,7 @@ export async function* stateOf(flags: StateFlags, withArchives: boolean): AsyncG
   if (!existsSync(join(data, SQLITE_FILE)) || existsSync(join(data, NATS_FOLDER)))
     throw new PetrimeshError(
       'input',
-      `${data} holds no SQLite store. For partitions on NATS, run the net and give its --url.`,
+      `${data} holds no SQLite store. For a net on NATS or PostgreSQL, run the net and give its --url.`,
     );
   const streams = openSqliteStore(data);
   try {
@@ -144,7 +145,16 @@ export async function backup(file: string, flags: StateFlags): Promise<void> {
     pipeline(bytes, createGzip({ level: 1 }), () => {}),
     0o600,
   );
+  if (flags.data === undefined) await warnOfQueuedPuts(flags);
   if (file !== '-') print(flags, summary, () => `Saved ${summary.describe()}.`);
+}
+
+async function warnOfQueuedPuts(flags: RemoteFlags): Promise<void> {
+  const { sqlPuts } = await (await Remote.open(flags)).call<MarkingSummary>('GET', '/marking');
+  if (sqlPuts?.waiting)
+    console.error(
+      `The net has yet to take ${counted(sqlPuts.waiting, 'put')} from SQL. Those are no part of this backup.`,
+    );
 }
 
 export async function dryRun(file: string, flags: StateFlags & NetFlags): Promise<void> {

@@ -9,18 +9,22 @@ const backups = () => import('./backup.js');
 
 export function addStoreCommands(root: Command): void {
   const stopped = () => [
-    ...flags.nats(),
-    new Option('--data <folder>', 'the folder of a `run --partitions`, in place of --nats'),
+    ...flags.store(),
+    new Option('--data <folder>', 'the folder of a `run --partitions`, in place of --nats or --postgres'),
     flags.json(),
   ];
   addCommand(root, 'repair <net>', "rebuild a lost or damaged routing table from the partitions' logs", [
-    new Option('--from <id>', 'if NATS has logs of several nets of that name: a partition of the one to keep'),
+    new Option('--from <id>', 'if the store has logs of several nets of that name: a partition of the one to keep'),
     ...stopped(),
   ]).action(async (net, given) => (await import('./maintenance.js')).repair(net, given));
-  addCommand(root, 'delete <nets...>', 'delete stopped nets from NATS for good, with all their tokens and archives', [
+  addCommand(root, 'delete <nets...>', 'delete stopped nets for good, with all their tokens and archives', [
     new Option('--yes', 'do not ask'),
     ...stopped(),
   ]).action(async (nets, given) => (await import('./maintenance.js')).deleteNets(nets, given));
+
+  addCommand(root, 'schema', 'print the SQL that creates or migrates the schema petrimesh in PostgreSQL', []).action(
+    async () => console.log((await import('../../../../libs/backends/postgres/schema.js')).SCHEMA_SQL),
+  );
 
   addCommand(root, 'backup <file>', 'save a whole net as one consistent cut, while it runs', [
     folder(),
@@ -30,7 +34,7 @@ export function addStoreCommands(root: Command): void {
     new Option('--data <folder>', 'a new folder for `run`: on SQLite, or with --partitions on a NATS of its own'),
     new Option('--partitions <n>', 'so many, named p1, p2 and so on').argParser(wholeNumber(1, MAX_PARTITIONS)),
     new Option('--names <a,b,c>', "the partitions' names, in place of that").conflicts('partitions'),
-    ...flags.nats(),
+    ...flags.store(),
     flags.replicas(),
     flags.limit(),
     flags.json(),

@@ -1,11 +1,9 @@
-/** `repair` and `delete`. They work on NATS itself, while the net's workers are stopped. */
+/** `repair` and `delete`. They work on the store itself, while the net's workers are stopped. */
 
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline/promises';
-import { Nats } from '../../../../libs/backends/jetstream/connection.js';
-import { JetStreamBackend } from '../../../../libs/backends/jetstream/jetstream-backend.js';
-import { deleteNet, membersOf, planDeletion, rebuildTable } from '../../../../libs/backends/jetstream/maintenance.js';
+import { deleteNet, planDeletion, rebuildTable } from '../../../../libs/admin/maintenance.js';
 import { findNatsServer } from '../../../../libs/backends/jetstream/server/find.js';
 import { LocalServer } from '../../../../libs/backends/jetstream/server/local-server.js';
 import { lockFolder } from '../../../../libs/backends/sqlite/sqlite-store.js';
@@ -13,20 +11,22 @@ import { quoted } from '../../../../libs/net/checks.js';
 import { PetrimeshError } from '../../../../libs/net/errors.js';
 import { DEFAULT_LIMITS } from '../../../../libs/net/limits.js';
 import { holdersOf } from '../../../../libs/partition/stored/routing-table.js';
+import type { SharedBackend } from '../../../../libs/runtime/shared-backend.js';
 import { Interrupted } from '../../../command/exit.js';
-import type { NatsFlags } from '../../../command/flags.js';
+import type { StoreFlags } from '../../../command/flags.js';
 import { printable } from '../../../command/logger.js';
 import { print } from '../../../command/remote.js';
 import { NATS_FOLDER } from '../../../command/session.js';
 import { counted, figure } from '../../../command/text.js';
+import { namesStore, openShared } from '../../../worker/shared-store.js';
 
-interface Flags extends NatsFlags {
+interface Flags extends StoreFlags {
   readonly data?: string;
   readonly json?: boolean;
 }
 
 export async function repair(net: string, flags: Flags & { readonly from?: string }): Promise<void> {
-  const { table, changed } = await withNats(flags, (nats, backend) => rebuildTable(nats, backend, net, flags.from));
+  const { table, changed } = await withStore(flags, (backend) => rebuildTable(backend, net, flags.from));
   const partitions = holdersOf(table).map(({ name }) => name);
   const summary = `epoch ${table.epoch}, the partitions ${quoted(partitions)} and ${counted(table.pins.length, 'pin')}`;
   print(flags, { changed, epoch: table.epoch, partitions }, () =>
@@ -37,18 +37,18 @@ export async function repair(net: string, flags: Flags & { readonly from?: strin
 }
 
 export function deleteNets(nets: string[], flags: Flags & { readonly yes?: boolean }): Promise<void> {
-  return withNats(flags, async (nats, backend) => {
-    let plan = await planDeletion(nats, backend, nets);
-    const summaries = Array.from(plan, ([net, streams]) => {
-      const bytes = streams.reduce((sum, { info }) => sum + info.state.bytes, 0);
-      return printable(`net '${net}' (${counted(membersOf(streams).length, 'partition')}, ${figure(bytes)} bytes)`);
+  return withStore(flags, async (backend) => {
+    let plan = await planDeletion(backend, nets);
+    const summaries = Array.from(plan, ([net, partitions]) => {
+      const bytes = partitions.reduce((sum, each) => sum + each.bytes, 0);
+      return printable(`net '${net}' (${counted(partitions.length, 'partition')}, ${figure(bytes)} bytes)`);
     });
     if (!flags.yes) {
       await confirm(`This deletes ${summaries.join(' and ')} for good, with all tokens and archives.`, nets.join(' '));
       // A worker may have been started while the question waited.
-      plan = await planDeletion(nats, backend, nets);
+      plan = await planDeletion(backend, nets);
     }
-    for (const [net, streams] of plan) await deleteNet(nats, backend, net, streams);
+    for (const [net, partitions] of plan) await deleteNet(backend, net, partitions);
     print(flags, { deleted: nets }, () => `Deleted ${summaries.join(' and ')}.`);
   });
 }
@@ -66,15 +66,15 @@ async function confirm(warning: string, expected: string): Promise<void> {
   if (typed.trim() !== expected) throw new PetrimeshError('input', 'That is not the name. Nothing was deleted.');
 }
 
-async function withNats<T>(flags: Flags, use: (nats: Nats, backend: JetStreamBackend) => Promise<T>): Promise<T> {
-  const { nats: url, data } = flags;
-  const at = async (address: string, options: NatsFlags) => {
-    const nats = await Nats.connect(address, 'petrimesh maintenance', options, console.error);
-    return use(nats, new JetStreamBackend(nats, DEFAULT_LIMITS)).finally(() => nats.close());
+async function withStore<T>(flags: Flags, use: (backend: SharedBackend) => Promise<T>): Promise<T> {
+  const { data } = flags;
+  const at = async (store: StoreFlags) => {
+    const backend = await openShared(store, 'petrimesh maintenance', DEFAULT_LIMITS, console.error);
+    return use(backend).finally(() => backend.close());
   };
-  if (data === undefined && url === undefined)
-    throw new PetrimeshError('input', 'Give --nats, or --data with the folder of a run.');
-  if (data === undefined) return at(url as string, flags);
+  if (data === undefined && !namesStore(flags))
+    throw new PetrimeshError('input', 'Give --nats, --postgres, or --data with the folder of a run.');
+  if (data === undefined) return at(flags);
   const folder = join(data, NATS_FOLDER);
   if (!existsSync(folder))
     throw new PetrimeshError(
@@ -84,7 +84,7 @@ async function withNats<T>(flags: Flags, use: (nats: Nats, backend: JetStreamBac
   const unlock = lockFolder(data);
   try {
     const server = await LocalServer.start({ program: await findNatsServer({ say: console.error }), folder });
-    return await at(server.url, {}).finally(() => server.stop());
+    return await at({ nats: server.url }).finally(() => server.stop());
   } finally {
     unlock();
   }

@@ -1,46 +1,45 @@
-/** `restore`. A new folder gets its name, and a net on NATS is registered, only once the restore is complete. */
+/** `restore`. A new folder gets its name, and a net on a shared store is registered, only once the restore is complete. */
 
 import { existsSync, mkdirSync, mkdtempSync, readdirSync, realpathSync, renameSync, rmSync, statSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
 import { restore } from '../../../../libs/admin/backup/restore.js';
-import { Nats } from '../../../../libs/backends/jetstream/connection.js';
-import { JetStreamBackend } from '../../../../libs/backends/jetstream/jetstream-backend.js';
 import { findNatsServer } from '../../../../libs/backends/jetstream/server/find.js';
 import { LocalServer } from '../../../../libs/backends/jetstream/server/local-server.js';
 import { openSqliteStore, syncFolder } from '../../../../libs/backends/sqlite/sqlite-store.js';
 import { messageOf, PetrimeshError } from '../../../../libs/net/errors.js';
 import type { Structure } from '../../../../libs/partition/stored/structure.js';
-import { type LimitFlags, limitsFrom, type NatsFlags, partitionNames } from '../../../command/flags.js';
+import type { SharedBackend } from '../../../../libs/runtime/shared-backend.js';
+import { type LimitFlags, limitsFrom, partitionNames, type StoreFlags } from '../../../command/flags.js';
 import { print } from '../../../command/remote.js';
 import { NATS_FOLDER } from '../../../command/session.js';
 import { systemClock } from '../../../worker/clock.js';
 import { EMBEDDED_PARTITION } from '../../../worker/embedded.js';
 import { newId } from '../../../worker/hosting.js';
+import { namesStore, openShared } from '../../../worker/shared-store.js';
 import { BackupSummary, readBackup } from './backup.js';
 
-interface RestoreFlags extends LimitFlags, NatsFlags {
+interface RestoreFlags extends LimitFlags, StoreFlags {
   readonly data?: string;
   readonly partitions?: number;
   readonly names?: string;
-  readonly replicas?: number;
   readonly json?: boolean;
 }
 
 export async function restoreFrom(file: string, flags: RestoreFlags): Promise<void> {
-  const { data, nats: url, partitions, names: given } = flags;
-  if ((data === undefined) === (url === undefined))
-    throw new PetrimeshError('input', 'Give either --data with a new folder, or --nats.');
+  const { data, partitions, names: given } = flags;
+  if ((data !== undefined) === namesStore(flags))
+    throw new PetrimeshError('input', 'Give either --data with a new folder, or --nats or --postgres.');
   const names = partitionNames(given ?? Array.from({ length: partitions ?? 1 }, (_, i) => `p${i + 1}`).join());
   const summary = new BackupSummary();
   let structure!: Structure;
   for await (const item of summary.counting(readBackup(file))) if (item.is === 'header') structure = item.structure;
-  const onNats = async (url: string) => {
-    const nats = await Nats.connect(url, 'petrimesh restore', flags, console.error);
-    await restoreOnNats(nats, file, structure, names, flags).finally(() => nats.close());
+  const onShared = async (store: StoreFlags) => {
+    const backend = await openShared(store, 'petrimesh restore', limitsFrom(flags), console.error);
+    await restoreOn(backend, file, structure, names).finally(() => backend.close());
   };
-  if (url !== undefined) await onNats(url);
+  if (data === undefined) await onShared(flags);
   else
-    await inNewFolder(resolve(data as string), async (folder) => {
+    await inNewFolder(resolve(data), async (folder) => {
       if (partitions === undefined && given === undefined) {
         const streams = openSqliteStore(folder);
         const targets = [{ member: { name: EMBEDDED_PARTITION, id: streams.id }, streams }];
@@ -48,7 +47,7 @@ export async function restoreFrom(file: string, flags: RestoreFlags): Promise<vo
       }
       const program = await findNatsServer({ say: console.error });
       const server = await LocalServer.start({ program, folder: join(folder, NATS_FOLDER) });
-      await onNats(server.url).finally(() => server.stop());
+      await onShared({ ...flags, nats: server.url }).finally(() => server.stop());
     });
   print(
     flags,
@@ -78,24 +77,22 @@ async function inNewFolder(given: string, fill: (folder: string) => Promise<void
   }
 }
 
-async function restoreOnNats(
-  nats: Nats,
+async function restoreOn(
+  backend: SharedBackend,
   file: string,
   structure: Structure,
   names: readonly string[],
-  flags: RestoreFlags,
 ): Promise<void> {
-  const backend = new JetStreamBackend(nats, limitsFrom(flags), flags.replicas);
   const members = names.map((name) => backend.registry.newMember(name, false));
   const targets = members.map((member) => ({ member, streams: backend.streams(member) }));
   if (
-    await backend.registry.createFilled(structure, members, () =>
+    await backend.maintenance.createFilled(structure, members, () =>
       restore(readBackup(file), targets, newId(), systemClock),
     )
   )
     return;
   throw new PetrimeshError(
     'input',
-    `The NATS at ${nats.address} has a net '${structure.net}' already. Restore on another NATS or account, or remove it with \`petrimesh delete\`.`,
+    `${backend.description} has a net '${structure.net}' already. Restore somewhere else, or remove it with \`petrimesh delete\`.`,
   );
 }

@@ -1,18 +1,18 @@
 import type { Registry } from './backend.js';
 import type { Retrier } from './retrier.js';
 
-/** Lets a loop that polls routing tables sleep until one of them may have changed. */
-export class TableChanges {
+/** Lets a loop that polls something of some nets, such as their routing tables, sleep until that may have changed. */
+export class Changes {
   private readonly unwatch: readonly (() => void)[];
   private changed = false;
   private wake: (() => void) | undefined;
 
-  constructor(registry: Registry, nets: readonly string[]) {
+  constructor(source: Pick<Registry, 'watch'>, nets: readonly string[]) {
     const onChange = () => {
       this.changed = true;
       this.wake?.();
     };
-    this.unwatch = nets.map((net) => registry.watch(net, onChange));
+    this.unwatch = nets.map((net) => source.watch(net, onChange));
   }
 
   /** Waits for up to `ms`. It returns at once if a change has been announced since the last wait. */

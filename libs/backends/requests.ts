@@ -1,21 +1,19 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { nameInId } from '../../net/compile/compile.js';
-import { isPetrimeshError, PetrimeshError, unlessDown } from '../../net/errors.js';
-import type { Limits } from '../../net/limits.js';
-import { checkEach, refusal } from '../../net/tokens/colour.js';
-import { Copier, revive } from '../../net/tokens/plain.js';
+import { nameInId } from '../net/compile/compile.js';
+import { isPetrimeshError, PetrimeshError, unlessDown } from '../net/errors.js';
+import type { Limits } from '../net/limits.js';
+import { checkEach, refusal } from '../net/tokens/colour.js';
+import { Copier, revive } from '../net/tokens/plain.js';
 import {
   type Answer,
   ELSEWHERE,
   type PauseRequest,
   type PutRequest,
   type Request,
-} from '../../partition/requests/requests.js';
-import type { Member } from '../../partition/stored/routing-table.js';
-import type { Presence, Registry, Requests, Server } from '../../runtime/backend.js';
-import { type Caller, NoAnswer, serve } from './calls.js';
-import type { Nats } from './connection.js';
-import { subjects } from './names.js';
+} from '../partition/requests/requests.js';
+import type { Member } from '../partition/stored/routing-table.js';
+import type { Presence, Registry, Requests, Server } from '../runtime/backend.js';
+import { type Calls, NoAnswer } from './calls.js';
 
 export const READ_TIMEOUT_MS = 3000;
 /** A put is retried for long enough to outlast a takeover, before its caller is told to try again. */
@@ -26,11 +24,12 @@ const PUT_RETRY_MS = 200;
 /** What a worker answers: its partition's requests, and who it is. */
 type WorkerRequest = Request | { readonly is: 'presence' };
 
-/** Requests to partitions' owners, over core NATS. */
-export class JetStreamRequests implements Requests {
+/** Requests to owners in other processes. */
+export class RemoteRequests implements Requests {
+  /** `nameOf` gives the name that a partition's owner answers to. */
   constructor(
-    private readonly nats: Nats,
-    private readonly caller: Caller,
+    private readonly calls: Calls,
+    private readonly nameOf: (partition: string) => string,
     private readonly registry: Registry,
     private readonly limits: Limits,
   ) {}
@@ -38,7 +37,7 @@ export class JetStreamRequests implements Requests {
   serve(partition: Member, server: Server, failed: (error: Error) => void): () => void {
     const answer = async (request: WorkerRequest) =>
       request.is === 'presence' ? server.presence() : server.ask(request);
-    return serve(this.nats, subjects.requests(partition.id), answer, failed);
+    return this.calls.serve(this.nameOf(partition.id), answer, failed);
   }
 
   async ask<R extends Request>(partition: Member, request: R): Promise<Answer<R>> {
@@ -74,7 +73,7 @@ export class JetStreamRequests implements Requests {
         // After a try that went unanswered, a refusal no longer means that nothing was put.
         if (!isPetrimeshError(error, 'unavailable') && !(unanswered && isPetrimeshError(error, 'full'))) throw error;
         const repeatable = request.is === 'pause' || request.idempotency;
-        if (!repeatable || performance.now() > deadline || this.nats.connection.isClosed())
+        if (!repeatable || performance.now() > deadline || this.calls.isClosed)
           throw unconfirmed(partition, request, error);
         const now = await unlessDown(this.registry.deployment(request.net ?? ''));
         // A removed partition will never answer. One that has only lost the key answers `elsewhere` itself.
@@ -85,7 +84,7 @@ export class JetStreamRequests implements Requests {
   }
 
   private call<T>(partition: Member, request: WorkerRequest, timeoutMs: number): Promise<T> {
-    return this.caller.call(subjects.requests(partition.id), request, timeoutMs, `Partition '${partition.name}'`);
+    return this.calls.call(this.nameOf(partition.id), request, timeoutMs, `Partition '${partition.name}'`);
   }
 }
 

@@ -1,5 +1,5 @@
 /** JSON has no bytes, so they travel as `{ "$bytes": "<base64>" }`. */
-import { messageOf, PetrimeshError } from '../../libs/net/errors.js';
+import { messageOf, PetrimeshError } from '../errors.js';
 
 const [QUOTE, BACKSLASH, OPEN_LIST, CLOSE_LIST, OPEN_RECORD, CLOSE_RECORD] = Buffer.from('"\\[]{}');
 
