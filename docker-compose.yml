@@ -1,5 +1,5 @@
 # `docker compose up` crawls the demo web on three partitions. Watch it at http://localhost:7400.
-# `docker compose down --volumes` forgets the crawl.
+# `docker compose down --volumes` forgets the crawl. deploy/compose.postgres.yml runs the same on PostgreSQL.
 name: petrimesh
 
 x-petrimesh: &petrimesh

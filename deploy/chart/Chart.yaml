@@ -1,6 +1,6 @@
 apiVersion: v2
 name: petrimesh
-description: One Petrimesh net as partitions on NATS JetStream, with its gateway
+description: One Petrimesh net as partitions on NATS JetStream or PostgreSQL, with its gateway
 version: 0.1.0
 appVersion: 0.1.0
 # For StatefulSet ordinals that start at 1, matchLabelKeys in anti-affinity, and the sleep hook.

@@ -117,6 +117,19 @@ nats:
   nodeSelector: {}
   tolerations: []
 
+# Given a urlSecret, the net lives in your PostgreSQL, and the chart runs no NATS. Each pod needs up to 6 connections.
+postgres:
+  # The name of a Secret that has the URL, with its password, under urlKey.
+  urlSecret: ""
+  urlKey: url
+  # If that URL leads to PgBouncer in transaction mode: the key, in the same Secret, of one that leads straight to the database.
+  listenUrlKey: ""
+  # A Secret whose key `ca.crt` has the authority of the server's certificate. It is only mounted, so to use TLS
+  # end the URLs with ?sslmode=verify-full&sslrootcert=/etc/petrimesh/ca/ca.crt
+  caSecret: ""
+  # The ports behind those URLs, which stay open to workers under networkPolicy.workerEgress.
+  ports: [5432]
+
 # A Secret with the keys read-token, write-token, admin-token and, for the chart's NATS, nats-password, of
 # letters and digits. Without it the chart makes one. Give it if you render the chart without a cluster, as Argo CD does.
 existingSecret: ""
@@ -125,7 +138,7 @@ networkPolicy:
   enabled: true
   # Peers that may reach the gateway. With none listed, any may. A list must include your Ingress controller and Prometheus.
   gatewayFrom: []
-  # Egress rules for workers, beside DNS and NATS on port 4222. With none listed, they may reach anything.
+  # Egress rules for workers, beside DNS, and NATS on port 4222 or postgres.ports. With none listed, they may reach anything.
   workerEgress: []
 
 # The first two need the Prometheus operator, and the last Grafana's sidecar.

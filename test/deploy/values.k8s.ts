@@ -50,6 +50,11 @@ const VALUES = {
     networkPolicy: { workerEgress: [{}] },
     existingSecret: 'mine',
   },
+  postgres: {
+    postgres: { urlSecret: 'db', urlKey: 'pooled', listenUrlKey: 'direct', caSecret: 'ca', ports: [6432, 5432] },
+    workers: { standbys: true, dedicated: { big: { keys: [] } } },
+    networkPolicy: { workerEgress: [{ ports: [{ port: 443 }] }] },
+  },
   scaled: { workers: { standbys: true, autoscaling: { enabled: true } } },
   keda: {
     workers: { autoscaling: { enabled: true, backlog: { place: ODD, prometheusUrl: 'http://prometheus:9090' } } },
@@ -69,6 +74,14 @@ const REFUSED = [
   [{ workers: { autoscaling: { enabled: true, maxPartitions: 1 } } }, /maxPartitions/],
   [{ workers: { autoscaling: { enabled: true, cpuPercent: 0 } } }, /nothing to measure/],
   [{ workers: { autoscaling: { enabled: true, backlog: { place: 'jobs' } } } }, /prometheusUrl/],
+  [{ postgres: { urlSecret: 'db' }, nats: { external: { url: 'nats://nats:4222' } } }, /nats.external.url, and not/],
+  [{ postgres: { urlSecret: 'db' }, nats: { external: { caSecret: 'ca' } } }, /nats.external.caSecret, and not/],
+  [{ postgres: { listenUrlKey: 'direct' } }, /listenUrlKey needs postgres.urlSecret/],
+  [{ postgres: { caSecret: 'ca' } }, /caSecret needs postgres.urlSecret/],
+  [{ postgres: { url: 'postgres://db/jobs' } }, /'url' not allowed/],
+  [{ postgres: { urlSecret: 'postgres://me:hunter2@db/jobs' } }, /^(?!.*hunter2).*urlSecret must be a name/s],
+  [{ postgres: { urlSecret: 'db' }, workers: { env: [{ name: 'PETRIMESH_NATS' }] } }, /sets PETRIMESH_NATS/],
+  [{ workers: { env: [{ name: 'PETRIMESH_POSTGRES' }] } }, /sets PETRIMESH_POSTGRES/],
 ];
 
 test('every set of values passes strict validation, and wrong ones are refused', async () => {
@@ -105,8 +118,17 @@ test('every set of values passes strict validation, and wrong ones are refused',
     /restricted/,
   );
   expect((await validate(rendered.bare.replace('periodSeconds', 'periodSecs'))).stderr).toMatch(/unknown field/);
-  for (const [values, cause] of REFUSED) expect(await render(values)).toMatchObject({ status: 1, stderr: cause });
+  for (const [values, cause] of REFUSED)
+    expect(await render(values)).toMatchObject({ status: 1, stderr: expect.stringMatching(cause) });
   expect((await helm('template', 'my.jobs', CHART, '--kube-version=1.31.0')).stderr).toMatch(/use no dot/);
+
+  const onPostgres = parseAllDocuments(rendered.postgres).map((each) => each.toJS());
+  expect(JSON.stringify(onPostgres)).not.toMatch(/nats|4222/i);
+  expect(onPostgres.find((each) => each?.spec?.egress).spec.egress.slice(1)).toEqual([
+    { ports: [{ port: 6432 }, { port: 5432 }] },
+    { ports: [{ port: 443 }] },
+  ]);
+  expect(rendered.defaults).not.toMatch(/postgres/i);
 
   const objects = parseAllDocuments(rendered.everything).map((each) => each.toJS());
   const { env } = objects.find((each) => each.metadata.name.endsWith('-standby')).spec.template.spec.containers[0];

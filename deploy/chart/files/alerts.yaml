@@ -15,7 +15,7 @@ groups:
         labels: { severity: critical }
         annotations:
           summary: No gateway reports a net
-          description: The gateways or NATS are down, or no worker has ever started.
+          description: The gateways are down, or NATS or PostgreSQL is, or no worker has ever started.
       - alert: PetrimeshStuck
         expr: max by (namespace, net) (petrimesh_net_status{RELEASE, status="stuck"}) == 1
         for: 5m
@@ -50,7 +50,7 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: Commits of {{ $labels.net }} take over a second
-          description: Look at the disks and the network of NATS.
+          description: Look at the disks and the network of NATS or PostgreSQL.
       - alert: PetrimeshMemoryHigh
         expr: max by (namespace, net, partition) (petrimesh_memory_bytes{RELEASE} / petrimesh_memory_limit_bytes{RELEASE}) > 0.6
         for: 5m
@@ -58,3 +58,18 @@ groups:
         annotations:
           summary: Partition {{ $labels.partition }} of {{ $labels.net }} has used most of its memory limit
           description: Puts are refused from 80%. Add partitions, or give the workers more memory.
+      # Only a net on PostgreSQL has the metrics of these two.
+      - alert: PetrimeshSqlRejects
+        expr: max by (namespace, net) (increase(petrimesh_sql_rejects_total{RELEASE}[15m])) > 0
+        labels: { severity: warning }
+        annotations:
+          summary: Net {{ $labels.net }} has rejected tokens that were put from SQL
+          description: The table petrimesh.rejects has each token and the reason. Mend the caller, and put them again.
+      - alert: PetrimeshSqlPutsWaiting
+        # The least, so that any gateway that sees the queue empty starts the time again.
+        expr: min by (namespace, net) (petrimesh_sql_puts_waiting{RELEASE}) > 0
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: Net {{ $labels.net }} has had puts from SQL waiting for a quarter of an hour
+          description: They are safe in the table petrimesh.puts. Look for a partition that is down or too slow. If a place refuses them, a worker's log says why.

@@ -32,7 +32,7 @@ labels:
 {{- end }}
 
 {{- define "petrimesh.ownNats" -}}
-{{ if not (or .Values.nats.external.url .Values.nats.external.urlSecret) }}true{{ end }}
+{{ if not (or (.Values.postgres).urlSecret .Values.nats.external.url .Values.nats.external.urlSecret) }}true{{ end }}
 {{- end }}
 
 {{/* Kubernetes would expand $(NAME) in users' text. */}}

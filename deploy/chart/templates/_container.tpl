@@ -7,7 +7,20 @@ terminationMessagePolicy: FallbackToLogsOnError
 {{ include "petrimesh.confined" . }}
 {{- end }}
 
-{{- define "petrimesh.env" -}}
+{{- define "petrimesh.postgresEnv" -}}
+{{- $postgres := .Values.postgres }}
+- name: PETRIMESH_POSTGRES
+  valueFrom:
+    secretKeyRef: {name: {{ $postgres.urlSecret | quote }}, key: {{ $postgres.urlKey | default "url" | quote }}}
+{{- with $postgres.listenUrlKey }}
+- name: PETRIMESH_POSTGRES_LISTEN
+  valueFrom:
+    secretKeyRef: {name: {{ $postgres.urlSecret | quote }}, key: {{ quote . }}}
+{{- end }}
+- {name: PETRIMESH_POSTGRES_WAIT, value: 2m}
+{{- end }}
+
+{{- define "petrimesh.natsEnv" -}}
 {{- $nats := .Values.nats.external -}}
 {{- if include "petrimesh.ownNats" . }}
 - name: NATS_PASSWORD
@@ -30,6 +43,10 @@ terminationMessagePolicy: FallbackToLogsOnError
 - {name: PETRIMESH_NATS_CA, value: /etc/petrimesh/ca/ca.crt}
 {{- end }}
 - {name: PETRIMESH_NATS_WAIT, value: 2m}
+{{- end }}
+
+{{- define "petrimesh.env" -}}
+{{- include (ternary "petrimesh.natsEnv" "petrimesh.postgresEnv" (empty (.Values.postgres).urlSecret)) . }}
 - {name: PETRIMESH_HOST, value: {{ .Values.bindAddress | quote }}}
 - {name: PETRIMESH_LOG_LEVEL, value: {{ .Values.logLevel }}}
 {{- $limits := list }}
@@ -81,6 +98,9 @@ terminationMessagePolicy: FallbackToLogsOnError
 {{- with get (first $).Values.nats.external (printf "%sSecret" $kind) }}
 {{- $all = append $all (dict "name" (printf "nats-%s" $kind) "secret" (dict "secretName" .)) }}
 {{- end }}
+{{- end }}
+{{- with ((first $).Values.postgres).caSecret }}
+{{- $all = append $all (dict "name" "postgres-ca" "secret" (dict "secretName" .)) }}
 {{- end -}}
 volumes: {{ toJson $all }}
 {{- end }}
@@ -91,6 +111,9 @@ volumes: {{ toJson $all }}
 {{- if get (first $).Values.nats.external (printf "%sSecret" $kind) }}
 {{- $all = append $all (dict "name" (printf "nats-%s" $kind) "mountPath" (printf "/etc/petrimesh/%s" $kind) "readOnly" true) }}
 {{- end }}
+{{- end }}
+{{- if ((first $).Values.postgres).caSecret }}
+{{- $all = append $all (dict "name" "postgres-ca" "mountPath" "/etc/petrimesh/ca" "readOnly" true) }}
 {{- end -}}
 volumeMounts: {{ toJson $all }}
 {{- end }}

@@ -52,7 +52,14 @@ spec:
   policyTypes: [Egress]
   egress:
     - ports: [{port: 53, protocol: UDP}, {port: 53, protocol: TCP}]
+    {{- if ($.Values.postgres).urlSecret }}
+    - ports:
+        {{- range $.Values.postgres.ports | default (list 5432) }}
+        - port: {{ int . }}
+        {{- end }}
+    {{- else }}
     - ports: [{port: 4222}]
+    {{- end }}
       {{- if include "petrimesh.ownNats" $ }}
       to:
         - podSelector:

@@ -4,7 +4,7 @@ apiVersion: v1
 kind: Secret
 metadata: {{- include "petrimesh.metadata" (list . "secrets") | nindent 2 }}
 data:
-  {{- range list "read-token" "write-token" "admin-token" "nats-password" }}
+  {{- range concat (list "read-token" "write-token" "admin-token") (ternary (list "nats-password") list (empty (.Values.postgres).urlSecret)) }}
   {{ . }}: {{ get $kept . | default (randAlphaNum 40 | b64enc) | quote }}
   {{- end }}
 {{- end }}

@@ -96,7 +96,7 @@ spec:
             failureThreshold: 6
           resources: {{ .resources | default $workers.resources | toJson }}
   {{- with $workers.disk.size }}
-  # The claims hold only copies, which a new worker rebuilds from NATS.
+  # The claims hold only copies, which a new worker rebuilds from the store.
   persistentVolumeClaimRetentionPolicy: {whenDeleted: Delete, whenScaled: Delete}
   volumeClaimTemplates:
     - metadata: {name: petrimesh-disk}

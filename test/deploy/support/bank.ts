@@ -53,7 +53,7 @@ function makeTransfers(remote) {
   return { acknowledged, check };
 }
 
-export async function startBank() {
+export async function startBank(more = {}) {
   const plane = await startControlPlane({ controllers: true });
   const kubelet = new Kubelet(plane);
   const deploy = async (workers, ...flags) => {
@@ -61,6 +61,7 @@ export async function startBank() {
       net: { file: 'bank.ts' },
       gateway: { replicas: 1, lingerSeconds: 1 },
       workers: { leaseSeconds: 3, ...workers },
+      ...more,
     };
     const upgrade = ['upgrade', '--install', 'bank', CHART, '--wait', '--timeout=2m', '-f', plane.file(values)];
     const { status, stderr } = await plane.helm(...upgrade, ...flags);
