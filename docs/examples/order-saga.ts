@@ -11,7 +11,7 @@ const because = (status: string) => (order: Order) => ({ ...order, status });
 const key = 'id';
 
 export const stock = place('stock', z.object({ sku: z.string(), count: z.int() }), { key: 'sku' });
-export const results = place('results', Failed, { key, archive: true });
+export const results = place('results', Failed, { key });
 const failed = place('failed', Failed, { key });
 const refunds = place('refunds', Order, { key });
 const charged = place('charged', Order, { key, ttl: { after: '30m', to: refunds } });
@@ -58,5 +58,5 @@ const restock = transition('restock')
   .take('items', stock, skus)
   .put({ order: results, all: many(stock) }, ({ order, items }) => ({ order, all: moved(items, order, 1) }));
 
-const transitions = [reserve, approve, charge, confirm, refund, restock];
-export default net('shop', { transitions, inputs: [orders, stock, approvals, webhooks] });
+export const transitions = [reserve, approve, charge, confirm, refund, restock];
+export default net('shop', { transitions, inputs: [orders, stock, approvals, webhooks], outputs: [results] });

@@ -17,6 +17,8 @@ export interface Rejected {
 export interface Backlog {
   /** Puts that the net has yet to take. They are counted only up to 100,000. */
   readonly waiting: number;
+  /** For how long the oldest of those has waited. */
+  readonly oldestSeconds: number;
   /** Tokens that it has ever rejected. */
   readonly rejected: number;
 }
@@ -24,13 +26,13 @@ export interface Backlog {
 /** Puts that wait in the store. Each leaves the queue with the very append that logs its tokens: see `Stream.append`. */
 export interface PutQueue {
   /**
-   * Some of the oldest, but for those to the places in `skipped`. A put to a place that is not among `inputs` is left for
+   * Some of the oldest for each place that is not in `skipped`. A put to a place that is not among `inputs` is left for
    * newer code to take, unless the place is no input of the deployment either.
    */
   read(net: string, inputs: readonly string[], skipped: readonly string[]): Promise<QueuedPut[]>;
   /** The text of each of its tokens. */
   split(put: QueuedPut): Promise<string[]>;
-  /** Moves some of its tokens to the rejects, and leaves the `kept` ones in the queue. */
+  /** Moves some of its tokens to the rejects, and leaves the `kept` ones in its turn, under a new id. */
   reject(put: QueuedPut, rejected: readonly Rejected[], kept: readonly string[]): Promise<void>;
   /** Calls back when a put may have been added. A call may be lost. Returns how to stop. */
   watch(net: string, added: () => void): () => void;

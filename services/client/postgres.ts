@@ -16,6 +16,12 @@ export interface Queryable {
   query(text: string, values?: unknown[]): Promise<{ rows: Record<string, unknown>[] }>;
 }
 
+export interface PoolClient extends Queryable {
+  release(broken?: boolean): void;
+  on(event: 'error', listener: () => void): unknown;
+  off(event: 'error', listener: () => void): unknown;
+}
+
 export interface PutOptions {
   /** A second put with the same key puts nothing, for 7 days. */
   idempotencyKey?: string;
@@ -54,9 +60,9 @@ export async function put<T, Input = unknown>(
 /**
  * Runs `change` in a transaction that also records `key`, unless an earlier call with that key has committed. Either way it
  * resolves to what the committed call returned, which must be plain data. Give it an effect's `idempotencyKey`, and the
- * firing changes your tables exactly once, however often its effect is run.
+ * firing changes your tables exactly once, however often its effect is run. A restore gives running firings new keys.
  */
-export async function once<Client extends Queryable & { release(broken?: boolean): void }, Result>(
+export async function once<Client extends PoolClient, Result>(
   pool: { connect(): Promise<Client> } & Pick<Queryable, 'query'>,
   key: string,
   change: (client: Client) => Promise<Result>,
@@ -64,11 +70,15 @@ export async function once<Client extends Queryable & { release(broken?: boolean
   if (typeof key !== 'string' || key === '')
     throw new PetrimeshError('input', "once() needs a key. Give it the effect's idempotencyKey.");
   const client = await pool.connect();
+  // With no listener, a connection that breaks would end the process. The next query reports it.
+  const ignore = () => {};
+  client.on('error', ignore);
   try {
     // A process that freezes in here must not keep its locks from the one that takes its firing over.
     await client.query("begin; set local idle_in_transaction_session_timeout = '30s'");
     const result = await resultOf(client, key, change);
     await client.query('commit');
+    client.off('error', ignore);
     client.release();
     return result;
   } catch (error) {

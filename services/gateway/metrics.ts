@@ -11,6 +11,7 @@ export const METRICS = {
   petrimesh_net_status: ['gauge', "1 for the net's status, and 0 for the others"],
   petrimesh_net_moving: ['gauge', 'Whether keys are moving between partitions'],
   petrimesh_sql_puts_waiting: ['gauge', 'Calls of petrimesh.put that the net has yet to take, up to 100,000'],
+  petrimesh_oldest_sql_put_age_seconds: ['gauge', 'For how long the oldest of them has waited'],
   petrimesh_sql_rejects_total: ['counter', 'Tokens from petrimesh.put that went to petrimesh.rejects'],
   petrimesh_partition_up: ['gauge', 'Whether the partition answers'],
   petrimesh_tokens: ['gauge', 'Tokens in a place, by state'],
@@ -92,6 +93,7 @@ async function addCounts(samples: Samples, client: NetClient): Promise<void> {
   samples.add('petrimesh_net_moving', { net }, deployment.table.move !== null);
   if (census.backlog) {
     samples.add('petrimesh_sql_puts_waiting', { net }, census.backlog.waiting);
+    samples.add('petrimesh_oldest_sql_put_age_seconds', { net }, census.backlog.oldestSeconds);
     samples.add('petrimesh_sql_rejects_total', { net }, census.backlog.rejected);
   }
   const places = placesShown(deployment, census);

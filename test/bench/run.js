@@ -7,6 +7,7 @@ import { median } from './support/statistics.js';
 
 const SUITES = [
   'decisions',
+  'postgres',
   'chain',
   'parts',
   'partitions',
@@ -59,9 +60,12 @@ function measure(suite, names, rounds) {
 
 const servers = [
   await natsProgram(),
-  ...(chosen.includes('decisions') ? ['postgres', 'redis-server'] : chosen.includes('bank') ? ['postgres'] : []).map(
-    program,
-  ),
+  ...(chosen.includes('decisions')
+    ? ['postgres', 'redis-server']
+    : chosen.some((suite) => ['bank', 'postgres', 'latency'].includes(suite))
+      ? ['postgres']
+      : []
+  ).map(program),
 ];
 console.log(`Node ${process.versions.node}, ${cpus().length} x ${cpus()[0].model}, medians of ${REPEATS}`);
 for (const server of servers) console.log(output(server, '--version').trim());

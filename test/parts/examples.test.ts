@@ -41,7 +41,9 @@ test.each([
 test('they compile against the package', () => {
   const cwd = project();
   cpSync(`${ROOT}docs/examples`, cwd, { recursive: true });
-  const flags = '--strict --module nodenext --skipLibCheck --types node --noEmit scenarios.ts'.split(' ');
+  const flags = '--strict --module nodenext --skipLibCheck --types node --noEmit scenarios.ts order-table.ts'.split(
+    ' ',
+  );
   expect(spawnSync(`${ROOT}node_modules/.bin/tsc`, flags, { cwd, encoding: 'utf8' })).toMatchObject({
     stdout: '',
     status: 0,

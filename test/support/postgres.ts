@@ -1,6 +1,15 @@
 import { execFileSync, spawn, spawnSync } from 'node:child_process';
 import { once } from 'node:events';
-import { chownSync, existsSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import {
+  chownSync,
+  existsSync,
+  mkdtempSync,
+  readdirSync,
+  readFileSync,
+  rmSync,
+  truncateSync,
+  writeFileSync,
+} from 'node:fs';
 import { tmpdir } from 'node:os';
 import { delimiter, join } from 'node:path';
 import pg from 'pg';
@@ -60,7 +69,7 @@ async function serve(command, ready) {
   return { pid: child.pid, stop };
 }
 
-/** A server as a process. With `diskMiB`, the tablespace `small` has a file system of that size, which only the server sees. */
+/** A server as a process. With `diskMiB`, the tablespace `small` has a file system of that size, which only the server sees, and which is half full. */
 export class LocalPostgres {
   folder = serverFolder();
   port;
@@ -85,11 +94,15 @@ export class LocalPostgres {
     }
     const settings = { port: this.port, listen_addresses: '127.0.0.1', unix_socket_directories: '', ...this.settings };
     const command = [program('postgres'), '-D', data, ...Object.entries(settings).map((pair) => `--${pair.join('=')}`)];
-    const mount = `mkdir -p "$0" && mount -t tmpfs -o size=${this.diskMiB}m,mode=700 small "$0" && exec unshare --map-user=1 --map-group=1 "$@"`;
+    const mount = `mkdir -p "$0" && mount -t tmpfs -o size=${this.diskMiB}m,mode=700 small "$0" && head -c ${this.diskMiB / 2}M /dev/zero > "$0/filler" && exec unshare --map-user=1 --map-group=1 "$@"`;
     const confined = ['unshare', '--map-root-user', '--mount', 'sh', '-c', mount, join(this.folder, 'small')];
     this.process = await serve(this.diskMiB ? [...confined, ...command] : command, /ready to accept connections/);
     if (this.diskMiB) await sql(this.url, `create tablespace small location '${this.folder}/small'`);
     return this;
+  }
+
+  makeRoom() {
+    truncateSync(`/proc/${this.process.pid}/root${this.folder}/small/filler`);
   }
 
   /** As a power cut: nothing more is written, and the next start has to recover. */

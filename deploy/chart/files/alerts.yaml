@@ -66,9 +66,8 @@ groups:
           summary: Net {{ $labels.net }} has rejected tokens that were put from SQL
           description: The table petrimesh.rejects has each token and the reason. Mend the caller, and put them again.
       - alert: PetrimeshSqlPutsWaiting
-        # The least, so that any gateway that sees the queue empty starts the time again.
-        expr: min by (namespace, net) (petrimesh_sql_puts_waiting{RELEASE}) > 0
-        for: 15m
+        expr: max by (namespace, net) (petrimesh_oldest_sql_put_age_seconds{RELEASE}) > 600
+        for: 5m
         labels: { severity: warning }
         annotations:
           summary: Net {{ $labels.net }} has had puts from SQL waiting for a quarter of an hour

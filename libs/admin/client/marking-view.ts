@@ -74,7 +74,7 @@ export function summarise(deployment: Deployment, census: Census): MarkingSummar
   const times = live.flatMap(({ report }) => report.firedBetween ?? []);
   return {
     status,
-    ...(census.backlog && { sqlPuts: census.backlog }),
+    ...(census.backlog && { sqlPuts: { waiting: census.backlog.waiting, rejected: census.backlog.rejected } }),
     // Another net's partitions may hold this net's tokens on loan.
     places: countsIn(everyone),
     partitions: Object.fromEntries(live.map(({ member, report }) => [member.name, { places: countsIn([report]) }])),

@@ -11,6 +11,11 @@ const MAX_CONNECTIONS = 3;
 const CONNECT_TIMEOUT_MS = 5000;
 /** A connection that is silent for this long is dropped. Its statement may still commit. */
 const QUERY_TIMEOUT_MS = 30_000;
+/**
+ * The server must give up too, or abandoned statements would pile up behind a lock. A plan that was made while a queue's
+ * table was empty must still use its index once the table is full.
+ */
+const SESSION_SETTINGS = 'set statement_timeout = 25000; set enable_seqscan = off; set jit = off';
 
 export interface PostgresOptions {
   readonly postgres: string;
@@ -23,8 +28,7 @@ export interface PostgresOptions {
 export class Database {
   /** Without the user and the password. */
   readonly address: string;
-  /** Set once it is known that no pooler stands between. A prepared statement lives in one connection of the server. */
-  prepares = false;
+  private hasSessions = false;
   private readonly pool: pg.Pool;
   private readonly names = new Map<string, string>();
 
@@ -32,14 +36,25 @@ export class Database {
     const config = configOf(url, name);
     const { host, port, database } = parsed(config);
     this.address = `${host}:${port}/${database}`;
-    this.pool = new pg.Pool({ ...config, max: MAX_CONNECTIONS, idleTimeoutMillis: 60_000 });
+    const onConnect = async (client: pg.ClientBase) =>
+      void (this.hasSessions && (await client.query(SESSION_SETTINGS)));
+    this.pool = new pg.Pool({ ...config, max: MAX_CONNECTIONS, idleTimeoutMillis: 60_000, onConnect });
     // An idle connection that breaks is only dropped. The next statement says what is wrong.
     this.pool.on('error', () => {});
   }
 
+  /**
+   * Call it once it is known that each connection has a session of its own, and before two statements have run at once.
+   * Only then do prepared statements and settings last.
+   */
+  async useSessions(): Promise<void> {
+    this.hasSessions = true;
+    await this.query('be reached', SESSION_SETTINGS);
+  }
+
   /** `what` completes "PostgreSQL cannot …" in an error. */
   async query<Row = object>(what: string, text: string, values: readonly unknown[] = []): Promise<Row[]> {
-    const name = this.prepares && values.length > 0 ? this.nameOf(text) : undefined;
+    const name = this.hasSessions && values.length > 0 ? this.nameOf(text) : undefined;
     try {
       return (await this.pool.query({ name, text, values: values as unknown[] })).rows;
     } catch (error) {
@@ -94,8 +109,7 @@ export function parsed(config: pg.ClientConfig): pg.Client {
     const url = config.connectionString ?? '';
     if (!/^postgres(ql)?:\/\//.test(url)) throw wrong('it does not begin with postgres://');
     // A password with a bare '/', '?' or '#' would be read as the host and database, which errors name.
-    if (/^\w+:\/\/[^@]*[/?#].*@/.test(url) && !/^\w+:\/\/[^:@/]*(:\d+)?\/[^@]*\?/.test(url))
-      throw wrong("there is a '/', '?' or '#' before its '@'");
+    if (/^\w+:\/\/[^/?#]*[/?#].*@/s.test(url)) throw wrong("there is a '/', '?' or '#' before an '@'");
     return new pg.Client(config);
   } catch (error) {
     if (isPetrimeshError(error)) throw error;

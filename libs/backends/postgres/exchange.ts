@@ -2,7 +2,9 @@
  * Calls between processes, through two unlogged tables. Each process lists the names that it answers to in `servers`, and
  * renews those rows while its event loop turns. A request or an answer is a row of `messages`, which its recipient deletes.
  */
+
 import { randomBytes } from 'node:crypto';
+import { isPetrimeshError, PetrimeshError } from '../../net/errors.js';
 import { decode, encode } from '../../partition/stored/codec.js';
 import { type Calls, noAnswer, type Response, responseOf, settle } from '../calls.js';
 import type { Database } from './database.js';
@@ -81,7 +83,11 @@ export class Exchange implements Calls {
       else
         this.listed
           .then(() => this.database.query('pass on a request', REQUEST, [name, timeoutMs, body]))
-          .then((sent) => sent.length === 0 && resolve(undefined), reject);
+          .then((sent) => sent.length === 0 && resolve(undefined))
+          // Even a full disk is no refusal by the callee, and callers must not take it for one.
+          .catch((error) =>
+            reject(isPetrimeshError(error, 'full') ? new PetrimeshError('unavailable', error.message) : error),
+          );
     });
     try {
       return settle(await answered, who);

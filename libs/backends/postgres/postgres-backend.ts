@@ -51,7 +51,7 @@ export class PostgresBackend implements SharedBackend {
     try {
       await prepare(database, warn);
       const hears = await listener.probe(database);
-      database.prepares = hears && postgresListen === undefined;
+      if (hears && postgresListen === undefined) await database.useSessions();
       if (!hears)
         warn(
           `PostgreSQL at ${database.address} passes on no notifications, as behind PgBouncer in transaction mode. So this process polls ten times a second, and answers more slowly. To avoid that, give --postgres-listen with a URL of the same database that is direct, or in session mode.`,

@@ -55,7 +55,9 @@ begin
     end if;
   end if;
   insert into petrimesh.puts (net, place, tokens, available_at) values (net, place, tokens, clock_timestamp() + delay);
-  perform pg_notify('petrimesh_' || encode(substr(sha256(convert_to('puts ' || net, 'UTF8')), 1, 16), 'hex'), '');
+  if current_setting('petrimesh.notify', true) is distinct from 'off' then
+    perform pg_notify('petrimesh_' || encode(substr(sha256(convert_to('puts ' || net, 'UTF8')), 1, 16), 'hex'), '');
+  end if;
   return true;
 end $put$`;
 const PUT_JSON = `language sql as 'select petrimesh.put($1, $2, $3::text, $4, $5)'`;
@@ -107,10 +109,11 @@ create unlogged table petrimesh.messages (
 ) with (${TRIMMED});
 
 create table petrimesh.puts (
-  id bigint generated always as identity primary key, net text not null, place text not null, tokens text not null,
-  available_at timestamptz not null
+  id bigint generated always as identity primary key, turn bigint generated always as identity,
+  net text not null, place text not null, tokens text not null, available_at timestamptz not null,
+  put_at timestamptz not null default clock_timestamp()
 ) with (${TRIMMED});
-create index on petrimesh.puts (net, id);
+create index on petrimesh.puts (net, place, turn);
 create table petrimesh.put_keys (
   net_name text, key text, hash bytea not null, used_at timestamptz not null, primary key (net_name, key)
 );

@@ -9,6 +9,7 @@ interface Settings {
   readonly release: number;
   readonly encoding: string;
   readonly commits: string;
+  readonly isolation: string;
   readonly fsync: string;
   readonly autovacuum: string;
   readonly replica: boolean;
@@ -20,6 +21,7 @@ export async function prepare(database: Database, warn: (warning: string) => voi
     'be reached',
     `select current_setting('server_version_num')::int / 10000 as release, current_setting('server_encoding') as encoding,
        current_setting('synchronous_commit') as commits, current_setting('fsync') as fsync,
+       current_setting('default_transaction_isolation') as isolation,
        current_setting('autovacuum') as autovacuum, pg_is_in_recovery() as replica,
        exists (select from pg_catalog.pg_tables where schemaname = 'petrimesh' and tablename = 'schema_version') as installed`,
   );
@@ -45,6 +47,10 @@ function checkSettings(settings: Settings, server: string, warn: (warning: strin
   if (settings.commits === 'off')
     throw refusal(
       'has synchronous_commit=off, so a crash would lose what was acknowledged. Run: alter role NAME set synchronous_commit = on',
+    );
+  if (settings.isolation !== 'read committed')
+    throw refusal(
+      `has the default isolation ${settings.isolation}, under which partitions would abort each other's commits. Run: alter role NAME set default_transaction_isolation = 'read committed'`,
     );
   if (settings.fsync === 'off')
     warn(`${server} has fsync=off, so a power cut can lose what was acknowledged. Turn it on.`);

@@ -19,7 +19,7 @@ const JOINED_TOKENS = 1000;
 
 /** Puts to one place that go into one request. */
 interface Batch {
-  readonly ids: number[];
+  readonly puts: QueuedPut[];
   readonly tokens: unknown[];
   readonly delays: number[];
 }
@@ -27,7 +27,7 @@ interface Batch {
 export class PutReader {
   private readonly inputs: ReadonlyMap<string, PlaceModel>;
   private readonly colours: Colours;
-  /** By place. The others go on meanwhile. */
+  /** By place. The others go on meanwhile. The next try is with one put alone, in case that one is at fault. */
   private readonly refused = new Map<string, { readonly until: number; readonly waitMs: number }>();
   private warnedAt = -Infinity;
 
@@ -67,75 +67,81 @@ export class PutReader {
 
   /** Takes one batch for each place. The caller reads the rest again. */
   private async take(puts: readonly QueuedPut[]): Promise<void> {
-    const most = Math.min(JOINED_TOKENS, this.environment.limits.tokensPerPut);
     const batches = new Map<PlaceModel, Batch>();
-    const ended = new Set<PlaceModel>();
+    const ended = new Set<string>();
     for (const put of puts) {
       const place = this.inputs.get(put.place);
-      if (place && ended.has(place)) continue;
-      const tokens = (place && this.tokensIfAllFit(place, put)) ?? (await this.rejectSome(place, put));
-      if (!place || !tokens) continue;
-      const batch = batches.get(place) ?? { ids: [], tokens: [], delays: [] };
+      if (ended.has(put.place)) continue;
+      const tokens = await this.tokensOf(put, place);
+      if (!place || !tokens) {
+        // What is left of it must not be overtaken.
+        ended.add(put.place);
+        continue;
+      }
+      const batch = batches.get(place) ?? { puts: [], tokens: [], delays: [] };
       batches.set(place, batch);
-      batch.ids.push(put.id);
+      batch.puts.push(put);
       for (const token of tokens) batch.delays[batch.tokens.push(token) - 1] = put.delayMs;
-      if (batch.tokens.length >= Math.min(most, place.capacity)) ended.add(place);
+      if (batch.tokens.length >= Math.min(JOINED_TOKENS, place.capacity) || this.refused.has(place.name))
+        ended.add(put.place);
     }
     await Promise.all(Array.from(batches, ([place, batch]) => this.put(place, batch)));
   }
 
-  private async put({ id, name }: PlaceModel, { ids, tokens, delays }: Batch): Promise<void> {
+  private async put({ id, name }: PlaceModel, { puts, tokens, delays }: Batch): Promise<void> {
     try {
-      await this.owner.ask({
-        is: 'put',
-        place: id,
-        tokens,
-        delays: delays.some(Boolean) ? delays : undefined,
-        queued: ids,
-      });
+      const queued = puts.map((put) => put.id);
+      await this.owner.ask({ is: 'put', place: id, tokens, delays: delays.some(Boolean) ? delays : undefined, queued });
       this.refused.delete(name);
     } catch (error) {
       if (!isPetrimeshError(error)) throw error;
+      // No wait would help, as when its tokens alone would fill the memory.
+      if (error.code === 'input' && puts.length === 1) return this.rejectWhole(puts[0] as QueuedPut, error.message);
       const waitMs = Math.min(2 * (this.refused.get(name)?.waitMs ?? MIN_WAIT_MS / 2), MAX_WAIT_MS);
       this.refused.set(name, { waitMs, until: steadyTime(this.environment.clock) + waitMs });
       if (waitMs === MAX_WAIT_MS) this.warn(`Puts from SQL to '${name}' are waiting. ${error.message}`);
     }
   }
 
-  private tokensIfAllFit(place: PlaceModel, put: QueuedPut): unknown[] | undefined {
-    try {
-      const tokens = fromJson(Buffer.from(put.tokens)) as unknown[];
-      for (const token of tokens) this.colours.admit(place, token);
-      return tokens.length <= this.environment.limits.tokensPerPut ? tokens : undefined;
-    } catch {
-      return undefined;
+  /** Undefined if some or all of them have been rejected instead. */
+  private async tokensOf(put: QueuedPut, place: PlaceModel | undefined): Promise<unknown[] | undefined> {
+    const { tokensPerPut } = this.environment.limits;
+    const { length } = JSON.parse(put.tokens) as unknown[];
+    if (!place) await this.rejectWhole(put, `Place '${put.place}' is no longer among the net's inputs.`);
+    else if (length > tokensPerPut)
+      await this.rejectWhole(put, `${length} tokens pass the limit tokensPerPut (${tokensPerPut}). Split them.`);
+    else {
+      try {
+        return (fromJson(Buffer.from(put.tokens)) as unknown[]).map((token) => this.colours.admit(place, token));
+      } catch (error) {
+        await this.rejectMisfits(put, place, messageOf(error));
+      }
     }
+    return undefined;
   }
 
-  /** Returns the tokens that are left, if any are. */
-  private async rejectSome(place: PlaceModel | undefined, put: QueuedPut): Promise<unknown[] | undefined> {
-    const { queue, retrier } = this;
-    const { tokensPerPut } = this.environment.limits;
-    const texts = await retrier.retry(() => queue.split(put));
+  /** `cause` is why the list as a whole was refused. */
+  private async rejectMisfits(put: QueuedPut, place: PlaceModel, cause: string): Promise<void> {
     const rejected: Rejected[] = [];
     const kept: string[] = [];
-    const tokens: unknown[] = [];
-    for (const token of texts) {
+    for (const token of await this.retrier.retry(() => this.queue.split(put))) {
       try {
-        if (!place) throw new Error(`Place '${put.place}' is no longer among the net's inputs.`);
-        if (texts.length > tokensPerPut)
-          throw new Error(`${texts.length} tokens pass the limit tokensPerPut (${tokensPerPut}). Split them.`);
-        const value = fromJson(Buffer.from(token));
-        this.colours.admit(place, value);
-        tokens.push(value);
+        this.colours.admit(place, fromJson(Buffer.from(token)));
         kept.push(token);
       } catch (error) {
         rejected.push({ token, reason: messageOf(error) });
       }
     }
-    await retrier.retry(() => queue.reject(put, rejected, kept));
-    if (rejected[0]) this.warn(`${rejected.length} token(s) from SQL went to petrimesh.rejects. ${rejected[0].reason}`);
-    return tokens.length > 0 ? tokens : undefined;
+    await (rejected.length > 0 ? this.reject(put, rejected, kept) : this.rejectWhole(put, cause));
+  }
+
+  private rejectWhole(put: QueuedPut, reason: string): Promise<void> {
+    return this.reject(put, [{ token: put.tokens, reason }], []);
+  }
+
+  private async reject(put: QueuedPut, rejected: readonly Rejected[], kept: readonly string[]): Promise<void> {
+    await this.retrier.retry(() => this.queue.reject(put, rejected, kept));
+    this.warn(`Tokens from SQL went to petrimesh.rejects. ${rejected[0]?.reason}`);
   }
 
   private warn(message: string): void {

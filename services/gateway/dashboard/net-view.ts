@@ -39,10 +39,12 @@ export function netView(watch: Watch, chosen: Chosen): View {
 }
 
 function overview(watch: Watch): Child[] {
-  const { places, firings } = watch.marking;
+  const { places, firings, sqlPuts } = watch.marking;
   const held = Object.entries(places).filter(([, count]) => count > 0);
   const fired = Object.entries(firings).filter(([, count]) => count > 0);
   return [
+    Boolean(sqlPuts?.waiting) && html('p', {}, 'Puts from SQL that wait: ', figure(sqlPuts?.waiting)),
+    Boolean(sqlPuts?.rejected) && html('p', {}, 'Tokens sent to petrimesh.rejects: ', figure(sqlPuts?.rejected)),
     html('h3', {}, 'Firings a second'),
     plot(watch.rates()),
     table(

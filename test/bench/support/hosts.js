@@ -11,8 +11,9 @@ import { modelOf } from '../../../dist/libs/net/net.js';
 import { Worker } from '../../../dist/libs/runtime/workers/worker.js';
 import { startEmbedded } from '../../../dist/services/worker/embedded.js';
 import { environmentOf, setUp } from '../../../dist/services/worker/hosting.js';
+import { openShared } from '../../../dist/services/worker/shared-store.js';
 import { untilIdle } from '../../../dist/services/worker/until-idle.js';
-import { folder, startNats } from './servers.js';
+import { folder, startNats, startPostgres } from './servers.js';
 import { range } from './workload.js';
 
 export const COMMAND = fileURLToPath(new URL('../../../dist/services/cli/main.js', import.meta.url));
@@ -28,24 +29,31 @@ export const STORES = {
   SQLite: () => ({ data: folder() }),
   JetStream: () => startNats(1),
   'JetStream, 3 replicas': () => startNats(3),
+  PostgreSQL: startPostgres,
 };
 
 export async function host(net, { data, url, replicas }) {
   const hosting = { model: modelOf(net), limits, log, diskFolder: url && folder(), watchdog };
-  const started = url ? await startOnNats(hosting, url, replicas) : await startEmbedded(hosting, data);
+  const started = url ? await startShared(hosting, url, replicas) : await startEmbedded(hosting, data);
   const client = new NetClient(started.backend, hosting.model.name);
   return { client, rest: () => untilIdle(client, started), stop: () => started.stop(0) };
 }
 
-async function startOnNats(hosting, url, replicas) {
-  const nats = await Nats.connect(url, 'bench');
-  const backend = new JetStreamBackend(nats, limits, replicas);
+async function startShared(hosting, url, replicas) {
+  const backend = await openShared(
+    { [url.startsWith('postgres') ? 'postgres' : 'nats']: url, replicas },
+    'bench',
+    limits,
+  );
   const options = { partition: 'p1', partitions: ['p1'], setUp: () => setUp(hosting) };
   const worker = await new Promise((resolve, reject) => {
-    const started = new Worker(environmentOf(hosting, backend), { ...options, onOwning: () => resolve(started) });
+    const started = new Worker(environmentOf(hosting, backend, backend.timing), {
+      ...options,
+      onOwning: () => resolve(started),
+    });
     started.ended.then(reject);
   });
-  const stop = (graceMs) => worker.stop(graceMs).then(() => nats.close());
+  const stop = (graceMs) => worker.stop(graceMs).then(() => backend.close());
   return { backend, ended: worker.ended, stop };
 }
 

@@ -69,14 +69,18 @@ export async function startPostgres() {
   // PostgreSQL refuses to run as root.
   const user = process.getuid() === 0 ? { uid: NOBODY, gid: NOBODY, cwd: data } : {};
   if (user.uid) chownSync(data, NOBODY, NOBODY);
-  execFileSync(program('initdb'), ['-D', data, '-U', 'bench', '-A', 'trust', '--no-locale', '--no-sync'], user);
+  execFileSync(
+    program('initdb'),
+    ['-D', data, '-U', 'bench', '-A', 'trust', '-E', 'UTF8', '--no-locale', '--no-sync'],
+    user,
+  );
   const settings = {
     ...{ port, listen_addresses: '127.0.0.1', unix_socket_directories: '', fsync: 'on', synchronous_commit: 'on' },
     ...{ shared_buffers: '1GB', max_wal_size: '4GB', autovacuum_naptime: '1s' },
   };
   const args = ['-D', data, ...Object.entries(settings).map(([name, value]) => `--${name}=${value}`)];
   await serve(spawn(program('postgres'), args, user), 'stderr');
-  return { port };
+  return { port, url: `postgres://bench@127.0.0.1:${port}/postgres` };
 }
 
 export async function startRedis() {

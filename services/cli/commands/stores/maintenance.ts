@@ -3,9 +3,9 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline/promises';
-import { deleteNet, planDeletion, rebuildTable } from '../../../../libs/admin/maintenance.js';
 import { findNatsServer } from '../../../../libs/backends/jetstream/server/find.js';
 import { LocalServer } from '../../../../libs/backends/jetstream/server/local-server.js';
+import { deleteNet, planDeletion, rebuildTable } from '../../../../libs/backends/maintenance.js';
 import { lockFolder } from '../../../../libs/backends/sqlite/sqlite-store.js';
 import { quoted } from '../../../../libs/net/checks.js';
 import { PetrimeshError } from '../../../../libs/net/errors.js';
