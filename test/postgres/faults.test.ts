@@ -179,6 +179,7 @@ test('a full disk refuses puts with the cause, and loses none that was acknowled
   server.makeRoom();
   await eventually('the put was acknowledged', async () => (await put(id)).status === 200);
   await api.rest();
-  expect((await api.values('filed')).map((note) => note.id)).toEqual(range(id + 1));
+  const filed = await eventually('the archive could be read', () => api.values('filed').catch(() => {}));
+  expect(filed.map((note) => note.id)).toEqual(range(id + 1));
   expect([(await sql(url, 'select from petrimesh.archives')).length, worker.status]).toEqual([id + 1, undefined]);
 });
