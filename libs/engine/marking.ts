@@ -6,6 +6,9 @@ import { Heap } from './heap.js';
 import { Stock } from './stock.js';
 import { Entry, NOT_RESIDENT, type Token } from './token.js';
 
+/** The string's header, and the room that V8 makes for a field that is added late. */
+const ORIGIN_BYTES = 64;
+
 /** Is told when a token enters memory (1) or leaves it (-1), whatever its state. It is no news if it is only loaded or unloaded. */
 export interface Tally {
   tally(token: Token, change: 1 | -1, isNews: boolean): void;
@@ -49,7 +52,13 @@ export class Marking {
 
   bytesFor(place: PlaceModel, value: Value): number {
     const { overhead, lastRemoved, footprints } = this.stocks[place.index]!;
-    return lastRemoved?.value === value ? lastRemoved.bytes : overhead + footprints.of(value);
+    return lastRemoved?.value === value
+      ? lastRemoved.bytes - bytesOfOrigin(lastRemoved)
+      : overhead + footprints.of(value);
+  }
+
+  private bytesOf(token: Token): number {
+    return this.bytesFor(token.place, token.value) + bytesOfOrigin(token);
   }
 
   /** Whether a token of the place has ever held bytes, which cannot be frozen. */
@@ -114,7 +123,7 @@ export class Marking {
   /** Adds a token, still locked. `unlock` lets arcs see it. */
   add(token: Token): void {
     const stock = this.stocks[token.place.index]!;
-    token.bytes = this.bytesFor(token.place, token.value);
+    token.bytes = this.bytesOf(token);
     this.bytes += token.bytes;
     stock.add(token);
     stock.locked++;
@@ -126,7 +135,7 @@ export class Marking {
   load(token: Token, isNews: boolean): void {
     const stock = this.stocks[token.place.index]!;
     const disk = stock.disk!;
-    token.bytes = this.bytesFor(token.place, token.value);
+    token.bytes = this.bytesOf(token);
     this.bytes += token.bytes;
     disk.writtenBytes += token.bytes;
     stock.load(token);
@@ -232,4 +241,8 @@ export class Marking {
       stock.listener?.shown(token);
     }
   }
+}
+
+function bytesOfOrigin({ origin }: Token): number {
+  return origin === undefined ? 0 : ORIGIN_BYTES + origin.length;
 }

@@ -38,6 +38,8 @@ export class Token {
   entries: Entry | undefined = undefined;
   /** The memory that it is estimated to take while it is present. */
   bytes = 0;
+  /** What made it: see `stored/origin.ts`. It is only declared, so that a token without one is no larger. */
+  declare readonly origin?: string;
 
   constructor(
     /** Unique in the partition, and higher for a later arrival. */
@@ -46,7 +48,9 @@ export class Token {
     readonly value: Value,
     at: number,
     public tenure: Tenure,
+    origin?: string | null,
   ) {
+    if (origin) this.origin = origin;
     if (at !== lastTime) lastTime = at;
     this.at = lastTime;
   }

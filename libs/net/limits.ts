@@ -20,6 +20,9 @@ export const DEFAULT_LIMITS = Object.freeze({
   memoryBytes: Number.MAX_SAFE_INTEGER,
   diskCacheBytes: 32 * MiB,
   scanTokens: 10_000_000,
+  /** 0 keeps no history. */
+  historyMs: 0,
+  historyTokenBytes: 2048,
   batchBytes: 8 * MiB,
   snapshotBytes: 16 * MiB,
   outboxBytes: 16 * MiB,
@@ -41,7 +44,7 @@ export function limitsWith(changes: Partial<Limits> = {}): Limits {
       const known = Object.keys(DEFAULT_LIMITS).join(', ');
       throw new PetrimeshError('input', `There is no limit '${name}'. The limits are: ${known}.`);
     }
-    if (!Number.isSafeInteger(value) || value < 1) {
+    if (!Number.isSafeInteger(value) || value < (name === 'historyMs' ? 0 : 1)) {
       throw new PetrimeshError('input', `The limit '${name}' must be a whole number above 0, not ${value}.`);
     }
   }

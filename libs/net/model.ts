@@ -28,6 +28,8 @@ export interface PlaceModel {
   readonly keepMs: number | undefined;
   /** Its tokens may live on disk. Never true of an external place, whose tokens are only borrowed. */
   readonly disk: boolean;
+  /** Whether history keeps its tokens' values. */
+  readonly history: boolean;
   /** For a place with a `default` (S19). `register` has a token for each key whose own is stored, here or on loan. */
   defaults: { readonly register: PlaceModel; of(key: unknown): unknown } | undefined;
   /** The outermost subnet that it was made in. */

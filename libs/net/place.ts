@@ -30,6 +30,8 @@ export interface PlaceOptions<T, Expired = T, Made = Frozen<Expired>> {
   keep?: Duration;
   /** Its tokens may live on disk, so that it can hold far more than fits in memory. It changes no rule, and needs no migration. */
   disk?: boolean;
+  /** With false, history keeps only the keys of its tokens, and none of their other fields. */
+  history?: boolean;
   /** Every key has exactly one token here: this one, until an `update` arc changes it. Only those that differ are stored. */
   default?: (key: never) => Frozen<T>;
   /** A token that has been available for so long leaves: for `to`, as it is or as `as` makes it, or else for good. */
@@ -81,6 +83,7 @@ export function place<
     'archive',
     'keep',
     'disk',
+    'history',
     'default',
     'ttl',
     'version',
@@ -104,7 +107,8 @@ export function place<
     refuse(`${where}: an archive cannot be unique (S11). Keep a second, unique place as the register.`);
   }
   if (archive && capacity) refuse(`${where}: an archive never drains, so it cannot have a capacity. Remove one.`);
-  if (disk !== undefined && typeof disk !== 'boolean') refuse(`${where}: disk must be true or false.`);
+  for (const name of ['disk', 'history'] as const)
+    if (typeof (options[name] ?? false) !== 'boolean') refuse(`${where}: ${name} must be true or false.`);
   if (archive && disk) refuse(`${where}: an archive's tokens are never in memory (S11). Remove disk.`);
   checkDefault(where, options as never);
   checkTtl(where, options as never);

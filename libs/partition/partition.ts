@@ -190,6 +190,7 @@ export class Partition {
     subscriptions.endStep();
     running.seal();
     completions.seal();
+    this.parts.history.seal();
     links.seal();
     const work = ledger.seal();
     if (status) reporter.answer(work, status);
@@ -199,8 +200,8 @@ export class Partition {
   /** The state as of the last step, as facts, less what a checkpoint of the same step holds. Call it before any other event. */
   snapshot(capture?: Capture): Iterable<AnyFact>[] {
     const { model, ledger, bootstrap, receipts, claims } = this.parts;
-    const { completions, interrupted, incidents, links, importRouting, moves, lanes, pauses } = this.parts;
-    const small = [completions, interrupted, incidents, links, importRouting, moves, lanes, pauses];
+    const { completions, interrupted, incidents, links, importRouting, moves, lanes, pauses, history } = this.parts;
+    const small = [completions, interrupted, incidents, links, importRouting, moves, lanes, pauses, history];
     return [
       [[Fact.Epoch, this.ownerEpoch, structureOf(model)]],
       ledger.snapshot(model.places.filter(({ disk }) => !(capture && disk))),

@@ -29,6 +29,7 @@ import { KeySender } from './moves/key-sender.js';
 import { Moves } from './moves/moves.js';
 import { type Replica, type ReplicaOptions, routesOf } from './replica.js';
 import { Claims } from './requests/claims.js';
+import { Mending } from './requests/mending.js';
 import { Metrics } from './requests/metrics.js';
 import { Names } from './requests/names.js';
 import { Puts } from './requests/puts.js';
@@ -44,13 +45,17 @@ import { Bootstrap } from './startup/bootstrap.js';
 import { DiskMigrations } from './startup/disk-migrations.js';
 import { Checkpoints } from './state/checkpoints.js';
 import { Defaults } from './state/defaults.js';
+import { History } from './state/history.js';
 import { Incidents } from './state/incidents.js';
 import { Ledger, type Observer } from './state/ledger.js';
+import { Lineage } from './state/lineage.js';
 import { Load } from './state/load.js';
 import { Measures } from './state/measures.js';
 import { Receipts } from './state/receipts.js';
 import { RunningFirings } from './state/running-firings.js';
 import { SuspendedTokens } from './state/suspended-tokens.js';
+import type { Tracer } from './state/tracer.js';
+import { HISTORY } from './stored/history.js';
 import { RECEIPTS } from './stored/manifest.js';
 import type { RoutingTable } from './stored/routing-table.js';
 
@@ -59,6 +64,7 @@ export interface PartitionOptions extends ReplicaOptions {
   readonly imports?: readonly RoutingTable[];
   readonly random: () => number;
   readonly observer?: Observer | undefined;
+  readonly tracer?: Tracer | undefined;
 }
 
 export type Parts = ReturnType<typeof buildParts>;
@@ -69,7 +75,7 @@ export function buildParts(
   { durable, engine, cancellations, hasDisk }: Replica,
   logged: boolean,
 ) {
-  const { model, self, limits, random, observer } = options;
+  const { model, self, limits, random, observer, tracer } = options;
   const ownerEpoch = durable.ownerEpoch + 1;
 
   // routing/
@@ -90,6 +96,9 @@ export function buildParts(
   const updateFunctions = new UpdateFunctions(limits, engine);
   const defaults = new Defaults(model, engine, ledger, directory, ownership, updateFunctions);
   engine.defaults = defaults;
+  const history = new History(self, ledger, limits, durable.archived.get(HISTORY) ?? 0);
+  const lineage =
+    limits.historyMs > 0 || tracer ? new Lineage(model, self, ledger, running, history, tracer) : undefined;
 
   // messaging/
   const links = new Links(ledger, model.name, ownerEpoch, limits.outboxBytes);
@@ -116,7 +125,18 @@ export function buildParts(
   }
 
   // firing/
-  const completions = new Completions(model, engine, ledger, running, incidents, dispatch, memory, measures, random);
+  const completions = new Completions(
+    model,
+    engine,
+    ledger,
+    running,
+    incidents,
+    dispatch,
+    memory,
+    measures,
+    lineage,
+    random,
+  );
   const updates = new Updates(ledger, directory, running, dispatch, updateFunctions, borrowed);
   const retries = new Retries(ledger, running, dispatch);
   const firings = new Firings(
@@ -129,6 +149,7 @@ export function buildParts(
     load,
     measures,
     cancellations,
+    lineage,
     random,
   );
   const reruns = new Reruns(engine, ledger, directory, running, firings);
@@ -182,8 +203,8 @@ export function buildParts(
 
   // requests/
   const names = new Names(model, directory);
-  const puts = new Puts(engine, ledger, directory, receipts, links, confirmations, pressure, memory, dispatch);
-  const claims = new Claims(model, ledger, directory, ownership, dispatch);
+  const puts = new Puts(engine, ledger, directory, receipts, links, confirmations, pressure, memory, dispatch, lineage);
+  const claims = new Claims(model, ledger, directory, ownership, dispatch, history);
   const routed = new RoutedRequests(
     model,
     engine,
@@ -194,8 +215,9 @@ export function buildParts(
     puts,
     pauses,
     diskMigrations,
+    history,
   );
-  const queries = new Queries(engine, self, names, running, firings, incidents, startRule, claims);
+  const queries = new Queries(model, engine, self, names, running, firings, incidents, startRule, claims, history);
   const reporter = new Reporter(
     model,
     ledger,
@@ -211,7 +233,8 @@ export function buildParts(
     moves,
     checkpoints,
   );
-  const metrics = new Metrics(ownership, running, load, measures, links, memory, moves, checkpoints);
+  const metrics = new Metrics(ownership, running, load, measures, links, memory, moves, checkpoints, history);
+  const mending = new Mending(incidents, arrivals, history);
   const subscriptions = new Subscriptions(engine, ledger);
   const requests = new RequestHandler(
     ledger,
@@ -220,8 +243,7 @@ export function buildParts(
     queries,
     subscriptions,
     claims,
-    incidents,
-    arrivals,
+    mending,
     reporter,
     metrics,
   );
@@ -251,6 +273,7 @@ export function buildParts(
     ...{ model, ownerEpoch, directory, ownership, engine, ledger, running, receipts, suspended, incidents },
     ...{ links, confirmations, lanes, pressure, memory, dispatch, arrivals, bootstrap, loans },
     ...{
+      history,
       checkpoints,
       diskMigrations,
       defaults,

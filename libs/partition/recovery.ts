@@ -8,6 +8,7 @@ import { isKeyed, keyOf } from './routing/directory.js';
 import { Migrator } from './startup/migrator.js';
 import type { DurableState } from './stored/durable-state.js';
 import { type AnyFact, Fact, isOfClaim, type StoredReceipt } from './stored/facts.js';
+import { ifAny } from './stored/origin.js';
 import { structureOf } from './stored/structure.js';
 
 /** It takes everything out of the replica's stored state, so that the heap never holds that twice. */
@@ -45,8 +46,8 @@ function* leaveDisk({ model, engine, ledger }: Parts, durable: DurableState, epo
   for (const place of model.places.filter(({ id, disk }) => !disk && durable.disk.tableOf(id))) {
     // The second fact makes the place anew, empty.
     for (const fact of [[Fact.Migrated, place.id] as const, epoch]) ledger.record(fact);
-    yield* forEach(engine.marking.tokensFrom(place, 0), ({ id, value, at }) =>
-      ledger.record([Fact.Put, place.index, id, value, at]),
+    yield* forEach(engine.marking.tokensFrom(place, 0), ({ id, value, at, origin }) =>
+      ledger.record([Fact.Put, place.index, id, value, at, ...ifAny(origin)]),
     );
   }
 }

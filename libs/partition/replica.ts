@@ -50,7 +50,7 @@ export class Replica implements TokenKeeper {
     for (const place of options.model.places) {
       // A place that has been on disk until now comes into memory.
       for (const tokens of [place.disk ? [] : durable.writtenTokensOf(place.id), durable.takeTokensOf(place.id)])
-        yield* forEach(tokens, ([id, value, at]) => replica.add(place, id, value, at));
+        yield* forEach(tokens, (token) => replica.add(place, ...token));
     }
     return replica;
   }
@@ -77,12 +77,12 @@ export class Replica implements TokenKeeper {
     this.cancellations = new Cancellations(model, this.engine.marking);
   }
 
-  put(placeId: string, id: number, given: Value | number, at: number): boolean {
+  put(placeId: string, id: number, given: Value | number, at: number, origin?: string | null): boolean {
     const place = this.places.get(placeId) as PlaceModel;
     const value = typeof given === 'number' ? this.engine.marking.find(place, given)?.value : revive(given);
     if (!value) return false;
     this.hasMisfit ||= typeof given !== 'number' && !place.external && !fitsColour(place, value);
-    if (!this.hasMisfit) this.add(place, id, value, at);
+    if (!this.hasMisfit) this.add(place, id, value, at, origin);
     return true;
   }
 
@@ -170,8 +170,8 @@ export class Replica implements TokenKeeper {
     for (const { place, held } of tables) yield* forEach(held, (id) => this.load(place, id));
   }
 
-  private add(place: PlaceModel, id: number, value: Value, at: number): void {
-    const token = new Token(id, place, value, at, this.ownership.ownsStored(place, value) ? 'own' : 'borrowed');
+  private add(place: PlaceModel, id: number, value: Value, at: number, origin?: string | null): void {
+    const token = new Token(id, place, value, at, this.ownership.ownsStored(place, value) ? 'own' : 'borrowed', origin);
     if (token.tenure === 'borrowed') this.borrowed.add(token);
     this.engine.marking.add(token);
     this.engine.marking.unlock(token);

@@ -120,6 +120,7 @@ export function counter(checks: Checks, { key: field, limit }: { key?: string; l
     place: state,
     when: { open: true },
     puts: [changes],
+    usage: (now) => ({ used: now.used, limit: limitOf(now) }),
     start(old, context) {
       const cost = costOf ? whole('cost', costOf(context.binding), 0) : 1;
       const { used, until } = hooks.begin?.(old, context.now) ?? old;

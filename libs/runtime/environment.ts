@@ -1,6 +1,7 @@
 import type { Limits } from '../net/limits.js';
 import type { Model } from '../net/model.js';
 import type { Observer } from '../partition/state/ledger.js';
+import type { Tracer } from '../partition/state/tracer.js';
 import type { Member } from '../partition/stored/routing-table.js';
 import type { Backend, Presence } from './backend.js';
 import type { Clock } from './clock.js';
@@ -36,7 +37,9 @@ export interface Environment {
   /** Where tokens on disk are kept. Without it they stay in memory, as in a simulation. */
   readonly openStore?: OpenStore | undefined;
   readonly watchdog?: LeaseKeeper | undefined;
-  /** These two are for the simulator. */
+  readonly tracer?: Tracer | undefined;
+  /** These three are for the simulator and the tests. */
+  readonly segmentRecords?: number;
   readonly observerFor?: (partition: Member) => Observer;
   readonly stepBudget?: number;
 }

@@ -45,7 +45,7 @@ export class OwnerServer implements Server {
 
   private refusalOf({ is }: Request): PetrimeshError | undefined {
     const { store, self } = this.owner;
-    const trouble = is === 'flush' ? store.troubleWith('log', 'archive') : store.troubleWith('log');
+    const trouble = is === 'flush' || is === 'history' ? store.troubleWith('log', 'archive') : store.troubleWith('log');
     if (!trouble) return undefined;
     const ofPut = is === 'put' ? ' The put may still land: send it again with the same idempotency key.' : '';
     return new PetrimeshError('unavailable', `Partition '${self.name}' cannot write to its store. ${trouble}${ofPut}`);

@@ -14,6 +14,7 @@ import type { Work } from '../partition/state/work.js';
 import { decode } from '../partition/stored/codec.js';
 import type { Layout, Member, RoutingTable } from '../partition/stored/routing-table.js';
 import { Alarm } from './alarm.js';
+import { completed } from './answers.js';
 import { type Clock, steadyTime } from './clock.js';
 import { abort, FiringEffectContext } from './effects/effects.js';
 import { Launcher } from './effects/launcher.js';
@@ -140,13 +141,7 @@ export class Owner {
         else this.partition.ask(request, reply, this.clock.now());
       });
     });
-    if (request.is === 'flush') await this.store.archiver.flush();
-    if (request.is !== 'measures') return answer as Answer<R>;
-    return {
-      ...(answer as object),
-      commits: this.store.commitLatencies,
-      overruns: this.overruns?.report(),
-    } as Answer<R>;
+    return (await completed(request, answer, this.store, this.overruns)) as Answer<R>;
   }
 
   /** Starts nothing more, gives running effects `graceMs` to end, and interrupts the rest as a crash would. */
@@ -182,10 +177,10 @@ export class Owner {
 
   private async recover(given: OwnerOptions): Promise<void> {
     const { self, table, imports, follower } = given;
-    const { backend, model, limits, random, clock, observerFor } = this.environment;
+    const { backend, model, limits, random, clock, observerFor, tracer } = this.environment;
     const replica = await this.store.take(follower, given);
     const archivings = replica.durable.archivings.splice(0);
-    const options = { model, table, self, imports, limits, random, observer: observerFor?.(self) };
+    const options = { model, table, self, imports, limits, random, tracer, observer: observerFor?.(self) };
     const recovery = Partition.recover(options, replica, clock.now(), backend.keepsLogs);
     this.partition = await new Slicer(this.retrier, this.setBusy).run(recovery);
     this.sender = new OutboxSender(backend, this.partition, self.id, this.retrier, this.background, () =>
@@ -284,7 +279,9 @@ export class Owner {
     // A launch advances the partition's clock, which may end a token's delay. A step is needed for that token to fire.
     this.schedule();
     if (!this.partition.launch(firing, now)) return;
-    this.environment.effects(firing, new FiringEffectContext(firing, this.partition), this.finish);
+    const context = new FiringEffectContext(firing, this.partition);
+    if (firing.span) firing.span.run(() => this.environment.effects(firing, context, this.finish));
+    else this.environment.effects(firing, context, this.finish);
   };
 
   private readonly finish = (firing: Firing, result: Result<unknown>): void => {

@@ -4,6 +4,7 @@ export interface QueuedPut {
   readonly place: string;
   /** A JSON list. */
   readonly tokens: string;
+  readonly traceparent: string | null;
   /** What is left of its delay. */
   readonly delayMs: number;
 }

@@ -19,6 +19,8 @@ export interface TestOptions {
   mocks?: readonly Mock[];
   partitions?: number;
   seed?: number;
+  /** For how long to keep history. By default it keeps none. */
+  history?: Duration;
   limits?: Partial<Limits>;
 }
 
@@ -48,7 +50,13 @@ export async function startTest(scenario: BuiltScenario, options: TestOptions): 
   for (const transition of model.transitions) if (transition.effect) mockOf(mocks, transition);
   const random = new Random(seed);
   const cluster = new SimCluster({
-    ...{ random, limits: limitsWith(options.limits), latencyMs: 0, restartMs: 0, skewMs: 0 },
+    ...{
+      random,
+      limits: limitsWith({ historyMs: milliseconds(options.history ?? 0), ...options.limits }),
+      latencyMs: 0,
+      restartMs: 0,
+      skewMs: 0,
+    },
     ...{ stepBudget: 256, recordBytes: 2 ** 20, inboxEnvelopes: 10_000, observe() {}, committed() {} },
     timing: { tablePollMs: RARE_POLL_MS, inboxPollMs: RARE_POLL_MS, leaseMs: 5 * RARE_POLL_MS },
     effects: (_, clock) => mockedEffects(model, mocks, clock, random.next),

@@ -90,7 +90,7 @@ export async function testNet<P extends object>(
   subject: Subject<P>,
   options: TestOptions & Params<P> = {},
 ): Promise<TestNet> {
-  checkOptions('testNet()', options, ['set', 'at', 'mocks', 'partitions', 'seed', 'limits']);
+  checkOptions('testNet()', options, ['set', 'at', 'mocks', 'partitions', 'seed', 'history', 'limits']);
   return startTest(buildScenario(subject, options.set), options);
 }
 

@@ -1,9 +1,16 @@
 /** `petrimesh/client`: a running net over HTTP, typed by its own places. */
 
 import type { Claim as ClaimView } from '../../libs/admin/client/claims.js';
+import type { HistoryEntry } from '../../libs/admin/client/history.js';
 import type { MarkingSummary } from '../../libs/admin/client/marking-view.js';
 import type { Page } from '../../libs/admin/client/pages.js';
-import { type Claim, nameOf, type Replying } from '../../libs/admin/client/typed-net.js';
+import {
+  type Claim,
+  everyEntry,
+  type HistoryFilter,
+  nameOf,
+  type Replying,
+} from '../../libs/admin/client/typed-net.js';
 import { noReply } from '../../libs/admin/client/waiting.js';
 import type { Why } from '../../libs/admin/client/why.js';
 import { checkOptions } from '../../libs/net/checks.js';
@@ -17,7 +24,7 @@ import type { FiringView, TokenView } from '../../libs/partition/requests/reques
 import type { IncidentView } from '../../libs/partition/state/incidents.js';
 import { Http, MAX_WAIT_MS, type Method, queryOf, segment } from './http.js';
 
-export type { Claim, FiringView, IncidentView, MarkingSummary, TokenView, Why };
+export type { Claim, FiringView, HistoryEntry, HistoryFilter, IncidentView, MarkingSummary, TokenView, Why };
 
 export interface Filter<T> {
   key?: Scalar;
@@ -31,7 +38,7 @@ export interface RemoteNet {
   put<T, Input = unknown>(
     place: Place<T, Input>,
     tokens: Iterable<NoInfer<Accepted<T, Input>>>,
-    options?: { idempotencyKey?: string },
+    options?: { idempotencyKey?: string; traceparent?: string },
   ): Promise<void>;
   /** It throws rather than leave out a partition. */
   tokens<T>(place: Place<T>, filter?: Filter<NoInfer<T>>): AsyncIterable<TokenView<Frozen<T>>>;
@@ -45,7 +52,9 @@ export interface RemoteNet {
   /** Of one of the net's outputs. Undefined if no token is available. */
   claim<T>(place: Place<T>, options?: { key?: Scalar; count?: number; for?: Duration }): Promise<Claim<T> | undefined>;
   marking(): Promise<MarkingSummary>;
-  why(transition: Transition, options?: { key?: Scalar }): Promise<Why>;
+  why(transition: Transition, options?: { key?: Scalar; token?: string }): Promise<Why>;
+  /** The oldest first. It throws if history is not on. */
+  history(filter?: HistoryFilter): AsyncIterable<HistoryEntry>;
   firings(): Promise<{ firings: FiringView[]; missing: string[] }>;
   cancel(firing: string): Promise<void>;
   incidents(): Promise<{ incidents: IncidentView[]; missing: string[] }>;
@@ -61,19 +70,16 @@ export function connect(net: Net, options: { url?: string; token?: string } = {}
   const call = <T>(method: Method, path: string, body?: unknown, headers?: Record<string, string>, waitMs = 0) =>
     http.call<T>(method, `/v1/nets/${segment(model.name)}${path}`, body, headers, waitMs);
   const pathOf = (place: Place<unknown>) => `/places/${segment(model.placeOf(place).name)}`;
-  const about = ({ transition, key }: { transition?: Transition; key?: Scalar } = {}) => {
-    return queryOf({ transition: transition && nameOf(model, transition), key: JSON.stringify(key) });
+  const about = ({ transition, key, token }: { transition?: Transition; key?: Scalar; token?: string } = {}) => {
+    return queryOf({ transition: transition && nameOf(model, transition), key: JSON.stringify(key), token });
   };
 
   async function* tokens<T>(place: Place<T>, { key, where = {}, wait }: Filter<T> = {}) {
-    const fields = Object.entries(where).flatMap(([field, value]) =>
-      value === undefined ? [] : `${field}=${JSON.stringify(value)}`,
-    );
     for (let cursor: string | null | undefined; cursor !== null; ) {
       const waitMs = wait === undefined || cursor !== undefined ? undefined : milliseconds(wait);
       const query = queryOf({
         key: JSON.stringify(key),
-        where: fields,
+        where: conditionsOf(where),
         limit: 1000,
         cursor,
         wait: waitMs && `${waitMs}ms`,
@@ -90,10 +96,15 @@ export function connect(net: Net, options: { url?: string; token?: string } = {}
   }
 
   return {
-    async put(place, values, { idempotencyKey: key } = {}) {
+    async put(place, values, { idempotencyKey: key, traceparent } = {}) {
       const tokens = [...values];
       checkSurvivesJson(tokens);
-      await call('POST', `${pathOf(place)}/tokens`, { tokens }, key === undefined ? {} : { 'idempotency-key': key });
+      await call(
+        'POST',
+        `${pathOf(place)}/tokens`,
+        { tokens },
+        { ...(key !== undefined && { 'idempotency-key': key }), ...(traceparent && { traceparent }) },
+      );
     },
     tokens,
     async values(place, filter) {
@@ -135,7 +146,18 @@ export function connect(net: Net, options: { url?: string; token?: string } = {}
         : { tokens, until: new Date(until), confirm: settle('confirm'), release: settle('release') };
     },
     marking: () => call('GET', '/marking'),
-    why: (transition, { key } = {}) => call('GET', `/why${about({ transition, key })}`),
+    why: (transition, { key, token } = {}) => call('GET', `/why${about({ transition, key, token })}`),
+    history(filter = {}) {
+      const { key, where = {}, value, all, ...ids } = filter;
+      const asked = {
+        ...ids,
+        key: JSON.stringify(key),
+        value: JSON.stringify(value),
+        where: conditionsOf(where),
+        all: all ? 'true' : undefined,
+      };
+      return everyEntry(filter, (cursor) => call('GET', `/history${queryOf({ ...asked, cursor })}`));
+    },
     firings: () => call('GET', '/firings?limit=1000'),
     cancel: async (firing) => void (await call('DELETE', `/firings/${segment(firing)}`)),
     incidents: () => call('GET', '/incidents?limit=1000'),
@@ -144,4 +166,10 @@ export function connect(net: Net, options: { url?: string; token?: string } = {}
     pause: async (what) => void (await call('PUT', `/pauses${about(what)}`)),
     resume: async (what) => void (await call('DELETE', `/pauses${about(what)}`)),
   };
+}
+
+function conditionsOf(where: object): string[] {
+  return Object.entries(where).flatMap(([field, value]) =>
+    value === undefined ? [] : `${field}=${JSON.stringify(value)}`,
+  );
 }

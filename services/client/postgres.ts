@@ -26,6 +26,8 @@ export interface PutOptions {
   /** A second put with the same key puts nothing, for 7 days. */
   idempotencyKey?: string;
   delay?: Duration;
+  /** The W3C trace context that the tokens are to carry. */
+  traceparent?: string;
 }
 
 /**
@@ -39,7 +41,7 @@ export async function put<T, Input = unknown>(
   tokens: Iterable<NoInfer<Accepted<T, Input>>>,
   options: PutOptions = {},
 ): Promise<boolean> {
-  checkOptions('put()', options, ['idempotencyKey', 'delay']);
+  checkOptions('put()', options, ['idempotencyKey', 'delay', 'traceparent']);
   if (typeof tokens?.[Symbol.iterator] !== 'function')
     throw new PetrimeshError('input', 'put() needs a list of tokens.');
   const model = modelOf(net);
@@ -51,8 +53,15 @@ export async function put<T, Input = unknown>(
   checkEach(list, (token) => colours.admit(input, token));
   checkSurvivesJson(list);
   const { rows } = await client.query(
-    "select petrimesh.put($1, $2, $3::text, $4, $5::float8 * interval '1 ms') as is_new",
-    [model.name, input.name, toJson(list), options.idempotencyKey ?? null, milliseconds(options.delay ?? 0)],
+    "select petrimesh.put($1, $2, $3::text, $4, $5::float8 * interval '1 ms', $6) as is_new",
+    [
+      model.name,
+      input.name,
+      toJson(list),
+      options.idempotencyKey ?? null,
+      milliseconds(options.delay ?? 0),
+      options.traceparent ?? null,
+    ],
   );
   return rows[0]?.is_new === true;
 }

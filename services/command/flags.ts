@@ -11,6 +11,7 @@ import type { StoreOptions } from '../worker/shared-store.js';
 
 export interface LimitFlags {
   readonly limit?: readonly string[];
+  readonly history?: number;
 }
 
 export interface CommonFlags extends LimitFlags {
@@ -156,6 +157,7 @@ export const flags = {
     flags.token(),
   ],
   replicas: () => flag('--replicas <n>', 'copies of a new net on NATS (default: 3 on a cluster)', wholeNumber(1, 5)),
+  history: () => flag('--history <duration>', 'keep what has happened for so long, such as 7d', duration),
   grace: () => flag('--grace <duration>', 'how long running effects get when it stops', duration).default(500, '500ms'),
   remote: (): Option[] => [
     ...flags.gateway(),
@@ -168,6 +170,7 @@ export const flags = {
     ...flags.store(),
     flags.replicas(),
     flags.grace(),
+    flags.history(),
     ...flags.listen(),
     ...flags.common(),
     flag('--json', 'print the result as one JSON value'),
@@ -186,8 +189,9 @@ export function limitsFrom(flags: LimitFlags): Limits {
   return limitsWith(limitChanges(flags));
 }
 
-export function limitChanges({ limit }: LimitFlags): Partial<Limits> {
-  return Object.fromEntries(assignments('--limit', limit).map(([name, text]) => [name, amount(name, text)]));
+export function limitChanges({ limit, history }: LimitFlags): Partial<Limits> {
+  const changes = assignments('--limit', limit).map(([name, text]) => [name, amount(name, text)]);
+  return { ...Object.fromEntries(changes), ...(history !== undefined && { historyMs: Math.ceil(history) }) };
 }
 
 /** Just the flags that say how to reach the store. */

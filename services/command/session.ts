@@ -16,6 +16,7 @@ import { type Started, startEmbedded } from '../worker/embedded.js';
 import { DISK_FOLDER, type Hosting } from '../worker/hosting.js';
 import { defaultMemoryBytes, hostLimits } from '../worker/memory-limit.js';
 import { namesStore, type StoreOptions } from '../worker/shared-store.js';
+import { startTracing } from '../worker/tracing.js';
 import { whenAborted } from './exit.js';
 import { limitChanges, type NetFlags, type SessionFlags } from './flags.js';
 import { limitHeapGrowthFor } from './heap.js';
@@ -109,7 +110,7 @@ async function start(hosting: Hosting, options: SessionOptions): Promise<Started
   if (!isNamed && partitions === undefined) {
     checkNotPartitioned(data);
     limitHeapGrowthFor(hosting.model);
-    return startEmbedded({ ...hosting, watchdog: startWatchdog(flags, log) }, data);
+    return startEmbedded({ ...hosting, watchdog: startWatchdog(flags, log), tracing: await startTracing() }, data);
   }
   const { startCluster } = await import('../worker/supervisor.js');
   const store = !isNamed
@@ -160,6 +161,7 @@ function forkWorker(
     LIMIT: [`memoryBytes=${defaultMemoryBytes(partitions + 1)}`, ...(flags.limit ?? [])].join('\n'),
     // This process has made that check already.
     NATS_MONITOR: undefined,
+    HISTORY: flags.history === undefined ? undefined : `${flags.history}ms`,
     GRACE: `${flags.grace}ms`,
     LOG_LEVEL: flags.logLevel === 'info' ? 'warn' : flags.logLevel,
     // Not inherited: this command's variable is a count, and a worker would read it as a list of names.

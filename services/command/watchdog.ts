@@ -1,5 +1,5 @@
 import type { Logger } from 'pino';
-import { Watchdog } from '../worker/watchdog.js';
+import { Watchdog } from '../worker/watchdog/watchdog.js';
 import { isSupervised } from './exit.js';
 import { type StoreFlags, storeOptionsOf } from './flags.js';
 import { logsPlainText } from './logger.js';

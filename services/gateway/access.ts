@@ -17,7 +17,8 @@ export interface AccessOptions {
   readonly insecure?: boolean;
 }
 
-export type Decision = { readonly caller: string } | { readonly status: 401 | 403; readonly detail: string };
+export type Decision =
+  { readonly caller: string; readonly role: Role } | { readonly status: 401 | 403; readonly detail: string };
 
 export function isLoopback(host: string): boolean {
   return /^(127(\.\d{1,3}){3}|\[?::1\]?|(.*\.)?localhost)$/i.test(host);
@@ -56,7 +57,7 @@ export class Access {
   authorize(headers: IncomingHttpHeaders, needed: Role): Decision {
     if (!this.hasTokens) {
       const detail = this.browserRefusal(headers);
-      return detail ? { status: 403, detail } : { caller: 'anyone' };
+      return detail ? { status: 403, detail } : { caller: 'anyone', role: 'admin' };
     }
     const digest = digestOf(/^Bearer +(\S+)$/i.exec(headers.authorization ?? '')?.[1] ?? '');
     const { role } = this.tokens.findLast((token) => timingSafeEqual(token.digest, digest)) ?? {};
@@ -66,8 +67,13 @@ export class Access {
         detail: "An access token is needed. Send 'Authorization: Bearer TOKEN', or set PETRIMESH_TOKEN.",
       };
     if (ROLES.indexOf(role) >= ROLES.indexOf(needed))
-      return { caller: `${role} token ${digest.toString('hex', 0, 4)}` };
+      return { caller: `${role} token ${digest.toString('hex', 0, 4)}`, role };
     return { status: 403, detail: `This needs a token for '${needed}', and that one is for '${role}'.` };
+  }
+
+  /** For a request that has been authorized. */
+  callerOf(headers: IncomingHttpHeaders): Extract<Decision, { caller: string }> {
+    return this.authorize(headers, 'read') as Extract<Decision, { caller: string }>;
   }
 
   /**

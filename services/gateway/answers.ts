@@ -5,10 +5,12 @@ import { counts, flag, key, list, missing, number, text, texts, time, value } fr
 const histogram = { counts: z.array(number), sumMs: number };
 const memory = z.object({ bytes: number, limit: number }).optional();
 const changed = { epoch: number, moving: flag };
+const pauses = list({ transition: text.nullable(), key: key.nullable() });
+const kept = { place: text, key: key.nullable(), value, cut: flag.optional() };
 
 export const ANSWERS = {
   Problem: z.object({ type: text, title: text, status: number, detail: text }),
-  Nets: z.object({ nets: texts }),
+  Nets: z.object({ nets: texts, role: z.enum(['read', 'write', 'admin']), hasTokens: flag }),
   Outline: z.object({
     name: text,
     places: list({
@@ -30,6 +32,8 @@ export const ANSWERS = {
         required: flag,
         variants: list({ marks: z.record(text, z.unknown()), types: texts }).optional(),
       }).nullable(),
+      keyTypes: texts.nullable(),
+      schema: value.nullable().describe("For an input: its colour's JSON Schema"),
     }),
     transitions: list({
       name: text,
@@ -60,6 +64,7 @@ export const ANSWERS = {
         outboxBytes: number,
         commits: z.object(histogram),
         memory,
+        historyEntries: number.optional(),
         overruns: list({ transition: text, count: number, running: number }).optional(),
       },
       transitions: list({
@@ -94,6 +99,7 @@ export const ANSWERS = {
         'move',
         'start',
         'down',
+        'token',
       ]),
       ...{ text, name: text.optional(), place: text.optional() },
       holders: list({
@@ -116,7 +122,7 @@ export const ANSWERS = {
     ...changed,
     cancelled: flag,
     partitions: list({
-      ...{ name: text, state: z.enum(['active', 'joining', 'draining']), dedicated: flag, up: flag },
+      ...{ name: text, state: z.enum(['active', 'joining', 'draining']), dedicated: flag, up: flag, standby: flag },
       ...{ pid: number.nullable(), host: text.nullable(), caretaker: text.nullable(), trouble: text.nullable() },
       load: z
         .object({
@@ -144,14 +150,50 @@ export const ANSWERS = {
   Changed: z.object(changed),
   Reply: z.object({ reply: value.nullable().describe('Null if none came in time') }),
   Page: z.object({
-    tokens: list({ id: text, value, state: z.enum(['available', 'delayed', 'locked', 'archived']), partition: text }),
+    tokens: list({
+      id: text,
+      value,
+      state: z.enum(['available', 'delayed', 'locked', 'archived']),
+      partition: text,
+      madeBy: text.optional(),
+    }),
     next: text.nullable(),
     missing,
   }),
   Put: z.object({ put: number }),
   Claim: z.object({ id: text.nullable(), tokens: z.array(value), until: time.nullable(), missing }),
-  Pauses: z.object({ pauses: list({ transition: text.nullable(), key: key.nullable() }) }),
-  Paused: z.object({ paused: flag }),
+  Pauses: z.object({ pauses }),
+  Paused: z.object({ paused: flag, changed: flag, key: key.nullable(), holding: pauses }),
+  Released: z.object({ released: number, missing }),
+  Parts: z.object({
+    parts: list({
+      ...{ name: text, keyed: flag, count: number },
+      keys: list({ key, used: number.nullable(), limit: number.nullable(), open: flag, state: value }),
+    }),
+    missing,
+  }),
+  History: z.object({
+    entries: list({
+      ...{ is: z.enum(['firing', 'try', 'put', 'action']), firing: text, net: text, partition: text, at: number },
+      ...{
+        transition: text.nullable(),
+        outcome: text.optional(),
+        startedAt: number.optional(),
+        tries: number.optional(),
+      },
+      ...{
+        error: z.object({ kind: text, message: text }).optional(),
+        incident: text.optional(),
+        trace: text.optional(),
+      },
+      ...{ action: text.optional(), by: text.optional(), key: key.optional() },
+      taken: list({ ...kept, madeBy: text.nullable() }),
+      put: list(kept),
+    }),
+    next: text.nullable(),
+    missing,
+    notKept: texts.describe('Partitions that keep no history at present'),
+  }),
   Incidents: z.object({
     incidents: list({
       id: text,
@@ -161,6 +203,7 @@ export const ANSWERS = {
       at: number,
       tokens: list({ id: text, place: text, value }),
     }),
+    next: text.nullable(),
     missing,
   }),
   Firings: z.object({
@@ -175,6 +218,7 @@ export const ANSWERS = {
       attempt: number.optional(),
       waiting: flag.optional(),
     }),
+    next: text.nullable(),
     missing,
   }),
   Done: z.record(text, text).describe('What was done, with the id that it was done to'),

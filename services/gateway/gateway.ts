@@ -103,7 +103,11 @@ export async function startGateway(options: GatewayOptions): Promise<Gateway> {
     return { status: 'ready' };
   });
   const reading = guardFor('read', access, log);
-  app.get('/v1/nets', reading, async () => ({ nets: await (await backend).registry.nets() }));
+  app.get('/v1/nets', reading, async ({ headers }) => ({
+    nets: await (await backend).registry.nets(),
+    role: access.callerOf(headers).role,
+    hasTokens: access.hasTokens,
+  }));
   app.get('/metrics', reading, async (_, reply) =>
     reply.type('text/plain; version=0.0.4; charset=utf-8').send(Buffer.from(await metricsOf(await backend))),
   );

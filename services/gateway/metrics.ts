@@ -3,7 +3,9 @@
 import { takeCensus } from '../../libs/admin/client/census.js';
 import { countsOf, placesShown } from '../../libs/admin/client/marking-view.js';
 import { NetClient } from '../../libs/admin/client/net-client.js';
+import { withStandbys } from '../../libs/admin/client/partitions.js';
 import { isPetrimeshError } from '../../libs/net/errors.js';
+import { fullness } from '../../libs/partition/requests/part-use.js';
 import { BOUNDS_MS, type Histogram } from '../../libs/partition/state/histogram.js';
 import type { Backend } from '../../libs/runtime/backend.js';
 
@@ -14,6 +16,9 @@ export const METRICS = {
   petrimesh_oldest_sql_put_age_seconds: ['gauge', 'For how long the oldest of them has waited'],
   petrimesh_sql_rejects_total: ['counter', 'Tokens from petrimesh.put that went to petrimesh.rejects'],
   petrimesh_partition_up: ['gauge', 'Whether the partition answers'],
+  petrimesh_standby_up: ['gauge', 'Whether a standby follows the partition'],
+  petrimesh_part_used_ratio: ['gauge', "The share of its limit that a part's fullest key uses"],
+  petrimesh_history_entries_total: ['counter', 'Entries that the partition has added to the history'],
   petrimesh_tokens: ['gauge', 'Tokens in a place, by state'],
   petrimesh_archived_total: ['counter', 'Tokens that have been put to an archive'],
   petrimesh_oldest_token_age_seconds: ['gauge', "For how long a place's oldest token has been available"],
@@ -78,7 +83,8 @@ export async function metricsOf(backend: Backend): Promise<string> {
       const deployment = await backend.registry.deployment(client.net).catch((error) => {
         if (!isPetrimeshError(error, 'damaged')) throw error;
       });
-      if (deployment) await Promise.all([addCounts(samples, client), addMeasures(samples, client)]);
+      if (deployment)
+        await Promise.all([addCounts(samples, client), addMeasures(samples, client), addParts(samples, client)]);
     }),
   );
   return samples.text;
@@ -87,7 +93,10 @@ export async function metricsOf(backend: Backend): Promise<string> {
 async function addCounts(samples: Samples, client: NetClient): Promise<void> {
   const { net, backend } = client;
   const deployment = await client.deployment();
-  const census = await takeCensus(backend, deployment);
+  const [census, standbys] = await Promise.all([
+    takeCensus(backend, deployment),
+    withStandbys(backend, deployment.table),
+  ]);
   for (const status of ['running', 'finished', 'stuck'])
     samples.add('petrimesh_net_status', { net, status }, status === census.status);
   samples.add('petrimesh_net_moving', { net }, deployment.table.move !== null);
@@ -103,6 +112,7 @@ async function addCounts(samples: Samples, client: NetClient): Promise<void> {
   for (const { member, report } of census.partitions.filter(({ table, retired }) => table.net === net && !retired)) {
     const labels = { net, partition: member.name };
     samples.add('petrimesh_partition_up', labels, report !== undefined);
+    samples.add('petrimesh_standby_up', labels, standbys.has(member.id));
     if (!report) continue;
     for (const shown of places) {
       const { name: place, archive, external } = shown;
@@ -130,10 +140,20 @@ async function addCounts(samples: Samples, client: NetClient): Promise<void> {
 }
 
 async function addMeasures(samples: Samples, client: NetClient): Promise<void> {
-  for (const { name: partition, transitions, oldest, commits, lent, outboxBytes, memory, disk = [], overruns = [] } of (
-    await client.measures()
-  ).partitions) {
+  for (const {
+    name: partition,
+    transitions,
+    oldest,
+    commits,
+    lent,
+    outboxBytes,
+    memory,
+    disk = [],
+    overruns = [],
+    historyEntries,
+  } of (await client.measures()).partitions) {
     const labels = { net: client.net, partition };
+    if (historyEntries !== undefined) samples.add('petrimesh_history_entries_total', labels, historyEntries);
     for (const { place, ms } of oldest)
       samples.add('petrimesh_oldest_token_age_seconds', { ...labels, place }, ms / 1000);
     for (const { name: transition, running, outcomes, effects } of transitions) {
@@ -162,4 +182,11 @@ async function addMeasures(samples: Samples, client: NetClient): Promise<void> {
     samples.add('petrimesh_lent_tokens_total', labels, lent);
     samples.add('petrimesh_outbox_bytes', labels, outboxBytes);
   }
+}
+
+async function addParts(samples: Samples, client: NetClient): Promise<void> {
+  if (!(await client.deployment()).places.some(({ hasDefault }) => hasDefault)) return;
+  for (const { name: part, keys } of (await client.parts()).parts)
+    if (keys.every(({ used }) => used !== null))
+      samples.add('petrimesh_part_used_ratio', { net: client.net, part }, Math.max(0, ...keys.map(fullness)));
 }

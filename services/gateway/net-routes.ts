@@ -4,14 +4,20 @@ import { z } from 'zod';
 import { backUp } from '../../libs/admin/backup/backup.js';
 import { toBytes } from '../../libs/admin/backup/file.js';
 import { raiseFormat, showFormat } from '../../libs/admin/client/format.js';
+import { releaseAll } from '../../libs/admin/client/release-all.js';
 import { temporaryStore } from '../../libs/backends/sqlite/sqlite-ordered-store.js';
 import { systemClock } from '../worker/clock.js';
 import { outlineOf } from './outline.js';
 import { route } from './route.js';
-import { key, limit } from './token-routes.js';
+import { key, limit, where } from './token-routes.js';
 
 const Pin = z.strictObject({ key });
 const Pause = z.strictObject({ transition: z.string().optional(), key: key.optional() });
+const Selection = z.strictObject({
+  transition: z.string().optional(),
+  contains: z.string().max(1000).optional().describe("Text to look for in the message and in the tokens' JSON"),
+});
+const List = Selection.extend({ limit, cursor: z.string().optional() });
 
 export const netRoutes = [
   route('GET /', {
@@ -42,9 +48,30 @@ export const netRoutes = [
   route('GET /why', {
     role: 'read',
     summary: 'What keeps a transition from firing',
-    query: Pause.extend({ transition: z.string() }),
+    query: Pause.extend({
+      transition: z.string(),
+      token: z.string().optional().describe("A token's id, to ask about that one alone"),
+    }),
     answers: 'Why',
-    answer: (net, { query }) => net.why(query.transition, query.key),
+    answer: (net, { query }) => net.why(query.transition, query.key, query.token),
+  }),
+  route('GET /history', {
+    role: 'read',
+    summary: 'What has happened, the oldest first',
+    query: z.strictObject({
+      ...{ key: key.optional(), where: where.optional(), value: key.optional(), limit, cursor: z.string().optional() },
+      firing: z.string().optional().describe('The id of one entry'),
+      causedBy: z.string().optional().describe('The id of an entry, for those that took what it put'),
+      all: z.stringbool().optional().describe("With failed tries, outside puts and operators' actions"),
+    }),
+    answers: 'History',
+    answer: (net, { query }) => net.history(query),
+  }),
+  route('GET /parts', {
+    role: 'read',
+    summary: "Each part's fullest keys, with their use and limit",
+    answers: 'Parts',
+    answer: (net) => net.parts(),
   }),
 
   route('GET /partitions', {
@@ -118,16 +145,23 @@ export const netRoutes = [
       summary: `${paused ? 'Pauses' : 'Resumes'} the net, a transition, a key, or a transition for a key`,
       query: Pause,
       answers: 'Paused',
-      answer: (net, { query }) => net.setPaused(query, paused).then(() => ({ paused })),
+      answer: (net, { query }) => net.setPaused(query, paused),
     }),
   ),
 
   route('GET /incidents', {
     role: 'read',
     summary: 'The oldest open incidents',
-    query: z.strictObject({ limit }),
+    query: List,
     answers: 'Incidents',
-    answer: (net, { query }) => net.incidents(query.limit),
+    answer: (net, { query }) => net.incidents(query.limit, query),
+  }),
+  route('POST /incidents/release', {
+    role: 'admin',
+    summary: 'Releases every incident that matches, up to 10,000',
+    body: Selection,
+    answers: 'Released',
+    answer: (net, { body }) => releaseAll(net, body),
   }),
   route('POST /incidents/:id/release', {
     role: 'admin',
@@ -139,9 +173,9 @@ export const netRoutes = [
   route('GET /firings', {
     role: 'read',
     summary: 'The firings whose effects have run longest',
-    query: z.strictObject({ limit, transition: z.string().optional() }),
+    query: List,
     answers: 'Firings',
-    answer: (net, { query }) => net.firings(query.limit, query.transition),
+    answer: (net, { query }) => net.firings(query.limit, query),
   }),
   route('DELETE /firings/:id', {
     role: 'admin',

@@ -59,7 +59,11 @@ export function addRoutes(
           query: checked('query', route.query, query),
           body: checked('body', route.body, body),
         };
-        const client = new NetClient(await backend, nameInSegment(net));
+        const client = new NetClient(
+          await backend,
+          nameInSegment(net),
+          route.role === 'read' ? undefined : access.callerOf(headers).caller,
+        );
         if (!route.answers.includes('/')) return route.answer(client, asked);
         const stream = await slots.open(() => route.answer(client, asked) as AsyncGenerator<unknown>, reply.raw);
         stream.on('error', (error) => log.warn({}, `An answer was cut short: ${messageOf(error)}`));

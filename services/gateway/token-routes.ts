@@ -3,11 +3,11 @@
 import { randomUUID } from 'node:crypto';
 import { z } from 'zod';
 import { MAX_CLAIM_MS } from '../../libs/admin/client/claims.js';
+import { Typed } from '../../libs/admin/client/keys.js';
 import { MAX_PER_PAGE } from '../../libs/admin/client/pages.js';
 import { pageWhenAny, request } from '../../libs/admin/client/waiting.js';
 import { typedMilliseconds } from '../../libs/net/duration.js';
-import { isScalar } from '../../libs/net/tokens/colour.js';
-import { jsonOrText, toJson } from '../../libs/net/tokens/json.js';
+import { toJson } from '../../libs/net/tokens/json.js';
 import type { Where } from '../../libs/partition/messaging/messages.js';
 import { MAX_WAIT_MS } from '../client/http.js';
 import { systemClock } from '../worker/clock.js';
@@ -26,18 +26,19 @@ const MAX_CONDITIONS = 16;
 const wait = duration.refine((ms) => ms <= MAX_WAIT_MS, 'Give at most 4m');
 
 export const limit = z.coerce.number().optional().describe('From 1 to 1,000. By default 100');
-export const key = z.string().transform(jsonOrText).describe('Read as JSON, or else as a plain string');
+export const key = z
+  .string()
+  .transform((text) => new Typed(text))
+  .describe('Read as JSON, unless the colour has a string there or it is no JSON');
 
-const where = z
+export const where = z
   .union([z.string(), z.array(z.string()).max(MAX_CONDITIONS)])
   .transform(
     (given, context): Where =>
       [given].flat().map((condition) => {
         const [, field = '', text] = /^([^=]+)=(.*)$/s.exec(condition) ?? [];
-        const value = text === undefined ? text : jsonOrText(text);
-        if (!isScalar(value) && value !== null)
-          context.addIssue('Write it as field=value, with a string, number, boolean or null');
-        return [field, value];
+        if (text === undefined) context.addIssue('Write it as field=value, with a string, number, boolean or null');
+        return [field, new Typed(text ?? '')];
       }),
   )
   .describe('field=value, where the value is read as a key is. It may be repeated');
@@ -95,6 +96,7 @@ export const tokenRoutes = [
         name,
         tokens,
         given === undefined ? { key: randomUUID(), keepMs: GENERATED_KEY_MS, generated: true } : { key: given },
+        headers.traceparent as string | undefined,
       );
       return { put: tokens.length };
     },
@@ -111,7 +113,12 @@ export const tokenRoutes = [
     idempotent: true,
     answers: 'Reply',
     async answer(net, { name, body: { token, reply, on, wait: ms }, headers, signal }) {
-      const options = { reply, on: [on].flat(), idempotencyKey: headers['idempotency-key'] as string | undefined };
+      const options = {
+        reply,
+        on: [on].flat(),
+        idempotencyKey: headers['idempotency-key'] as string | undefined,
+        traceparent: headers.traceparent as string | undefined,
+      };
       return {
         reply: (await request(net, name, token, options, { clock: systemClock, ms, signal: signal() })) ?? null,
       };

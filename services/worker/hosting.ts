@@ -13,7 +13,8 @@ import { mockedEffects, realEffects } from '../../libs/runtime/effects/effects.j
 import { DEFAULT_TIMING, type Environment, type Log } from '../../libs/runtime/environment.js';
 import { systemClock } from './clock.js';
 import { openCopy } from './copy-files.js';
-import type { Watchdog } from './watchdog.js';
+import type { Tracing } from './tracing.js';
+import type { Watchdog } from './watchdog/watchdog.js';
 
 export interface Hosting {
   readonly model: Model;
@@ -25,6 +26,7 @@ export interface Hosting {
   readonly diskFolder?: string | undefined;
   /** Only a command has one. A program that calls `run` keeps its own signals and threads. */
   readonly watchdog?: Watchdog | undefined;
+  readonly tracing?: Tracing | undefined;
 }
 
 /** Inside a data folder, or the cache. */
@@ -35,12 +37,12 @@ export function newId(): string {
 }
 
 export function environmentOf(
-  { model, mocks, limits, log, watchdog, diskFolder }: Hosting,
+  { model, mocks, limits, log, watchdog, diskFolder, tracing }: Hosting,
   backend: Backend,
   timing = DEFAULT_TIMING,
 ): Environment {
   return {
-    ...{ backend, model, limits, log, watchdog, timing, newId, hasEnded },
+    ...{ backend, model, limits, log, watchdog, tracer: tracing, timing, newId, hasEnded },
     effects: mocks ? mockedEffects(model, mocks, systemClock, Math.random) : realEffects,
     openStore: (partition) =>
       openCopy(diskFolder ?? join(cacheFolder(process.env), DISK_FOLDER), partition, watchdog !== undefined),
@@ -62,8 +64,8 @@ function hasEnded({ host, pid }: Pick<Presence, 'pid' | 'host'>): boolean {
 }
 
 /** Opens what the net's effects need, and returns how to close it. */
-export async function setUp({ model, mocks, log }: Hosting): Promise<() => Promise<void>> {
-  const closers: (() => Promise<void>)[] = [];
+export async function setUp({ model, mocks, log, tracing }: Hosting): Promise<() => Promise<void>> {
+  const closers: (() => Promise<void>)[] = tracing ? [tracing.flush] : [];
   const close = async () => {
     for (const closer of closers.splice(0).reverse()) {
       try {

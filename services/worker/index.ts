@@ -1,9 +1,10 @@
 /** `petrimesh/run`: runs a net inside your own program. */
 
 import { setMaxListeners } from 'node:events';
+import type { HistoryEntry } from '../../libs/admin/client/history.js';
 import type { MarkingSummary } from '../../libs/admin/client/marking-view.js';
 import { NetClient } from '../../libs/admin/client/net-client.js';
-import { type Replying, type TypedNet, typedNet } from '../../libs/admin/client/typed-net.js';
+import { type HistoryFilter, type Replying, type TypedNet, typedNet } from '../../libs/admin/client/typed-net.js';
 import { noReply, pageWhenAny, request } from '../../libs/admin/client/waiting.js';
 import { checkOptions } from '../../libs/net/checks.js';
 import { type Duration, milliseconds } from '../../libs/net/duration.js';
@@ -18,9 +19,10 @@ import { systemClock } from './clock.js';
 import { EMBEDDED_PARTITION, startEmbedded } from './embedded.js';
 import { startWorker } from './in-process-worker.js';
 import { hostLimits } from './memory-limit.js';
+import { startTracing } from './tracing.js';
 import { untilIdle } from './until-idle.js';
 
-export type { IncidentView, Limits, Log, MarkingSummary, TokenView };
+export type { HistoryEntry, HistoryFilter, IncidentView, Limits, Log, MarkingSummary, TokenView };
 
 export interface RunOptions {
   /** The folder for its SQLite store. Without one the net runs in memory, and nothing outlives the process. */
@@ -31,6 +33,8 @@ export interface RunOptions {
   postgresListen?: string;
   /** With `postgres`: the partition to own, or to stand by for. By default `p1`. A new name joins the net. */
   partition?: string;
+  /** For how long to keep history. By default it keeps none. */
+  history?: Duration;
   limits?: Partial<Limits>;
   /** Where incidents and warnings go; a pino logger fits. By default, the console. */
   log?: Log;
@@ -60,8 +64,8 @@ const consoleLog: Log = {
 };
 
 export async function run(net: Net, options: RunOptions = {}): Promise<RunningNet> {
-  checkOptions('run()', options, ['data', 'postgres', 'postgresListen', 'partition', 'limits', 'log']);
-  const { data, postgres, postgresListen, partition, limits, log = consoleLog } = options;
+  checkOptions('run()', options, ['data', 'postgres', 'postgresListen', 'partition', 'history', 'limits', 'log']);
+  const { data, postgres, postgresListen, partition, history, limits, log = consoleLog } = options;
   const model = modelOf(net);
   // An unset variable must not turn a durable net into one in memory.
   if (postgres === undefined && ('postgres' in options || (postgresListen ?? partition) !== undefined))
@@ -69,14 +73,20 @@ export async function run(net: Net, options: RunOptions = {}): Promise<RunningNe
       'input',
       'run(): postgres is undefined. Give a URL, or leave out the options for PostgreSQL.',
     );
-  const hosting = { model, limits: hostLimits(limits), log };
+  const tracing = await startTracing();
+  const hosting = {
+    model,
+    limits: hostLimits({ ...limits, ...(history && { historyMs: Math.ceil(milliseconds(history)) }) }),
+    log,
+    tracing,
+  };
   const started = await (postgres === undefined
     ? startEmbedded(hosting, data)
     : startWorker(hosting, { postgres, postgresListen }, partition ?? EMBEDDED_PARTITION, data));
-  const client = new NetClient(started.backend, model.name);
+  const client = new NetClient(started.backend, model.name, 'the program');
   void started.ended.then((error) => error && log.error({}, `Net '${model.name}' has stopped: ${error.message}`));
 
-  const typed = typedNet(client, model);
+  const typed = typedNet(client, model, undefined, tracing?.activeTraceparent);
   const stopped = new AbortController();
   setMaxListeners(0, stopped.signal);
   void started.ended.then(() => stopped.abort());
@@ -93,7 +103,12 @@ export async function run(net: Net, options: RunOptions = {}): Promise<RunningNe
     async request(input, token, options) {
       checkOptions('request()', options, ['reply', 'on', 'timeout', 'idempotencyKey']);
       const { reply, on = [], timeout = '1m', idempotencyKey } = options;
-      const asked = { reply: model.placeOf(reply).name, on: [on].flat() as string[], idempotencyKey };
+      const asked = {
+        reply: model.placeOf(reply).name,
+        on: [on].flat() as string[],
+        idempotencyKey,
+        traceparent: tracing?.activeTraceparent(),
+      };
       const answer = await request(client, model.placeOf(input).name, token, asked, waitFor(timeout));
       if (answer) return answer as never;
       throw stopped.signal.aborted

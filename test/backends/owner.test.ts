@@ -13,7 +13,7 @@ import { frame } from '../../libs/partition/stored/records.js';
 import { firstTable } from '../../libs/partition/stored/routing-table.js';
 import { Owner } from '../../libs/runtime/owner.js';
 import { Retrier } from '../../libs/runtime/retrier.js';
-import { readArchive } from '../../libs/runtime/storage/archive.js';
+import { readArchive } from '../../libs/runtime/storage/archive-reader.js';
 import { Follower } from '../../libs/runtime/storage/follower.js';
 import { relayed } from '../../libs/runtime/storage/stream.js';
 import { systemClock } from '../../services/worker/clock.js';

@@ -1,4 +1,5 @@
 /** Distributes a backup's items over new partitions. It needs none of the net's code. */
+
 import type { Row } from '../../engine/disk/written-rows.js';
 import { unhandled } from '../../net/errors.js';
 import type { Value } from '../../net/model.js';
@@ -6,7 +7,9 @@ import { sizeOf } from '../../net/tokens/plain.js';
 import { Route } from '../../partition/routing/directory.js';
 import { Router } from '../../partition/routing/router.js';
 import { type AnyFact, Fact, type StoredReceipt } from '../../partition/stored/facts.js';
+import { HISTORY } from '../../partition/stored/history.js';
 import { type Manifest, NO_MANIFEST, RECEIPTS, type Segment } from '../../partition/stored/manifest.js';
+import { ifAny } from '../../partition/stored/origin.js';
 import { LATEST_FORMAT } from '../../partition/stored/records.js';
 import { firstTable, layoutOf, type Member } from '../../partition/stored/routing-table.js';
 import type { PlaceStructure, TransitionStructure } from '../../partition/stored/structure.js';
@@ -98,7 +101,8 @@ export class Distributor {
         // The constructor has read the header, and archived values go to a stream of their own.
         break;
       case 'tokens':
-        for (const [value, at] of item.tokens) this.put(this.partitionFor(item.place, value), item.place, value, at);
+        for (const [value, at, origin] of item.tokens)
+          this.put(this.partitionFor(item.place, value), item.place, value, at, origin);
         break;
       case 'receipts':
         for (const each of item.receipts) this.ownerOf(each.key).addReceipt({ ...each, peers: [] });
@@ -119,6 +123,7 @@ export class Distributor {
 
   /** The tokens of a pool that is lent may live anywhere, so they are spread round-robin. */
   partitionFor(id: string, value: Value): PartitionFacts {
+    if (id === HISTORY) return this.ownerOf(null);
     const { key, lent } = this.placeOf(id);
     return key === null && lent
       ? (this.partitions[this.nextTurn++ % this.partitions.length] as PartitionFacts)
@@ -126,7 +131,8 @@ export class Distributor {
   }
 
   private finish(partition: PartitionFacts): void {
-    for (const [id, count] of partition.archived) partition.add([Fact.Archived, this.placeOf(id).index, count]);
+    for (const [id, count] of partition.archived)
+      partition.add(id === HISTORY ? [Fact.RemovedArchive, id, count] : [Fact.Archived, this.placeOf(id).index, count]);
     partition.add([Fact.Counters, partition.nextToken, partition.nextFiring]);
     // Last, so that the routing table is never rebuilt from a restore that did not finish.
     partition.add([Fact.Route, Route.of(layoutOf(this.router.layout)).stored]);
@@ -168,14 +174,14 @@ export class Distributor {
    * ids by the old.
    */
   private putLocked(partition: PartitionFacts, held: readonly LockedToken[]): Map<number, number> {
-    return new Map(held.map(([place, id, value, at]) => [id, this.put(partition, place, value, at)]));
+    return new Map(held.map(([place, id, value, at, origin]) => [id, this.put(partition, place, value, at, origin)]));
   }
 
-  private put(partition: PartitionFacts, place: string, value: Value, at: number): number {
+  private put(partition: PartitionFacts, place: string, value: Value, at: number, origin?: string): number {
     const { index, disk } = this.placeOf(place);
     const id = partition.nextToken++;
-    if (disk) partition.addRow(place, { id, value, at });
-    else partition.add([Fact.Put, index, id, value, at]);
+    if (disk) partition.addRow(place, { id, value, at, origin });
+    else partition.add([Fact.Put, index, id, value, at, ...ifAny(origin)]);
     return id;
   }
 

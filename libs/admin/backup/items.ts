@@ -18,17 +18,20 @@ import type {
   StoredReceipt,
 } from '../../partition/stored/facts.js';
 import { isOfClaim } from '../../partition/stored/facts.js';
+import { type Batch, HISTORY } from '../../partition/stored/history.js';
 import { RECEIPTS } from '../../partition/stored/manifest.js';
-import { damaged, FIRST_FORMAT } from '../../partition/stored/records.js';
+import { ifAny } from '../../partition/stored/origin.js';
+import { damaged, FIRST_FORMAT, LATEST_FORMAT } from '../../partition/stored/records.js';
 import type { PlaceStructure, Structure } from '../../partition/stored/structure.js';
 import { changeOf } from '../../partition/upgrade/compatibility.js';
-import { payloadsOf } from '../../runtime/storage/archive.js';
+import { payloadsOf } from '../../runtime/storage/archive-reader.js';
+import { merged } from '../merged.js';
 import type { Cut } from './cut.js';
 
 const CHUNK_BYTES = 256 * 1024;
 
 /** A token that a firing or an incident has locked. `id` is how that firing or incident refers to it. */
-export type LockedToken = readonly [place: string, id: number, value: Value, at: number];
+export type LockedToken = readonly [place: string, id: number, value: Value, at: number, origin?: string];
 
 export interface Header {
   readonly is: 'header';
@@ -46,7 +49,11 @@ export interface Header {
 
 export type Item =
   | Header
-  | { readonly is: 'tokens'; readonly place: string; readonly tokens: readonly (readonly [Value, at: number])[] }
+  | {
+      readonly is: 'tokens';
+      readonly place: string;
+      readonly tokens: readonly (readonly [Value, at: number, origin?: string])[];
+    }
   | {
       readonly is: 'firing';
       readonly id: string;
@@ -97,7 +104,8 @@ export function headerOf({ durables }: Cut, takenAt: number): Header {
     throw new PetrimeshError('moving', 'The workers run different code. Finish the upgrade first.');
   return {
     is: 'header',
-    format: FIRST_FORMAT,
+    // An older release would take the history for an archive of the net's.
+    format: all.some(({ archived }) => archived.has(HISTORY)) ? LATEST_FORMAT : FIRST_FORMAT,
     takenAt,
     structure: { net, places, transitions },
     initial: all.findLast(({ initial }) => initial)?.initial,
@@ -136,6 +144,10 @@ export async function* itemsOf(cut: Cut, header: Header, withArchives: boolean):
       for await (const values of chunks(archived(source, durable, place.id)))
         yield { is: 'archive', place: place.id, values };
   }
+  // In order of time, since one partition will have them all.
+  const histories = (withArchives ? cut.durables : []).map(({ source, durable }) => archived(source, durable, HISTORY));
+  for await (const values of chunks(merged(histories, (batch) => (batch as unknown as Batch).entries[0]?.at ?? 0)))
+    yield { is: 'archive', place: HISTORY, values };
   yield { is: 'end' };
 }
 
@@ -151,7 +163,7 @@ function* firingsAndIncidentsOf(
 ): Generator<Extract<Item, { held: unknown }>> {
   const held = (place: string, id: number): LockedToken[] => {
     const token = durable.tokenOf(place, id);
-    return token ? [[place, id, token.value, token.at]] : [];
+    return token ? [[place, id, token.value, token.at, ...ifAny(token.origin)]] : [];
   };
   for (const [number, { transition, binding, stopping, progress, id = `${partition}-${number}` }] of durable.firings) {
     const arcs = transitions.find((each) => each.id === transition)?.arcs ?? [];
@@ -178,15 +190,15 @@ function* tokensOf(
   place: PlaceStructure,
   locked: ReadonlyMap<DurableState, ReadonlySet<number>>,
 ) {
-  const arriving = new Map<unknown, readonly [Value, number]>();
-  for (const [i, [id, value, at]] of inTransit.entries()) {
+  const arriving = new Map<unknown, readonly [Value, number, string?]>();
+  for (const [i, [id, value, at, , origin]] of inTransit.entries()) {
     const identity = id === place.id && place.identity ? keyOfFields(value, place.identity) : i;
-    if (id === place.id && !arriving.has(identity)) arriving.set(identity, [value, at]);
+    if (id === place.id && !arriving.has(identity)) arriving.set(identity, [value, at, ...ifAny(origin)]);
   }
   for (const { durable } of durables) {
-    for (const [id, value, at] of durable.tokensOf(place.id)) {
+    for (const [id, value, at, origin] of durable.tokensOf(place.id)) {
       if (place.identity && arriving.size > 0) arriving.delete(keyOfFields(value, place.identity));
-      if (!locked.get(durable)?.has(id)) yield [value, at] as const;
+      if (!locked.get(durable)?.has(id)) yield [value, at, ...ifAny(origin)] as const;
     }
   }
   yield* arriving.values();

@@ -52,11 +52,12 @@ export async function settle(
   place: string,
   id: string,
   how: SettleRequest['how'],
+  by: string | undefined,
 ): Promise<void> {
   const [, partition, ...numbers] = /^(\w+)-(\d{1,15})-([1-9]\d{0,3})-(\d{1,15})$/.exec(id) ?? [];
   const [first = 0, count = 0, until = 0] = numbers.map(Number);
   const member = holdersOf(table).find((each) => each.id === partition);
   if (!member || count > MAX_PER_PAGE)
     throw new PetrimeshError('not-found', 'There is no such claim. Use the id that it was given.');
-  await backend.requests.ask(member, { is: 'settle', place, first, count, until, how });
+  await backend.requests.ask(member, { is: 'settle', place, first, count, until, how, by });
 }

@@ -1,4 +1,3 @@
-import { createHash } from 'node:crypto';
 import { notFound, quoted } from '../../net/checks.js';
 import { PetrimeshError, unlessDown } from '../../net/errors.js';
 import { DELAY, type Scalar } from '../../net/place.js';
@@ -25,10 +24,15 @@ import type { Backend, Deployment } from '../../runtime/backend.js';
 import { deploymentOf } from '../../runtime/deployment.js';
 import { takeCensus } from './census.js';
 import { type Claim, claim, settle } from './claims.js';
+import { digestOf } from './digest.js';
 import { generatedKeyFor } from './generated-key.js';
+import { type HistoryPage, type HistoryQuery, readHistory } from './history.js';
+import { keyedPlaces, readAnyValue, readKeyAmong, readValue, readWhere } from './keys.js';
+import { askAll, type ListQuery, listPage } from './lists.js';
 import { detail, type MarkingSummary, summarise } from './marking-view.js';
 import { MAX_PER_PAGE, type Page, readPage } from './pages.js';
 import { checkKey, Partitions } from './partitions.js';
+import { joinParts, type PartsView } from './parts.js';
 import { explain, type Why } from './why.js';
 
 const MAX_KEY_LENGTH = 255;
@@ -50,16 +54,32 @@ export interface IdempotencyOptions {
   readonly generated?: boolean;
 }
 
+export interface Paused {
+  readonly paused: boolean;
+  /** False if it was so already. */
+  readonly changed: boolean;
+  /** As it was read. */
+  readonly key: Scalar | null;
+  /** The pauses that now hold some of what was named. */
+  readonly holding: readonly Pause[];
+}
+
+interface Listed {
+  readonly next: string | null;
+  readonly missing: string[];
+}
+
 /** Reads and feeds one running net by names alone. The gateway, the commands and `run` all go through it. */
 export class NetClient {
   readonly partitions: Partitions;
 
-  /** It reads the routing table afresh for each call, since that may change at any time. */
+  /** It reads the routing table afresh for each call, since that may change at any time. `by` names the caller in the history. */
   constructor(
     readonly backend: Backend,
     readonly net: string,
+    readonly by?: string,
   ) {
-    this.partitions = new Partitions(backend, net);
+    this.partitions = new Partitions(backend, net, by);
   }
 
   async marking(): Promise<MarkingSummary> {
@@ -77,9 +97,11 @@ export class NetClient {
     return { partition: name, places: detail(deployment, census, member, report), missing };
   }
 
-  async page(name: string, { key, where = [], partition, limit = 100, cursor }: TokenQuery = {}): Promise<Page> {
+  async page(name: string, query: TokenQuery = {}): Promise<Page> {
     const deployment = await this.deployment();
     const place = placeNamed(deployment, name);
+    const { partition, limit = 100, cursor } = query;
+    const [key, where] = [readValue(query.key, [place]), readWhere(query.where, [place])];
     checkLimit(limit);
     checkKeyOf(place, key);
     const { table } = deployment;
@@ -116,7 +138,12 @@ export class NetClient {
   }
 
   /** Resolves once all have landed, durably. Returns whether the key had been used for these tokens before. */
-  async put(name: string, puts: readonly unknown[], options?: IdempotencyOptions): Promise<boolean> {
+  async put(
+    name: string,
+    puts: readonly unknown[],
+    options?: IdempotencyOptions,
+    traceparent?: string,
+  ): Promise<boolean> {
     const deployment = await this.deployment();
     const place = placeNamed(deployment, name);
     const tokens = puts.map((put) => (isTimed(put) ? put.token : put));
@@ -129,7 +156,14 @@ export class NetClient {
     const delays = puts.some(isTimed) ? puts.map((put) => (isTimed(put) ? put[DELAY] : 0)) : undefined;
     const idempotency =
       key === undefined ? key : { key, keepMs: options?.keepMs, digest: digestOf([place.id, tokens, delays]) };
-    const request: PutRequest = { is: 'put', place: place.id, tokens, delays, idempotency };
+    const request: PutRequest = {
+      is: 'put',
+      place: place.id,
+      tokens,
+      delays,
+      idempotency,
+      ...(traceparent && { traceparent }),
+    };
     return (await this.askOwner(key ?? null, request, deployment)).repeated;
   }
 
@@ -142,16 +176,27 @@ export class NetClient {
    * Pauses or resumes the whole net, a transition, a key, or a transition for a key. Resolves once every partition has
    * stored that.
    */
-  async setPaused({ transition, key }: { transition?: string; key?: unknown }, paused: boolean): Promise<void> {
-    const request: PauseRequest = { is: 'pause', transition, key: key === undefined ? key : checkKey(key), paused };
-    await this.askOwner(null, request, await this.deployment());
+  async setPaused(
+    { transition, key: given }: { transition?: string; key?: unknown },
+    paused: boolean,
+  ): Promise<Paused> {
+    const deployment = await this.deployment();
+    const existing =
+      paused || given === undefined ? [] : ((await unlessDown(this.pauses())) ?? []).map(({ key }) => key);
+    const key =
+      given === undefined ? given : checkKey(readKeyAmong(given, keyedPlaces(deployment, transition), existing));
+    const answer = await this.askOwner(null, { is: 'pause', transition, key, paused }, deployment);
+    const overlaps = (pause: Pause) =>
+      (pause.transition ?? transition) === (transition ?? pause.transition ?? undefined) &&
+      (pause.key ?? key) === (key ?? pause.key ?? undefined);
+    const holding = ((await unlessDown(this.pauses())) ?? []).filter(overlaps);
+    return { paused, changed: answer?.changed ?? true, key: key ?? null, holding };
   }
 
-  async incidents(limit = 100): Promise<{ incidents: IncidentView[]; missing: string[] }> {
+  async incidents(limit = 100, query: ListQuery = {}): Promise<{ incidents: IncidentView[] } & Listed> {
     checkLimit(limit);
-    const { answers, missing } = await this.askAll({ is: 'incidents', limit });
-    const incidents = answers.flatMap(({ answer }) => answer).sort((a, b) => a.at - b.at);
-    return { incidents: incidents.slice(0, limit), missing };
+    const { items, ...rest } = await listPage(this.backend, (await this.deployment()).table, 'incidents', limit, query);
+    return { incidents: items, ...rest };
   }
 
   /** Discards the tokens with these ids, and releases the incident's others to be tried again (S10). */
@@ -160,29 +205,54 @@ export class NetClient {
     if (!member) throw new PetrimeshError('not-found', 'There is no such incident. Use an id from the list of them.');
     const numberIn = (text: string) =>
       (text.startsWith(`${member.id}-`) && Number(text.slice(member.id.length + 1))) || 0;
-    await this.backend.requests.ask(member, { is: 'release', incident: numberIn(id), discard: discard.map(numberIn) });
+    const { by } = this;
+    await this.backend.requests.ask(member, {
+      is: 'release',
+      incident: numberIn(id),
+      discard: discard.map(numberIn),
+      by,
+    });
   }
 
-  async firings(limit = 100, transition?: string): Promise<{ firings: FiringView[]; missing: string[] }> {
+  async firings(limit = 100, query: ListQuery = {}): Promise<{ firings: FiringView[] } & Listed> {
     checkLimit(limit);
-    const { answers, missing } = await this.askAll({ is: 'firings', limit, transition });
-    const firings = answers
-      .flatMap(({ answer }) => answer)
-      .sort((a, b) => (a.startedAt ?? Infinity) - (b.startedAt ?? Infinity));
-    return { firings: firings.slice(0, limit), missing };
+    const { items, ...rest } = await listPage(this.backend, (await this.deployment()).table, 'firings', limit, query);
+    return { firings: items, ...rest };
   }
 
   /** Its outputs get a result of the kind `cancelled` (S9). A firing keeps its id when it moves, so all are asked. */
   async cancel(firing: string): Promise<void> {
-    const { answers, missing } = await this.askAll({ is: 'cancel', firing });
+    const { answers, missing } = await this.askAll({ is: 'cancel', firing, by: this.by });
     if (answers.some(({ answer }) => answer)) return;
     if (missing.length > 0)
       throw new PetrimeshError('unavailable', `Partitions ${quoted(missing)} do not answer. Start their workers.`);
     throw new PetrimeshError('not-found', 'There is no such running firing. It may have finished.');
   }
 
-  async why(transition: string, key?: unknown): Promise<Why> {
-    return explain(this.backend, await this.deployment(), transition, key === undefined ? key : checkKey(key));
+  async why(transition: string, given?: unknown, token?: string): Promise<Why> {
+    const deployment = await this.deployment();
+    const key = given === undefined ? given : checkKey(readValue(given, keyedPlaces(deployment, transition)));
+    return explain(this.backend, deployment, transition, key, token);
+  }
+
+  async history({ limit = 100, ...query }: Partial<HistoryQuery> = {}): Promise<HistoryPage> {
+    checkLimit(limit);
+    const deployment = await this.deployment();
+    const { places } = deployment;
+    return readHistory(this.backend, deployment, {
+      ...{
+        ...query,
+        limit,
+        key: readValue(query.key, keyedPlaces(deployment)),
+        value: readAnyValue(query.value, places),
+      },
+      where: readWhere(query.where, places),
+    });
+  }
+
+  async parts(): Promise<PartsView> {
+    const { answers, missing } = await this.askAll({ is: 'parts' });
+    return { parts: joinParts(answers.map(({ answer }) => answer)), missing };
   }
 
   async claim(name: string, { key, count, ms }: { key?: unknown; count: number; ms: number }): Promise<Claim> {
@@ -194,7 +264,7 @@ export class NetClient {
 
   async settle(name: string, id: string, how: SettleRequest['how']): Promise<void> {
     const deployment = await this.deployment();
-    await settle(this.backend, deployment.table, placeNamed(deployment, name).id, id, how);
+    await settle(this.backend, deployment.table, placeNamed(deployment, name).id, id, how, this.by);
   }
 
   async measures(): Promise<{ partitions: (Measured & { name: string })[]; missing: string[] }> {
@@ -203,17 +273,7 @@ export class NetClient {
   }
 
   private async askAll<R extends Request>(request: R) {
-    const partitions = holdersOf((await this.deployment()).table);
-    const all = await Promise.all(
-      partitions.map(async (each) => ({
-        name: each.name,
-        answer: await unlessDown(this.backend.requests.ask(each, request)),
-      })),
-    );
-    return {
-      answers: all.filter((each): each is { name: string; answer: Awaited<Answer<R>> } => each.answer !== undefined),
-      missing: all.flatMap(({ name, answer }) => (answer === undefined ? name : [])),
-    };
+    return askAll(this.backend, (await this.deployment()).table, () => request);
   }
 
   deployment(): Promise<Deployment> {
@@ -233,6 +293,7 @@ export class NetClient {
       const answer = await this.backend.requests.ask(new Router(table).ownerOf(key), {
         ...request,
         net: this.net,
+        by: this.by,
         epoch: table.epoch,
       });
       if (answer !== ELSEWHERE) return answer as Exclude<Answer<R>, typeof ELSEWHERE>;
@@ -260,18 +321,4 @@ function checkKeyOf({ name, key: field }: PlaceStructure, key: unknown): void {
 function checkLimit(limit: number): void {
   if (Number.isInteger(limit) && limit >= 1 && limit <= MAX_PER_PAGE) return;
   throw new PetrimeshError('input', `limit must be a whole number from 1 to ${MAX_PER_PAGE}. Use the cursor for more.`);
-}
-
-/** The same for equal data, whatever the order of its fields. */
-function digestOf(data: unknown): string {
-  const sorted = (_: string, value: unknown) => {
-    if (value instanceof Uint8Array) return Buffer.from(value).toString('base64');
-    if (typeof value !== 'object' || value === null || Array.isArray(value)) return value;
-    return Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1)));
-  };
-  try {
-    return createHash('sha256').update(JSON.stringify(data, sorted)).digest('base64').slice(0, 22);
-  } catch {
-    throw new PetrimeshError('input', 'A token is cyclic, nested too deeply or not plain data. Use plain data.');
-  }
 }

@@ -8,7 +8,7 @@ import { MAX_SCANNED, PAGE_BYTES, type TokenView } from '../../partition/request
 import type { Member } from '../../partition/stored/routing-table.js';
 import type { PlaceStructure } from '../../partition/stored/structure.js';
 import type { Backend } from '../../runtime/backend.js';
-import { readArchive } from '../../runtime/storage/archive.js';
+import { readArchive } from '../../runtime/storage/archive-reader.js';
 
 export const MAX_PER_PAGE = 1000;
 

@@ -8,6 +8,7 @@ import type { MoveReport } from '../../partition/moves/moves.js';
 import type { PartitionLoad } from '../../partition/requests/requests.js';
 import { withCancelled } from '../../partition/routing/cancelling.js';
 import { withAdded, withoutPin, withPin, withPins, withRemoved } from '../../partition/routing/changes.js';
+import { Router } from '../../partition/routing/router.js';
 import {
   hasMember,
   holdersOf,
@@ -17,13 +18,17 @@ import {
 } from '../../partition/stored/routing-table.js';
 import type { Backend } from '../../runtime/backend.js';
 import { deploymentOf } from '../../runtime/deployment.js';
+import { standbyOf } from '../../runtime/workers/lease-watch.js';
 import { CANDIDATE_KEYS, type Plan, pinsAfter, planBalance } from './balance.js';
+import { keyedPlaces, readKeyAmong, readValue } from './keys.js';
 
 export interface PartitionView {
   readonly name: string;
   readonly state: 'active' | 'joining' | 'draining';
   readonly dedicated: boolean;
   readonly up: boolean;
+  /** Whether a standby follows it. One of 0.1.0 does not say so. */
+  readonly standby: boolean;
   readonly pid: number | null;
   readonly host: string | null;
   /** If it has no worker of its own during a move: the partition whose worker runs it meanwhile. */
@@ -56,12 +61,14 @@ export class Partitions {
   constructor(
     private readonly backend: Backend,
     private readonly net: string,
+    private readonly by?: string,
   ) {}
 
   async list(): Promise<PartitionsView> {
     const { table } = await deploymentOf(this.backend, this.net);
     const members = [...holdersOf(table), ...table.joining];
     const nameOf = (id: string) => members.find((member) => member.id === id)?.name ?? 'another net';
+    const standbys = withStandbys(this.backend, table);
     const describe = async (member: Member): Promise<PartitionView> => {
       const [presence, answer] = await Promise.all([
         unlessDown(this.backend.requests.presence(member)),
@@ -73,6 +80,7 @@ export class Partitions {
         state: hasMember(table, member.id) ? 'active' : table.joining.includes(member) ? 'joining' : 'draining',
         dedicated: member.dedicated ?? false,
         up: presence !== undefined,
+        standby: (await standbys).has(member.id),
         pid: presence?.pid ?? null,
         host: presence?.host ?? null,
         caretaker: presence?.caretaker ?? null,
@@ -92,24 +100,28 @@ export class Partitions {
 
   add(name: string, dedicated = false): Promise<Changed> {
     const member = this.backend.registry.newMember(name, dedicated);
-    return this.change((table) => withAdded(table, [member]));
+    return this.change(`add partition ${name}`, (table) => withAdded(table, [member]));
   }
 
   async remove(name: string): Promise<Changed> {
     await this.checkRoomWithout(name);
-    return this.change((table) => withRemoved(table, [name]));
+    return this.change(`remove partition ${name}`, (table) => withRemoved(table, [name]));
   }
 
-  pin(key: unknown, partition: string): Promise<Changed> {
-    return this.change((table) => withPin(table, checkKey(key), partition));
+  async pin(given: unknown, partition: string): Promise<Changed> {
+    const key = checkKey(readValue(given, keyedPlaces(await deploymentOf(this.backend, this.net))));
+    return this.change(`pin to ${partition}`, (table) => withPin(table, key, partition), key);
   }
 
-  unpin(key: unknown): Promise<Changed> {
-    return this.change((table) => withoutPin(table, checkKey(key)));
+  async unpin(given: unknown): Promise<Changed> {
+    const deployment = await deploymentOf(this.backend, this.net);
+    const pinned = deployment.table.pins.map(([key]) => key);
+    const key = checkKey(readKeyAmong(given, keyedPlaces(deployment), pinned));
+    return this.change('unpin', (table) => withoutPin(table, key), key);
   }
 
   cancel(): Promise<Changed> {
-    return this.change(withCancelled);
+    return this.change('cancel the move', withCancelled);
   }
 
   /** Proposes pins from the load of the last 10 to 20 seconds, and with `apply` makes them, in one move. */
@@ -140,7 +152,7 @@ export class Partitions {
       if (now.epoch !== table.epoch && !sameData(now.pins, pins)) throw changing();
       return withPins(now, pins);
     };
-    return { ...plan, ...(await this.change(edit)) };
+    return { ...plan, ...(await this.change('balance', edit)) };
   }
 
   /** A move into a partition that has no memory left never ends, and holds up every other change. */
@@ -160,10 +172,21 @@ export class Partitions {
     );
   }
 
-  private async change(edit: (table: RoutingTable) => RoutingTable): Promise<Changed> {
-    await deploymentOf(this.backend, this.net);
-    return changed(await this.backend.registry.change(this.net, edit));
+  private async change(action: string, edit: (table: RoutingTable) => RoutingTable, key?: Scalar): Promise<Changed> {
+    const { backend, net, by } = this;
+    const before = (await deploymentOf(backend, net)).table;
+    const table = await backend.registry.change(net, edit);
+    // The table is in no partition's log, so the history is told afterwards, and not at all if that partition is down.
+    if (by !== undefined && !sameData(table, before))
+      backend.requests.ask(new Router(before).home, { is: 'action', action, key, by }).catch(() => {});
+    return changed(table);
   }
+}
+
+/** The ids of the partitions that a standby follows. */
+export async function withStandbys({ leases }: Backend, table: RoutingTable): Promise<Set<string>> {
+  const found = holdersOf(table).map(async ({ id }) => ((await leases.isConnected(standbyOf(id))) ? id : []));
+  return new Set((await Promise.all(found)).flat());
 }
 
 export function checkKey(key: unknown): Scalar {

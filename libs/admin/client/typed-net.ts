@@ -1,4 +1,5 @@
 /** A net's own places and transitions as the arguments of a `NetClient`, for `run` and the test kit. */
+import { checkOptions, quoted } from '../../net/checks.js';
 import { type Duration, milliseconds } from '../../net/duration.js';
 import { PetrimeshError } from '../../net/errors.js';
 import type { Model } from '../../net/model.js';
@@ -7,6 +8,7 @@ import type { Transition } from '../../net/transition-types.js';
 import type { TokenView } from '../../partition/requests/requests.js';
 import type { IncidentView } from '../../partition/state/incidents.js';
 import { MAX_CLAIM_MS } from './claims.js';
+import type { HistoryEntry, HistoryPage } from './history.js';
 import type { MarkingSummary } from './marking-view.js';
 import type { NetClient } from './net-client.js';
 import { MAX_PER_PAGE } from './pages.js';
@@ -32,7 +34,9 @@ export interface TypedNet {
   /** Of one of the net's outputs. Undefined if no token is available. */
   claim<T>(place: Place<T>, options?: { key?: Scalar; count?: number; for?: Duration }): Promise<Claim<T> | undefined>;
   marking(): Promise<MarkingSummary>;
-  why(transition: Transition, options?: { key?: Scalar }): Promise<Why>;
+  why(transition: Transition, options?: { key?: Scalar; token?: string }): Promise<Why>;
+  /** The oldest first. It throws if history is not on. */
+  history(filter?: HistoryFilter): AsyncIterable<HistoryEntry>;
   /** The oldest 1,000. */
   incidents(): Promise<IncidentView[]>;
   /** Lets an incident's tokens be tried again, but for those whose ids are in `discard`. */
@@ -41,16 +45,51 @@ export interface TypedNet {
   resume(what?: { transition?: Transition; key?: Scalar }): Promise<void>;
 }
 
+export interface HistoryFilter {
+  /** Entries that took or put a token of this key, one with these values, or one with this value in any field. */
+  key?: Scalar;
+  where?: Readonly<Record<string, Scalar | null>>;
+  value?: Scalar;
+  /** The entry of this id, as in a token's `madeBy`. */
+  firing?: string;
+  /** The entries that took what the entry of this id put. */
+  causedBy?: string;
+  /** Also failed tries, outside puts and operators' actions. */
+  all?: boolean;
+}
+
+export async function* everyEntry(
+  filter: HistoryFilter,
+  pageAt: (cursor: string | undefined) => Promise<HistoryPage>,
+): AsyncGenerator<HistoryEntry> {
+  checkOptions('history()', filter, ['key', 'where', 'value', 'firing', 'causedBy', 'all']);
+  for (let cursor: string | null | undefined; cursor !== null; ) {
+    const { entries, next, notKept }: HistoryPage = await pageAt(cursor);
+    if (cursor === undefined && entries.length === 0 && next === null && notKept.length > 0)
+      throw new PetrimeshError(
+        'input',
+        `Partitions ${quoted(notKept)} keep no history. Run them with history on, such as --history 7d.`,
+      );
+    yield* entries;
+    cursor = next;
+  }
+}
+
 export function nameOf({ transitions }: Model, transition: Transition): string {
   return transitions.find(({ definition }) => (definition as unknown) === transition)?.name ?? transition?.name;
 }
 
 /** `drive` is given every call's promise. In virtual time it must make the time pass that the call needs. */
-export function typedNet(client: NetClient, model: Model, drive = <T>(call: Promise<T>) => call): TypedNet {
+export function typedNet(
+  client: NetClient,
+  model: Model,
+  drive = <T>(call: Promise<T>) => call,
+  activeTrace?: () => string | undefined,
+): TypedNet {
   const pausing =
     (paused: boolean): TypedNet['pause'] =>
     async ({ transition, key } = {}) =>
-      drive(client.setPaused({ transition: transition && nameOf(model, transition), key }, paused));
+      void (await drive(client.setPaused({ transition: transition && nameOf(model, transition), key }, paused)));
   const all = async <T>(place: Place<T>, key: Scalar | undefined) => {
     const values: Frozen<T>[] = [];
     for await (const token of client.tokens(model.placeOf(place).name, key))
@@ -61,7 +100,14 @@ export function typedNet(client: NetClient, model: Model, drive = <T>(call: Prom
     async put(place, puts, { idempotencyKey: key } = {}) {
       if (typeof puts?.[Symbol.iterator] !== 'function')
         throw new PetrimeshError('input', 'put() needs a list of tokens.');
-      await drive(client.put(model.placeOf(place).name, Array.from(puts), key === undefined ? undefined : { key }));
+      await drive(
+        client.put(
+          model.placeOf(place).name,
+          Array.from(puts),
+          key === undefined ? undefined : { key },
+          activeTrace?.(),
+        ),
+      );
     },
     values: async (place, { key } = {}) => drive(all(place, key)),
     async claim<T>(place: Place<T>, { key, count = 1, for: time = '30s' }: Parameters<TypedNet['claim']>[1] = {}) {
@@ -82,7 +128,11 @@ export function typedNet(client: NetClient, model: Model, drive = <T>(call: Prom
       };
     },
     marking: () => drive(client.marking()),
-    why: (transition, { key } = {}) => drive(client.why(nameOf(model, transition), key)),
+    why: (transition, { key, token } = {}) => drive(client.why(nameOf(model, transition), key, token)),
+    history: (filter = {}) =>
+      everyEntry(filter, (cursor) =>
+        drive(client.history({ ...filter, where: Object.entries(filter.where ?? {}), cursor })),
+      ),
     incidents: async () => (await drive(client.incidents(1000))).incidents,
     release: (incident, { discard } = {}) => drive(client.release(incident, discard)),
     pause: pausing(true),

@@ -1,4 +1,5 @@
 /** Listings and puts that wait for a token. */
+
 import { createHash } from 'node:crypto';
 import { quoted } from '../../net/checks.js';
 import { isPetrimeshError, PetrimeshError } from '../../net/errors.js';
@@ -9,6 +10,7 @@ import type { TokenView } from '../../partition/requests/requests.js';
 import { holdersOf } from '../../partition/stored/routing-table.js';
 import type { Clock } from '../../runtime/clock.js';
 import { Feed } from './feed.js';
+import { readValue, readWhere } from './keys.js';
 import { type NetClient, placeNamed, type TokenQuery } from './net-client.js';
 import type { Page } from './pages.js';
 
@@ -32,8 +34,12 @@ export async function pageWhenAny(
 ): Promise<Page> {
   const deployment = await client.deployment();
   const place = placeNamed(deployment, name);
-  const { key, partition, limit = 100 } = query;
-  const where: Where = [...(key === undefined ? [] : [[place.key as string, key] as const]), ...(query.where ?? [])];
+  const { partition, limit = 100 } = query;
+  const key = readValue(query.key, [place]);
+  const where: Where = [
+    ...(key === undefined ? [] : [[place.key as string, key] as const]),
+    ...readWhere(query.where, [place]),
+  ];
   const feed = Feed.of(client.backend, clock, client.net, place, holdersOf(deployment.table));
   const tokens: TokenView[] = [];
   let failure: unknown;
@@ -92,6 +98,7 @@ export interface RequestOptions {
   readonly reply: string;
   readonly on: readonly string[];
   readonly idempotencyKey?: string | undefined;
+  readonly traceparent?: string | undefined;
 }
 
 /** Puts a token, and waits for its reply. By default the values of `on` identify it, so that asking again puts nothing. */
@@ -116,7 +123,7 @@ export async function request(
       .digest('base64url');
   // Only a repeat can have been answered already.
   const put = () =>
-    client.put(input, [token], { key }).catch((error) => {
+    client.put(input, [token], { key }, options.traceparent).catch((error) => {
       if (!isPetrimeshError(error, 'conflict') || options.idempotencyKey !== undefined) throw error;
       throw new PetrimeshError(
         'conflict',

@@ -7,20 +7,11 @@ import { PetrimeshError, unlessDown } from '../../net/errors.js';
 import { WHOLE_NET } from '../../net/flatten/use.js';
 import type { Value } from '../../net/model.js';
 import type { Scalar } from '../../net/place.js';
-import type { Hindrance } from '../../partition/firing/start-rule.js';
-import type { Answers, Obstacle, WhyRequest } from '../../partition/requests/requests.js';
+import type { Obstacle, WhyRequest } from '../../partition/requests/requests.js';
 import { Router } from '../../partition/routing/router.js';
 import { holdersOf, type Member } from '../../partition/stored/routing-table.js';
 import type { Backend, Deployment } from '../../runtime/backend.js';
-
-export interface Reason {
-  readonly is: Obstacle['is'] | Hindrance['is'] | 'down';
-  readonly text: string;
-  /** The name of the arc or the guard. */
-  readonly name?: string;
-  readonly place?: string | undefined;
-  readonly holders?: readonly (Answers['whereabouts']['holders'][number] & { readonly partition: string })[];
-}
+import { questionsAbout, type Reason } from './why-token.js';
 
 export interface Why {
   readonly transition: string;
@@ -42,6 +33,7 @@ export async function explain(
   deployment: Deployment,
   name: string,
   key: Scalar | undefined,
+  token?: string,
 ): Promise<Why> {
   const { table, transitions = [] } = deployment;
   const transition = transitions.find((each) => each.name === name);
@@ -53,14 +45,24 @@ export async function explain(
     );
   if (!transition.key && key !== undefined)
     throw new PetrimeshError('input', `Transition '${name}' has no key. Leave the key out.`);
-  const members = transition.key && key === undefined ? holdersOf(table) : [new Router(table).ownerOf(key ?? null)];
   const request = { is: 'why', transition: transition.id, key, elsewhere: [] } as const;
-  const answers = await Promise.all(members.map((member) => explainAt(backend, deployment, member, request)));
+  const members = transition.key && key === undefined ? holdersOf(table) : [new Router(table).ownerOf(key ?? null)];
+  const about = token === undefined ? undefined : await questionsAbout(backend, deployment, transition, request, token);
+  const questions = about?.questions ?? members.map((member) => [member, request] as const);
+  const answers = await Promise.all(questions.map(([member, each]) => explainAt(backend, deployment, member, each)));
   const { step: _, ...best } = answers.reduce((a, b) => (b.step > a.step ? b : a));
   const down = answers
     .filter(({ step, partition }) => step < 0 && partition !== best.partition)
     .flatMap(({ reasons }) => reasons);
-  return { transition: name, ...best, reasons: [...best.reasons, ...down] };
+  // A held token's other obstacles would mislead: what holds it has the tokens that go with it.
+  const reasons = about?.isHeld ? about.reasons : [...(about?.reasons ?? []), ...best.reasons, ...down];
+  return {
+    transition: name,
+    ...best,
+    enabled: best.enabled && !about?.reasons.length,
+    reasons,
+    wakesAt: about?.wakesAt ?? best.wakesAt,
+  };
 }
 
 /**
@@ -78,7 +80,8 @@ async function explainAt(backend: Backend, deployment: Deployment, member: Membe
       complete = false,
       hindrances = [down(member.name, trouble)],
     } = answer ?? {};
-    const found = obstacle?.place ? await locateTokens(backend, deployment, member, obstacle) : [];
+    const found =
+      obstacle?.place && obstacle.is !== 'token' ? await locateTokens(backend, deployment, member, obstacle) : [];
     const more = found.flatMap(({ member: holder, answer }) =>
       holder.id === member.id ? [] : (answer?.samples ?? []),
     );
@@ -138,6 +141,14 @@ function reasonFor(
 ): Reason {
   if (id === null) return { is, name, text: `The guard '${name}' does not hold.` };
   const place = nameInId(id);
+  const values = where.map(([field, value]) => `${field} = ${JSON.stringify(value as Value)}`);
+  if (is === 'token')
+    return {
+      is,
+      name,
+      place,
+      text: `The arc '${name}' ${values.length > 0 ? `takes only tokens with ${values.join(', ')}` : "does not name this token's key"}.`,
+    };
   if (part) {
     const [, key] = where[0] ?? [];
     const whose = key === WHOLE_NET ? '' : ` for key ${JSON.stringify(key)}`;
@@ -145,7 +156,6 @@ function reasonFor(
     const shown = state ? `is ${JSON.stringify(state)}` : 'is on its way between partitions';
     return { is, name: part, place, text: `'${part}' lets no more start${whose} at present. Its state ${shown}.` };
   }
-  const values = where.map(([field, value]) => `${field} = ${JSON.stringify(value as Value)}`);
   const tokens = `in '${place}'${values.length > 0 ? ` with ${values.join(', ')}` : ''}`;
   const counts = (['available', 'delayed', 'locked'] as const).flatMap((state) => {
     const count = found.reduce((sum, { answer }) => sum + (answer?.[state] ?? 0), 0);

@@ -22,9 +22,9 @@ export class MemoryStream implements Stream {
     return this.trimmed + this.records.length;
   }
 
-  async read(from: number, topic?: string): Promise<Stored[]> {
+  async read(from: number, topic?: string, most = PAGE): Promise<Stored[]> {
     const page: Stored[] = [];
-    for (let at = Math.max(0, from - this.trimmed - 1); at < this.records.length && page.length < PAGE; at++) {
+    for (let at = Math.max(0, from - this.trimmed - 1); at < this.records.length && page.length < most; at++) {
       const stored = this.records[at];
       if (stored && (topic === undefined || stored.topic === topic)) page.push(stored);
     }

@@ -1,10 +1,12 @@
 /** An archive's records are what Petrimesh reads. The statement that appends one also adds a row for each of its tokens, for SQL to read. */
+
 import { nameInId } from '../../net/compile/compile.js';
 import type { Value } from '../../net/model.js';
 import { toJson } from '../../net/tokens/json.js';
 import { revive } from '../../net/tokens/plain.js';
+import { HISTORY } from '../../partition/stored/history.js';
 import { Assembler, type Frame, unframe } from '../../partition/stored/records.js';
-import { decodePayload } from '../../runtime/storage/archive.js';
+import { Payload } from '../../runtime/storage/archive-reader.js';
 import type { Database } from './database.js';
 import { PostgresStream } from './stream.js';
 
@@ -20,10 +22,12 @@ export class ArchiveStream extends PostgresStream {
   }
 
   override async append(topic: string, record: Uint8Array, after: number): Promise<boolean> {
+    // The history and its index share the stream, and have no rows.
+    if (topic.startsWith(HISTORY)) return super.append(topic, record, after);
     const part = unframe(record, this.name);
     const payload = part.last ? await this.payloadEndingIn(part, after) : undefined;
     if (!payload) return part.last ? false : super.append(topic, record, after);
-    const { values } = decodePayload(payload);
+    const { values } = new Payload(after + 1, part.mark, payload);
     const json = toJson(values.map((value) => revive(value)));
     // For the few tokens that jsonb cannot hold, `exact` has the true text.
     const exact = json.includes('\\u0000') ? values.map(exactOf) : null;

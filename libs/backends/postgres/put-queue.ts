@@ -24,7 +24,7 @@ export class PostgresPutQueue implements PutQueue {
         union all
         select (select min(place) from petrimesh.puts where net = $1 and place > name) from places where name is not null
       )
-      select id, place, tokens, greatest(0, extract(epoch from available_at - now()) * 1000)::float8 as "delayMs"
+      select id, place, tokens, traceparent, greatest(0, extract(epoch from available_at - now()) * 1000)::float8 as "delayMs"
       from places, lateral (
         select *, sum(octet_length(tokens)) over (order by turn) - octet_length(tokens) as before
         from (select * from petrimesh.puts where net = $1 and place = places.name order by turn limit ${PAGE_PUTS}) oldest

@@ -20,9 +20,10 @@ alter table petrimesh.${kind}_records alter record set storage external;`;
 
 const put = (type: string, body: string) => `
 create function petrimesh.put(
-  net text, place text, tokens ${type}, idempotency_key text default null, delay interval default '0'
+  net text, place text, tokens ${type}, idempotency_key text default null, delay interval default '0',
+  traceparent text default null
 ) returns boolean ${body};
-revoke all on function petrimesh.put(text, text, ${type}, text, interval) from public;`;
+revoke all on function petrimesh.put(text, text, ${type}, text, interval, text) from public;`;
 
 const PUT_TEXT = `language plpgsql security definer set search_path = pg_catalog, pg_temp as $put$
 declare
@@ -54,13 +55,14 @@ begin
       return false;
     end if;
   end if;
-  insert into petrimesh.puts (net, place, tokens, available_at) values (net, place, tokens, clock_timestamp() + delay);
+  insert into petrimesh.puts (net, place, tokens, available_at, traceparent)
+    values (net, place, tokens, clock_timestamp() + delay, left(traceparent, 512));
   if current_setting('petrimesh.notify', true) is distinct from 'off' then
     perform pg_notify('petrimesh_' || encode(substr(sha256(convert_to('puts ' || net, 'UTF8')), 1, 16), 'hex'), '');
   end if;
   return true;
 end $put$`;
-const PUT_JSON = `language sql as 'select petrimesh.put($1, $2, $3::text, $4, $5)'`;
+const PUT_JSON = `language sql as 'select petrimesh.put($1, $2, $3::text, $4, $5, $6)'`;
 
 const MIGRATIONS = [
   `
@@ -111,7 +113,7 @@ create unlogged table petrimesh.messages (
 create table petrimesh.puts (
   id bigint generated always as identity primary key, turn bigint generated always as identity,
   net text not null, place text not null, tokens text not null, available_at timestamptz not null,
-  put_at timestamptz not null default clock_timestamp()
+  traceparent text, put_at timestamptz not null default clock_timestamp()
 ) with (${TRIMMED});
 create index on petrimesh.puts (net, place, turn);
 create table petrimesh.put_keys (

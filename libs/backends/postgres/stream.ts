@@ -44,11 +44,11 @@ export class PostgresStream implements Stream {
     return row.last;
   }
 
-  read(from: number, topic?: string): Promise<Stored[]> {
+  read(from: number, topic?: string, most = PAGE_RECORDS): Promise<Stored[]> {
     const text = `select sequence, record from (
         select sequence, record, sum(octet_length(record)) over (order by sequence) - octet_length(record) as before
         from ${this.table} where partition = $1 and sequence >= $2 ${topic === undefined ? '' : 'and topic = $3'}
-        order by sequence limit ${PAGE_RECORDS}
+        order by sequence limit ${most}
       ) page where before < ${PAGE_BYTES} order by sequence`;
     return this.query('read', text, topic === undefined ? [from] : [from, topic]);
   }

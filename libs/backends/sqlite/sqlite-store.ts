@@ -210,9 +210,9 @@ class SqliteStream implements Stream {
     return this.attempt(() => this.statements.head.get().last);
   }
 
-  read(from: number, topic?: string): Promise<Stored[]> {
+  read(from: number, topic?: string, most = PAGE_RECORDS): Promise<Stored[]> {
     const { read, readTopic } = this.statements;
-    return this.attempt(() => (topic === undefined ? page(read, from) : page(readTopic, from, topic)));
+    return this.attempt(() => (topic === undefined ? page(read, most, from) : page(readTopic, most, from, topic)));
   }
 
   latest(topic: string): Promise<Stored | undefined> {
@@ -233,12 +233,12 @@ class SqliteStream implements Stream {
   }
 }
 
-function page(statement: StatementSyncInstance, ...parameters: unknown[]): Stored[] {
+function page(statement: StatementSyncInstance, most: number, ...parameters: unknown[]): Stored[] {
   const rows: Stored[] = [];
   let bytes = 0;
   for (const row of statement.iterate(...parameters) as Iterable<Stored>) {
     bytes += row.record.length;
-    if (rows.push(row) === PAGE_RECORDS || bytes >= PAGE_BYTES) break;
+    if (rows.push(row) === most || bytes >= PAGE_BYTES) break;
   }
   return rows;
 }

@@ -138,8 +138,8 @@ export class DiskPlace {
   }
 
   /** A token that is in no index. It may be looked at, and `load` makes it resident. */
-  tokenOf({ id, value, at }: Row): Token {
-    const token = new Token(id, this.place, value, at, 'own');
+  tokenOf({ id, value, at, origin }: Row): Token {
+    const token = new Token(id, this.place, value, at, 'own', origin);
     token.state = at > this.loader.now ? 'delayed' : 'available';
     token.position = NOT_RESIDENT;
     return token;

@@ -14,6 +14,7 @@ export interface Row {
   readonly id: number;
   readonly value: Value;
   readonly at: number;
+  readonly origin?: string | undefined;
 }
 
 /** An entry of an index. Most are passed over, so the value is decoded only when it is asked for. */

@@ -120,6 +120,7 @@ function addPlace(places: PlaceModel[], net: string, definition: PlaceDefinition
     archive,
     keepMs: keep === undefined ? undefined : milliseconds(keep),
     disk: disk === true && !external,
+    history: definition.options.history !== false,
     defaults: undefined,
     subnet: definition.subnet,
     external,

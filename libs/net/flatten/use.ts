@@ -38,6 +38,8 @@ export interface Use<S = unknown> {
   readonly spansRetries?: boolean;
   /** Updates the token as a try starts. */
   start(token: Frozen<S>, context: UpdateContext<S> & Pick<UseContext, 'binding'>): Frozen<S> | Waiting;
+  /** For a limit: what the dashboard and the metrics show of a key's token. */
+  usage?(token: Frozen<S>): { readonly used: number; readonly limit: number };
   /** Called once the effect has begun. */
   launched?(token: Frozen<S>, context: UseContext): void;
   /** Called once the try has ended, however it did. */

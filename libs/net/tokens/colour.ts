@@ -12,6 +12,8 @@ export interface Placing {
   readonly place: PlaceModel;
   readonly value: Value;
   readonly delayMs: number;
+  /** Set by the partition, while history or tracing is on. */
+  origin?: string;
 }
 
 export function isScalar(value: unknown): value is Scalar {

@@ -86,3 +86,8 @@ export function jsonOrText(text: string): unknown {
     return text;
   }
 }
+
+/** Whether the text is in the JSON, as it is or as a string's content would be. */
+export function hasText(json: string, text: string): boolean {
+  return json.includes(text) || json.includes(JSON.stringify(text).slice(1, -1));
+}

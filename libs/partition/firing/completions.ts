@@ -9,6 +9,7 @@ import type { Memory } from '../messaging/memory.js';
 import type { Firing } from '../state/firing.js';
 import type { Incidents } from '../state/incidents.js';
 import type { Ledger } from '../state/ledger.js';
+import type { Lineage } from '../state/lineage.js';
 import type { Measures } from '../state/measures.js';
 import type { RunningFirings } from '../state/running-firings.js';
 import { type AnyFact, Fact } from '../stored/facts.js';
@@ -34,6 +35,7 @@ export class Completions {
     private readonly dispatch: Dispatch,
     private readonly memory: Memory,
     private readonly measures: Measures,
+    private readonly lineage: Lineage | undefined,
     random: () => number,
   ) {
     const surroundings = {
@@ -65,6 +67,7 @@ export class Completions {
     }
     if (this.ledger.observer)
       this.ledger.observe({ is: 'finish', firing: this.running.idOf(firing), result, produced });
+    this.lineage?.finished(firing, result, produced);
     const { dispatch, memory } = this;
     const before = this.engine.marking.bytes + dispatch.sentBytes;
     for (const token of firing.taken) this.ledger.remove(token);
@@ -76,7 +79,8 @@ export class Completions {
   }
 
   /** An incident takes memory too, so a transition that makes many of them is held like any other that grows. */
-  raise(firing: Firing, fault: string, tokens: readonly Token[]): void {
+  raise(firing: Firing, fault: string, tokens: readonly Token[], result?: Result<unknown>): void {
+    this.lineage?.becameIncident(firing, result, fault);
     const { incidents, memory } = this;
     const before = incidents.bytes;
     incidents.raise(firing, fault, tokens);

@@ -6,6 +6,7 @@ import type { EffectError, Result } from '../../net/transition-types.js';
 import { heldAfter, type Updated } from '../../net/updates.js';
 import { cancelledBy, Firing, INTERRUPTED, timedOut, timeoutOf } from '../state/firing.js';
 import type { Ledger } from '../state/ledger.js';
+import type { Lineage } from '../state/lineage.js';
 import type { Load } from '../state/load.js';
 import type { Measures } from '../state/measures.js';
 import type { RunningFirings } from '../state/running-firings.js';
@@ -34,6 +35,7 @@ export class Firings {
     private readonly load: Load,
     private readonly measures: Measures,
     private readonly cancellations: Cancellations,
+    private readonly lineage: Lineage | undefined,
     private readonly random: () => number,
   ) {
     this.deadlines = new Deadlines(engine.timeouts, (firing) => this.cutShort(firing, timedOut(firing.timeoutMs)));
@@ -96,6 +98,7 @@ export class Firings {
     firing.launchedAt = this.engine.steady;
     if (firing.timeoutMs < Infinity) this.deadlines.set(firing, this.engine.steady + firing.timeoutMs);
     this.updates.launched(firing);
+    this.lineage?.launched(firing);
     return true;
   }
 
@@ -135,7 +138,7 @@ export class Firings {
     let fault = given ?? ofParts;
     if (fault) this.ledger.observe({ is: 'incident', firing: running.idOf(firing), result: undefined, fault });
     else fault = completions.complete(firing, result);
-    if (fault) completions.raise(firing, fault, firing.taken);
+    if (fault) completions.raise(firing, fault, firing.taken, result);
     running.forgetId(firing);
   }
 
@@ -149,6 +152,7 @@ export class Firings {
   ): string | undefined {
     const fault = this.updates.endTry(firing, result, false);
     if (fault) return fault;
+    this.lineage?.tried(firing, result);
     this.stopWatching(firing);
     this.cancellations.follow(this.retries.postpone(firing, ms, attempt, crashes));
     return undefined;
@@ -210,6 +214,7 @@ export class Firings {
       return false;
     }
     firing.cutShort = error;
+    firing.span?.end({}, error.message);
     this.ledger.work.aborts.push(firing);
     this.running.remove(firing);
     this.stopWatching(firing);

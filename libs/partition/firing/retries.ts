@@ -19,6 +19,7 @@ export class Retries {
     const { ledger, running } = this;
     const { transition, binding } = last;
     const next = new Firing(last.number, transition, binding, last.taken);
+    if (last.startedAt !== undefined) next.startedAt = last.startedAt;
     if (last.exposesCopies) next.protectBytes();
     next.progress = { attempt, stage: 'waiting', held: last.progress?.held ?? {} };
     running.replace(last, next);

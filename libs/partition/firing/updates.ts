@@ -78,6 +78,7 @@ export class Updates {
     const puts: PartsPuts = { placings: [], fault: undefined };
     if (progress.stage === 'started') this.functions.notify(transition.uses, progress.held, exposed, undefined, puts);
     this.functions.notify(endingWith(transition, isLast), progress.held, exposed, result, puts);
+    if (progress.attempt > 1) firing.lastAttempt = progress.attempt;
     firing.progress = isLast
       ? undefined
       : { ...progress, stage: 'waiting', held: heldBetweenTries(transition, progress.held) };

@@ -8,6 +8,7 @@ import { revive } from '../../net/tokens/plain.js';
 import type { Directory } from '../routing/directory.js';
 import type { Incidents } from '../state/incidents.js';
 import type { Ledger } from '../state/ledger.js';
+import { ifAny } from '../stored/origin.js';
 import type { WireToken } from '../stored/parcel.js';
 import { arrivalTime } from '../stored/parcel.js';
 import { migrated } from '../upgrade/migrated.js';
@@ -40,7 +41,7 @@ export class Arrivals {
   admit(tokens: readonly WireToken[], link?: Link, arePuts = false): WireToken[] {
     const admitted: WireToken[] = [];
     for (const wire of this.model.migrations.size > 0 ? tokens.flatMap(this.migrate) : tokens) {
-      const [placeId, , at, delayed] = revive(wire);
+      const [placeId, , at, delayed, origin] = revive(wire);
       const place = this.directory.place(placeId);
       if (place && !(link && this.isOutsider(link))) {
         admitted.push(wire);
@@ -52,7 +53,7 @@ export class Arrivals {
         continue;
       }
       const checked = this.check(wire, from);
-      if (checked) admitted.push([placeId, checked, at, delayed]);
+      if (checked) admitted.push([placeId, checked, at, delayed, ...ifAny(origin)]);
     }
     return admitted;
   }
@@ -74,7 +75,9 @@ export class Arrivals {
     const place = this.directory.place(wire[0]) as PlaceModel;
     const tenure = this.directory.isOwn(place, wire[1]) ? 'own' : 'borrowed';
     const at = arrivalTime(wire, ledger.marking.now);
-    const token = locked ? ledger.putLocked(place, wire[1], at, tenure) : ledger.put(place, wire[1], at, tenure);
+    const token = locked
+      ? ledger.putLocked(place, wire[1], at, tenure, wire[4])
+      : ledger.put(place, wire[1], at, tenure, wire[4]);
     if (token?.tenure === 'borrowed') this.borrowed.add(token);
     return token;
   }

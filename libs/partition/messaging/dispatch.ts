@@ -40,10 +40,10 @@ export class Dispatch {
     for (const placing of placings) {
       const { place, value } = placing;
       if (directory.changing ? this.landsAtOnce(placing, firing) : directory.isOwn(place, value)) {
-        ledger.put(place, value, now + placing.delayMs);
+        ledger.put(place, value, now + placing.delayMs, 'own', placing.origin);
         landed?.push(wirePlacing(placing, now));
       } else if (kept?.has(keyOf(place, value))) {
-        visits.keep(ledger.put(place, value, now, 'borrowed') as Token);
+        visits.keep(ledger.put(place, value, now, 'borrowed', placing.origin) as Token);
         landed?.push(wirePlacing(placing, now));
       } else {
         const earlier = visits.any ? visits.sending(placing) : undefined;
@@ -108,7 +108,7 @@ export class Dispatch {
     if (is === 'put') ledger.observe({ is: 'land', tokens });
     for (const wire of tokens) {
       const place = this.directory.place(wire[0]) as PlaceModel;
-      const token = ledger.put(place, wire[1], arrivalTime(wire, ledger.marking.now));
+      const token = ledger.put(place, wire[1], arrivalTime(wire, ledger.marking.now), 'own', wire[4]);
       if (token && link && is === 'put') this.pressure.landed(link, place);
     }
   }

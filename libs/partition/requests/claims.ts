@@ -11,8 +11,10 @@ import { sizeOf } from '../../net/tokens/plain.js';
 import type { Dispatch } from '../messaging/dispatch.js';
 import { type Directory, keyOf } from '../routing/directory.js';
 import type { Ownership } from '../routing/ownership.js';
+import type { History } from '../state/history.js';
 import type { Ledger } from '../state/ledger.js';
 import { type AnyFact, CLAIM_PREFIX, Fact, type StoredReceipt } from '../stored/facts.js';
+import { ifAny } from '../stored/origin.js';
 import { type Answers, type ClaimRequest, PAGE_BYTES, type SettleRequest } from './requests.js';
 import { Effort } from './scans.js';
 
@@ -32,6 +34,7 @@ export class Claims {
     private readonly directory: Directory,
     private readonly ownership: Ownership,
     private readonly dispatch: Dispatch,
+    private readonly history: History,
   ) {}
 
   *claim(place: PlaceModel, { key, count, ms }: ClaimRequest): Sliced<Answers['claim']> {
@@ -72,13 +75,13 @@ export class Claims {
     const until = Math.ceil(ledger.marking.now + ms);
     for (const token of chosen) {
       ledger.remove(token);
-      ledger.put(place, token.value, until);
+      ledger.put(place, token.value, until, 'own', token.origin);
     }
     return { first, until, values: chosen.map(({ value }) => value) };
   }
 
   /** It still counts after the claim's time, for as long as nobody else has taken one of its tokens. */
-  settle(place: PlaceModel, { first, count, until, how }: SettleRequest): null {
+  settle(place: PlaceModel, { first, count, until, how, by }: SettleRequest): null {
     const { ledger, dispatch } = this;
     checkOutput(place);
     const { now } = ledger.marking;
@@ -93,11 +96,15 @@ export class Claims {
         : 'has ended, or its keys have moved, and its tokens are offered again; or it was settled long ago';
       throw new PetrimeshError('conflict', `The claim ${cause}. Nothing was changed. Make a new claim.`);
     }
+    if (how === 'confirmation') this.history.action('confirm claim', by, { tokens: tokens as Token[] });
     for (const token of tokens as Token[]) ledger.remove(token);
     // Routed, since their keys may be leaving.
     if (how === 'release')
       dispatch.relay(
-        { is: 'return', tokens: (tokens as Token[]).map(({ value }) => [place.id, value, now, false]) },
+        {
+          is: 'return',
+          tokens: (tokens as Token[]).map(({ value, origin }) => [place.id, value, now, false, ...ifAny(origin)]),
+        },
         {},
       );
     const receipt = { key, digest: how, until: now + REMEMBER_MS, peers: [] };

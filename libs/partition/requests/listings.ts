@@ -1,21 +1,25 @@
-/** Lists of a partition's tokens and running firings. */
+/** Lists of a partition's tokens, running firings and incidents. */
 
 import type { Engine } from '../../engine/engine.js';
 import type { Marking } from '../../engine/marking.js';
 import type { Sliced } from '../../engine/slices.js';
 import type { Token } from '../../engine/token.js';
+import { nameInId } from '../../net/compile/compile.js';
 import type { PlaceModel } from '../../net/model.js';
+import { hasText, toJson } from '../../net/tokens/json.js';
 import { sizeOf } from '../../net/tokens/plain.js';
-import type { Firings } from '../firing/firings.js';
 import { fits } from '../messaging/messages.js';
 import type { Firing } from '../state/firing.js';
+import type { Incidents } from '../state/incidents.js';
 import type { RunningFirings } from '../state/running-firings.js';
+import type { StoredIncident } from '../stored/facts.js';
+import { makerIn } from '../stored/origin.js';
 import type { Member } from '../stored/routing-table.js';
 import {
   type Answers,
-  type FiringView,
   MAX_SCANNED,
   PAGE_BYTES,
+  type Selection,
   type TokensRequest,
   type TokenView,
 } from './requests.js';
@@ -24,6 +28,7 @@ import { Effort } from './scans.js';
 /** Costs are counted in looks at a token. These are the costs of adding an item to an answer, and of looking at a firing. */
 export const LOOKS_PER_ITEM = 16;
 export const LOOKS_PER_FIRING = 4;
+const CHARACTERS_PER_LOOK = 16;
 
 export function* listTokens(
   marking: Marking,
@@ -39,58 +44,99 @@ export function* listTokens(
     if (tokens.length === limit || bytes > PAGE_BYTES) return true;
     bytes += sizeOf(token.value);
     effort.looks += LOOKS_PER_ITEM;
-    tokens.push({ id: `${self.id}-${token.id}`, value: token.value, state: stateOf(token), partition: self.name });
+    tokens.push({
+      id: `${self.id}-${token.id}`,
+      value: token.value,
+      state: stateOf(token),
+      partition: self.name,
+      ...(token.origin && { madeBy: makerIn(token.origin) }),
+    });
     return false;
   });
   return { tokens, next: next ?? null };
 }
 
-/** The oldest first. */
+/** The first `limit` that are selected, by number. */
+function* select<T>(
+  all: Iterable<T>,
+  { from = 0, limit }: Selection,
+  numberOf: (item: T) => number,
+  fits: (item: T, effort: Effort) => boolean,
+): Sliced<T[]> {
+  const first = (some: T[]) => some.sort((a, b) => numberOf(a) - numberOf(b)).slice(0, limit);
+  const effort = new Effort();
+  let chosen: T[] = [];
+  yield* effort.each(all, LOOKS_PER_FIRING, (item) => {
+    if (numberOf(item) >= from && fits(item, effort) && chosen.push(item) > 2 * limit) chosen = first(chosen);
+  });
+  return first(chosen);
+}
+
+function mentions(data: unknown, text: string, effort: Effort): boolean {
+  const json = toJson(data);
+  effort.looks += LOOKS_PER_ITEM + json.length / CHARACTERS_PER_LOOK;
+  return hasText(json, text);
+}
+
+/** Ends early once the views are large. */
+function upToPageSize<T, View>(items: readonly T[], viewOf: (item: T) => View): View[] {
+  const views: View[] = [];
+  for (let i = 0, bytes = 0; i < items.length && bytes <= PAGE_BYTES; i++)
+    bytes += sizeOf(views[views.push(viewOf(items[i] as T)) - 1]);
+  return views;
+}
+
 export function* listFirings(
   running: RunningFirings,
   engine: Engine,
   self: Member,
-  name: string | undefined,
-  limit: number,
-): Sliced<FiringView[]> {
-  const oldest = (some: Firing[]) => some.sort((a, b) => a.number - b.number).slice(0, limit);
-  let chosen: Firing[] = [];
-  yield* new Effort().each([...running.all], LOOKS_PER_FIRING, (firing) => {
-    if (firing.transition.name === (name ?? firing.transition.name) && chosen.push(firing) > 2 * limit)
-      chosen = oldest(chosen);
-  });
-  const views: FiringView[] = [];
-  let bytes = 0;
-  for (const firing of oldest(chosen).filter(({ finished }) => !finished)) {
-    const { transition, key, launchedAt, binding, cutShort } = firing;
-    views.push({
-      id: running.idOf(firing),
-      partition: self.name,
-      transition: transition.name,
-      key,
-      startedAt: launchedAt === undefined ? null : Math.floor(engine.wallTimeOf(launchedAt)),
-      binding,
-      ...(cutShort && { stopping: cutShort.message }),
-      ...(firing.attempt > 1 && { attempt: firing.attempt }),
-      ...(firing.isWaiting && { waiting: true as const }),
-    });
-    bytes += sizeOf(binding);
-    if (bytes > PAGE_BYTES) break;
-  }
-  return views;
+  selection: Selection,
+): Sliced<Answers['firings']> {
+  const { transition: name, contains } = selection;
+  const fits = ({ transition, binding }: Firing, effort: Effort) =>
+    transition.name === (name ?? transition.name) && (!contains || mentions(binding, contains, effort));
+  const chosen = yield* select([...running.all], selection, ({ number }) => number, fits);
+  return upToPageSize(
+    chosen.filter(({ finished }) => !finished),
+    (firing) => {
+      const { number, transition, key, launchedAt, binding, cutShort } = firing;
+      return {
+        ...{ number, id: running.idOf(firing), partition: self.name, transition: transition.name, key },
+        startedAt: launchedAt === undefined ? null : Math.floor(engine.wallTimeOf(launchedAt)),
+        binding,
+        ...(cutShort && { stopping: cutShort.message }),
+        ...(firing.attempt > 1 && { attempt: firing.attempt }),
+        ...(firing.isWaiting && { waiting: true as const }),
+      };
+    },
+  );
+}
+
+export function* listIncidents(incidents: Incidents, selection: Selection): Sliced<Answers['incidents']> {
+  const { transition: name, contains } = selection;
+  const fits = (incident: StoredIncident, effort: Effort) => {
+    if (name !== undefined && nameInId(incident.transition ?? '') !== name) return false;
+    const view = contains ? incidents.viewOf(incident) : undefined;
+    return !view || mentions([view.message, view.tokens.map(({ value }) => value)], contains as string, effort);
+  };
+  const chosen = yield* select(incidents.all(), selection, ({ id }) => id, fits);
+  return upToPageSize(
+    chosen.filter(({ id }) => incidents.get(id)),
+    (incident) => ({ ...incidents.viewOf(incident), number: incident.id }),
+  );
 }
 
 /** Returns whether it was running here. */
-export function* cancelFiring(running: RunningFirings, firings: Firings, id: string): Sliced<boolean> {
+export function* cancelFiring(running: RunningFirings, id: string, cancel: (firing: Firing) => void): Sliced<boolean> {
   let found = false;
   yield* new Effort().each([...running.all], LOOKS_PER_FIRING, (firing) => {
     found = !firing.finished && running.idOf(firing) === id;
-    if (found) firings.cancel(firing);
+    if (found) cancel(firing);
     return found;
   });
   return found;
 }
 
-function stateOf({ state }: Token): TokenView['state'] {
+export function stateOf({ state }: Token): TokenView['state'] {
   return state === 'delayed' || state === 'locked' ? state : 'available';
 }

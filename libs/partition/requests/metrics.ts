@@ -3,6 +3,7 @@ import type { Memory } from '../messaging/memory.js';
 import type { Moves } from '../moves/moves.js';
 import type { Ownership } from '../routing/ownership.js';
 import type { Checkpoints } from '../state/checkpoints.js';
+import type { History } from '../state/history.js';
 import type { Load } from '../state/load.js';
 import type { Measures } from '../state/measures.js';
 import type { RunningFirings } from '../state/running-firings.js';
@@ -19,6 +20,7 @@ export class Metrics {
     private readonly memory: Memory,
     private readonly moves: Moves,
     private readonly checkpoints: Checkpoints,
+    private readonly history: History,
   ) {
     const restartLoad = () => {
       load.restart();
@@ -43,6 +45,11 @@ export class Metrics {
       outboxBytes: this.links.all.reduce((sum, link) => sum + link.outboxBytes, 0),
       memory: this.memory.use,
       disk: this.checkpoints.report(),
+      ...(this.history.isOn && { historyEntries: this.history.count }),
     };
+  }
+
+  reportHistory(): Answers['history'] {
+    return { isOn: this.history.isOn, linked: [...new Set(this.links.all.map(({ stored }) => stored.net))] };
   }
 }

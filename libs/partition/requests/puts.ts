@@ -10,7 +10,9 @@ import type { Memory } from '../messaging/memory.js';
 import type { Pressure } from '../messaging/pressure.js';
 import { type Directory, isKeyed, keyOf } from '../routing/directory.js';
 import type { Ledger } from '../state/ledger.js';
+import type { Lineage } from '../state/lineage.js';
 import type { Receipts } from '../state/receipts.js';
+import { validTraceparent } from '../stored/origin.js';
 import { wirePlacing } from '../stored/parcel.js';
 import type { PutRequest } from './requests.js';
 
@@ -28,6 +30,7 @@ export class Puts {
     private readonly pressure: Pressure,
     private readonly memory: Memory,
     private readonly dispatch: Dispatch,
+    private readonly lineage: Lineage | undefined,
   ) {
     this.colours = new Colours(engine.limits);
   }
@@ -70,6 +73,7 @@ export class Puts {
     if (ledger.observer) {
       ledger.observe({ is: 'accept', key: idempotency?.key, tokens: placings.map((each) => wirePlacing(each, now)) });
     }
+    this.lineage?.accepted(placings, validTraceparent(request.traceparent), request.by);
     const peers = dispatch.put(placings);
     if (idempotency) {
       const { key, digest, keepMs = engine.limits.idempotencyMs } = idempotency;

@@ -1,27 +1,35 @@
 import type { Engine } from '../../engine/engine.js';
 import type { Sliced } from '../../engine/slices.js';
 import { unhandled } from '../../net/errors.js';
-import type { PlaceModel } from '../../net/model.js';
+import type { Model, PlaceModel } from '../../net/model.js';
 import type { Firings } from '../firing/firings.js';
 import type { StartRule } from '../firing/start-rule.js';
+import type { Firing } from '../state/firing.js';
+import type { History } from '../state/history.js';
 import type { Incidents } from '../state/incidents.js';
 import type { RunningFirings } from '../state/running-firings.js';
 import type { Member } from '../stored/routing-table.js';
 import type { Claims } from './claims.js';
-import { cancelFiring, LOOKS_PER_FIRING, LOOKS_PER_ITEM, listFirings, listTokens } from './listings.js';
+import { cancelFiring, LOOKS_PER_FIRING, LOOKS_PER_ITEM, listFirings, listIncidents, listTokens } from './listings.js';
 import type { Names } from './names.js';
+import { partUses } from './part-use.js';
 import type { Request } from './requests.js';
 import { type Answer, MAX_SCANNED, type Reply } from './requests.js';
 import { Scans } from './scans.js';
-import { MAX_CANDIDATES, MAX_LOOKS, whereabouts, why } from './why.js';
+import { findToken, MAX_CANDIDATES, MAX_LOOKS, whereabouts } from './whereabouts.js';
+import { why } from './why.js';
 
-type ScanRequest = Extract<Request, { is: 'tokens' | 'claim' | 'why' | 'whereabouts' | 'firings' | 'cancel' }>;
+type ScanRequest = Extract<
+  Request,
+  { is: 'tokens' | 'claim' | 'why' | 'whereabouts' | 'firings' | 'incidents' | 'cancel' | 'token' | 'parts' }
+>;
 
 /** Answers the requests that may have to look at many tokens or firings. Each is queued as a scan, with an estimate of its cost. */
 export class Queries {
   readonly scans: Scans;
 
   constructor(
+    private readonly model: Model,
     private readonly engine: Engine,
     private readonly self: Member,
     private readonly names: Names,
@@ -30,6 +38,7 @@ export class Queries {
     private readonly incidents: Incidents,
     private readonly startRule: StartRule,
     private readonly claims: Claims,
+    private readonly history: History,
   ) {
     this.scans = new Scans(engine.limits.scanTokens);
   }
@@ -68,9 +77,23 @@ export class Queries {
         return { work, looks: Math.min(MAX_LOOKS, sizeOf(place)) + firingLooks };
       }
       case 'firings':
-        return { work: listFirings(running, engine, self, request.transition, request.limit), looks: firingLooks };
-      case 'cancel':
-        return { work: cancelFiring(running, this.firings, request.firing), looks: firingLooks };
+        return { work: listFirings(running, engine, self, request), looks: firingLooks };
+      case 'incidents':
+        return { work: listIncidents(this.incidents, request), looks: this.incidents.size * LOOKS_PER_FIRING };
+      case 'token':
+        return {
+          work: findToken(engine, self, running, this.incidents, names.transition(request.transition), request.id),
+          looks: firingLooks,
+        };
+      case 'parts':
+        return { work: partUses(this.model, engine), looks: LOOKS_PER_ITEM };
+      case 'cancel': {
+        const cancel = (firing: Firing) => {
+          this.history.action('cancel', request.by, { transition: firing.transition.name, tokens: firing.taken });
+          this.firings.cancel(firing);
+        };
+        return { work: cancelFiring(running, request.firing, cancel), looks: firingLooks };
+      }
       default:
         return unhandled(request);
     }

@@ -1,14 +1,13 @@
 import { PetrimeshError } from '../../net/errors.js';
-import type { Arrivals } from '../messaging/arrivals.js';
-import type { Incidents } from '../state/incidents.js';
 import type { Ledger } from '../state/ledger.js';
 import type { Claims } from './claims.js';
+import type { Mending } from './mending.js';
 import type { Metrics } from './metrics.js';
 import type { Names } from './names.js';
 import type { Queries } from './queries.js';
 import type { Reporter } from './reporter.js';
 import type { Request } from './requests.js';
-import { PAGE_BYTES, type Reply, replyingToErrors } from './requests.js';
+import { type Reply, replyingToErrors } from './requests.js';
 import type { RoutedRequests } from './routed-requests.js';
 import type { Subscriptions } from './subscriptions.js';
 
@@ -26,8 +25,7 @@ export class RequestHandler {
     private readonly queries: Queries,
     private readonly subscriptions: Subscriptions,
     private readonly claims: Claims,
-    private readonly incidents: Incidents,
-    private readonly arrivals: Arrivals,
+    private readonly mending: Mending,
     private readonly reporter: Reporter,
     private readonly metrics: Metrics,
   ) {}
@@ -58,17 +56,23 @@ export class RequestHandler {
       case 'why':
       case 'whereabouts':
       case 'firings':
+      case 'incidents':
+      case 'token':
+      case 'parts':
       case 'cancel':
         return this.queries.add(request, reply);
       case 'arrival':
         return this.subscriptions.add(this.names.place(request.place), request.from, reply);
       case 'settle':
         return reply(this.claims.settle(this.names.place(request.place), request));
-      case 'incidents':
-        return reply(this.incidents.list(request.limit, PAGE_BYTES));
       case 'release':
-        this.arrivals.release(request.incident, request.discard);
+        this.mending.release(request);
         return reply(null);
+      case 'action':
+        this.mending.note(request);
+        return reply(null);
+      case 'history':
+        return reply(this.metrics.reportHistory());
       case 'load':
         return reply(this.metrics.reportLoad(request.keys));
       case 'measures':

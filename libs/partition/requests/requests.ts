@@ -14,6 +14,11 @@ import type { IncidentView } from '../state/incidents.js';
 import type { LoadReport } from '../state/load.js';
 import type { TransitionMeasures } from '../state/measures.js';
 import type { Pause } from '../stored/facts.js';
+import type { PartUse } from './part-use.js';
+
+import type { FiringView, TokenView } from './views.js';
+
+export type { FiringView, TokenView };
 
 /** A list of tokens ends early once it is this large, or has looked at so many that do not fit. */
 export const PAGE_BYTES = 8 * 2 ** 20;
@@ -21,8 +26,13 @@ export const MAX_SCANNED = 250_000;
 
 export type Status = 'running' | 'finished' | 'stuck';
 
+/** `by` is who asks, for the history. */
+export interface Attributed {
+  readonly by?: string | undefined;
+}
+
 /** A request for the owner of some key. `epoch` is that of the layout in which the caller looked the owner up. */
-export interface Routed {
+export interface Routed extends Attributed {
   readonly net?: string;
   readonly epoch?: number;
 }
@@ -37,6 +47,7 @@ export interface PutRequest extends Routed {
   readonly delays?: readonly number[] | undefined;
   /** `digest` tells a retry from another put under the same key. */
   readonly idempotency?: { readonly key: string; readonly digest: string; readonly keepMs?: number } | undefined;
+  readonly traceparent?: string | undefined;
   /** For tokens from the store's queue: the ids of their puts. It is answered once they are durable, landed or not. */
   readonly queued?: readonly number[];
 }
@@ -66,7 +77,7 @@ export interface ClaimRequest {
   readonly ms: number;
 }
 
-export interface SettleRequest {
+export interface SettleRequest extends Attributed {
   readonly is: 'settle';
   readonly place: string;
   readonly first: number;
@@ -81,6 +92,22 @@ export interface WhyRequest {
   readonly key?: Scalar | undefined;
   /** Tokens that other partitions could lend. */
   readonly elsewhere: readonly { readonly place: string; readonly value: Value; readonly at: number }[];
+  /** A token that this arc must bind. It has an `id` if it is this partition's. */
+  readonly pinned?: {
+    readonly slot: number;
+    readonly value: Value;
+    readonly at: number;
+    readonly id?: number | undefined;
+  };
+}
+
+/** Picks among incidents or running firings. `contains` is looked for in the message and in the tokens' JSON. */
+export interface Selection {
+  readonly transition?: string | undefined;
+  readonly contains?: string | undefined;
+  /** The least number to list. */
+  readonly from?: number | undefined;
+  readonly limit: number;
 }
 
 export type Request =
@@ -88,10 +115,17 @@ export type Request =
   | SettleRequest
   | WhyRequest
   | { readonly is: 'whereabouts'; readonly place: string; readonly where: Where; readonly early: boolean }
-  | { readonly is: 'firings'; readonly transition?: string | undefined; readonly limit: number }
+  | ({ readonly is: 'firings' | 'incidents' } & Selection)
+  /** Where a token is, among the places of a transition's arcs. */
+  | { readonly is: 'token'; readonly transition: string; readonly id: number }
+  | { readonly is: 'parts' }
+  /** Adds an operator's action to the history. */
+  | ({ readonly is: 'action'; readonly action: string; readonly key?: Scalar | undefined } & Attributed)
+  /** As `flush`. The runtime adds what its index has of the term and has yet to store. */
+  | { readonly is: 'history'; readonly term?: number | undefined }
   /** Answered once the place has a token numbered `from` or above, or after a while. Without `from`, at once. */
   | { readonly is: 'arrival'; readonly place: string; readonly from?: number | undefined }
-  | { readonly is: 'cancel'; readonly firing: string }
+  | ({ readonly is: 'cancel'; readonly firing: string } & Attributed)
   | { readonly is: 'measures' }
   | PutRequest
   | TokensRequest
@@ -104,8 +138,7 @@ export type Request =
   | { readonly is: 'sync' }
   /** Answered once all that was put to archives so far can be read from them. */
   | { readonly is: 'flush' }
-  | { readonly is: 'incidents'; readonly limit: number }
-  | { readonly is: 'release'; readonly incident: number; readonly discard: readonly number[] };
+  | ({ readonly is: 'release'; readonly incident: number; readonly discard: readonly number[] } & Attributed);
 
 export interface Answers {
   /** The tokens now have the ids from `first` on. */
@@ -131,12 +164,31 @@ export interface Answers {
       readonly waiting?: true;
     }[];
   };
-  firings: readonly FiringView[];
+  firings: readonly (FiringView & Numbered)[];
+  token: {
+    readonly place: string;
+    readonly value: Value;
+    readonly at: number;
+    readonly state: TokenView['state'];
+    /** Whether an arc binds tokens of its place before their delay ends. */
+    readonly early: boolean;
+    readonly holders: Answers['whereabouts']['holders'];
+  } | null;
+  parts: readonly PartUse[];
+  action: null;
+  history: {
+    readonly isOn: boolean;
+    /** The other nets that it has exchanged tokens with. */
+    readonly linked: readonly string[];
+    /** The records that may have the term, among those after the stored index and up to `through`. */
+    readonly unstored?: { readonly records: readonly number[]; readonly through: number } | undefined;
+  };
   arrival: { readonly any: boolean; readonly next: number };
   cancel: boolean;
   measures: Measured;
   put: { readonly repeated: boolean } | typeof ELSEWHERE;
-  pause: null | typeof ELSEWHERE;
+  /** Workers of 0.1.0 answer null. */
+  pause: { readonly changed: boolean } | null | typeof ELSEWHERE;
   /** With transitions by name. */
   pauses: readonly Pause[];
   load: PartitionLoad & { readonly move: MoveReport | null };
@@ -144,8 +196,13 @@ export interface Answers {
   report: Report;
   sync: null;
   flush: null;
-  incidents: readonly IncidentView[];
+  incidents: readonly (IncidentView & Numbered)[];
   release: null;
+}
+
+/** Its position in the partition's list. Workers of 0.1.0 give none, and ignore a selection's `from` and `contains`. */
+interface Numbered {
+  readonly number?: number;
 }
 
 export type Answer<R extends Request> = Answers[R['is']];
@@ -162,31 +219,9 @@ export function replyingToErrors(reply: Reply, handle: () => unknown): void {
   }
 }
 
-export interface TokenView<T = Value> {
-  readonly id: string;
-  readonly value: T;
-  readonly state: 'available' | 'delayed' | 'locked' | 'archived';
-  readonly partition: string;
-}
-
-export interface FiringView {
-  readonly id: string;
-  readonly partition: string;
-  readonly transition: string;
-  readonly key: unknown;
-  /** Null until its start is durable. */
-  readonly startedAt: number | null;
-  readonly binding: Readonly<Record<string, unknown>>;
-  /** Given if its effect has been told to stop, and it holds its tokens until that has ended: the reason. */
-  readonly stopping?: string;
-  /** Given from the second try on, or while it waits for that. */
-  readonly attempt?: number;
-  readonly waiting?: true;
-}
-
 /** The step of a transition beyond which no binding gets. */
 export interface Obstacle {
-  readonly is: 'arc' | 'unless' | 'guard';
+  readonly is: 'arc' | 'unless' | 'guard' | 'token';
   readonly step: number;
   readonly name: string;
   readonly binding: Readonly<Record<string, unknown>>;
@@ -208,6 +243,7 @@ export interface Measured extends TransitionMeasures {
   /** A worker of 0.1.0 gives none. */
   readonly memory?: MemoryUse;
   readonly disk?: readonly DiskUse[];
+  readonly historyEntries?: number;
   /** The runtime adds these. `overruns` are effects that went on after they were told to stop: in all, and now. */
   readonly commits?: Histogram;
   readonly overruns?: readonly { readonly transition: string; readonly count: number; readonly running: number }[];

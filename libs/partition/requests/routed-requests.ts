@@ -8,6 +8,7 @@ import type { Directory } from '../routing/directory.js';
 import type { Ownership } from '../routing/ownership.js';
 import type { Bootstrap } from '../startup/bootstrap.js';
 import type { DiskMigrations } from '../startup/disk-migrations.js';
+import type { History } from '../state/history.js';
 import type { Pause } from '../stored/facts.js';
 import type { Names } from './names.js';
 import type { Puts } from './puts.js';
@@ -28,6 +29,7 @@ export class RoutedRequests {
     private readonly puts: Puts,
     private readonly pauses: Pauses,
     private readonly migrations: DiskMigrations,
+    private readonly history: History,
   ) {}
 
   handle(request: PutRequest | PauseRequest, reply: Reply): void {
@@ -75,7 +77,7 @@ export class RoutedRequests {
     });
   }
 
-  private pause({ transition: name, key, paused }: PauseRequest, reply: Reply): void {
+  private pause({ transition: name, key, paused, by }: PauseRequest, reply: Reply): void {
     const { model, pauses } = this;
     const found = model.transitions.find((each) => each.name === name);
     // The pause of a transition that the code no longer has can still be lifted.
@@ -88,6 +90,10 @@ export class RoutedRequests {
     if (paused && found && !found.key && key !== undefined) {
       throw new PetrimeshError('input', `Transition '${name}' has no key. Leave the key out.`);
     }
-    pauses.set({ transition: id ?? null, key: key ?? null }, paused, () => reply(null));
+    const pause = { transition: id ?? null, key: key ?? null };
+    const changed =
+      paused !== pauses.list.some((each) => each.transition === pause.transition && each.key === pause.key);
+    pauses.set(pause, paused, () => reply({ changed }));
+    if (changed) this.history.action(paused ? 'pause' : 'resume', by, { transition: name, key });
   }
 }

@@ -7,26 +7,18 @@ import { ask, checkedCount } from '../../engine/search/plan.js';
 import type { Sliced } from '../../engine/slices.js';
 import { oldestOf, type Token } from '../../engine/token.js';
 import { messageOf, unhandled } from '../../net/errors.js';
-import type { ArcModel, PlaceModel, TransitionModel, Value } from '../../net/model.js';
+import type { ArcModel, TransitionModel } from '../../net/model.js';
 import type { StartRule } from '../firing/start-rule.js';
 import { fits, type Where } from '../messaging/messages.js';
-import type { Incidents } from '../state/incidents.js';
-import type { RunningFirings } from '../state/running-firings.js';
 import { CopyDamaged } from '../stored/manifest.js';
-import type { Member } from '../stored/routing-table.js';
 import type { Answers, Obstacle, WhyRequest } from './requests.js';
 import { Effort } from './scans.js';
+import { isFree, MAX_CANDIDATES, MAX_LOOKS, unstoredIn } from './whereabouts.js';
 
-/** Tokens tried for each arc. */
-export const MAX_CANDIDATES = 100;
-/** Tokens looked at in all. */
-export const MAX_LOOKS = 3_000_000;
-const MAX_SHOWN = 10;
-/** In looks at a token: what it costs to try a candidate, and to look at a firing or an incident. */
+/** In looks at a token: what it costs to try a candidate. */
 const LOOKS_PER_TRY = 100;
-const LOOKS_PER_HOLDER = 4;
 
-type Candidate = Pick<Token, 'value' | 'at'> & { readonly id?: number };
+type Candidate = Pick<Token, 'value' | 'at'> & { readonly id?: number | undefined };
 
 /** A token on disk is a new object each time that it is read. One from another partition has no id. */
 const identityOf = (candidate: Candidate) => candidate.id ?? candidate;
@@ -48,63 +40,6 @@ export function* why(
   };
 }
 
-/** Where this partition's tokens with certain values are. */
-export function* whereabouts(
-  { marking, defaults }: Engine,
-  self: Member,
-  firings: RunningFirings,
-  incidents: Incidents,
-  place: PlaceModel,
-  { where, early }: { readonly where: Where; readonly early: boolean },
-): Sliced<Answers['whereabouts']> {
-  const found = { available: 0, delayed: 0, locked: 0, wakesAt: Infinity, samples: [] as Value[] };
-  const locked = new Set<number>();
-  const effort = new Effort();
-  const stoppedAt = yield* effort.scan(marking, place, where, 0, MAX_LOOKS, (token) => {
-    if (!fits(token.value, where)) return;
-    found[token.state === 'locked' || token.state === 'delayed' ? token.state : 'available']++;
-    if (token.state === 'locked') locked.add(token.id);
-    if (token.state === 'delayed') found.wakesAt = Math.min(found.wakesAt, token.at);
-    if (isFree(token, early) && found.samples.length < MAX_CANDIDATES) found.samples.push(token.value);
-  });
-  for (const value of unstoredIn(defaults, place, where)) found.available = found.samples.push(value);
-  const running: Answers['whereabouts']['holders'][number][] = [];
-  const faulty: typeof running = [];
-  if (locked.size > 0) {
-    yield* effort.each([...firings.all], LOOKS_PER_HOLDER, (firing) => {
-      if (!firing.finished && firing.taken.some(({ id }) => locked.has(id)))
-        running.push({
-          is: 'firing',
-          id: firings.idOf(firing),
-          transition: firing.transition.name,
-          ...(firing.isWaiting && { waiting: true }),
-        });
-      return running.length === MAX_SHOWN;
-    });
-    yield* effort.each(incidents.all(), LOOKS_PER_HOLDER, ({ id, tokens }) => {
-      if (tokens.some(([, token]) => locked.has(token)))
-        faulty.push({ is: 'incident', id: `${self.id}-${id}`, transition: null });
-      return faulty.length === MAX_SHOWN;
-    });
-  }
-  return { ...found, holders: [...running, ...faulty], partial: stoppedAt !== undefined };
-}
-
-/** A default token is there although it is not stored (S19). */
-function unstoredIn(defaults: Engine['defaults'], place: PlaceModel, where: Where): Value[] {
-  const [, key] = where.find(([field]) => field === place.key) ?? [];
-  try {
-    const value = key === undefined ? undefined : defaults?.unstored(place, key);
-    return value && fits(value, where) ? [value] : [];
-  } catch {
-    return [];
-  }
-}
-
-function isFree({ state }: Token, early: boolean): boolean {
-  return state !== 'locked' && (early || state !== 'delayed');
-}
-
 class Search {
   furthest: Obstacle | undefined;
   /** Of the binding that got furthest. */
@@ -116,12 +51,15 @@ class Search {
   private readonly values: Bound[number][] = [];
   private readonly matches = new Map<string, readonly Token[]>();
   private readonly effort = new Effort();
+  private readonly implied: readonly (Where | undefined)[];
 
   constructor(
     private readonly engine: Engine,
     private readonly transition: TransitionModel,
     private readonly request: WhyRequest,
-  ) {}
+  ) {
+    this.implied = request.pinned ? impliedBy(transition, request.pinned) : [];
+  }
 
   *passes(at: number): Sliced<boolean> {
     const step = this.transition.steps[at];
@@ -166,7 +104,10 @@ class Search {
     const where = this.whereOf(arc);
     const size = arc.count ? checkedCount(this.transition, arc, this.binding(), engine.limits) : 1;
     const tried = arc.count ? size : MAX_CANDIDATES;
-    const free = yield* this.candidates(arc, where, tried);
+    const pinned = this.pinnedAt(arc);
+    if (pinned && !fits(pinned.value, where)) return this.stop(at, { is: 'token', ...aboutArc(arc, where, 1) });
+    const others = pinned && !arc.count ? [] : yield* this.candidates(arc, where, tried);
+    const free = pinned ? [pinned, ...others] : others;
     const waitMs = arc.count?.kind === 'batch' ? arc.count.waitMs : arc.waitedMs;
     const wakesAt = oldestOf(free as Token[]) + (waitMs ?? Infinity);
     if ((free.length < size || arc.waitedMs !== undefined) && wakesAt > engine.now)
@@ -190,13 +131,15 @@ class Search {
   /** Names the first key that has no token. It tries only the first token of each. */
   private *bindKeys(at: number, arc: ArcModel): Sliced<boolean> {
     const list: Candidate[] = [];
+    const pinned = this.pinnedAt(arc);
     for (const key of checkedKeys(arc, this.binding())) {
       const where: Where = [[arc.place.key as string, key], ...this.whereOf(arc)];
-      const [first, second] = yield* this.candidates(arc, where, 1);
+      const [first, second] = pinned && fits(pinned.value, where) ? [pinned] : yield* this.candidates(arc, where, 1);
       if (!first) return this.stop(at, { is: 'arc', ...aboutArc(arc, where, 1) });
       if (second) this.complete = false;
       list.push(first);
     }
+    if (pinned && !list.includes(pinned)) return this.stop(at, { is: 'token', ...aboutArc(arc, [], 1) });
     this.chosen.push(list);
     this.values.push(list.map(({ value }) => value));
     if (yield* this.passes(at + 1)) return true;
@@ -210,7 +153,8 @@ class Search {
     const foreign = arc.remote
       ? this.request.elsewhere.filter(({ place, value }) => place === arc.place.id && fits(value, where))
       : [];
-    const bound = new Set(this.chosen.flat().map(identityOf));
+    const { pinned } = this.request;
+    const bound = new Set([...this.chosen.flat(), ...(pinned ? [pinned] : [])].map(identityOf));
     const here = yield* this.find(arc, where, bound.size + tried + 1);
     const unstored = unstoredIn(this.engine.defaults, arc.place, where).map((value) => ({ value, at: 0 }));
     return [...here, ...unstored, ...foreign].filter((each) => !bound.has(identityOf(each)));
@@ -222,7 +166,12 @@ class Search {
       ...(slot === key?.slot && this.request.key !== undefined ? [[key.field, this.request.key] as const] : []),
       ...joins.map(({ field, source }) => [field, valueAt(source, this.values)] as const),
       ...constants.map(({ field, value }) => [field, value] as const),
+      ...(this.implied[slot] ?? []),
     ];
+  }
+
+  private pinnedAt({ slot }: ArcModel): Candidate | undefined {
+    return this.request.pinned?.slot === slot ? this.request.pinned : undefined;
   }
 
   /** The first `most` tokens that the arc could bind, or that an `unless` arc would see. */
@@ -260,4 +209,17 @@ class Search {
 
 function aboutArc({ as, place, early, remote, use }: ArcModel, where: Where, need: number) {
   return { name: as, place: place.id, where, early, remote, need, part: use?.name };
+}
+
+/** By slot: the values that earlier arcs' tokens must have if the pinned token is to join them. */
+function impliedBy({ arcs }: TransitionModel, pinned: NonNullable<WhyRequest['pinned']>): (Where | undefined)[] {
+  const implied: [string, unknown][][] = [];
+  const follow = (slot: number, field: string, value: unknown) => {
+    const { source } = arcs[slot]?.joins.find((join) => join.field === field) ?? {};
+    if (!source) return;
+    implied[source.slot] = [...(implied[source.slot] ?? []), [source.field, value]];
+    follow(source.slot, source.field, value);
+  };
+  for (const { field } of arcs[pinned.slot]?.joins ?? []) follow(pinned.slot, field, pinned.value[field]);
+  return implied;
 }

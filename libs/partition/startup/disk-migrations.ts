@@ -13,6 +13,7 @@ import type { Checkpoints } from '../state/checkpoints.js';
 import type { Ledger } from '../state/ledger.js';
 import type { DurableState } from '../stored/durable-state.js';
 import { Fact } from '../stored/facts.js';
+import { ifAny } from '../stored/origin.js';
 import { migrated } from '../upgrade/migrated.js';
 
 /** What is left of a place that the code no longer has. */
@@ -83,7 +84,9 @@ export class DiskMigrations {
     if (!place || !old || !this.busy) return;
     const rows = old.take(most, checkpoints.stamp);
     ledger.record([Fact.Removed, place, rows.map(({ id }) => id)]);
-    const tokens = rows.map(({ value, at }) => migrated(model, [place, value, at, at > ledger.marking.now]));
+    const tokens = rows.map(({ value, at, origin }) =>
+      migrated(model, [place, value, at, at > ledger.marking.now, ...ifAny(origin)]),
+    );
     dispatch.relay({ is: 'return', tokens: tokens.filter((wire) => wire !== undefined) }, {});
     if (old.count === 0) this.places.delete(place);
   }

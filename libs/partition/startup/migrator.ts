@@ -14,6 +14,7 @@ import type { Incidents } from '../state/incidents.js';
 import type { Ledger } from '../state/ledger.js';
 import type { DurableState, StoredFiring } from '../stored/durable-state.js';
 import { Fact, type StoredBinding, type StoredIncident } from '../stored/facts.js';
+import { ifAny } from '../stored/origin.js';
 import type { WireToken } from '../stored/parcel.js';
 import type { Key } from '../stored/routing-table.js';
 import type { TransitionStructure } from '../stored/structure.js';
@@ -41,8 +42,8 @@ export class Migrator {
     const { model, ledger, dispatch, incidents, arrivals } = this;
     for (const place of this.oldPlaces().filter((id) => !this.durable.disk.tableOf(id))) {
       ledger.record([Fact.Migrated, place]);
-      yield* forEach(this.durable.takeTokensOf(place), ([, value, at]) => {
-        const wire = this.convert(place, value, at);
+      yield* forEach(this.durable.takeTokensOf(place), ([, value, at, origin]) => {
+        const wire = this.convert(place, value, at, origin);
         if (wire) dispatch.relay({ is: 'return', tokens: [wire] }, {});
       });
     }
@@ -155,11 +156,11 @@ export class Migrator {
 
   private convertStored(place: string, id: number): WireToken | undefined {
     const stored = this.durable.tokenOf(place, id);
-    return stored && this.convert(place, stored.value, stored.at);
+    return stored && this.convert(place, stored.value, stored.at, stored.origin);
   }
 
-  private convert(place: string, value: Value, at: number): WireToken | undefined {
-    return migrated(this.model, [place, value, at, at > this.ledger.marking.now]);
+  private convert(place: string, value: Value, at: number, origin?: string): WireToken | undefined {
+    return migrated(this.model, [place, value, at, at > this.ledger.marking.now, ...ifAny(origin)]);
   }
 
   private oldPlaces(): string[] {

@@ -11,6 +11,7 @@ import type { EffectError } from '../../net/transition-types.js';
 import { heldAfter, type Updated } from '../../net/updates.js';
 import type { Progress, StoredBinding } from '../stored/facts.js';
 import type { Key } from '../stored/routing-table.js';
+import type { Span } from './tracer.js';
 
 export const INTERRUPTED: EffectError = { kind: 'interrupted', message: 'The process stopped while the effect ran' };
 
@@ -68,6 +69,10 @@ export class Firing {
   progress: Progress | undefined = undefined;
   /** The memory that it is estimated to take while it runs. */
   bytes = 0;
+  /** These are only declared, so that they cost nothing unless history or tracing is on. `startedAt` is of its first try here. */
+  declare startedAt?: number | undefined;
+  declare span?: Span;
+  declare lastAttempt?: number;
 
   constructor(
     /** Unique in the partition. */
@@ -129,6 +134,11 @@ export class Firing {
 
   get attempt(): number {
     return this.progress?.attempt ?? 1;
+  }
+
+  /** As `attempt`, but it still holds once the last try has ended. */
+  get tries(): number {
+    return this.progress?.attempt ?? this.lastAttempt ?? 1;
   }
 
   /** Whether it is between two tries. */

@@ -3,7 +3,7 @@ import type { Token } from '../../engine/token.js';
 import { nameInId } from '../../net/compile/compile.js';
 import { PetrimeshError } from '../../net/errors.js';
 import type { TransitionModel, Value } from '../../net/model.js';
-import { revive, sizeOf } from '../../net/tokens/plain.js';
+import { revive } from '../../net/tokens/plain.js';
 import type { Directory } from '../routing/directory.js';
 import type { DurableState } from '../stored/durable-state.js';
 import { type AnyFact, Fact, type MovingIncident, type StoredIncident } from '../stored/facts.js';
@@ -118,28 +118,25 @@ export class Incidents {
     return incident.strays.filter(([, token]) => !dropped.has(token));
   }
 
-  list(limit: number, maxBytes: number): IncidentView[] {
+  get(id: number): StoredIncident | undefined {
+    return this.open.get(id);
+  }
+
+  viewOf(incident: StoredIncident): IncidentView {
     const { name: partition, id: self } = this.directory.self;
-    const views: IncidentView[] = [];
-    let bytes = 0;
-    for (const incident of this.open.values()) {
-      if (views.length === limit || bytes > maxBytes) break;
-      const locked = this.tokensOf(incident).map(({ place, id, value }) => [place.id, id, value] as const);
-      bytes += sizeOf([locked, incident.strays]);
-      views.push({
-        id: `${self}-${incident.id}`,
-        partition,
-        transition: incident.transition && nameInId(incident.transition),
-        message: incident.message,
-        at: Math.floor(incident.at),
-        tokens: [...locked, ...incident.strays].map(([place, id, value]) => ({
-          id: `${self}-${id}`,
-          place: this.directory.place(place)?.name ?? nameInId(place),
-          value,
-        })),
-      });
-    }
-    return views;
+    const locked = this.tokensOf(incident).map(({ place, id, value }) => [place.id, id, value] as const);
+    return {
+      id: `${self}-${incident.id}`,
+      partition,
+      transition: incident.transition && nameInId(incident.transition),
+      message: incident.message,
+      at: Math.floor(incident.at),
+      tokens: [...locked, ...incident.strays].map(([place, id, value]) => ({
+        id: `${self}-${id}`,
+        place: this.directory.place(place)?.name ?? nameInId(place),
+        value,
+      })),
+    };
   }
 
   *snapshot(): Generator<AnyFact> {
@@ -166,7 +163,7 @@ export class Incidents {
       this.halted.set(incident.id, incident.transition);
   }
 
-  private tokensOf(incident: StoredIncident): Token[] {
+  tokensOf(incident: StoredIncident): Token[] {
     return incident.tokens.flatMap(([placeId, id]) => {
       const place = this.directory.place(placeId);
       return (place && this.ledger.marking.stock(place).get(id)) ?? [];

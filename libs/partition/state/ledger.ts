@@ -9,6 +9,7 @@ import type { Result } from '../../net/transition-types.js';
 import { encode } from '../stored/codec.js';
 import type { DurableState } from '../stored/durable-state.js';
 import { type AnyFact, allows, Fact, type Phase } from '../stored/facts.js';
+import { ifAny } from '../stored/origin.js';
 import type { WireToken } from '../stored/parcel.js';
 import { PlaceDelta } from './place-delta.js';
 import { Work } from './work.js';
@@ -118,19 +119,19 @@ export class Ledger {
   }
 
   /** Returns nothing if the token went to an archive, or was absorbed by an equal one in a `unique` place (S6). */
-  put(place: PlaceModel, value: Value, at: number, tenure: Tenure = 'own'): Token | undefined {
+  put(place: PlaceModel, value: Value, at: number, tenure: Tenure = 'own', origin?: string): Token | undefined {
     if (place.archive && tenure === 'own') {
       this.archiving[place.index]?.push(value);
       return undefined;
     }
     if (this.marking.absorbs(place, value)) return undefined;
-    const token = this.putLocked(place, value, at, tenure);
+    const token = this.putLocked(place, value, at, tenure, origin);
     this.marking.unlock(token);
     return token;
   }
 
-  putLocked(place: PlaceModel, value: Value, at: number, tenure: Tenure): Token {
-    const token = new Token(this.nextToken++, place, value, at, tenure);
+  putLocked(place: PlaceModel, value: Value, at: number, tenure: Tenure, origin?: string): Token {
+    const token = new Token(this.nextToken++, place, value, at, tenure, origin);
     if (this.logged) this.deltas[place.index]?.put(token);
     this.marking.add(token);
     return token;
@@ -183,7 +184,8 @@ export class Ledger {
       yield* small;
       for (const tokens of stocks) {
         for (const token of tokens)
-          if (isToken(token)) yield [Fact.Put, token.place.index, token.id, token.value, token.at];
+          if (isToken(token))
+            yield [Fact.Put, token.place.index, token.id, token.value, token.at, ...ifAny(token.origin)];
       }
     })();
   }

@@ -1,6 +1,7 @@
 import type { Token } from '../../engine/token.js';
 import type { Value } from '../../net/model.js';
 import { type AnyFact, Fact } from '../stored/facts.js';
+import { originsOf } from '../stored/origin.js';
 
 /** What one step does to one place. A step is stored whole or not at all, so only its outcome is logged. */
 export class PlaceDelta {
@@ -41,6 +42,14 @@ export class PlaceDelta {
     this.removed = [];
     this.lastRemoved = undefined;
     if (staying.length + removed.length === 0) return undefined;
-    return [Fact.PlaceDelta, this.place, staying.map(({ id }) => id), values, staying.map(({ at }) => at), removed];
+    return [
+      Fact.PlaceDelta,
+      this.place,
+      staying.map(({ id }) => id),
+      values,
+      staying.map(({ at }) => at),
+      removed,
+      ...originsOf(staying),
+    ];
   }
 }

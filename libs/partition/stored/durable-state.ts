@@ -19,10 +19,13 @@ import {
   type StoredReceipt,
   type StoredRoute,
 } from './facts.js';
+import { HISTORY } from './history.js';
 import { RECEIPTS } from './manifest.js';
 import type { Parcel, Share } from './parcel.js';
 import { damaged, FIRST_FORMAT, unknownKind } from './records.js';
 import type { Structure, TransitionStructure } from './structure.js';
+
+export type StoredToken = [id: number, value: Value, at: number, origin: string | undefined];
 
 type FactOf<Kind extends Fact> = Extract<AnyFact, readonly [Kind, ...unknown[]]>;
 
@@ -38,7 +41,7 @@ export interface StoredFiring {
 
 /** Keeps the tokens in place of a `DurableState`. Each method returns false if the fact refers to what is not there. */
 export interface TokenKeeper {
-  put(place: string, id: number, value: Value | number, at: number): boolean;
+  put(place: string, id: number, value: Value | number, at: number, origin?: string | null): boolean;
   remove(place: string, id: number): boolean;
 }
 
@@ -94,13 +97,16 @@ export class DurableState {
         this.phase = fact[1];
         return true;
       case Fact.Put:
-        if (this.keeper) return this.keeper.put(this.placeId(fact[1]), fact[2], fact[3], fact[4]);
+        if (this.keeper) return this.keeper.put(this.placeId(fact[1]), fact[2], fact[3], fact[4], fact[5]);
         return this.tokens.get(this.placeId(fact[1]))?.set(fact[2], fact);
       case Fact.PlaceDelta:
         return this.change(fact);
       case Fact.Archive:
         this.archivings.push({ place: this.placeId(fact[1]), first: fact[2], count: fact[3], values: fact[4] });
         return this.archived.set(this.placeId(fact[1]), fact[2] + fact[3]);
+      case Fact.History:
+        this.archivings.push({ place: HISTORY, first: fact[1], count: 1, values: fact[2] });
+        return this.archived.set(HISTORY, fact[1] + 1);
       case Fact.Archived:
         return this.archived.set(this.placeId(fact[1]), fact[2]);
       case Fact.Start: {
@@ -178,21 +184,27 @@ export class DurableState {
 
   tokenOf(place: string, id: number): Row | undefined {
     const fact = this.tokens.get(place)?.get(id);
-    return fact ? { id, value: revive(fact[3]), at: fact[4] } : this.disk.rowOf(place, id);
+    return fact
+      ? { id, value: revive(fact[3]), at: fact[4], origin: fact[5] ?? undefined }
+      : this.disk.rowOf(place, id);
   }
 
   /** In order of arrival, and so those on disk first. */
-  *tokensOf(place: string): Generator<[id: number, value: Value, at: number]> {
+  *tokensOf(place: string): Generator<StoredToken> {
     yield* this.writtenTokensOf(place);
     yield* this.loggedTokensOf(place);
   }
 
-  *writtenTokensOf(place: string): Generator<[id: number, value: Value, at: number]> {
-    for (const listed of this.disk.rowsOf(place).from(0)) yield [listed.id, listed.read().value, listed.at];
+  *writtenTokensOf(place: string): Generator<StoredToken> {
+    for (const listed of this.disk.rowsOf(place).from(0)) {
+      const { id, value, at, origin } = listed.read();
+      yield [id, value, at, origin];
+    }
   }
 
-  *loggedTokensOf(place: string): Generator<[id: number, value: Value, at: number]> {
-    for (const [, , id, value, at] of this.tokens.get(place)?.values() ?? []) yield [id, revive(value), at];
+  *loggedTokensOf(place: string): Generator<StoredToken> {
+    for (const [, , id, value, at, origin] of this.tokens.get(place)?.values() ?? [])
+      yield [id, revive(value), at, origin ?? undefined];
   }
 
   /** The tokens that firings and incidents hold, as place id and token id. */
@@ -218,7 +230,7 @@ export class DurableState {
   }
 
   /** As `loggedTokensOf`, but forgets each, so that this state and the marking that is built from it do not both fill the heap. */
-  *takeTokensOf(place: string): Generator<[id: number, value: Value, at: number]> {
+  *takeTokensOf(place: string): Generator<StoredToken> {
     for (const token of this.loggedTokensOf(place)) {
       this.tokens.get(place)?.delete(token[0]);
       yield token;
@@ -233,18 +245,19 @@ export class DurableState {
     this.disk.vanished = [];
   }
 
-  private change([, place, ids, values, ats, removed]: FactOf<Fact.PlaceDelta>): boolean {
+  private change([, place, ids, values, ats, removed, origins]: FactOf<Fact.PlaceDelta>): boolean {
     const { id: placeId = '', tested } = this.structure?.places[place] ?? {};
     const { keeper } = this;
     if (keeper) {
-      const put = (id: number, i: number) => keeper.put(placeId, id, values[i] as Value | number, ats[i] as number);
+      const put = (id: number, i: number) =>
+        keeper.put(placeId, id, values[i] as Value | number, ats[i] as number, origins?.[i]);
       return ids.every(put) && removed.every((id) => keeper.remove(placeId, id));
     }
     const tokens = this.tokens.get(placeId);
     const put = (id: number, i: number) => {
       const given = values[i];
       const value = typeof given === 'number' ? tokens?.get(given)?.[3] : given;
-      return value && tokens?.set(id, [Fact.Put, place, id, value, ats[i] as number]);
+      return value && tokens?.set(id, [Fact.Put, place, id, value, ats[i] as number, origins?.[i]]);
     };
     return ids.every(put) && removed.every((id) => this.remove(placeId, id, tested));
   }

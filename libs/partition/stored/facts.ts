@@ -7,6 +7,7 @@ import type { Value } from '../../net/model.js';
 import type { Scalar } from '../../net/place.js';
 import type { EffectError } from '../../net/transition-types.js';
 import type { Manifest } from './manifest.js';
+import type { Origins } from './origin.js';
 import type { Parcel, Share, Ticket } from './parcel.js';
 import { FIRST_FORMAT } from './records.js';
 import type { Key, Layout } from './routing-table.js';
@@ -42,6 +43,7 @@ export enum Fact {
   Capture = 26,
   Disk = 27,
   Removed = 28,
+  History = 29,
 }
 
 /** The format that a kind of fact needs, where that is not the first. Older releases ignore elements that are added to a tuple. */
@@ -51,6 +53,7 @@ const FORMAT_OF_FACT: { readonly [Kind in Fact]?: number } = {
   [Fact.Capture]: 2,
   [Fact.Disk]: 2,
   [Fact.Removed]: 2,
+  [Fact.History]: 2,
 };
 
 export function allows(format: number, kind: Fact): boolean {
@@ -156,7 +159,7 @@ export type AnyFact =
   | readonly [Fact.Epoch, ownerEpoch: number, structure: Structure]
   | readonly [Fact.Counters, nextToken: number, nextFiring: number]
   | readonly [Fact.Phase, phase: Phase]
-  | readonly [Fact.Put, place: number, token: number, value: Value, at: number]
+  | readonly [Fact.Put, place: number, token: number, value: Value, at: number, origin?: string | null | undefined]
   /** Puts, as columns, and then removals. A number for a value is the id of a token that has it. */
   | readonly [
       Fact.PlaceDelta,
@@ -165,6 +168,7 @@ export type AnyFact =
       values: readonly (Value | number)[],
       ats: readonly number[],
       removed: readonly number[],
+      origins?: Origins,
     ]
   | readonly [Fact.Archive, place: number, first: number, count: number, values: Uint8Array]
   | readonly [Fact.Archived, place: number, count: number]
@@ -209,6 +213,8 @@ export type AnyFact =
   | readonly [Fact.Disk, manifest: Manifest]
   /** A migration has dealt with these tokens of a disk place that the structure no longer has. */
   | readonly [Fact.Removed, place: string, tokens: readonly number[]]
+  /** The history's batch of this number, encoded as a list of one. It goes to an archive: see `history.ts`. */
+  | readonly [Fact.History, number: number, batch: Uint8Array]
   /** An observer's note. Recovery passes over it. */
   | readonly [Fact.Note, note: unknown];
 
@@ -219,4 +225,6 @@ export interface Archiving {
   readonly count: number;
   /** The list of them, encoded once for the log and the archive. */
   readonly values: Uint8Array;
+  /** For history: what its index is to have, if that is at hand. */
+  readonly terms?: readonly number[];
 }

@@ -7,8 +7,9 @@
 import type { Progress } from '../../engine/disk/progress.js';
 import type { RunEntry } from '../../engine/disk/runs.js';
 import type { TableLayout } from '../../engine/disk/table-layout.js';
-import type { TableReader } from '../../engine/disk/written-rows.js';
+import type { Row, TableReader } from '../../engine/disk/written-rows.js';
 import type { Value } from '../../net/model.js';
+import type { Origins } from './origin.js';
 
 /** Stands for a place's id, in the table of idempotency keys. Each row is a receipt, with its expiry for its time. */
 export const RECEIPTS = '\nreceipts';
@@ -58,7 +59,17 @@ export type Piece = readonly [
   values: readonly Value[],
   removed: readonly number[],
   moved: boolean,
+  origins?: Origins,
 ];
+
+export function rowsIn([, ids, ats, values, , , origins]: Piece): Row[] {
+  return ids.map((id, i) => ({
+    id,
+    at: ats[i] as number,
+    value: values[i] as Value,
+    origin: origins?.[i] ?? undefined,
+  }));
+}
 
 /** The local copy cannot be read, and has been erased. The partition must be opened again, which rebuilds it. */
 export class CopyDamaged extends Error {}

@@ -5,7 +5,7 @@ import type { Value } from '../../net/model.js';
 import type { Placing } from '../../net/tokens/colour.js';
 
 /** A token outside any marking. `at` is when it became or becomes available, by the sender's clock. */
-export type WireToken = readonly [place: string, value: Value, at: number, delayed: boolean];
+export type WireToken = readonly [place: string, value: Value, at: number, delayed: boolean, origin?: string];
 
 /**
  * Tokens that travel together and land in one step. A `put` holds one firing's puts (S7), or a put from outside.
@@ -35,12 +35,13 @@ export interface Parcel {
   readonly body: Uint8Array;
 }
 
-export function wirePlacing({ place, value, delayMs }: Placing, now: number): WireToken {
-  return [place.id, value, now + delayMs, delayMs > 0];
+export function wirePlacing({ place, value, delayMs, origin }: Placing, now: number): WireToken {
+  const at = now + delayMs;
+  return origin === undefined ? [place.id, value, at, delayMs > 0] : [place.id, value, at, delayMs > 0, origin];
 }
 
-export function wireToken({ place, value, at }: Token, now: number): WireToken {
-  return [place.id, value, at, at > now];
+export function wireToken({ place, value, at, origin }: Token, now: number): WireToken {
+  return origin === undefined ? [place.id, value, at, at > now] : [place.id, value, at, at > now, origin];
 }
 
 /** A token that was available when it left is available when it arrives, even by a slower clock. */

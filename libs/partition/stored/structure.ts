@@ -22,6 +22,10 @@ export interface PlaceStructure {
   readonly subnet?: string;
   /** Given for inputs and outputs, which other nets may import. */
   readonly colour: ColourShape | null;
+  /** By field: the JSON types that it may have, where those are known. 0.1.0 leaves these two out. */
+  readonly types?: readonly (readonly [field: string, types: readonly string[]])[];
+  /** Given for an input: its colour's JSON Schema, as text. */
+  readonly schema?: string;
 }
 
 export interface TransitionStructure {
@@ -66,6 +70,10 @@ export function structureOf(model: Model): Structure {
       ...(place.defaults && { hasDefault: true as const }),
       ...(place.subnet !== undefined && { subnet: place.subnet }),
       colour: place.input || place.output ? shapeOfColour(place.colour) : null,
+      types: (shapeOfColour(place.colour)?.fields ?? []).flatMap(({ name, type, types = type ? [type] : undefined }) =>
+        types ? [[name, types] as const] : [],
+      ),
+      ...(place.input && { schema: JSON.stringify(jsonSchemaOf(place.colour)) }),
     })),
     transitions: model.transitions.map(structureOfTransition),
   };

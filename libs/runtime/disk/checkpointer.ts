@@ -11,7 +11,6 @@
  */
 
 import { isPetrimeshError } from '../../net/errors.js';
-import type { Value } from '../../net/model.js';
 import type { Capture, Checkpoints } from '../../partition/state/checkpoints.js';
 import { decode } from '../../partition/stored/codec.js';
 import {
@@ -19,6 +18,7 @@ import {
   type Piece,
   type Position,
   RECEIPTS,
+  rowsIn,
   type Segment,
   type StoredTable,
 } from '../../partition/stored/manifest.js';
@@ -167,14 +167,11 @@ export class Checkpointer {
     if (goal <= 0) return dropped;
     const removed = new Map(capture.tables.map(({ place, removed }) => [place, new Set(removed)]));
     for await (const [payload, end] of readPieces(stream, segments)) {
-      const [number, ids, ats, values] = decode<Piece>(payload);
+      const old = decode<Piece>(payload);
+      const [number, ids] = old;
       const place = tables.find((table) => table.number === number)?.place;
       const present = place === undefined ? undefined : this.copy.table(number).present(ids);
-      const added = ids.flatMap((id, i) =>
-        present?.has(id) && !removed.get(place as string)?.has(id)
-          ? { id, at: ats[i] as number, value: values[i] as Value }
-          : [],
-      );
+      const added = rowsIn(old).filter(({ id }) => present?.has(id) && !removed.get(place as string)?.has(id));
       for (const piece of piecesOf(number, { added, removed: [] }, true))
         if (!(await append(piece, true))) return undefined;
       const passed = segments.filter(([, last]) => last <= end[0]);

@@ -100,7 +100,7 @@ export class CopyTable implements TableReader {
     const byId: KeyValue[] = [];
     const others: KeyValue[] = [];
     for (const row of rows) {
-      const value = encodeRow(row.value);
+      const value = encodeRow(row.origin === undefined ? row.value : [row.value, row.origin]);
       const isCovered = state.layout.covering && value.length <= MAX_COVERED_BYTES;
       byId.push([this.rowKeyOf(row.id), entryOf(row, value)]);
       for (const key of this.indexKeysOf(row)) others.push([key, entryOf(row, isCovered ? value : undefined)]);
@@ -218,5 +218,9 @@ function headOf(bytes: Uint8Array): Pick<Row, 'id' | 'at'> {
 
 function rowOf(bytes: Uint8Array): Row {
   const { id, at } = headOf(bytes);
-  return { id, at, value: revive(decodeRow<Value>(bytes.subarray(VALUE_AT))) };
+  // A token is never a list.
+  const stored = decodeRow<Value | [Value, string]>(bytes.subarray(VALUE_AT));
+  return Array.isArray(stored)
+    ? { id, at, value: revive(stored[0]), origin: stored[1] }
+    : { id, at, value: revive(stored) };
 }

@@ -5,9 +5,8 @@ import type { ProgressUpdate } from '../../engine/disk/progress.js';
 import type { TableLayout } from '../../engine/disk/table-layout.js';
 import type { Cursor } from '../../engine/disk/written-rows.js';
 import { unhandled } from '../../net/errors.js';
-import type { Value } from '../../net/model.js';
 import { decode, encode } from '../../partition/stored/codec.js';
-import { type Piece, type Position, RECEIPTS } from '../../partition/stored/manifest.js';
+import { type Piece, type Position, RECEIPTS, rowsIn } from '../../partition/stored/manifest.js';
 import { CopyTable, type TableState } from './copy-table.js';
 import { type KeyValue, type OrderedStore, RESERVED_BYTES } from './ordered-store.js';
 
@@ -89,11 +88,12 @@ function setTables(state: CopyState, { tables, now }: Extract<Write, { is: 'tabl
   }
 }
 
-function applyPiece(state: CopyState, [number, ids, ats, values, removed, moved]: Piece, tableOf: TableOf): void {
+function applyPiece(state: CopyState, piece: Piece, tableOf: TableOf): void {
+  const [number, ids, , , removed, moved] = piece;
   if (!state.tables[number]) return;
   const table = tableOf(number);
   const present = moved ? table.present(ids) : undefined;
-  const rows = ids.map((id, i) => ({ id, at: ats[i] as number, value: values[i] as Value }));
+  const rows = rowsIn(piece);
   table.add(present ? rows.filter(({ id }) => !present.has(id)) : rows);
   table.remove(removed);
 }

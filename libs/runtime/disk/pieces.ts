@@ -5,6 +5,7 @@ import { sizeOf } from '../../net/tokens/plain.js';
 import { encode } from '../../partition/stored/codec.js';
 import type { DurableState } from '../../partition/stored/durable-state.js';
 import type { Manifest, Piece, Position, Segment } from '../../partition/stored/manifest.js';
+import { originsOf } from '../../partition/stored/origin.js';
 import { damaged } from '../../partition/stored/records.js';
 import type { Stream } from '../storage/stream.js';
 import { Reader, type Writer } from '../storage/writer.js';
@@ -31,6 +32,7 @@ export function* piecesOf(table: number, { added, removed }: TableChanges, moved
       rows.map(({ value }) => value),
       [],
       moved,
+      ...originsOf(rows),
     ] satisfies Piece);
     rows = [];
     bytes = 0;

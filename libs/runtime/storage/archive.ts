@@ -5,18 +5,20 @@
  *
  * Under a retention each payload begins with the time, which also tells a reader that what came before may be gone.
  */
-import type { Value } from '../../net/model.js';
-import { revive } from '../../net/tokens/plain.js';
-import { decodeAll, encode } from '../../partition/stored/codec.js';
+import { encode } from '../../partition/stored/codec.js';
 import type { Archiving } from '../../partition/stored/facts.js';
-import { Assembler, damaged, frame, partsOf, unframe } from '../../partition/stored/records.js';
+import { HISTORY } from '../../partition/stored/history.js';
+import { damaged, frame, partsOf } from '../../partition/stored/records.js';
 import type { Retrier } from '../retrier.js';
+import { archivedCount, type Payload, payloadsOf } from './archive-reader.js';
 import type { Stream } from './stream.js';
 
 /** Tokens are gathered for this long, so that many share a record. The log has them meanwhile. */
 const GATHER_MS = 100;
 const MAX_EXPIRY_WAIT_MS = 60_000;
 const RECORD_BYTES = 256 * 1024;
+/** A query of the history reads a whole record for each entry that it finds. */
+const HISTORY_RECORD_BYTES = 32 * 1024;
 
 /** How often an archive with this `keep` is looked at. */
 export function expiryIntervalOf(keepMs: number): number {
@@ -26,6 +28,8 @@ export function expiryIntervalOf(keepMs: number): number {
 export class Archiver {
   /** What waits to be stored. */
   bytes = 0;
+  /** Called for each record of the history that it has stored. */
+  onHistory: (sequence: number, items: readonly Archiving[]) => void = () => {};
   private readonly waiting = new Map<string, Archiving[]>();
   /** What the stream is known to hold. Forgotten whenever an append is refused. */
   private known: { last: number; counts: Map<string, number> } | undefined;
@@ -93,7 +97,16 @@ export class Archiver {
 
   /** For a copy of an archive whose first tokens have expired. */
   skip(place: string, count: number): Promise<void> {
-    this.flushed = this.flush().then(() => this.append(place, [], count, true));
+    this.flushed = this.flush().then(async () => void (await this.append(place, [], count, true)));
+    return this.flushed;
+  }
+
+  /** Appends a list that belongs to no archive. It takes its turn, since the stream has one fence. */
+  addRecord(topic: string, values: readonly unknown[]): Promise<void> {
+    this.flushed = this.flushed.then(async () => {
+      this.known?.counts.set(topic, 0);
+      while (!(await this.append(topic, [encode(values)], 0)));
+    });
     return this.flushed;
   }
 
@@ -111,28 +124,32 @@ export class Archiver {
       parts.push(item.values);
       size += item.values.length;
       total += item.count;
-      if (size >= RECORD_BYTES) break;
+      if (size >= (place === HISTORY ? HISTORY_RECORD_BYTES : RECORD_BYTES)) break;
     }
-    await this.append(place, parts, total);
+    const sequence = await this.append(place, parts, total);
+    if (sequence && place === HISTORY) this.onHistory(sequence, queue.slice(0, parts.length));
   }
 
+  /** Returns the number of its first record, or undefined if another writer got in between. */
   private async append(
     place: string,
     parts: readonly Uint8Array[],
     total: number,
     dated = this.expires(place),
-  ): Promise<void> {
+  ): Promise<number | undefined> {
     const count = await this.knownCount(place);
     const known = this.known as NonNullable<typeof this.known>;
+    const sequence = known.last + 1;
     const payload = Buffer.concat(dated ? [encode(this.retrier.clock.now()), ...parts] : parts);
     for (const part of partsOf(payload, this.stream.recordBytes)) {
       const record = frame(this.writerId, { ...part, mark: part.last ? total : count });
       if (!(await this.stream.append(place, record, known.last++))) {
         this.known = undefined;
-        return;
+        return undefined;
       }
     }
     known.counts.set(place, total);
+    return sequence;
   }
 
   private async knownCount(place: string): Promise<number> {
@@ -140,60 +157,4 @@ export class Archiver {
     const { counts } = this.known;
     return counts.get(place) ?? (counts.set(place, await archivedCount(this.stream, place)).get(place) as number);
   }
-}
-
-/** How many tokens the place's archive has been given. */
-export async function archivedCount(stream: Stream, place: string): Promise<number> {
-  const stored = await stream.latest(place);
-  return stored ? unframe(stored.record, `Record ${stored.sequence} of ${stream.name}`).mark : 0;
-}
-
-export interface Archived {
-  /** Its number in the place and partition, from 0. */
-  readonly index: number;
-  readonly value: Value;
-  /** A record from which to read to find it again. */
-  readonly sequence: number;
-}
-
-/** Lists one place's archive from the record `from`, leaving out the tokens numbered below `least`. */
-export async function* readArchive(stream: Stream, place: string, from = 1, least = 0): AsyncGenerator<Archived> {
-  let index = least;
-  for await (const { sequence, count, values, storedAt } of payloadsOf(stream, place, from)) {
-    const first = count - values.length;
-    if (first > index && storedAt === undefined)
-      throw damaged(`${first - index} token(s) are missing before record ${sequence} of ${stream.name}`);
-    for (index = Math.max(index, first); index < count; index++)
-      yield { index, value: revive(values[index - first] as Value), sequence };
-  }
-}
-
-interface Payload {
-  readonly sequence: number;
-  /** How many tokens the place has had, these included. */
-  readonly count: number;
-  readonly values: readonly Value[];
-  readonly storedAt: number | undefined;
-}
-
-export async function* payloadsOf(stream: Stream, place: string, from: number): AsyncGenerator<Payload> {
-  const assembler = new Assembler();
-  let sequence = from;
-  for (let page = await stream.read(from, place); page.length > 0; ) {
-    for (const stored of page) {
-      const where = `Record ${stored.sequence} of ${stream.name}`;
-      const part = unframe(stored.record, where);
-      if (part.part === 0) sequence = stored.sequence;
-      const payload = assembler.add(part, where);
-      if (!payload) continue;
-      yield { sequence, count: part.mark, ...decodePayload(payload) };
-    }
-    page = await stream.read((page.at(-1)?.sequence ?? 0) + 1, place);
-  }
-}
-
-export function decodePayload(payload: Uint8Array): Pick<Payload, 'values' | 'storedAt'> {
-  const items = decodeAll<Value[] | number>(payload);
-  const storedAt = typeof items[0] === 'number' ? (items.shift() as number) : undefined;
-  return { values: (items as Value[][]).flat(), storedAt };
 }

@@ -21,7 +21,7 @@ import { LocalCopy, type OpenStore } from '../disk/local-copy.js';
 import type { Environment } from '../environment.js';
 import type { Retrier } from '../retrier.js';
 import { Slicer } from '../slicer.js';
-import { archivedCount } from './archive.js';
+import { archivedCount } from './archive-reader.js';
 import { type Replayed, readSnapshot, stepsIn } from './replay.js';
 import { relayed, type Streams } from './stream.js';
 

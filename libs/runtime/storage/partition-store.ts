@@ -3,11 +3,13 @@ import type { Replica } from '../../partition/replica.js';
 import { copyOf, type Histogram, newHistogram } from '../../partition/state/histogram.js';
 import type { Work } from '../../partition/state/work.js';
 import type { Archiving } from '../../partition/stored/facts.js';
+import { HISTORY } from '../../partition/stored/history.js';
 import { damaged } from '../../partition/stored/records.js';
 import type { Member, RoutingTable } from '../../partition/stored/routing-table.js';
 import { steadyTime } from '../clock.js';
 import { Checkpointer } from '../disk/checkpointer.js';
 import type { Environment } from '../environment.js';
+import { Indexer } from '../history/indexer.js';
 import type { Retrier } from '../retrier.js';
 import { Archiver } from './archive.js';
 import { Committer, type CommitterHost, type Proof } from './committer.js';
@@ -34,6 +36,8 @@ export interface TakeOptions {
 /** What one owner writes: the log with its snapshots, and the archive. Every call is retried until it works. */
 export class PartitionStore {
   readonly archiver: Archiver;
+  /** Given while history is on. */
+  readonly indexer: Indexer | undefined;
   /** Undefined where the backend keeps no logs. */
   private journal: Journal | undefined;
   private committer: Committer | undefined;
@@ -56,8 +60,16 @@ export class PartitionStore {
     this.streams = { log: retried(log), snapshots: retried(snapshots), archive: retried(archive) };
     this.writerId = environment.newId();
     const expires = (id: string) =>
-      environment.model.places.some((place) => place.id === id && place.keepMs !== undefined);
+      id === HISTORY || environment.model.places.some((place) => place.id === id && place.keepMs !== undefined);
     this.archiver = new Archiver(this.streams.archive.stream, this.writerId, retrier, host.background, expires);
+    if (environment.limits.historyMs > 0)
+      this.indexer = new Indexer(
+        this.streams.archive.stream,
+        this.archiver,
+        retrier,
+        host.background,
+        environment.segmentRecords,
+      );
   }
 
   /** Makes the caller the partition's owner, and returns the stored state. Code that cannot run it deposes nobody. */
@@ -87,6 +99,7 @@ export class PartitionStore {
   start(archivings: readonly Archiving[]): void {
     for (const { id, keepMs } of this.environment.model.places)
       if (keepMs !== undefined) this.host.background(this.archiver.retain(id, keepMs));
+    this.indexer?.start(this.environment.limits.historyMs);
     for (const archiving of archivings) this.archiver.add(archiving);
   }
 

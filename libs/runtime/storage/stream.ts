@@ -23,8 +23,8 @@ export interface Stream {
   append(topic: string, record: Uint8Array, after: number, puts?: readonly number[]): Promise<boolean>;
   /** The number of the last record ever appended, trimmed or not. */
   last(): Promise<number>;
-  /** Some of the records from `from` on, in order and with none left out. None at the end. */
-  read(from: number, topic?: string): Promise<Stored[]>;
+  /** Some of the records from `from` on, in order and with none left out. None at the end. A caller that needs no more than `most` says so. */
+  read(from: number, topic?: string, most?: number): Promise<Stored[]>;
   latest(topic: string): Promise<Stored | undefined>;
   /** Drops the records before `before`, or only those of one topic. */
   trim(before: number, topic?: string): Promise<void>;
@@ -42,7 +42,7 @@ export function relayed(stream: Stream, relay: <T>(operation: () => Promise<T>) 
     },
     append: (topic, record, after, puts) => relay(() => stream.append(topic, record, after, puts)),
     last: () => relay(() => stream.last()),
-    read: (from, topic) => relay(() => stream.read(from, topic)),
+    read: (from, topic, most) => relay(() => stream.read(from, topic, most)),
     latest: (topic) => relay(() => stream.latest(topic)),
     trim: (before, topic) => relay(() => stream.trim(before, topic)),
   };

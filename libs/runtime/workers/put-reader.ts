@@ -42,6 +42,10 @@ export class PutReader {
     this.colours = new Colours(environment.limits);
   }
 
+  private get followsTraces(): boolean {
+    return this.environment.tracer !== undefined || this.environment.limits.historyMs > 0;
+  }
+
   /** Ends once the retrier is stopped, perhaps by throwing. */
   async run(): Promise<void> {
     const { queue, owner, retrier } = this;
@@ -79,6 +83,11 @@ export class PutReader {
         continue;
       }
       const batch = batches.get(place) ?? { puts: [], tokens: [], delays: [] };
+      // A request has one trace.
+      if (batch.puts[0] && this.followsTraces && batch.puts[0].traceparent !== put.traceparent) {
+        ended.add(put.place);
+        continue;
+      }
       batches.set(place, batch);
       batch.puts.push(put);
       for (const token of tokens) batch.delays[batch.tokens.push(token) - 1] = put.delayMs;
@@ -91,7 +100,16 @@ export class PutReader {
   private async put({ id, name }: PlaceModel, { puts, tokens, delays }: Batch): Promise<void> {
     try {
       const queued = puts.map((put) => put.id);
-      await this.owner.ask({ is: 'put', place: id, tokens, delays: delays.some(Boolean) ? delays : undefined, queued });
+      const traceparent = puts[0]?.traceparent ?? undefined;
+      await this.owner.ask({
+        is: 'put',
+        place: id,
+        tokens,
+        delays: delays.some(Boolean) ? delays : undefined,
+        queued,
+        by: 'SQL',
+        traceparent,
+      });
       this.refused.delete(name);
     } catch (error) {
       if (!isPetrimeshError(error)) throw error;

@@ -1,6 +1,8 @@
+import { HISTORY } from '../../partition/stored/history.js';
 import type { Member } from '../../partition/stored/routing-table.js';
 import { steadyTime } from '../clock.js';
 import type { Environment } from '../environment.js';
+import { expireHistory } from '../history/indexer.js';
 import type { Retrier } from '../retrier.js';
 import { Archiver, expiryIntervalOf } from '../storage/archive.js';
 import { RetriedStream } from '../storage/retried-stream.js';
@@ -21,13 +23,15 @@ export class RemovedArchives {
   ) {}
 
   async expire(removed: readonly Member[]): Promise<void> {
-    const { backend, clock, model, newId } = this.environment;
-    for (const { id, keepMs } of model.places) {
+    const { backend, clock, model, limits, newId } = this.environment;
+    for (const { id, keepMs } of [...model.places, { id: HISTORY, keepMs: limits.historyMs || undefined }]) {
       if (keepMs === undefined || steadyTime(clock) < (this.due.get(id) ?? 0)) continue;
       this.due.set(id, steadyTime(clock) + expiryIntervalOf(keepMs));
       for (const member of removed) {
         const { stream } = new RetriedStream(backend.streams(member).archive, this.retrier, ignore);
-        await new Archiver(stream, newId(), this.retrier, ignore, () => true).expire(id, clock.now() - keepMs);
+        const archiver = new Archiver(stream, newId(), this.retrier, ignore, () => true);
+        const cutoff = clock.now() - keepMs;
+        await (id === HISTORY ? expireHistory(stream, archiver, cutoff) : archiver.expire(id, cutoff));
       }
     }
   }

@@ -101,6 +101,7 @@ export class RoutingWatcher {
     const report = await owner.ask({ is: 'report' });
     if (report.status !== 'finished') return false;
     await owner.ask({ is: 'flush' });
+    await owner.store.indexer?.storeAll();
     // It runs again only when new mail arrives, and none could arrive in an inbox that was left full.
     await inbox.trim();
     // The first time, its log still holds all that it has handed over.

@@ -11,6 +11,7 @@ import { DEMO_WEB, startWeb } from '../demo/web.js';
 import { crawl } from './crawl.js';
 
 const PACE = { delay: 100, backoff: 250 };
+const HISTORY_MS = 86_400_000;
 const OUT_FOLDER = '.petrimesh';
 
 /** The web gets new ports each time, so its crawl is never resumed and its state is thrown away. */
@@ -37,7 +38,12 @@ export async function demo(flags: SessionFlags): Promise<void> {
     );
     const out = join(OUT_FOLDER, 'demo.jsonl');
     const data = flags.data ?? join(scratch, 'data');
-    await crawl(web.seeds, { ...flags, ...PACE, partitions, proxies, out, data, allowPrivate: true }, log, signal);
+    await crawl(
+      web.seeds,
+      { history: HISTORY_MS, ...flags, ...PACE, partitions, proxies, out, data, allowPrivate: true },
+      log,
+      signal,
+    );
     if (!flags.json) log.info({}, 'Each host has one dead link and one broken page, so those failures are expected.');
   } finally {
     await web.close();

@@ -2,7 +2,7 @@
 import { type Command, Option } from 'commander';
 import { addCommand, flags, repeatable, wholeNumber } from '../../../command/flags.js';
 
-const key = () => new Option('--key <key>', 'read as JSON, or else as a plain string');
+const key = () => new Option('--key <key>', 'read as JSON, unless the colour has a string there or it is no JSON');
 const filter = () => [key(), repeatable('--where <field=value>', 'only tokens with that value')];
 const limit = () =>
   new Option('--limit <n>', 'at most so many, up to 1000 (default: 100)').argParser(wholeNumber(1, 1000));
@@ -17,9 +17,18 @@ export function addOperatingCommands(root: Command): void {
   remote('marking', "a running net's status, and its counts of tokens", [
     new Option('--partition <name>', "that one's counts, by state"),
   ]).action(async (given) => (await operate()).marking(given));
-  remote('why <transition>', 'what keeps a transition from firing', [key()]).action(async (name, given) =>
-    (await operate()).why(name, given),
-  );
+  remote('why <transition>', 'what keeps a transition from firing', [
+    key(),
+    new Option('--token-id <id>', 'ask about that token alone; `petrimesh tokens` lists ids'),
+  ]).action(async (name, given) => (await operate()).why(name, given));
+  remote('history [key]', 'what has happened to a key, or to tokens with some value, the oldest first', [
+    ...filter(),
+    new Option('--value <value>', 'only tokens with that value in any field'),
+    new Option('--firing <id>', 'only that entry, such as the one that made a token'),
+    new Option('--caused-by <id>', 'only those that took what that entry put'),
+    limit(),
+    new Option('--cursor <cursor>', 'go on from an earlier page'),
+  ]).action(async (key, given) => (await import('./history.js')).history({ key, ...given }));
   for (const [name, paused] of Object.entries({ pause: true, resume: false }))
     remote(name, `${name} the net, a transition or a key`, [transition(), key()]).action(async (given) =>
       (await operate()).pause(given, paused),

@@ -1,7 +1,7 @@
 /** `marking`, `why`, `pause`, `resume`, `incidents` and `firings`. */
 import type { FormatView } from '../../../../libs/admin/client/format.js';
 import type { MarkingSummary } from '../../../../libs/admin/client/marking-view.js';
-import type { NetClient } from '../../../../libs/admin/client/net-client.js';
+import type { NetClient, Paused } from '../../../../libs/admin/client/net-client.js';
 import type { Why } from '../../../../libs/admin/client/why.js';
 import { queryOf, segment } from '../../../client/http.js';
 import { printable } from '../../../command/logger.js';
@@ -10,6 +10,7 @@ import { brief, columns, counted, countTable, figure, list, sections } from '../
 
 interface Flags extends RemoteFlags {
   readonly key?: string;
+  readonly tokenId?: string;
   readonly transition?: string;
   readonly partition?: string;
   readonly limit?: number;
@@ -59,7 +60,10 @@ function nameOf({ transition, key }: { transition?: string | null | undefined; k
 }
 
 export async function why(transition: string, flags: Flags): Promise<void> {
-  const found = await (await Remote.open(flags)).call<Why>('GET', `/why${queryOf({ transition, key: flags.key })}`);
+  const found = await (await Remote.open(flags)).call<Why>(
+    'GET',
+    `/why${queryOf({ transition, key: flags.key, token: flags.tokenId })}`,
+  );
   const reasons = found.reasons.flatMap(({ text, holders = [] }) => [
     text,
     ...holders.map(
@@ -86,9 +90,18 @@ export async function why(transition: string, flags: Flags): Promise<void> {
 export async function pause(flags: Flags, paused: boolean): Promise<void> {
   const { transition, key } = flags;
   const remote = await Remote.open(flags);
-  const done = await remote.call(paused ? 'PUT' : 'DELETE', `/pauses${queryOf({ transition, key })}`);
+  const done = await remote.call<Paused>(paused ? 'PUT' : 'DELETE', `/pauses${queryOf({ transition, key })}`);
   const { pauses } = await remote.call<{ pauses: AnswerOf<'pauses'> }>('GET', '/pauses');
-  print(flags, done, () => list('Paused now:', pauses.map(nameOf)) || 'Nothing is paused now.');
+  const subject = nameOf({ transition, key: done.key });
+  const unchanged = paused
+    ? `It was paused already: ${subject}.`
+    : `Nothing was lifted: there is no pause of just ${subject}.`;
+  print(flags, done, () =>
+    sections(
+      done.changed === false ? printable(unchanged) : null,
+      list('Paused now:', pauses.map(nameOf)) || 'Nothing is paused now.',
+    ),
+  );
 }
 
 export async function incidents(flags: Flags): Promise<void> {

@@ -31,6 +31,7 @@ export function addServingCommands(root: Command): void {
     ),
     flag('--disk-dir <folder>', 'where to keep the local copy of disk places (default: ~/.cache/petrimesh/disk)'),
     flags.grace(),
+    flags.history(),
     flag('--health-port <number>', 'serve /healthz and /readyz there', wholeNumber(1, 65_535)),
     flag('--host <address>', 'the address for that').default('127.0.0.1'),
     ...flags.common(),

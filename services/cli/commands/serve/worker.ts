@@ -22,6 +22,7 @@ import { environmentOf, setUp } from '../../../worker/hosting.js';
 import { hostLimits } from '../../../worker/memory-limit.js';
 import { serveProbes } from '../../../worker/probes.js';
 import { checkNamesStore } from '../../../worker/shared-store.js';
+import { startTracing } from '../../../worker/tracing.js';
 import type { WorkerMessage } from '../../../worker/worker-processes.js';
 
 interface WorkerFlags extends CommonFlags, NetFlags, StoreFlags {
@@ -68,13 +69,15 @@ async function work(file: string, flags: WorkerFlags, notify: (message: 'owning'
   // Early, since a container's first process ignores a signal that it has no handler for.
   const signal = stopSignal();
   const loaded = await loadNet(file, flags);
+  // After the net's code has been loaded, since that may register an SDK of its own.
+  const tracing = await startTracing();
   const log = newLogger(flags).child({ net: loaded.model.name, partition });
   surviveStrayRejections(log);
   limitHeapGrowthFor(loaded.model);
   let readiness = (): Promise<string> => Promise.reject(new Error('It is connecting to its store.'));
   if (flags.healthPort && !isSupervised()) await serveProbes(flags.host, flags.healthPort, () => readiness());
   const backend = await connectTo(flags, `petrimesh worker ${partition}`, limits, log, signal);
-  const hosting = { ...loaded, limits, log, diskFolder: flags.diskDir, watchdog: startWatchdog(flags, log) };
+  const hosting = { ...loaded, limits, log, diskFolder: flags.diskDir, watchdog: startWatchdog(flags, log), tracing };
   const environment = environmentOf(hosting, backend, { ...backend.timing, leaseMs });
   const running = new Worker(environment, {
     partition,

@@ -15,6 +15,7 @@ import { openSqliteStore, SQLITE_FILE } from '../../../../libs/backends/sqlite/s
 import { finish } from '../../../../libs/engine/slices.js';
 import { quoted } from '../../../../libs/net/checks.js';
 import { isPetrimeshError, messageOf, PetrimeshError, unhandled } from '../../../../libs/net/errors.js';
+import { HISTORY } from '../../../../libs/partition/stored/history.js';
 import { FromLaterRelease } from '../../../../libs/partition/stored/records.js';
 import { changesOfInitial, hashInitial } from '../../../../libs/partition/upgrade/initial.js';
 import { survey } from '../../../../libs/partition/upgrade/survey.js';
@@ -75,7 +76,7 @@ export class BackupSummary {
         this.tokens += item.tokens.length;
         break;
       case 'archive':
-        this.archived += item.values.length;
+        if (item.place !== HISTORY) this.archived += item.values.length;
         break;
       case 'firing':
         this.firings++;

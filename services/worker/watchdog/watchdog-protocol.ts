@@ -1,5 +1,5 @@
 /** What the watchdog's two threads share. It imports no code, so that the thread starts quickly. */
-import type { StoreOptions } from './shared-store.js';
+import type { StoreOptions } from '../shared-store.js';
 
 export const TICK_MS = 50;
 

@@ -4,8 +4,8 @@
  */
 
 import { Worker } from 'node:worker_threads';
-import { messageOf } from '../../libs/net/errors.js';
-import type { LeaseKeeper, Log } from '../../libs/runtime/environment.js';
+import { messageOf } from '../../../libs/net/errors.js';
+import type { LeaseKeeper, Log } from '../../../libs/runtime/environment.js';
 import { Cell, type LeaseMessage, TICK_MS, type WatchdogData, type WatchdogMessage } from './watchdog-protocol.js';
 
 export interface WatchdogOptions extends Omit<WatchdogData, 'cells'> {

@@ -1,11 +1,11 @@
 /** The watchdog's own way to the store. It is a file of its own, since the thread must start before the store's client has loaded. */
 
 import { setTimeout as sleep } from 'node:timers/promises';
-import { DEFAULT_LIMITS } from '../../libs/net/limits.js';
-import type { Leases } from '../../libs/runtime/backend.js';
-import { renewFor } from '../../libs/runtime/workers/lease.js';
-import { pulseOf } from '../../libs/runtime/workers/lease-watch.js';
-import { loadClientOf, openShared, type StoreOptions } from './shared-store.js';
+import { DEFAULT_LIMITS } from '../../../libs/net/limits.js';
+import type { Leases } from '../../../libs/runtime/backend.js';
+import { renewFor } from '../../../libs/runtime/workers/lease.js';
+import { pulseOf } from '../../../libs/runtime/workers/lease-watch.js';
+import { loadClientOf, openShared, type StoreOptions } from '../shared-store.js';
 import type { LeaseMessage } from './watchdog-protocol.js';
 
 const RECONNECT_MS = 2000;
