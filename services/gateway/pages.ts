@@ -1,6 +1,6 @@
 /** The dashboard's own files. They hold no data, so they need no token. */
 import { readdirSync, readFileSync } from 'node:fs';
-import { extname } from 'node:path';
+import { extname, sep } from 'node:path';
 import type { FastifyInstance } from 'fastify';
 
 const FOLDER = new URL('dashboard/', import.meta.url);
@@ -8,7 +8,8 @@ const TYPES: Readonly<Record<string, string>> = { '.html': 'text/html', '.css': 
 const POLICY = "default-src 'self'; img-src data:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'";
 
 export function addPages(app: FastifyInstance): void {
-  for (const name of readdirSync(FOLDER)) {
+  for (const path of readdirSync(FOLDER, { recursive: true, encoding: 'utf8' })) {
+    const name = path.replaceAll(sep, '/');
     const type = TYPES[extname(name)];
     if (!type) continue;
     const headers = {

@@ -1,55 +1,75 @@
 /** Calls to the gateway that served this page. Paths are relative, so that it works behind a prefix. */
 
 const TOKEN = 'petrimesh-token';
+const TIMEOUT_MS = 30_000;
 
-export function askForToken(then: () => void): void {
-  const form = document.getElementById('login') as HTMLFormElement;
-  form.addEventListener('submit', (event) => {
-    event.preventDefault();
-    sessionStorage.setItem(TOKEN, (form.querySelector('input') as HTMLInputElement).value.trim());
-    form.reset();
-    form.hidden = true;
-    then();
-  });
+export class CallError extends Error {
+  /** `status` is null if no answer came. */
+  constructor(
+    message: string,
+    readonly status: number | null,
+  ) {
+    super(message);
+  }
 }
 
-export async function call<T>(path: string, method = 'GET', body?: unknown): Promise<T> {
-  const token = sessionStorage.getItem(TOKEN)?.replace(/[^!-~]/g, '?');
+export const hasStatus = (error: unknown, ...statuses: number[]) =>
+  error instanceof CallError && statuses.includes(error.status ?? 0);
+
+/** Kept for this browser tab alone, and never put in an address. */
+export const accessToken = {
+  get: () => sessionStorage.getItem(TOKEN),
+  set: (token: string) => sessionStorage.setItem(TOKEN, token),
+  forget: () => sessionStorage.removeItem(TOKEN),
+};
+
+/** A `body` that is a string is JSON already. */
+export async function call<T>(
+  path: string,
+  method = 'GET',
+  body?: object | string,
+  token = accessToken.get(),
+): Promise<T> {
   const headers = {
-    ...(token && { authorization: `Bearer ${token}` }),
+    // No token has other characters, and `fetch` would throw on some.
+    ...(token && { authorization: `Bearer ${token.replace(/[^!-~]/g, '?')}` }),
     ...(body !== undefined && { 'content-type': 'application/json' }),
   };
   const response = await fetch(`v1/nets${path}`, {
     method,
     headers,
-    body: JSON.stringify(body),
-    signal: AbortSignal.timeout(30_000),
+    body: typeof body === 'string' ? body : JSON.stringify(body),
+    signal: AbortSignal.timeout(TIMEOUT_MS),
   }).catch(() => {
-    throw new Error('The gateway does not answer.');
+    throw new CallError('The gateway does not answer.', null);
   });
-  if (response.status === 401 || response.status === 403)
-    (document.getElementById('login') as HTMLElement).hidden = false;
-  const answer = await response.json().catch(() => ({}));
-  if (response.ok) return answer;
-  throw new Error(
-    response.status === 401
-      ? 'This gateway needs an access token.'
-      : (answer.detail ?? `The gateway answers ${response.status}.`),
-  );
-}
-
-/** Does what an operator has clicked, and says how it went. */
-export async function act(done: string, action: () => Promise<unknown>): Promise<void> {
-  const notice = document.getElementById('notice') as HTMLElement;
-  notice.textContent = await action().then(
-    () => done,
-    (error) => error.message,
-  );
-  notice.hidden = false;
+  const answer = await response.json().catch(() => undefined);
+  if (!response.ok) throw new CallError(answer?.detail ?? `The gateway answers ${response.status}.`, response.status);
+  if (answer === undefined) throw new CallError("The gateway's answer was cut short, or is not JSON.", null);
+  return answer;
 }
 
 export const segment = (name: string) => encodeURIComponent(/^~*\.\.?$/.test(name) ? `~${name}` : name);
 
-export function query(fields: Record<string, string | null | undefined>): string {
-  return `?${new URLSearchParams(Object.entries(fields).filter((pair): pair is [string, string] => pair[1] != null))}`;
+export type Fields = Readonly<Record<string, string | readonly string[] | null | undefined>>;
+
+export function parameters(fields: Fields): URLSearchParams {
+  return new URLSearchParams(
+    Object.entries(fields).flatMap(([name, given]) => [given ?? []].flat().map((text) => [name, text])),
+  );
+}
+
+export const query = (fields: Fields) => `?${parameters(fields)}`;
+
+const CALLS_AT_ONCE = 4;
+
+/** A browser opens six connections to a host, and the page's own polling needs some. */
+export async function inTurns<T, R>(items: readonly T[], work: (item: T) => Promise<R>): Promise<R[]> {
+  const results: R[] = [];
+  const queue = items.entries();
+  const drain = async () => {
+    for (const [i, item] of queue) results[i] = await work(item);
+  };
+  await Promise.all(Array.from({ length: CALLS_AT_ONCE }, drain));
+  return results;
 }

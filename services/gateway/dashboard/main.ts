@@ -1,99 +1,142 @@
-/** The page's address says what it shows. It asks for the marking once a second, and only while it can be seen. */
-import { askForToken, call } from './api.js';
-import { figure, html, link, show } from './dom.js';
-import { mendView } from './mend-view.js';
-import { netView } from './net-view.js';
-import { partitionsView } from './partitions-view.js';
-import { plotsView } from './plots.js';
-import { tokensView } from './tokens-view.js';
+/** Shows the view that the address names. It asks for the marking once a second, and only while it can be seen. */
+import { address, go } from './address.js';
+import { accessToken, hasStatus } from './api.js';
+import { byId, html, show } from './dom.js';
+import { clearHeader, showFailure, showHeader } from './header.js';
+import { demandToken, followSession, isSignedOut, readSession } from './session.js';
+import { firingView } from './views/firing.js';
+import { incidentsView } from './views/incidents.js';
+import { netView } from './views/net.js';
+import { partitionsView } from './views/partitions.js';
+import { partsView } from './views/parts.js';
+import { pausesView } from './views/pauses.js';
+import { plotsView } from './views/plots.js';
+import { putView } from './views/put.js';
+import { runningView } from './views/running.js';
+import { searchView } from './views/search.js';
+import { tokensView } from './views/tokens.js';
 import { type View, Watch } from './watch.js';
+import { afterActions, clearNotice, isHoldingStill } from './widgets/action.js';
 
 const POLL_MS = 1000;
 
-const TABS = new Map<string, (watch: Watch, asked: URLSearchParams) => View>([
-  ['Net', (watch, asked) => netView(watch, { place: asked.get('place'), transition: asked.get('transition') })],
-  ['Partitions', (watch, asked) => partitionsView(watch, asked.get('partition'))],
-  ['Tokens', tokensView],
-  ['Plots', plotsView],
-  ['Mend', mendView],
-]);
+type Opener = (watch: Watch, asked: URLSearchParams) => View;
 
-const byId = (id: string) => document.getElementById(id) as HTMLElement;
+const TABS = new Map<string, Opener>([
+  ['Net', netView],
+  ['Tokens', tokensView],
+  ['Put', putView],
+  ['Incidents', incidentsView],
+  ['Running', runningView],
+  ['Pauses', pausesView],
+  ['Parts', partsView],
+  ['Partitions', partitionsView],
+  ['Plots', plotsView],
+]);
+const VIEWS = new Map<string, Opener>([...TABS, ['Search', searchView], ['Firing', firingView]]);
+
 const main = document.querySelector('main') as HTMLElement;
 const nets = byId('nets') as HTMLSelectElement;
+const search = byId('search').querySelector('input') as HTMLInputElement;
 let watch: Watch | undefined;
-let shown: { readonly hash: string; readonly outline: unknown; readonly view: View } | undefined;
+let shown: { readonly outline: unknown; readonly view: View } | undefined;
 let wake = () => {};
+let isWanted = false;
 
-async function follow(asked: URLSearchParams): Promise<Watch> {
-  if (watch && watch.net === asked.get('net')) return watch;
-  const names = (await call<{ nets: string[] }>('')).nets;
-  const name = names.find((each) => each === asked.get('net')) ?? names[0];
+async function follow(): Promise<Watch> {
+  if (watch && watch.net === address().get('net')) return watch;
+  forgetNet();
+  const names = (await readSession()).nets;
+  const asked = address();
+  const name = asked.get('net') ?? names[0];
   if (name === undefined) throw new Error('No net is deployed. Start a worker.');
   show(nets, ...names.map((each) => html('option', { value: each }, each)));
   nets.value = name;
+  nets.hidden = false;
+  if (!names.includes(name)) throw new Error(`This gateway has no net '${name}'. Choose one above.`);
+  byId('search').hidden = false;
   asked.set('net', name);
   history.replaceState(null, '', `#${asked}`);
   return new Watch(name);
 }
 
+function forgetNet(): void {
+  watch = undefined;
+  shown = undefined;
+  main.replaceChildren();
+  byId('search').hidden = true;
+}
+
 async function render(current: Watch): Promise<void> {
-  const asked = new URLSearchParams(location.hash.slice(1));
-  const [tab, open] = [...TABS].find(([name]) => name === (asked.get('tab') ?? 'Net')) ?? ['Plots', plotsView];
-  const { status, incidents, running, missing, moving } = current.marking;
-  show(byId('tabs'), ...[...TABS.keys()].map((name) => link(name, { tab: name }, { 'aria-current': name === tab })));
-  show(
-    byId('summary'),
-    html('span', { class: status }, status),
-    ` · ${figure(current.rate())} firings/s · ${figure(running)} running${moving ? ' · keys are moving' : ''} · `,
-    link(
-      `${figure(incidents)} incident${incidents === 1 ? '' : 's'}`,
-      { tab: 'Mend' },
-      { class: incidents > 0 ? 'stuck' : 'faint' },
-    ),
-  );
-  showAlert(
-    missing.length > 0
-      ? `Down: ${missing.join(', ')}. Their tokens and firings are in no count. Start their workers, or remove them: nothing is lost either way.`
-      : '',
-  );
-  if (shown?.hash !== location.hash || shown.outline !== current.outline) {
-    shown = { hash: location.hash, outline: current.outline, view: open(current, asked) };
+  await current.openSubnets(address().getAll('open'));
+  const asked = address();
+  if (current !== watch || current.net !== asked.get('net')) return;
+  // Addresses of the Mend tab, which had the incidents, are still about.
+  const tab = asked.get('tab')?.replace(/^Mend$/, 'Incidents') ?? 'Net';
+  showHeader(current, [...TABS.keys()], VIEWS.has(tab) ? tab : 'Net');
+  if (shown?.outline !== current.outline) {
+    const hadFocus = main.contains(document.activeElement);
+    shown = { outline: current.outline, view: (VIEWS.get(tab) ?? netView)(current, asked) };
     main.replaceChildren(shown.view.element);
+    main.scrollTop = 0;
+    if (tab === 'Search') search.value = asked.get('q') ?? '';
+    // Otherwise the keyboard would start again from the top of the page.
+    if (hadFocus) (main.querySelector<HTMLElement>('[data-focus]') ?? main).focus();
   }
-  await shown.view.refresh();
+  if (!isHoldingStill()) await shown.view.refresh();
+  main.classList.remove('stale');
 }
 
-function showAlert(text: string, stale = false): void {
-  byId('alert').textContent = text;
-  byId('alert').hidden = text === '';
-  main.classList.toggle('stale', stale);
+function fail(error: Error): void {
+  if (isSignedOut()) return;
+  if (hasStatus(error, 401)) demandToken();
+  else {
+    showFailure(error, watch?.readAt);
+    main.classList.add('stale');
+  }
 }
 
-const fail = (error: Error) => showAlert(error.message, true);
+function pollSoon(): void {
+  isWanted = true;
+  wake();
+}
 
-nets.addEventListener('change', () => {
-  location.hash = `#${new URLSearchParams({ net: nets.value })}`;
+nets.addEventListener('change', () => go({ net: nets.value, open: null }));
+byId('search').addEventListener('submit', (event) => {
+  event.preventDefault();
+  go({ tab: 'Search', q: search.value });
 });
 addEventListener('hashchange', () => {
-  byId('notice').hidden = true;
-  if (watch?.marking && watch.net === new URLSearchParams(location.hash.slice(1)).get('net')) render(watch).catch(fail);
-  else wake();
+  clearNotice();
+  shown = undefined;
+  if (watch?.marking && watch.net === address().get('net')) render(watch).catch(fail);
+  else pollSoon();
 });
-askForToken(() => wake());
+followSession(() => {
+  forgetNet();
+  clearHeader();
+  clearNotice();
+  nets.hidden = true;
+  pollSoon();
+});
+afterActions(pollSoon);
 
 for (;;) {
+  const token = accessToken.get();
+  isWanted = false;
   try {
-    if (!document.hidden) {
-      watch = await follow(new URLSearchParams(location.hash.slice(1)));
-      await watch.poll();
-      await render(watch);
+    if (!document.hidden && !isSignedOut()) {
+      const current = await follow();
+      watch = current;
+      await current.poll();
+      await render(current);
     }
   } catch (error) {
-    fail(error as Error);
+    // A refusal of the token before says nothing of the one that the operator has given since.
+    if (token === accessToken.get()) fail(error as Error);
   }
   await new Promise<void>((resolve) => {
     wake = resolve;
-    setTimeout(resolve, POLL_MS);
+    setTimeout(resolve, isWanted ? 0 : POLL_MS);
   });
 }
