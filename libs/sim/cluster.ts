@@ -35,6 +35,7 @@ export interface ClusterOptions extends StoreOptions {
   /** Whether the workers share a machine. If they do, one can tell that another has died, and need not wait out its lease. */
   readonly oneMachine?: boolean;
   readonly stepBudget: number;
+  readonly segmentRecords?: number;
   /** The local copy that a new worker of this name finds. Without it, disk places stay in memory. */
   openStore?(worker: string, partition: string, process: SimProcess): OrderedStore;
   effects(model: Model, clock: Clock): Effects;
@@ -163,6 +164,7 @@ export class SimCluster {
     tell('a worker starts');
     const options: SimWorkerOptions = {
       ...{ partition: name, mistaken, model, limits, stepBudget, random: random.next, newId: this.newId },
+      segmentRecords: this.options.segmentRecords,
       pid: this.processes.push(process) - 1,
       backend: remoteBackend(this.backend, this.network, process, random),
       timing: { ...DEFAULT_TIMING, ...timing },

@@ -18,6 +18,7 @@ export interface SimWorkerOptions
     | 'hasEnded'
     | 'observerFor'
     | 'stepBudget'
+    | 'segmentRecords'
     | 'openStore'
   > {
   readonly partition: string;

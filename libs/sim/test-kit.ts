@@ -1,13 +1,17 @@
 /** A net for a test to feed and to read: the production workers in virtual time, with mocks for effects. */
+
 import { NetClient } from '../admin/client/net-client.js';
+import { MAX_PER_PAGE } from '../admin/client/pages.js';
 import { type TypedNet, typedNet } from '../admin/client/typed-net.js';
 import { checkCount } from '../net/checks.js';
 import { type Duration, milliseconds } from '../net/duration.js';
 import { PetrimeshError } from '../net/errors.js';
 import { type Limits, limitsWith } from '../net/limits.js';
+import type { Frozen, Place } from '../net/place.js';
 import type { BuiltScenario } from '../net/scenarios/build.js';
 import { mockOf } from '../net/scenarios/mocks.js';
 import type { Mock } from '../net/scenarios/scenario.js';
+import type { TokenView } from '../partition/requests/requests.js';
 import { mockedEffects } from '../runtime/effects/effects.js';
 import { SimCluster } from './cluster.js';
 import { Random } from './random.js';
@@ -25,6 +29,8 @@ export interface TestOptions {
 }
 
 export interface TestNet extends TypedNet {
+  /** A place's first 1,000 tokens, with the ids that `why` takes. */
+  tokens<T>(place: Place<T>): Promise<readonly TokenView<Frozen<T>>[]>;
   readonly now: Date;
   /** Lets time pass, and with it every delay, time-out and mocked effect that ends in that time. */
   advance(time: Duration): Promise<void>;
@@ -92,6 +98,8 @@ export async function startTest(scenario: BuiltScenario, options: TestOptions): 
   await awaitWorkers();
   return {
     ...typedNet(client, model, drive),
+    tokens: async <T>(place: Place<T>) =>
+      (await drive(client.page(model.placeOf(place).name, { limit: MAX_PER_PAGE }))).tokens as TokenView<Frozen<T>>[],
     get now() {
       return new Date(time.now);
     },

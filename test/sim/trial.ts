@@ -13,6 +13,7 @@ import { generateToken } from '../support/reference/generate.js';
 import { describeNote, noteOf, Referee } from '../support/reference/referee.js';
 import { sweepAsFor } from '../support/reference/sweeping.js';
 import { Disks, putOnDisk } from './disks.js';
+import { checkHistory } from './history.js';
 import { mixProtocolsAsFor } from './protocols.js';
 import { pickWorkload } from './workloads.js';
 
@@ -69,6 +70,7 @@ export class Trial {
       },
       openStore: this.disks?.open,
       stepBudget: random.pick([1, 4, 1000]),
+      segmentRecords: 7,
       recordBytes: random.pick([200, 1000, 100_000]),
       inboxEnvelopes: random.pick([3, 1000]),
       limits: limitsWith({
@@ -80,6 +82,7 @@ export class Trial {
         moveGraceMs: random.pick([1, 30, 5000]),
         moveChunkBytes: random.pick([1, 300, 1e6]),
         asideBytes: random.pick([1, 1e6]),
+        historyMs: seed % 7 === 3 ? 100 * HOUR : 0,
         crashesPerFiring: [2, 4, 1000][seed % 3],
         ...(this.disks && { diskCacheBytes: random.pick([600, 600, 2000, 10_000]) }),
       }),
@@ -170,6 +173,7 @@ export class Trial {
         if ((await this.look(client, wait)) !== 'running') this.final[i] = await this.readAll(client, models[i]);
       }
     }
+    if (this.seed % 7 === 3) await checkHistory(clients, models, this.notes, this.workload.pinnable);
   }
 
   /** Returns nothing if a partition did not answer, as happens once when an idle owner finds that it was deposed. */

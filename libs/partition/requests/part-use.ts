@@ -42,7 +42,7 @@ export function* partUses({ transitions }: Model, { marking, defaults }: Engine)
   for (const [place, arc] of new Map(
     transitions.flatMap((each) => each.uses.map((arc) => [arc.place, arc] as const)),
   )) {
-    const keyed = !arc.constants.some(({ field }) => field === place.key);
+    const keyed = !arc.constants.some(({ field, value }) => field === place.key && value === WHOLE_NET);
     let keys: KeyUse[] = [];
     yield* effort.scan(marking, place, [], 0, MAX_KEYS_SEEN, ({ value }) => {
       effort.looks += 8;

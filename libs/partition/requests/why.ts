@@ -105,7 +105,8 @@ class Search {
     const size = arc.count ? checkedCount(this.transition, arc, this.binding(), engine.limits) : 1;
     const tried = arc.count ? size : MAX_CANDIDATES;
     const pinned = this.pinnedAt(arc);
-    if (pinned && !fits(pinned.value, where)) return this.stop(at, { is: 'token', ...aboutArc(arc, where, 1) });
+    const unmet = pinned ? where.filter((condition) => !fits(pinned.value, [condition])) : [];
+    if (unmet.length > 0) return this.stop(at, { is: 'token', ...aboutArc(arc, unmet, 1) });
     const others = pinned && !arc.count ? [] : yield* this.candidates(arc, where, tried);
     const free = pinned ? [pinned, ...others] : others;
     const waitMs = arc.count?.kind === 'batch' ? arc.count.waitMs : arc.waitedMs;

@@ -51,6 +51,8 @@ export class Lineage {
 
   /** Call it before the firing's tokens are put. */
   finished(firing: Firing, result: Result<unknown> | undefined, { outcome, placings }: Produced): void {
+    // Taking a retry's ticket is no event of its own: the next try is.
+    if (firing.transition.resumes) return;
     const main = this.mainTokenOf(firing);
     const inherited = traceparentIn(main?.origin);
     // A firing with no effect joins a trace, and begins none.
@@ -66,7 +68,15 @@ export class Lineage {
       placing.origin = before ? originOf(id, traceparentIn(before.origin)) : origin;
     }
     const put = firing.transition.updates.length > 0 ? [...placings, ...updatedBy(firing)] : placings;
-    this.record(firing, id, result, outcome.name, put, undefined, traceparent);
+    this.record(
+      firing,
+      id,
+      result,
+      firing.transition.definition.branches ? outcome.name : null,
+      put,
+      undefined,
+      traceparent,
+    );
   }
 
   /** A try has failed, and another will follow. */
