@@ -8,6 +8,7 @@ import { median } from './support/statistics.js';
 const SUITES = [
   'decisions',
   'postgres',
+  'history',
   'chain',
   'parts',
   'partitions',

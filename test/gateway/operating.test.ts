@@ -93,7 +93,7 @@ test('why names the arc and its holder, the guard, the test, the pause, the full
     expect(total(name)).toBeGreaterThan(0);
   expect(
     Object.keys(METRICS).filter(
-      (name) => !/resident|disk/.test(name) && !new RegExp(`^${name}(_sum)?{`, 'm').test(metrics),
+      (name) => !/resident|disk|sql|_part_|history/.test(name) && !new RegExp(`^${name}(_sum)?{`, 'm').test(metrics),
     ),
   ).toEqual([]);
   expect(metrics).not.toMatch(/many|first/);

@@ -89,6 +89,8 @@ test('scale, repair and delete work on it', FULL, async () => {
   expect((await startWorker(NOTES, url, 'p1').ended).stderr).toMatch(/routing table .* is missing/);
   expect((await command('repair', NET)).stdout).toMatch(/Rebuilt/);
   const [worker] = await startWorkers(NOTES, url, ['p1']);
+  // The removed partition may have been stopped before it had left its last report.
+  await api.rest();
   expect([await api.values('filed'), await idsIn(url)]).toMatchObject([{ length: 20 }, range(20)]);
   await worker.interrupt();
 

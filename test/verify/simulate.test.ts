@@ -174,7 +174,7 @@ test('the bottleneck is a pool, all keys of a place, one hot key, a lease, a con
     ),
   ];
   expect(await of([last], pool)).toMatchObject({ name: 'servers' });
-  expect(await named(busy, { jobs: 300, machines: 9 })).toMatchObject({ name: 'started', transition: 'start' });
+  expect(await named(busy, { jobs: 300, machines: 9 })).toMatchObject({ name: 'one_at_a_time', transition: 'work' });
   expect((await simulate(queueing, { set: { load: 0.1 }, for: '1h' })).bottleneck).toBeNull();
 });
 

@@ -86,6 +86,8 @@ async function throughCommand() {
   return { rate: firings.decide / seconds };
 }
 
+const withHistory = (newStore) => async () => ({ ...(await newStore()), historyMs: 86_400_000 });
+
 export const trials = {
   'hand-written': trial('hand-written', USUAL),
   memory: trial('petrimesh', USUAL),
@@ -93,6 +95,8 @@ export const trials = {
   'libpetri, 10,000 targets': trial('libpetri', SMALL),
   SQLite: trial('petrimesh', USUAL, STORES.SQLite),
   JetStream: trial('petrimesh', USUAL, STORES.JetStream),
+  'SQLite, with history': trial('petrimesh', USUAL, withHistory(STORES.SQLite)),
+  'JetStream, with history': trial('petrimesh', USUAL, withHistory(STORES.JetStream)),
   'JetStream, 3 replicas': trial('petrimesh', USUAL, STORES['JetStream, 3 replicas']),
   'the net on PostgreSQL': trial('petrimesh', USUAL, STORES.PostgreSQL),
   PostgreSQL: trial('postgres', USUAL, startPostgres),
@@ -114,6 +118,7 @@ export function goals(figures) {
     ...['SQLite', 'JetStream'].flatMap((store) => [
       { ...ratio(store, 'PostgreSQL'), least: 4.5 },
       { ...ratio(store, 'BullMQ'), least: 5 },
+      { ...ratio(`${store}, with history`, store), least: 0.75 },
     ]),
     { ...ratio('the net on PostgreSQL', 'PostgreSQL'), least: 3 },
     { ...ratio('memory, 10,000 targets', 'libpetri, 10,000 targets'), least: 10 },

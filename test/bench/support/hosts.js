@@ -32,8 +32,8 @@ export const STORES = {
   PostgreSQL: startPostgres,
 };
 
-export async function host(net, { data, url, replicas }) {
-  const hosting = { model: modelOf(net), limits, log, diskFolder: url && folder(), watchdog };
+export async function host(net, { data, url, replicas, historyMs = 0 }) {
+  const hosting = { model: modelOf(net), limits: { ...limits, historyMs }, log, diskFolder: url && folder(), watchdog };
   const started = url ? await startShared(hosting, url, replicas) : await startEmbedded(hosting, data);
   const client = new NetClient(started.backend, hosting.model.name);
   return { client, rest: () => untilIdle(client, started), stop: () => started.stop(0) };

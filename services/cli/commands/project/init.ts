@@ -62,7 +62,7 @@ function manifestFor(file: string): object {
   return {
     ...theirs,
     type: theirs.type ?? 'module',
-    scripts: { start: 'petrimesh run net.ts', test: 'tsc && vitest run', ...theirs.scripts },
+    scripts: { start: 'petrimesh run net.ts --history 7d', test: 'tsc && vitest run', ...theirs.scripts },
     dependencies: { ...lacking('petrimesh', 'zod'), ...theirs.dependencies },
     devDependencies: { ...lacking('@types/node', 'typescript', 'vitest'), ...theirs.devDependencies },
   };
