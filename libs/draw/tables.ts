@@ -7,6 +7,13 @@ import type { Estimate } from '../sim/study/statistics.js';
 export interface Table {
   readonly head: readonly string[];
   readonly rows: readonly (readonly string[])[];
+  /** By row: the columns that stand out, and the word for how. */
+  readonly marks?: readonly (Mark | undefined)[];
+}
+
+export interface Mark {
+  readonly word: string;
+  readonly columns: readonly number[];
 }
 
 const UNITS = [
@@ -33,6 +40,15 @@ export function lapse(ms: number | undefined): string {
   return `${amount(ms / size)} ${unit}`;
 }
 
+/** Writes durations that are read together in one unit: that of the longest, unless the shortest would vanish in it. */
+export function lapsesLike(all: readonly (number | undefined)[]): (ms: number | undefined) => string {
+  const sizes = all.flatMap((ms) => (ms ? Math.abs(ms) : []));
+  const suits = ([unit, size]: (typeof UNITS)[number]) =>
+    Math.max(...sizes) >= (unit === 's' ? 1 : 2) * size && Math.min(...sizes) >= size / (unit === 's' ? 100 : 10);
+  const [unit, size] = UNITS.find(suits) ?? UNITS[4];
+  return (ms) => (ms === undefined ? amount(ms) : `${amount(ms / size)} ${unit}`);
+}
+
 const percent = (share: number | undefined) =>
   share === undefined ? '-' : `${amount(Math.round(share * 1000) / 10)}%`;
 const own = <T>(record: Readonly<Record<string, T>>, name: string) =>
@@ -50,7 +66,10 @@ export function verdictOf({ bottleneck }: Simulation): string {
     : 'No bottleneck: no resource that work waits for is in use half of the time.';
 }
 
-export function tablesOf(run: Simulation): Table[] {
+/** With `oneUnit` all waits share a unit, and so do all effects. That makes wider columns than a terminal has room for. */
+export function tablesOf(run: Simulation, oneUnit = false): Table[] {
+  const effectTime = oneUnit ? lapsesLike(Object.values(run.effects).map(({ ms }) => ms?.mean)) : lapse;
+  const waitTime = oneUnit ? lapsesLike(Object.values(run.waiting).flatMap(({ mean, p99 }) => [mean, p99])) : lapse;
   const transitions = Object.entries(run.firings).flatMap(([name, count]) => {
     const effect = own(run.effects, name);
     const outcomes = Object.entries(own(run.outcomes, name) ?? {}).map(([outcome, n]) => [
@@ -61,14 +80,14 @@ export function tablesOf(run: Simulation): Table[] {
       '',
     ]);
     return [
-      [name, amount(count), amount(run.throughput[name]), amount(effect?.meanRunning), lapse(effect?.ms?.mean)],
+      [name, amount(count), amount(run.throughput[name]), amount(effect?.meanRunning), effectTime(effect?.ms?.mean)],
       ...outcomes,
     ];
   });
   const places = Object.entries(run.places).map(([name, count]) => {
     const tokens = run.tokens[name];
     const wait = own(run.waiting, name);
-    const waits = [wait?.mean, wait?.p50, wait?.p90, wait?.p99].map(lapse);
+    const waits = [wait?.mean, wait?.p50, wait?.p90, wait?.p99].map(waitTime);
     return [name, ...[count, tokens?.mean, tokens?.max].map(amount), percent(own(run.utilisation, name)), ...waits];
   });
   return [
@@ -90,14 +109,22 @@ export function comparisonHeadline({ net, seeds }: Comparison): string {
   return `Net '${net}': ${seeds.length > 1 ? `means over ${seeds.length} seeds, with 95% confidence intervals` : 'one seed'}.`;
 }
 
+type Figure = (variant: Variant) => Estimate | undefined;
+
 export function comparisonTable({ variants }: Comparison): Table {
-  const shown = (as: (number: number) => string, estimate: Estimate | undefined, sign = '') =>
-    estimate
-      ? `${estimate.mean > 0 ? sign : ''}${as(estimate.mean)}${estimate.margin === null ? '' : ` ± ${as(estimate.margin)}`}`
-      : '-';
-  const row = (name: string, of: (variant: Variant) => string) => [name, ...variants.map(of)];
-  const change = (of: (variant: Variant) => string) =>
-    variants.length > 1 ? [row('  against the first', (each) => (each.change ? of(each) : ''))] : [];
+  const row = (name: string, of: Figure, as: (number: number) => string, word?: 'lowest' | 'highest') => ({
+    cells: [name, ...variants.map((variant) => shown(as, of(variant)))],
+    mark:
+      word &&
+      extremes(
+        variants.map((variant) => of(variant)?.mean),
+        word,
+      ),
+  });
+  const change = (of: Figure, as: (number: number) => string) => {
+    const cells = variants.map((variant) => (variant.change ? shown(as, of(variant), '+') : ''));
+    return variants.length > 1 ? [{ cells: ['  against the first', ...cells], mark: undefined }] : [];
+  };
   const namesIn = (part: 'throughput' | 'waiting' | 'utilisation') => [
     ...new Set(
       variants.flatMap((variant) =>
@@ -105,24 +132,58 @@ export function comparisonTable({ variants }: Comparison): Table {
       ),
     ),
   ];
-  const seconds = (number: number) => lapse(number * 1000);
+  const seconds = virtualTimesOf(variants);
   const rows = [
-    row('Virtual time', ({ virtualSeconds }) => shown(seconds, virtualSeconds)),
-    ...change(({ change }) => shown(seconds, change?.virtualSeconds, '+')),
-    ...namesIn('throughput').flatMap((name) => [
-      row(`${name} per second`, ({ throughput }) => shown(amount, own(throughput, name))),
-      ...change(({ change }) => shown(amount, change?.throughput[name], '+')),
-    ]),
-    ...namesIn('waiting').flatMap((name) => [
-      row(`Mean wait in ${name}`, ({ waiting }) => shown(lapse, own(waiting, name))),
-      row('  p99', ({ waitingP99 }) => shown(lapse, own(waitingP99, name))),
-    ]),
-    ...namesIn('utilisation').map((name) =>
-      row(`${name} busy`, ({ utilisation }) => shown(percent, own(utilisation, name))),
+    // A run that is stuck ends early, which is no merit.
+    row(
+      'Virtual time',
+      ({ virtualSeconds }) => virtualSeconds,
+      seconds,
+      variants.every(isSound) ? 'lowest' : undefined,
     ),
-    row('Bottleneck', ({ bottleneck }) => bottleneck ?? 'none'),
+    ...change(({ change }) => change?.virtualSeconds, seconds),
+    ...namesIn('throughput').flatMap((name) => [
+      row(`${name} per second`, ({ throughput }) => own(throughput, name), amount, 'highest'),
+      ...change(({ change }) => change?.throughput[name], amount),
+    ]),
+    ...namesIn('waiting').flatMap((name) => {
+      const mean: Figure = ({ waiting }) => own(waiting, name);
+      const p99: Figure = ({ waitingP99 }) => own(waitingP99, name);
+      const time = lapsesLike(variants.flatMap((variant) => [mean(variant)?.mean, p99(variant)?.mean]));
+      return [row(`Mean wait in ${name}`, mean, time, 'lowest'), row('  p99', p99, time, 'lowest')];
+    }),
+    ...namesIn('utilisation').map((name) => row(`${name} busy`, ({ utilisation }) => own(utilisation, name), percent)),
+    { cells: ['Bottleneck', ...variants.map(({ bottleneck }) => bottleneck ?? 'none')], mark: undefined },
   ];
-  return { head: row('', labelOf), rows };
+  return {
+    head: ['', ...variants.map(labelOf)],
+    rows: rows.map(({ cells }) => cells),
+    marks: rows.map(({ mark }) => mark),
+  };
+}
+
+/** Writes seconds, in one unit for all the variants. */
+export function virtualTimesOf(variants: readonly Variant[]): (seconds: number) => string {
+  const time = lapsesLike(variants.map(({ virtualSeconds }) => virtualSeconds.mean * 1000));
+  return (seconds) => time(seconds * 1000);
+}
+
+/** Whether every run of it finished, and broke no invariant. */
+export function isSound({ runs }: Variant): boolean {
+  return runs.every(({ status, violations }) => status === 'finished' && violations.length === 0);
+}
+
+function shown(as: (number: number) => string, estimate: Estimate | undefined, sign = ''): string {
+  if (!estimate) return '-';
+  return `${estimate.mean > 0 ? sign : ''}${as(estimate.mean)}${estimate.margin === null ? '' : ` ± ${as(estimate.margin)}`}`;
+}
+
+/** Nothing stands out where all are equal. */
+function extremes(means: readonly (number | undefined)[], word: 'lowest' | 'highest'): Mark | undefined {
+  const known = means.filter((mean) => mean !== undefined);
+  const extreme = word === 'lowest' ? Math.min(...known) : Math.max(...known);
+  const columns = means.flatMap((mean, i) => (mean === extreme ? i + 1 : []));
+  return columns.length < known.length ? { word, columns } : undefined;
 }
 
 /** What went wrong in each run, a line for each. */
