@@ -58,6 +58,14 @@ groups:
         annotations:
           summary: Partition {{ $labels.partition }} of {{ $labels.net }} has used most of its memory limit
           description: Puts are refused from 80%. Add partitions, or give the workers more memory.
+      # Only for a partition that has had a standby in the last day, since many nets run none.
+      - alert: PetrimeshStandbyLost
+        expr: max by (namespace, net, partition) (petrimesh_standby_up{RELEASE}) == 0 and max by (namespace, net, partition) (max_over_time(petrimesh_standby_up{RELEASE}[1d])) == 1
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: Partition {{ $labels.partition }} of {{ $labels.net }} has lost its standby
+          description: If its worker fails now, its keys wait until another has started. Look at the standby's pod.
       # Only a net on PostgreSQL has the metrics of these two.
       - alert: PetrimeshSqlRejects
         expr: max by (namespace, net) (increase(petrimesh_sql_rejects_total{RELEASE}[15m])) > 0
