@@ -1,22 +1,25 @@
 /** What every view has above it: the tabs, the net's state, and what is wrong with the picture. */
 import { link } from './address.js';
 import { byId, type Child, html, show } from './dom.js';
-import { counted, figure, moment } from './format.js';
+import { counted, moment } from './format.js';
 import type { Watch } from './watch.js';
 
-export function showHeader(watch: Watch, tabs: readonly string[], current: string): void {
+export function showTabs(tabs: readonly string[], current: string): void {
+  const tab = (name: string) => link(name, { tab: name }, { 'aria-current': name === current ? 'page' : undefined });
+  show(byId('tabs'), ...tabs.map(tab));
+}
+
+export function showState(watch: Watch): void {
   const { incidents, running, missing, moving } = watch.marking;
   const { atLeast } = watch;
-  const tab = (name: string) => link(name, { tab: name }, { 'aria-current': name === current ? 'page' : undefined });
   const facts: Child[] = [
     statusOf(watch),
     pausesOf(watch),
-    `${atLeast}${figure(watch.rate())} firings/s`,
-    link(`${atLeast}${figure(running)} running`, { tab: 'Running' }, { class: 'faint' }),
+    `${watch.figure(watch.rate())} firings/s`,
+    link(`${watch.figure(running)} running`, { tab: 'Running' }, { class: 'faint' }),
     moving && link('keys are moving', { tab: 'Partitions' }),
     link(atLeast + counted(incidents, 'incident'), { tab: 'Incidents' }, { class: incidents > 0 ? 'stuck' : 'faint' }),
   ];
-  show(byId('tabs'), ...tabs.map(tab));
   show(byId('summary'), ...facts.filter(Boolean).flatMap((fact, i) => [i > 0 && ' · ', fact]));
   showAlert(
     missing.length > 0

@@ -2,7 +2,7 @@
 import { address, go } from './address.js';
 import { accessToken, hasStatus } from './api.js';
 import { byId, html, show } from './dom.js';
-import { clearHeader, showFailure, showHeader } from './header.js';
+import { clearHeader, showFailure, showState, showTabs } from './header.js';
 import { demandToken, followSession, isSignedOut, readSession } from './session.js';
 import { firingView } from './views/firing.js';
 import { incidentsView } from './views/incidents.js';
@@ -19,6 +19,8 @@ import { type View, Watch } from './watch.js';
 import { afterActions, clearNotice, isHoldingStill } from './widgets/action.js';
 
 const POLL_MS = 1000;
+/** After so long without an answer, the figures no longer pass for the present. */
+const OVERDUE_MS = 10_000;
 
 type Opener = (watch: Watch, asked: URLSearchParams) => View;
 
@@ -42,6 +44,8 @@ let watch: Watch | undefined;
 let shown: { readonly outline: unknown; readonly view: View } | undefined;
 let wake = () => {};
 let isWanted = false;
+/** From a failure until the marking has been read again. */
+let isStale = false;
 
 async function follow(): Promise<Watch> {
   if (watch && watch.net === address().get('net')) return watch;
@@ -73,7 +77,9 @@ async function render(current: Watch): Promise<void> {
   if (current !== watch || current.net !== asked.get('net')) return;
   // Addresses of the Mend tab, which had the incidents, are still about.
   const tab = asked.get('tab')?.replace(/^Mend$/, 'Incidents') ?? 'Net';
-  showHeader(current, [...TABS.keys()], VIEWS.has(tab) ? tab : 'Net');
+  showTabs([...TABS.keys()], VIEWS.has(tab) ? tab : 'Net');
+  if (!isStale) showState(current);
+  const before = shown;
   if (shown?.outline !== current.outline) {
     const hadFocus = main.contains(document.activeElement);
     shown = { outline: current.outline, view: (VIEWS.get(tab) ?? netView)(current, asked) };
@@ -83,14 +89,15 @@ async function render(current: Watch): Promise<void> {
     // Otherwise the keyboard would start again from the top of the page.
     if (hadFocus) (main.querySelector<HTMLElement>('[data-focus]') ?? main).focus();
   }
-  if (!isHoldingStill()) await shown.view.refresh();
-  main.classList.remove('stale');
+  if (shown !== before || !isHoldingStill()) await shown.view.refresh();
+  main.classList.toggle('stale', isStale);
 }
 
 function fail(error: Error): void {
   if (isSignedOut()) return;
   if (hasStatus(error, 401)) demandToken();
   else {
+    isStale = true;
     showFailure(error, watch?.readAt);
     main.classList.add('stale');
   }
@@ -123,18 +130,21 @@ afterActions(pollSoon);
 
 for (;;) {
   const token = accessToken.get();
+  const overdue = setTimeout(() => fail(new Error('The gateway is slow to answer.')), OVERDUE_MS);
   isWanted = false;
   try {
     if (!document.hidden && !isSignedOut()) {
       const current = await follow();
       watch = current;
       await current.poll();
+      isStale = false;
       await render(current);
     }
   } catch (error) {
     // A refusal of the token before says nothing of the one that the operator has given since.
     if (token === accessToken.get()) fail(error as Error);
   }
+  clearTimeout(overdue);
   await new Promise<void>((resolve) => {
     wake = resolve;
     setTimeout(resolve, isWanted ? 0 : POLL_MS);

@@ -3,7 +3,7 @@ import type { MarkingSummary } from '../../../libs/admin/client/marking-view.js'
 import type { Pause } from '../../../libs/partition/stored/facts.js';
 import type { Outline } from '../outline.js';
 import { call, query, segment } from './api.js';
-import { sum } from './format.js';
+import { figure, sum } from './format.js';
 
 const KEPT_MS = 15 * 60_000;
 /** Rates are over so many samples. */
@@ -60,6 +60,11 @@ export class Watch {
   /** Goes before every count, since with a partition down there may be more. */
   get atLeast(): string {
     return this.marking.missing.length > 0 ? '≥ ' : '';
+  }
+
+  /** A count or a rate over all partitions. */
+  figure(number: number | undefined): string {
+    return (number === undefined || Number.isNaN(number) ? '' : this.atLeast) + figure(number);
   }
 
   /** `none` is what an empty list says if every partition has answered. */

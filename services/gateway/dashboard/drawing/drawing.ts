@@ -5,7 +5,7 @@
 import type { Box, Layout } from '../../../../libs/draw/layout.js';
 import { changed, go, hashOf } from '../address.js';
 import { about, button, html, show, svg } from '../dom.js';
-import { figure, sum } from '../format.js';
+import { sum } from '../format.js';
 import type { Watch } from '../watch.js';
 import type { Path } from './path.js';
 import { Viewport, ZOOM_STEP } from './viewport.js';
@@ -142,7 +142,7 @@ export class Drawing {
         near: near.some(({ place }) => place === i),
         lit: path?.places.has(name) ?? false,
       };
-      const total = external ? 'imported' : `${watch.atLeast}${figure(count)}`;
+      const total = external ? 'imported' : `${watch.figure(count)}`;
       // Beside a path, the whole net's figures would pass for the path's own.
       const value = path ? (here ? 'here now' : '') : total;
       return { kind: 'place' as const, name, value, box: layout.places[i] as Box, looks, subnet };
@@ -160,13 +160,7 @@ export class Drawing {
         near: near.some(({ transition }) => transition === i),
         lit: path?.transitions.has(name) ?? false,
       };
-      const value = isStopped
-        ? 'paused'
-        : looks.paused
-          ? 'key paused'
-          : path
-            ? ''
-            : `${watch.atLeast}${figure(rate)}/s`;
+      const value = isStopped ? 'paused' : looks.paused ? 'key paused' : path ? '' : `${watch.figure(rate)}/s`;
       return { kind: 'transition' as const, name, value, box: layout.transitions[i] as Box, looks, subnet };
     });
     const members = [...places, ...transitions];
@@ -181,7 +175,7 @@ export class Drawing {
         here: any('here'),
         paused: any('paused'),
       };
-      const value = path ? (looks.here ? 'here now' : '') : `${watch.atLeast}${figure(count)}`;
+      const value = path ? (looks.here ? 'here now' : '') : `${watch.figure(count)}`;
       return { kind: 'subnet', name: box.name, value: `${value} ▸`, box, looks };
     });
     const drawn = members.filter(({ subnet }) => !layout.subnets.some(({ name }) => name === subnet));

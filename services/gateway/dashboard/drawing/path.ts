@@ -5,8 +5,8 @@ import type { EntryToken } from '../widgets/timeline.js';
 export class Path {
   readonly places = new Set<string>();
   readonly transitions = new Set<string>();
-  /** By place: how many of the tokens are there now. */
-  readonly here = new Map<string, number>();
+  /** The places that hold one of the tokens now. */
+  readonly here = new Set<string>();
   private readonly arcs = new Set<string>();
 
   constructor(private readonly net: string) {}
@@ -24,7 +24,7 @@ export class Path {
 
   addPresent(place: string): void {
     this.places.add(place);
-    this.here.set(place, (this.here.get(place) ?? 0) + 1);
+    this.here.add(place);
   }
 
   hasArc(place: string | undefined, transition: string | undefined): boolean {

@@ -3,7 +3,7 @@ import type { IncidentView } from '../../../../libs/partition/state/incidents.js
 import { link } from '../address.js';
 import { segment } from '../api.js';
 import { type Child, html } from '../dom.js';
-import { counted, figure, moment, span } from '../format.js';
+import { counted, moment, span } from '../format.js';
 import type { View, Watch } from '../watch.js';
 import { actionButton, did, doubt, roleNote } from '../widgets/action.js';
 import { keyLink } from '../widgets/keys.js';
@@ -16,7 +16,7 @@ export function incidentsView(watch: Watch, asked: URLSearchParams): View {
     route: 'incidents',
     headings: ['Transition', 'Partition', 'When', 'Cause and tokens', ''],
     gone: 'That incident is no longer open.',
-    title: () => `Incidents: ${watch.atLeast}${figure(watch.marking.incidents)}`,
+    title: () => `Incidents: ${watch.figure(watch.marking.incidents)}`,
     rowOf: (incident) => rowOf(watch, incident),
     tools: (filter, shown) =>
       shown.length > 0 && html('div', { class: 'row' }, releaseAll(watch, filter), roleNote('release or discard')),

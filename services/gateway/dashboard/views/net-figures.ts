@@ -17,7 +17,7 @@ export function overview(watch: Watch): Child[] {
     plot(watch.rates()),
     table(
       ['Place', ' Tokens'],
-      held.map(([place, count]) => [link(place, { place }), watch.atLeast + figure(count)]),
+      held.map(([place, count]) => [link(place, { place }), watch.figure(count)]),
       watch.unlessMissing('There are no tokens.'),
     ),
     html('br'),
@@ -25,8 +25,8 @@ export function overview(watch: Watch): Child[] {
       ['Transition', ' A second', ' In all'],
       fired.map(([transition, count]) => [
         link(transition, { transition }),
-        watch.atLeast + figure(watch.rate(transition)),
-        watch.atLeast + figure(count),
+        watch.figure(watch.rate(transition)),
+        watch.figure(count),
       ]),
       watch.unlessMissing('Nothing has fired.'),
     ),
@@ -44,7 +44,7 @@ export function aboutPlace(watch: Watch, name: string, measured: readonly Measur
     key ? `keyed by ${key}` : 'a pool',
     capacity && `capacity ${capacity}`,
     archive && 'an archive',
-    disk && `on disk, with ${watch.atLeast}${figure(resident)} in memory`,
+    disk && `on disk, with ${watch.figure(resident)} in memory`,
     external && 'imported from another net',
     input && 'an input',
     output && 'an output',
@@ -97,7 +97,7 @@ export function aboutTransition(watch: Watch, name: string, measured: readonly M
     ),
     ([result, times]) => {
       const count = sum(times.flatMap(({ counts }) => counts));
-      return [result, watch.atLeast + figure(count), span(sum(times.map(({ sumMs }) => sumMs)) / count)];
+      return [result, watch.figure(count), span(sum(times.map(({ sumMs }) => sumMs)) / count)];
     },
   );
   const { arcs = [], effect } = watch.outline.transitions.find((each) => each.name === name) ?? {};
@@ -106,10 +106,7 @@ export function aboutTransition(watch: Watch, name: string, measured: readonly M
     plot(watch.rates(name)),
     table(
       ['Outcome, since its workers started', ' Firings'],
-      Array.from(outcomes, ([outcome, counts]) => [
-        outcome,
-        watch.atLeast + figure(sum(counts.map(({ count }) => count))),
-      ]),
+      Array.from(outcomes, ([outcome, counts]) => [outcome, watch.figure(sum(counts.map(({ count }) => count)))]),
       watch.unlessMissing('It has not fired since its workers started.'),
     ),
     effect &&
@@ -117,7 +114,7 @@ export function aboutTransition(watch: Watch, name: string, measured: readonly M
         'h3',
         {},
         'Effects: ',
-        link(`${watch.atLeast}${figure(sum(all.map(({ running }) => running)))} running`, {
+        link(`${watch.figure(sum(all.map(({ running }) => running)))} running`, {
           tab: 'Running',
           transition: name,
         }),

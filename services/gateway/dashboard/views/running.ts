@@ -3,7 +3,7 @@ import type { FiringView } from '../../../../libs/partition/requests/requests.js
 import { link } from '../address.js';
 import { segment } from '../api.js';
 import { type Child, html } from '../dom.js';
-import { figure, span } from '../format.js';
+import { span } from '../format.js';
 import type { View, Watch } from '../watch.js';
 import { actionButton, did, roleNote } from '../widgets/action.js';
 import { keyLink } from '../widgets/keys.js';
@@ -16,7 +16,7 @@ export function runningView(watch: Watch, asked: URLSearchParams): View {
     route: 'firings',
     headings: ['Transition', 'Partition', 'State', 'Tokens', ''],
     gone: 'That firing is no longer running.',
-    title: () => `Running firings: ${watch.atLeast}${figure(watch.marking.running)}`,
+    title: () => `Running firings: ${watch.figure(watch.marking.running)}`,
     rowOf: (firing) => rowOf(watch, firing),
     tools: (_, shown) => shown.length > 0 && roleNote('cancel'),
   });

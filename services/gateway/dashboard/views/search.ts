@@ -5,9 +5,9 @@ import { button, type Child, type Choice, failure, faint, html, select, show, wa
 import { Path } from '../drawing/path.js';
 import { moment } from '../format.js';
 import type { View, Watch } from '../watch.js';
-import { type Finding, findTokens, probesFor, type Sought } from '../widgets/finder.js';
+import { type Finding, findTokens, probesOf, type Sought } from '../widgets/finder.js';
 import { HistoryReader } from '../widgets/history-reader.js';
-import { readAs, spaceQuestion } from '../widgets/keys.js';
+import { keyTypesOf, misfit, readAs, spaceQuestion } from '../widgets/keys.js';
 import { pauseList } from '../widgets/pausing.js';
 import { type EntryToken, timeline } from '../widgets/timeline.js';
 import { shownToken } from '../widgets/token.js';
@@ -28,6 +28,7 @@ export function searchView(watch: Watch, asked: URLSearchParams): View {
   const reader = new HistoryReader(watch.net, ...historyQueries(watch, sought));
   const pauses = html('div');
   const now = html('div', {}, faint('Reading…'));
+  const timelineHeading = html('h2', { tabindex: -1 }, 'Timeline');
   const onRead = () => {
     path.add(reader.entries, matters);
     page.reframe();
@@ -40,6 +41,10 @@ export function searchView(watch: Watch, asked: URLSearchParams): View {
       { class: 'row' },
       html('h2', {}, text),
       scopeChoice(watch, sought),
+      button('To the timeline', 'timeline', () => {
+        timelineHeading.focus();
+        timelineHeading.scrollIntoView();
+      }),
       button('Read again', 'all', () => go(changed({}))),
     ),
     spaceQuestion(text, (q) => go(changed({ q }))),
@@ -48,7 +53,7 @@ export function searchView(watch: Watch, asked: URLSearchParams): View {
     html(
       'section',
       { 'aria-label': 'Timeline' },
-      html('h2', {}, 'Timeline'),
+      timelineHeading,
       timeline(reader, { none: 'The history has nothing of it. Older entries may have expired.', matters, onRead }),
     ),
   );
@@ -70,7 +75,8 @@ function historyQueries(watch: Watch, sought: Sought): Fields[] {
   if (field !== null) return [{ where: `${field}=${text}` }];
   if (keysOnly) return [{ key: text }];
   // `value` is read as a key is, but 1001 may be a string in one field and a number in another.
-  const fields = typeof readAs(text, null) === 'string' ? [] : probesFor(watch, sought).map(({ field }) => field);
+  const places = typeof readAs(text, null) === 'string' ? [] : watch.outline.places;
+  const fields = places.flatMap((place) => probesOf(place, sought).map(({ field }) => field));
   return [{ value: text }, { firing: text }, ...Array.from(new Set(fields), (name) => ({ where: `${name}=${text}` }))];
 }
 
@@ -98,13 +104,8 @@ function scopeChoice({ outline }: Watch, { text, keysOnly, field }: Sought): HTM
 }
 
 async function showPresent(watch: Watch, sought: Sought, element: HTMLElement, path: Path): Promise<void> {
-  const probes = probesFor(watch, sought);
-  if (probes.length === 0)
-    return show(
-      element,
-      warning(`No token can have ${JSON.stringify(sought.text)} there: no colour allows a value of its type.`),
-    );
-  const findings = await findTokens(watch, probes);
+  const keyProblem = sought.keysOnly && misfit(sought.text, keyTypesOf(watch.outline.places));
+  const { findings, sampled, missing } = await findTokens(watch, sought);
   // A token may match in two fields. An archive numbers its own tokens, so the id alone does not tell them apart.
   const found = new Map(
     findings.flatMap(({ place, tokens }) => tokens.map((token) => [`${place.name} ${token.id}`, { place, token }])),
@@ -112,24 +113,20 @@ async function showPresent(watch: Watch, sought: Sought, element: HTMLElement, p
   const present = [...found.values()].sort((a, b) => Number(a.place.archive) - Number(b.place.archive));
   const shown = present.map(({ place, token }) => shownToken(watch, place, token));
   for (const { place } of present) path.addPresent(place.name);
-  const gaps = gapsIn(findings);
-  const unshaped = watch.outline.places.filter(({ external, fields }) => !external && !fields).map(({ name }) => name);
+  const gaps = gapsIn(findings, missing);
   const none = gaps.length > 0 ? 'No token was found in what could be read.' : 'No token has it now.';
   show(
     element,
+    keyProblem && warning(keyProblem),
     ...gaps,
     faint(shown.length > 0 ? `Read on ${moment(Date.now())}.` : none),
     html('ul', { class: 'tokens' }, ...shown.map((token) => token.element)),
-    unshaped.length > 0 &&
-      !sought.keysOnly &&
-      sought.field === null &&
-      faint(`The fields of ${unshaped.join(', ')} are not known, so only keys were searched there.`),
+    sampled.length > 0 && faint(`In ${sampled.join(', ')}, only the fields that the first tokens have were searched.`),
   );
   void inTurns(shown.slice(0, EXPLAINED_AT_ONCE), (token) => token.explain());
 }
 
-function gapsIn(findings: readonly Finding[]): Child[] {
-  const missing = [...new Set(findings.flatMap(({ missing }) => missing))];
+function gapsIn(findings: readonly Finding[], missing: readonly string[]): Child[] {
   const partial = findings.filter(({ isPartial }) => isPartial);
   const browse = ({ place, field, filter }: Finding, i: number) => [
     i > 0 && ', ',

@@ -30,7 +30,8 @@ export interface Action {
   run(): Promise<Report>;
 }
 
-const pending = new Set<string>();
+/** By action that is under way: how to redraw each of its buttons. A view that is made meanwhile has new ones. */
+const pending = new Map<string, (() => void)[]>();
 let stillUntil = 0;
 let onDone = () => {};
 
@@ -56,18 +57,20 @@ export function actionButton({ label, subject, role = 'admin', submits, ...actio
     if (isSecondClick || pending.has(id) || action.isReady?.() === false) return;
     const question = action.question?.();
     if (question && !confirm(question)) return;
-    pending.add(id);
+    const marks = [mark];
+    pending.set(id, marks);
     mark();
     clearNotice();
     stillUntil = performance.now() + HOLD_STILL_MS;
     notify(await action.run().catch(failed));
     await new Promise((resolve) => setTimeout(resolve, stillUntil - performance.now()));
     pending.delete(id);
-    mark();
+    for (const each of marks) each();
     onDone();
   };
   const element = button(label, id, press, { title: refused, type: submits ? 'submit' : 'button' });
   mark();
+  pending.get(id)?.push(mark);
   return element;
 }
 

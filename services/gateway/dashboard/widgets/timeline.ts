@@ -7,6 +7,9 @@ import type { HistoryReader } from './history-reader.js';
 import { keyLink } from './keys.js';
 import { code } from './value.js';
 
+/** The name of the outcome of a transition that does not branch. */
+const ONLY_OUTCOME = 'put';
+
 export type EntryToken = HistoryEntry['taken'][number] | HistoryEntry['put'][number];
 
 /** `net` is the one that the page shows. Tokens that `matters` rejects are folded away. */
@@ -74,11 +77,16 @@ function verbOf({ is, incident }: HistoryEntry): string {
 function titleOf(entry: HistoryEntry, where: object): Child[] {
   const { is, transition, outcome, tries, action, by, key } = entry;
   const named = transition !== null && html('b', {}, link(transition, { ...where, transition }));
-  const whose = by && ` by ${by}`;
+  const whose = by && by !== 'anyone' && ` by ${by}`;
   switch (is) {
     case 'firing':
       if (entry.incident !== undefined) return [named, ' raised an incident'];
-      return [named, ' fired', outcome && `: ${outcome}`, (tries ?? 1) > 1 && `, at try ${tries}`];
+      return [
+        named,
+        ' fired',
+        outcome && outcome !== ONLY_OUTCOME && `: ${outcome}`,
+        (tries ?? 1) > 1 && `, at try ${tries}`,
+      ];
     case 'try':
       return [named, tries === undefined ? ' failed' : ` failed at try ${tries}`];
     case 'put':
