@@ -56,7 +56,16 @@ async function readEntry(net: string, id: string): Promise<HistoryReader> {
 async function causesOf(entries: readonly HistoryEntry[], net: string): Promise<Child[]> {
   if (entries.length === 0) return [faint('Not known.')];
   const taken = entries.flatMap((entry) => entry.taken);
-  if (taken.length === 0) return [faint('It took no token, so the chain begins here.')];
+  if (taken.length === 0) {
+    const isFromOutside = entries.every(({ is }) => is === 'put' || is === 'action');
+    return [
+      faint(
+        isFromOutside
+          ? 'It came from outside the net.'
+          : 'It took no token. Tokens that it only read are not kept as causes.',
+      ),
+    ];
+  }
   const ids = [...new Set(taken.flatMap(({ madeBy }) => madeBy ?? []))];
   const readers = await inTurns(ids.slice(0, MAX_CAUSES), (id) => readEntry(net, id));
   const found = readers

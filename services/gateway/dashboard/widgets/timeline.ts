@@ -135,7 +135,14 @@ export function timeline(reader: HistoryReader, { none, matters, onRead }: Timel
       list.append(...entries.map((entry) => entryItem(entry, reader.net, matters)));
       show(gaps, ...gapsOf(reader));
       const isEmpty = reader.entries.length === 0;
-      if (reader.hasMore) show(end, faint('There is more to read. ', button('Show later entries', 'more', readMore)));
+      if (reader.hasMore)
+        show(
+          end,
+          faint(
+            'There are later entries, which are not shown or drawn yet. ',
+            button('Show later entries', 'more', readMore),
+          ),
+        );
       else show(end, isEmpty && faint(reader.hasGaps ? 'Nothing was found in what is kept.' : none));
       onRead?.();
     } catch (error) {
