@@ -3,4 +3,4 @@
 FROM petrimesh
 # If your effects use other packages: RUN npm install --no-save NAME@VERSION
 COPY *.ts ./
-CMD ["run", "net.ts", "--host", "0.0.0.0"]
+CMD ["run", "net.ts", "--host", "0.0.0.0", "--history", "7d"]

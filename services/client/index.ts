@@ -1,7 +1,6 @@
 /** `petrimesh/client`: a running net over HTTP, typed by its own places. */
 
 import type { Claim as ClaimView } from '../../libs/admin/client/claims.js';
-import type { HistoryEntry } from '../../libs/admin/client/history.js';
 import type { MarkingSummary } from '../../libs/admin/client/marking-view.js';
 import type { Page } from '../../libs/admin/client/pages.js';
 import {
@@ -13,6 +12,7 @@ import {
 } from '../../libs/admin/client/typed-net.js';
 import { noReply } from '../../libs/admin/client/waiting.js';
 import type { Why } from '../../libs/admin/client/why.js';
+import type { HistoryEntry } from '../../libs/admin/history/history.js';
 import { checkOptions } from '../../libs/net/checks.js';
 import { type Duration, milliseconds } from '../../libs/net/duration.js';
 import { PetrimeshError } from '../../libs/net/errors.js';

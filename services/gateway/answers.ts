@@ -99,7 +99,6 @@ export const ANSWERS = {
         'move',
         'start',
         'down',
-        'token',
       ]),
       ...{ text, name: text.optional(), place: text.optional() },
       holders: list({

@@ -1,11 +1,11 @@
 /** `petrimesh/run`: runs a net inside your own program. */
 
 import { setMaxListeners } from 'node:events';
-import type { HistoryEntry } from '../../libs/admin/client/history.js';
 import type { MarkingSummary } from '../../libs/admin/client/marking-view.js';
 import { NetClient } from '../../libs/admin/client/net-client.js';
 import { type HistoryFilter, type Replying, type TypedNet, typedNet } from '../../libs/admin/client/typed-net.js';
 import { noReply, pageWhenAny, request } from '../../libs/admin/client/waiting.js';
+import type { HistoryEntry } from '../../libs/admin/history/history.js';
 import { checkOptions } from '../../libs/net/checks.js';
 import { type Duration, milliseconds } from '../../libs/net/duration.js';
 import { PetrimeshError } from '../../libs/net/errors.js';

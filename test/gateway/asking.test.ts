@@ -65,7 +65,7 @@ test("why says of a token that it is held, does not fit the arc or has gone, and
   const idOf = async (place, query = '') => (await api.get(`/places/${place}/tokens?${query}`)).tokens[0].id;
   const why = async (name, id) => (await api.get(`/why?transition=${name}&token=${id}`)).reasons;
   expect(await why('work', await idOf('jobs', 'key=slow'))).toMatchObject([
-    { is: 'token', text: /effect is running/, holders: [{ transition: 'work' }] },
+    { is: 'arc', text: /effect is running/, holders: [{ transition: 'work' }] },
   ]);
   expect(await why('fail', await idOf('jobs', 'key=bad'))).toMatchObject([{ text: /An incident holds/ }]);
   expect(await why('fail', await idOf('jobs', 'key=leased'))).toMatchObject([

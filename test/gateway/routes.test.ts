@@ -72,7 +72,11 @@ describe.each([
       host: expect.any(String),
     }));
     expect(await api.get('/partitions')).toMatchObject({ epoch: 1, moving: false, partitions: up });
-    expect(await (await fetch(`${url}/v1/nets`)).json()).toEqual({ nets: ['front desk/1'] });
+    expect(await (await fetch(`${url}/v1/nets`)).json()).toEqual({
+      nets: ['front desk/1'],
+      role: 'admin',
+      hasTokens: false,
+    });
     for (const path of ['/healthz', '/readyz']) expect((await fetch(url + path)).status).toBe(200);
   });
 
@@ -112,7 +116,6 @@ describe.each([
       [() => api.call(`${path}?limit=1001`), 400, /from 1 to 1000/],
       [() => api.call(`${path}?cursor=x`), 400, /cursor is not from this list/],
       [() => api.call(`${path}?keys=a`), 400, /The query takes key/],
-      [() => api.call(`${path}?key=[1]`), 400, /A key is a string, number or boolean/],
       [() => api.call('/partitions/p9/marking'), 404, /no partition 'p9'/],
       [() => api.call('x/marking'), 404, /no net 'front desk\/1x'. Use one of: 'front desk\/1'/],
       [() => api.call('/%E0%A4%A'), 400, /not a valid url/],

@@ -78,7 +78,8 @@ describe.each(Object.keys(STORES))('on %s', (store) => {
       { transition: 'close', taken: [{ place: 'charged', value, madeBy: charging.firing }, { place: 'hooks' }] },
       [],
     ]);
-    expect(await history({ firing: charging.taken[0].madeBy })).toMatchObject([{ is: 'put', by: 'the program' }]);
+    const ofPut = await history({ firing: charging.taken[0].madeBy });
+    expect(ofPut.map(({ is, by, put }) => [is, by, put.length])).toEqual(Array(3).fill(['put', 'the program', 100]));
     expect(await history({ causedBy: charging.firing })).toEqual([closing]);
     const ofCustomer = await history({ where: { customer: 'c7' } });
     expect(ofCustomer.map(({ put }) => put[0].key)).toEqual(['o7', 'o107', 'o207', 'o7']);
@@ -102,7 +103,7 @@ test("failed tries, incidents and an operator's actions are kept", async () => {
   const [{ id, tokens }] = await running.incidents();
   await running.release(id, { discard: [tokens[0].id] });
   expect((await history({ key: 'torn', all: true })).slice(2)).toMatchObject([
-    { is: 'firing', incident: /It is torn/, put: [] },
+    { is: 'firing', incident: /not kept, since one of its places/, put: [] },
     { is: 'action', action: 'pause', key: 'torn', by: 'the program' },
     { action: 'discard', transition: 'charge', taken: [{ place: 'orders' }] },
     { action: 'release', taken: [{ place: 'cards' }] },
@@ -115,8 +116,8 @@ test('large values are cut, and a place can keep its values out', async () => {
   await order({ id, customer: 'ann', note: { deep: 1 } });
   const entries = await history({ key: id, all: true });
   expect(entries.at(-1).taken).toMatchObject([
-    { key: id, cut: true, value: { id: `${'k'.repeat(256)}…`, customer: 'ann' } },
-    { key: id, cut: true },
+    { key: id, cut: true, value: { id, customer: 'ann' } },
+    { key: id, cut: true, value: { id } },
   ]);
   expect(JSON.stringify(entries)).not.toMatch(/secret|deep/);
 });
@@ -160,10 +161,31 @@ test('HTTP, the client and the command give the same, with the role of who acted
   });
   const first = await get('key=1001&all=true&limit=3');
   expect([...first.entries, ...(await get(`key=1001&all=true&cursor=${first.next}`)).entries]).toEqual(entries);
+  expect([(await get('value=1001')).entries, (await get('where=id=1001')).entries]).toEqual([
+    [entries[2]],
+    [entries[2]],
+  ]);
   expect((await get('cursor=x')).detail).toMatch(/not from this list/);
   const { stdout } = await petrimesh(['history', '1001', '--url', url], { env: { PETRIMESH_TOKEN: writeToken } });
   expect(stdout).toMatch(
     /Put from outside, by write token.*charge: paid.*from orders \{"id":"1001"\}, made by.*pause key "1001", by admin/s,
   );
   expect(stdout).not.toContain(adminToken);
+});
+
+test('each put from SQL has its own entry and trace, and a large put has several', async () => {
+  const where = await STORES.PostgreSQL();
+  const { running, history } = await started(where);
+  const traceparent = "'00-' || lpad(n::text, 32, 'a') || '-bbbbbbbbbbbbbbbb-01'";
+  const put = `petrimesh.put('shop', 'hooks', json_build_array(json_build_object('id', 's' || n)), traceparent => ${traceparent})`;
+  await sql(where.postgres, `select ${put} from generate_series(1, 300) n`);
+  await running.put(
+    orders,
+    range(250).map((i) => ({ id: `o${i}`, note: i })),
+  );
+  await running.settled();
+  expect(await history({ key: 's200', all: true })).toMatchObject([
+    { by: 'SQL', trace: /a200$/, put: [{ key: 's200' }] },
+  ]);
+  expect(await history({ value: 249, all: true })).toMatchObject([{ is: 'put', put: { length: 50 } }]);
 });

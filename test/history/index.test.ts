@@ -2,7 +2,7 @@
 import { expect, test } from 'vitest';
 import { MemoryStream } from '../../libs/backends/memory/memory-stream.js';
 import { encode } from '../../libs/partition/stored/codec.js';
-import { HISTORY, termOf, termsOf } from '../../libs/partition/stored/history.js';
+import { entriesIn, HISTORY, termOf, termsOf } from '../../libs/partition/stored/history.js';
 import { expireHistory, Indexer } from '../../libs/runtime/history/indexer.js';
 import { recordsWith } from '../../libs/runtime/history/reader.js';
 import { Retrier } from '../../libs/runtime/retrier.js';
@@ -36,7 +36,7 @@ test.each(range(5))(
     const found = async (key, unstored) => {
       const ids = [];
       for await (const { values } of recordsWith(stream, termOf(key), 1, unstored))
-        for (const { id, put } of values.flatMap(({ entries }) => entries)) ids.push(put[0][1] === key ? id : 'other');
+        for (const { id, put } of values.flatMap(entriesIn)) ids.push(put[0][1] === key ? id : 'other');
       return ids;
     };
     for (const [i, key] of keys.entries()) {
@@ -44,7 +44,7 @@ test.each(range(5))(
       const entries = [{ id: `e${i}`, taken: [], put: [['p', key, { key }]], details: null }];
       const terms = random.chance(0.9) ? termsOf(entries) : undefined;
       now += 1000;
-      owner.archiver.add({ place: HISTORY, first: i, count: 1, values: encode([{ entries }]), terms });
+      owner.archiver.add({ place: HISTORY, first: i, count: 1, values: encode([{ entries: encode(entries) }]), terms });
       await owner.archiver.flush();
       const expected = keys.slice(0, i + 1).flatMap((each, at) => (each === key ? `e${at}` : []));
       const unstored = random.chance(0.5) ? owner.indexer.lookUp(termOf(key)) : undefined;

@@ -165,7 +165,7 @@ export class Distributor {
     const own = held.filter(([place]) => !this.placeOf(place).external);
     const ids = this.putLocked(partition, own);
     const tokens = own.map(([place, id]) => [place, ids.get(id) as number] as const);
-    const strays = incident.strays.map(([place, , value, at]) => [place, partition.nextToken++, value, at] as const);
+    const strays = incident.strays.map(([place, , ...rest]) => [place, partition.nextToken++, ...rest] as const);
     partition.add([Fact.Incident, { ...incident, id: partition.nextFiring++, tokens, strays }]);
   }
 

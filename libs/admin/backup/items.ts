@@ -146,7 +146,7 @@ export async function* itemsOf(cut: Cut, header: Header, withArchives: boolean):
   }
   // In order of time, since one partition will have them all.
   const histories = (withArchives ? cut.durables : []).map(({ source, durable }) => archived(source, durable, HISTORY));
-  for await (const values of chunks(merged(histories, (batch) => (batch as unknown as Batch).entries[0]?.at ?? 0)))
+  for await (const values of chunks(merged(histories, (batch) => (batch as unknown as Batch).at)))
     yield { is: 'archive', place: HISTORY, values };
   yield { is: 'end' };
 }

@@ -1,7 +1,9 @@
 /** Writes a backup as the first facts and pieces of new partitions. */
+
 import type { Value } from '../../net/model.js';
 import { encode } from '../../partition/stored/codec.js';
 import { DurableState } from '../../partition/stored/durable-state.js';
+import { isHistory } from '../../partition/stored/history.js';
 import { LATEST_FORMAT } from '../../partition/stored/records.js';
 import type { Member } from '../../partition/stored/routing-table.js';
 import type { Clock } from '../../runtime/clock.js';
@@ -28,7 +30,7 @@ export async function restore(
     log: new Writer(streams.log, writerId, 0, LATEST_FORMAT),
     pieces: new PieceWriter(new Writer(streams.snapshots, writerId, 0, LATEST_FORMAT)),
     // A background flush may be ignored, since the flushes awaited below fail with the same error.
-    archiver: new Archiver(streams.archive, writerId, retrier, (task) => void task.catch(() => {})),
+    archiver: new Archiver(streams.archive, writerId, retrier, (task) => void task.catch(() => {}), isHistory),
   }));
   let distributor!: Distributor;
   for await (const item of items) {

@@ -59,8 +59,9 @@ export function readWhere(where: Where | undefined, places: readonly PlaceStruct
   });
 }
 
-/** For a value of any field. It is read as a key would be, since it usually is one. */
-export function readAnyValue(given: unknown, places: readonly PlaceStructure[]): unknown {
-  const value = readValue(given, keyedPlaces({ places }));
-  return given instanceof Typed && !isScalar(value) ? given.text : value;
+/** For a value of any field: each thing that the text may mean. */
+export function readingsOf(given: unknown): unknown[] {
+  if (!(given instanceof Typed)) return given === undefined ? [] : [given];
+  const value = jsonOrText(given.text);
+  return typeof value === 'string' ? [value] : isScalar(value) ? [value, given.text] : [given.text];
 }

@@ -22,12 +22,12 @@ import { holdersOf, type Key } from '../../partition/stored/routing-table.js';
 import type { PlaceStructure } from '../../partition/stored/structure.js';
 import type { Backend, Deployment } from '../../runtime/backend.js';
 import { deploymentOf } from '../../runtime/deployment.js';
+import { type HistoryPage, type HistoryQuery, readHistory } from '../history/history.js';
 import { takeCensus } from './census.js';
 import { type Claim, claim, settle } from './claims.js';
 import { digestOf } from './digest.js';
 import { generatedKeyFor } from './generated-key.js';
-import { type HistoryPage, type HistoryQuery, readHistory } from './history.js';
-import { keyedPlaces, readAnyValue, readKeyAmong, readValue, readWhere } from './keys.js';
+import { keyedPlaces, readKeyAmong, readValue, readWhere } from './keys.js';
 import { askAll, type ListQuery, listPage } from './lists.js';
 import { detail, type MarkingSummary, summarise } from './marking-view.js';
 import { MAX_PER_PAGE, type Page, readPage } from './pages.js';
@@ -244,7 +244,6 @@ export class NetClient {
         ...query,
         limit,
         key: readValue(query.key, keyedPlaces(deployment)),
-        value: readAnyValue(query.value, places),
       },
       where: readWhere(query.where, places),
     });

@@ -7,8 +7,8 @@ import type { Accepted, Field, Frozen, Place, Scalar, Timed } from '../../net/pl
 import type { Transition } from '../../net/transition-types.js';
 import type { TokenView } from '../../partition/requests/requests.js';
 import type { IncidentView } from '../../partition/state/incidents.js';
+import type { HistoryEntry, HistoryPage } from '../history/history.js';
 import { MAX_CLAIM_MS } from './claims.js';
-import type { HistoryEntry, HistoryPage } from './history.js';
 import type { MarkingSummary } from './marking-view.js';
 import type { NetClient } from './net-client.js';
 import { MAX_PER_PAGE } from './pages.js';

@@ -10,7 +10,7 @@ import type { TransitionStructure } from '../../partition/stored/structure.js';
 import type { Backend, Deployment } from '../../runtime/backend.js';
 
 export interface Reason {
-  readonly is: Obstacle['is'] | Hindrance['is'] | 'down';
+  readonly is: Exclude<Obstacle['is'], 'token'> | Hindrance['is'] | 'down';
   readonly text: string;
   /** The name of the arc or the guard. */
   readonly name?: string;
@@ -53,7 +53,7 @@ export async function questionsAbout(
   });
   const isDelayed = state === 'delayed' && !early;
   const wakesAt = isDelayed && at < LAST_DATE ? new Date(Math.ceil(at)).toISOString() : undefined;
-  const about = { is: 'token', place: nameInId(place) } as const;
+  const about = { is: 'arc', place: nameInId(place) } as const;
   const held = holders.map((each) => ({ ...each, partition: holder.name }));
   const reasons: Reason[] = [
     ...(isDelayed ? [{ ...about, text: `The token is delayed${wakesAt ? ` until ${wakesAt}` : ''}.` }] : []),

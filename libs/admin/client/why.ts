@@ -136,19 +136,20 @@ async function locateTokens(
 }
 
 function reasonFor(
-  { is, name, place: id, where, need, part }: Obstacle,
+  { is, name, place: id, where, need, part, isYoung }: Obstacle,
   found: Awaited<ReturnType<typeof locateTokens>>,
 ): Reason {
-  if (id === null) return { is, name, text: `The guard '${name}' does not hold.` };
+  if (id === null) return { is: 'guard', name, text: `The guard '${name}' does not hold.` };
   const place = nameInId(id);
   const values = where.map(([field, value]) => `${field} = ${JSON.stringify(value as Value)}`);
   if (is === 'token')
     return {
-      is,
+      is: 'arc',
       name,
       place,
       text: `The arc '${name}' ${values.length > 0 ? `takes only tokens with ${values.join(', ')}` : "does not name this token's key"}.`,
     };
+  if (isYoung) return { is, name, place, text: `The time to live of the token in '${place}' has not ended.` };
   if (part) {
     const [, key] = where[0] ?? [];
     const whose = key === WHOLE_NET ? '' : ` for key ${JSON.stringify(key)}`;

@@ -84,16 +84,17 @@ export class Arrivals {
 
   /** Closes an incident (S10). Its strays are checked and routed again, but for those whose ids are in `discard`. */
   release(incident: number, discard: readonly number[]): void {
-    for (const [place, , value, at] of this.incidents.resolve(incident, discard)) this.retry(place, value, at);
+    for (const [place, , value, at, origin] of this.incidents.resolve(incident, discard))
+      this.retry(place, value, at, origin);
   }
 
-  private retry(placeId: string, value: Value, at: number): void {
-    const wire: WireToken = [placeId, value, at, at > this.ledger.marking.now];
+  private retry(placeId: string, value: Value, at: number, origin: string | undefined): void {
+    const wire: WireToken = [placeId, value, at, at > this.ledger.marking.now, ...ifAny(origin)];
     if (this.model.migrations.has(placeId))
       return void this.dispatch.relay({ is: 'return', tokens: this.migrate(wire) }, {});
     // Another net's token is sent back unchecked: its owner may accept it, and must be able to get its loan back.
     const checked = this.directory.place(placeId)?.external ? value : this.check(wire, 'A released token');
-    if (checked) this.dispatch.relay({ is: 'return', tokens: [[placeId, checked, at, wire[3]]] }, {});
+    if (checked) this.dispatch.relay({ is: 'return', tokens: [[placeId, checked, at, wire[3], ...ifAny(origin)]] }, {});
   }
 
   /** Whether another net's token can be shown to this net's code. */

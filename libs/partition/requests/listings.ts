@@ -93,23 +93,21 @@ export function* listFirings(
   selection: Selection,
 ): Sliced<Answers['firings']> {
   const { transition: name, contains } = selection;
-  const fits = ({ transition, binding }: Firing, effort: Effort) =>
-    transition.name === (name ?? transition.name) && (!contains || mentions(binding, contains, effort));
+  const fits = ({ transition, binding, finished }: Firing, effort: Effort) =>
+    !finished && transition.name === (name ?? transition.name) && (!contains || mentions(binding, contains, effort));
   const chosen = yield* select([...running.all], selection, ({ number }) => number, fits);
-  return upToPageSize(
-    chosen.filter(({ finished }) => !finished),
-    (firing) => {
-      const { number, transition, key, launchedAt, binding, cutShort } = firing;
-      return {
-        ...{ number, id: running.idOf(firing), partition: self.name, transition: transition.name, key },
-        startedAt: launchedAt === undefined ? null : Math.floor(engine.wallTimeOf(launchedAt)),
-        binding,
-        ...(cutShort && { stopping: cutShort.message }),
-        ...(firing.attempt > 1 && { attempt: firing.attempt }),
-        ...(firing.isWaiting && { waiting: true as const }),
-      };
-    },
-  );
+  // Some may have finished during the scan. Leaving them out would make a full page look like the last.
+  return upToPageSize(chosen, (firing) => {
+    const { number, transition, key, launchedAt, binding, cutShort } = firing;
+    return {
+      ...{ number, id: running.idOf(firing), partition: self.name, transition: transition.name, key },
+      startedAt: launchedAt === undefined ? null : Math.floor(engine.wallTimeOf(launchedAt)),
+      binding,
+      ...(cutShort && { stopping: cutShort.message }),
+      ...(firing.attempt > 1 && { attempt: firing.attempt }),
+      ...(firing.isWaiting && { waiting: true as const }),
+    };
+  });
 }
 
 export function* listIncidents(incidents: Incidents, selection: Selection): Sliced<Answers['incidents']> {
@@ -120,10 +118,7 @@ export function* listIncidents(incidents: Incidents, selection: Selection): Slic
     return !view || mentions([view.message, view.tokens.map(({ value }) => value)], contains as string, effort);
   };
   const chosen = yield* select(incidents.all(), selection, ({ id }) => id, fits);
-  return upToPageSize(
-    chosen.filter(({ id }) => incidents.get(id)),
-    (incident) => ({ ...incidents.viewOf(incident), number: incident.id }),
-  );
+  return upToPageSize(chosen, (incident) => ({ ...incidents.viewOf(incident), number: incident.id }));
 }
 
 /** Returns whether it was running here. */

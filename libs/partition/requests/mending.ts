@@ -14,7 +14,7 @@ export class Mending {
 
   release({ incident: id, discard, by }: Extract<Request, { is: 'release' }>): void {
     const incident = this.incidents.get(id);
-    const tokens = incident ? this.incidents.tokensOf(incident) : [];
+    const tokens = incident ? this.incidents.heldBy(incident) : [];
     this.arrivals.release(id, discard);
     const transition = incident?.transition ? nameInId(incident.transition) : undefined;
     const discarded = tokens.filter((token) => discard.includes(token.id));

@@ -73,13 +73,19 @@ export class Puts {
     if (ledger.observer) {
       ledger.observe({ is: 'accept', key: idempotency?.key, tokens: placings.map((each) => wirePlacing(each, now)) });
     }
-    this.lineage?.accepted(placings, validTraceparent(request.traceparent), request.by);
+    let from = 0;
+    for (const { count, traceparent } of request.queued ?? [
+      { count: placings.length, traceparent: request.traceparent },
+    ]) {
+      this.lineage?.accepted(placings.slice(from, from + count), validTraceparent(traceparent), request.by);
+      from += count;
+    }
     const peers = dispatch.put(placings);
     if (idempotency) {
       const { key, digest, keepMs = engine.limits.idempotencyMs } = idempotency;
       this.receipts.add([{ key, digest, until: now + keepMs, peers }]);
     }
-    if (request.queued) ledger.work.queuedPuts.push(...request.queued);
+    for (const { id } of request.queued ?? []) ledger.work.queuedPuts.push(id);
     // Later queued puts follow over the same links, so they keep their order without waiting for a partition that is down.
     confirmations.ask(request.queued ? [] : peers, () => done(false));
     return true;

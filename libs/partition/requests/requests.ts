@@ -48,8 +48,8 @@ export interface PutRequest extends Routed {
   /** `digest` tells a retry from another put under the same key. */
   readonly idempotency?: { readonly key: string; readonly digest: string; readonly keepMs?: number } | undefined;
   readonly traceparent?: string | undefined;
-  /** For tokens from the store's queue: the ids of their puts. It is answered once they are durable, landed or not. */
-  readonly queued?: readonly number[];
+  /** For tokens from the store's queue: their puts, in order. It is answered once they are durable, landed or not. */
+  readonly queued?: readonly { readonly id: number; readonly count: number; readonly traceparent: string | null }[];
 }
 
 /** For the home key's owner. */
@@ -232,6 +232,8 @@ export interface Obstacle {
   readonly need: number;
   /** Given if the arc stands for a part: its name. */
   readonly part?: string | undefined;
+  /** Set if the tokens are there, and their time to live has yet to end. */
+  readonly isYoung?: boolean;
   /** When a batch may go although it is not full. */
   readonly wakesAt: number;
 }

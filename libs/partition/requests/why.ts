@@ -112,7 +112,7 @@ class Search {
     const waitMs = arc.count?.kind === 'batch' ? arc.count.waitMs : arc.waitedMs;
     const wakesAt = oldestOf(free as Token[]) + (waitMs ?? Infinity);
     if ((free.length < size || arc.waitedMs !== undefined) && wakesAt > engine.now)
-      return this.stop(at, { is: 'arc', ...aboutArc(arc, where, size), wakesAt });
+      return this.stop(at, { is: 'arc', ...aboutArc(arc, where, size), wakesAt, isYoung: free.length >= size });
     const choices = arc.count ? [free.slice(0, size)] : free.slice(0, MAX_CANDIDATES).map((one) => [one]);
     if (free.length > tried) this.complete = false;
     for (const choice of choices) {

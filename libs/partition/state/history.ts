@@ -11,11 +11,10 @@ import type { Member } from '../stored/routing-table.js';
 import type { Ledger } from './ledger.js';
 
 /** A reader decodes whole batches, so they are small. */
-const BATCH_ENTRIES = 64;
+const BATCH_TOKENS = 200;
 /** Of an entry's further tokens only the keys are kept. */
-const MAX_VALUES = 100;
+export const MAX_VALUES = 100;
 const MAX_CUT_TEXT = 256;
-const NO_FIELDS = Object.freeze({});
 
 /** A token, or a placing. */
 export interface Involved {
@@ -64,7 +63,13 @@ export class History {
       at: Math.floor(this.ledger.marking.now),
       tookMs,
       taken: taken.map((token, i) => this.kept(token, i, token.origin ? makerIn(token.origin) : null)),
-      put: put.map((token, i) => this.kept(token, i, null)),
+      put: put.map((token, i) => {
+        const same =
+          taken.length > MAX_VALUES
+            ? -1
+            : taken.findIndex(({ place, value }) => value === token.value && place === token.place);
+        return same < 0 ? this.kept(token, i, null) : same;
+      }),
       details,
     });
   }
@@ -85,9 +90,15 @@ export class History {
   seal(): void {
     const { ledger } = this;
     if (this.entries.length === 0) return;
-    for (let from = 0; from < this.entries.length; from += BATCH_ENTRIES) {
-      const entries = this.entries.slice(from, from + BATCH_ENTRIES);
-      const values = encode([{ partition: this.self.name, entries } satisfies Batch]);
+    for (let from = 0, to = 0; from < this.entries.length; from = to) {
+      for (let tokens = 0; tokens < BATCH_TOKENS && to < this.entries.length; to++) {
+        const { taken, put } = this.entries[to] as StoredEntry;
+        tokens += 1 + taken.length + put.length;
+      }
+      const entries = this.entries.slice(from, to);
+      const values = encode([
+        { partition: this.self.name, at: (entries[0] as StoredEntry).at, entries: encode(entries) } satisfies Batch,
+      ]);
       ledger.record([Fact.History, this.batches, values]);
       ledger.work.archivings.push({ place: HISTORY, first: this.batches++, count: 1, values, terms: termsOf(entries) });
     }
@@ -104,7 +115,9 @@ export class History {
     const isKept = place.history && position < MAX_VALUES;
     const isWhole = isKept && sizeOf(value) <= this.limits.historyTokenBytes;
     if (isWhole && !place.external) return madeBy ? [place.name, key, value, madeBy] : [place.name, key, value];
-    const shown = isWhole ? value : isKept ? this.cut(value) : NO_FIELDS;
+    const shown = isWhole
+      ? value
+      : { ...(isKept && this.cut(value)), ...(place.key !== undefined && { [place.key]: key }) };
     const token = [place.name, key, shown, madeBy, !isWhole] as const;
     return place.external ? [...token, place.net] : token;
   }

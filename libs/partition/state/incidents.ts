@@ -3,13 +3,16 @@ import type { Token } from '../../engine/token.js';
 import { nameInId } from '../../net/compile/compile.js';
 import { PetrimeshError } from '../../net/errors.js';
 import type { TransitionModel, Value } from '../../net/model.js';
+import { isScalar } from '../../net/tokens/colour.js';
 import { revive } from '../../net/tokens/plain.js';
 import type { Directory } from '../routing/directory.js';
 import type { DurableState } from '../stored/durable-state.js';
 import { type AnyFact, Fact, type MovingIncident, type StoredIncident } from '../stored/facts.js';
+import { ifAny } from '../stored/origin.js';
 import type { WireToken } from '../stored/parcel.js';
 import { arrivalTime, wireToken } from '../stored/parcel.js';
 import type { Firing } from './firing.js';
+import type { Involved } from './history.js';
 import type { Ledger } from './ledger.js';
 
 export interface IncidentView {
@@ -57,7 +60,15 @@ export class Incidents {
 
   /** Holds a stray, which is a token that came from elsewhere and fits no place here. So it blocks no link. */
   raiseStray(wire: WireToken, message: string): void {
-    const strays = [[wire[0], this.ledger.nextToken++, wire[1], arrivalTime(wire, this.ledger.marking.now)] as const];
+    const strays = [
+      [
+        wire[0],
+        this.ledger.nextToken++,
+        wire[1],
+        arrivalTime(wire, this.ledger.marking.now),
+        ...ifAny(wire[4]),
+      ] as const,
+    ];
     this.log({
       id: this.ledger.nextFiring++,
       transition: null,
@@ -87,7 +98,7 @@ export class Incidents {
   adopt(incident: MovingIncident, locked: readonly Token[]): void {
     const { ledger } = this;
     const strays = incident.strays.map(
-      ([place, , value, at]) => [place, ledger.nextToken++, revive(value), at] as const,
+      ([place, , value, at, origin]) => [place, ledger.nextToken++, revive(value), at, ...ifAny(origin)] as const,
     );
     const tokens = locked.map((token) => [token.place.id, token.id] as const);
     this.log({ ...incident, id: ledger.nextFiring++, tokens, strays });
@@ -120,6 +131,16 @@ export class Incidents {
 
   get(id: number): StoredIncident | undefined {
     return this.open.get(id);
+  }
+
+  /** Its tokens, with those strays whose place this code has. */
+  heldBy(incident: StoredIncident): (Involved & { readonly id: number })[] {
+    const strays = incident.strays.flatMap(([placeId, id, value, , origin]) => {
+      const place = this.directory.place(placeId);
+      // A stray may lack its place's key.
+      return place && (place.key === undefined || isScalar(value[place.key])) ? { id, place, value, origin } : [];
+    });
+    return [...this.tokensOf(incident), ...strays];
   }
 
   viewOf(incident: StoredIncident): IncidentView {
@@ -163,7 +184,7 @@ export class Incidents {
       this.halted.set(incident.id, incident.transition);
   }
 
-  tokensOf(incident: StoredIncident): Token[] {
+  private tokensOf(incident: StoredIncident): Token[] {
     return incident.tokens.flatMap(([placeId, id]) => {
       const place = this.directory.place(placeId);
       return (place && this.ledger.marking.stock(place).get(id)) ?? [];

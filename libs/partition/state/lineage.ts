@@ -8,7 +8,7 @@ import type { Details } from '../stored/history.js';
 import { originOf, traceparentIn } from '../stored/origin.js';
 import type { Member } from '../stored/routing-table.js';
 import type { Firing } from './firing.js';
-import type { History, Involved } from './history.js';
+import { type History, type Involved, MAX_VALUES } from './history.js';
 import type { Ledger } from './ledger.js';
 import type { RunningFirings } from './running-firings.js';
 import type { Tracer } from './tracer.js';
@@ -41,7 +41,10 @@ export class Lineage {
     const id = history.newId();
     const origin = originOf(id, traceparent);
     for (const placing of placings) placing.origin = origin;
-    if (history.isOn) history.add(id, {}, [], placings, { is: 'put', ...(by && { by }), ...traceOf(traceparent) });
+    const details: Details = { is: 'put', ...(by && { by }), ...traceOf(traceparent) };
+    // A large put becomes several entries, so that each token's value is kept, and no reader gets all of them at once.
+    for (let from = 0; history.isOn && from < placings.length; from += MAX_VALUES)
+      history.add(id, {}, [], placings.slice(from, from + MAX_VALUES), details);
   }
 
   launched(firing: Firing): void {
@@ -85,7 +88,11 @@ export class Lineage {
     this.record(firing, id, result, null, [], { is: 'try', tries: firing.attempt }, firing.span?.traceparent);
   }
 
-  becameIncident(firing: Firing, result: Result<unknown> | undefined, incident: string): void {
+  becameIncident(firing: Firing, result: Result<unknown> | undefined, fault: string): void {
+    // The cause may quote a token.
+    const { arcs, outcomes } = firing.transition;
+    const isPrivate = [...arcs, ...outcomes.flatMap((outcome) => outcome.arcs)].some(({ place }) => !place.history);
+    const incident = isPrivate ? 'The cause is not kept, since one of its places has history: false.' : fault;
     this.record(firing, this.running.idOf(firing), result, null, [], { incident }, firing.span?.traceparent);
   }
 

@@ -89,7 +89,7 @@ export interface StoredIncident {
   /** Locked tokens, as place id and token id. */
   readonly tokens: readonly (readonly [string, number])[];
   /** Tokens that came from elsewhere and fit no place here, as place id, token id, value and when it is available. */
-  readonly strays: readonly (readonly [string, number, Value, number])[];
+  readonly strays: readonly (readonly [string, number, Value, number, origin?: string])[];
 }
 
 /** An incident on its way to another partition, which gives it and its tokens new ids. */

@@ -1,6 +1,6 @@
 /** Indexes an owner's history, and expires it. The latest part of the index is in memory, and a new owner makes that again. */
 import type { Archiving } from '../../partition/stored/facts.js';
-import { type Batch, HISTORY, termsOf } from '../../partition/stored/history.js';
+import { type Batch, entriesIn, HISTORY, termsOf } from '../../partition/stored/history.js';
 import type { Retrier } from '../retrier.js';
 import { type Archiver, expiryIntervalOf } from '../storage/archive.js';
 import { payloadsOf } from '../storage/archive-reader.js';
@@ -66,7 +66,7 @@ export class Indexer {
     this.marker ??= await index.latestMarker(this.stream);
     for await (const payload of payloadsOf(this.stream, HISTORY, Math.max(1, this.marker[0]))) {
       if (payload.sequence <= this.marker[0]) continue;
-      for (const { entries } of payload.values as unknown as Batch[]) this.add(termsOf(entries), payload.sequence);
+      for (const batch of payload.values as unknown as Batch[]) this.add(termsOf(entriesIn(batch)), payload.sequence);
       await this.reached([payload.sequence, payload.count]);
       // SQLite answers at once, so the partition would otherwise stand still.
       await new Promise<void>((resolve) => this.retrier.clock.soon(resolve));

@@ -18,7 +18,7 @@ const GATHER_MS = 100;
 const MAX_EXPIRY_WAIT_MS = 60_000;
 const RECORD_BYTES = 256 * 1024;
 /** A query of the history reads a whole record for each entry that it finds. */
-const HISTORY_RECORD_BYTES = 32 * 1024;
+const HISTORY_RECORD_BYTES = 128 * 1024;
 
 /** How often an archive with this `keep` is looked at. */
 export function expiryIntervalOf(keepMs: number): number {

@@ -3,6 +3,7 @@ import type { Model } from '../../net/model.js';
 import { encode } from '../../partition/stored/codec.js';
 import { DurableState } from '../../partition/stored/durable-state.js';
 import { Fact } from '../../partition/stored/facts.js';
+import { isHistory } from '../../partition/stored/history.js';
 import { isInUse, NO_MANIFEST } from '../../partition/stored/manifest.js';
 import { checkUpgrade } from '../../partition/upgrade/survey.js';
 import type { Clock } from '../clock.js';
@@ -52,7 +53,13 @@ export async function copyStore(
     if (!(await log.append('batch', batch))) throw new Error(`${to.log.name} has another writer`);
   }
   // Its flushes are awaited below, and fail there.
-  const archiver = new Archiver(to.archive, writerId, new Retrier(clock), (task) => void task.catch(() => {}));
+  const archiver = new Archiver(
+    to.archive,
+    writerId,
+    new Retrier(clock),
+    (task) => void task.catch(() => {}),
+    isHistory,
+  );
   for (const place of durable.archived.keys()) {
     let copied = 0;
     for await (const { count, values, storedAt } of payloadsOf(from.archive, place, 1)) {

@@ -19,7 +19,7 @@ const JOINED_TOKENS = 1000;
 
 /** Puts to one place that go into one request. */
 interface Batch {
-  readonly puts: QueuedPut[];
+  readonly puts: (QueuedPut & { readonly count: number })[];
   readonly tokens: unknown[];
   readonly delays: number[];
 }
@@ -40,10 +40,6 @@ export class PutReader {
     const inputs = environment.model.places.filter(({ input, external }) => input && !external);
     this.inputs = new Map(inputs.map((place) => [place.name, place]));
     this.colours = new Colours(environment.limits);
-  }
-
-  private get followsTraces(): boolean {
-    return this.environment.tracer !== undefined || this.environment.limits.historyMs > 0;
   }
 
   /** Ends once the retrier is stopped, perhaps by throwing. */
@@ -83,13 +79,8 @@ export class PutReader {
         continue;
       }
       const batch = batches.get(place) ?? { puts: [], tokens: [], delays: [] };
-      // A request has one trace.
-      if (batch.puts[0] && this.followsTraces && batch.puts[0].traceparent !== put.traceparent) {
-        ended.add(put.place);
-        continue;
-      }
       batches.set(place, batch);
-      batch.puts.push(put);
+      batch.puts.push({ ...put, count: tokens.length });
       for (const token of tokens) batch.delays[batch.tokens.push(token) - 1] = put.delayMs;
       if (batch.tokens.length >= Math.min(JOINED_TOKENS, place.capacity) || this.refused.has(place.name))
         ended.add(put.place);
@@ -99,8 +90,7 @@ export class PutReader {
 
   private async put({ id, name }: PlaceModel, { puts, tokens, delays }: Batch): Promise<void> {
     try {
-      const queued = puts.map((put) => put.id);
-      const traceparent = puts[0]?.traceparent ?? undefined;
+      const queued = puts.map(({ id, count, traceparent }) => ({ id, count, traceparent }));
       await this.owner.ask({
         is: 'put',
         place: id,
@@ -108,7 +98,6 @@ export class PutReader {
         delays: delays.some(Boolean) ? delays : undefined,
         queued,
         by: 'SQL',
-        traceparent,
       });
       this.refused.delete(name);
     } catch (error) {

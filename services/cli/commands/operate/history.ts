@@ -1,5 +1,5 @@
 /** `history`. */
-import type { HistoryEntry, HistoryPage, HistoryToken } from '../../../../libs/admin/client/history.js';
+import type { HistoryEntry, HistoryPage, HistoryToken } from '../../../../libs/admin/history/history.js';
 import { quoted } from '../../../../libs/net/checks.js';
 import { queryOf } from '../../../client/http.js';
 import { printable } from '../../../command/logger.js';
@@ -29,8 +29,15 @@ export async function history(flags: Flags): Promise<void> {
   let page = await pageAt(flags.cursor);
   while (page.entries.length === 0 && page.next) page = await pageAt(page.next);
   const { entries, next, missing, notKept } = page;
+  const asked = [key, value, ...(where ?? []).map((each) => each.slice(each.indexOf('=') + 1))];
   const none = notKept.length > 0 ? 'Nothing has been kept.' : 'The history has no such entry.';
-  print(flags, page, () => sections(...entries.map(describe), next && `There are more: add --cursor ${next}`) || none);
+  print(
+    flags,
+    page,
+    () =>
+      sections(...entries.map((entry) => describe(entry, asked)), next && `There are more: add --cursor ${next}`) ||
+      none,
+  );
   if (notKept.length > 0)
     console.error(
       `Partitions ${quoted(notKept)} keep no history. Run them with --history 7d, in the latest stored format.`,
@@ -39,12 +46,17 @@ export async function history(flags: Flags): Promise<void> {
     console.error(`Partitions ${quoted(missing)} do not answer, so their last moments may be missing.`);
 }
 
-function describe(entry: HistoryEntry): string {
+/** The tokens that have one of the `asked` values come first. */
+function describe(entry: HistoryEntry, asked: readonly (string | undefined)[]): string {
+  const isAsked = ({ value }: HistoryToken) =>
+    Object.values(value).some((item) => asked.includes(String(item)) || asked.includes(JSON.stringify(item)));
   const { firing, partition, at, startedAt, tries = 1, error, incident, taken, put, trace } = entry;
   const lineOf = (verb: string) => (token: HistoryToken & { madeBy?: string | null }) =>
     `${verb} ${token.place} ${brief(token.value)}${token.cut ? ' (cut)' : ''}${token.madeBy ? `, made by ${token.madeBy}` : ''}`;
   const lines = (verb: string, tokens: readonly HistoryToken[]) => [
-    ...tokens.slice(0, MAX_TOKENS_SHOWN).map(lineOf(verb)),
+    ...(tokens.length > MAX_TOKENS_SHOWN ? tokens.toSorted((a, b) => Number(isAsked(b)) - Number(isAsked(a))) : tokens)
+      .slice(0, MAX_TOKENS_SHOWN)
+      .map(lineOf(verb)),
     ...(tokens.length > MAX_TOKENS_SHOWN ? [`${verb} ${tokens.length - MAX_TOKENS_SHOWN} more`] : []),
   ];
   const details = [

@@ -1,5 +1,5 @@
 /** The way that some tokens have gone through the net, for the drawing to light. */
-import type { HistoryEntry } from '../../../../libs/admin/client/history.js';
+import type { HistoryEntry } from '../../../../libs/admin/history/history.js';
 import type { EntryToken } from '../widgets/timeline.js';
 
 export class Path {

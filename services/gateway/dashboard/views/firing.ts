@@ -1,5 +1,5 @@
 /** One entry of the history, between those that made its tokens and those that took what it made. */
-import type { HistoryEntry } from '../../../../libs/admin/client/history.js';
+import type { HistoryEntry } from '../../../../libs/admin/history/history.js';
 import { link } from '../address.js';
 import { inTurns } from '../api.js';
 import { type Child, failure, faint, html, show, warning } from '../dom.js';

@@ -1,5 +1,5 @@
 /** Reads the history a page at a time. Given several queries, it merges their entries in the order of time. */
-import type { HistoryEntry, HistoryPage } from '../../../../libs/admin/client/history.js';
+import type { HistoryEntry, HistoryPage } from '../../../../libs/admin/history/history.js';
 import { call, type Fields, inTurns, query, segment } from '../api.js';
 
 const PER_PAGE = 50;

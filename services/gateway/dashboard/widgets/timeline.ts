@@ -1,5 +1,5 @@
 /** Entries of the history, oldest first, each with links to its causes and consequences. */
-import type { HistoryEntry } from '../../../../libs/admin/client/history.js';
+import type { HistoryEntry } from '../../../../libs/admin/history/history.js';
 import { link } from '../address.js';
 import { button, type Child, failure, faint, html, show, warning } from '../dom.js';
 import { counted, moment, span } from '../format.js';

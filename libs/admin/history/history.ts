@@ -1,4 +1,5 @@
 /** Answers questions about the past, from the histories of every partition that the net and its neighbours have had. */
+
 import { netInId } from '../../net/compile/compile.js';
 import { PetrimeshError, unlessDown } from '../../net/errors.js';
 import type { Value } from '../../net/model.js';
@@ -7,15 +8,25 @@ import { isScalar } from '../../net/tokens/colour.js';
 import { revive, sizeOf } from '../../net/tokens/plain.js';
 import { fits, type Where } from '../../partition/messaging/messages.js';
 import { type Answers, PAGE_BYTES } from '../../partition/requests/requests.js';
-import { type Batch, type Details, type KeptToken, type StoredEntry, termOf } from '../../partition/stored/history.js';
+import {
+  type Batch,
+  type Details,
+  entriesIn,
+  type KeptToken,
+  putBy,
+  type StoredEntry,
+  termOf,
+} from '../../partition/stored/history.js';
 import { holdersOf, type Member } from '../../partition/stored/routing-table.js';
 import type { Backend, Deployment } from '../../runtime/backend.js';
 import { recordsWith } from '../../runtime/history/reader.js';
+import { cursorOf, positionsIn } from '../client/cursors.js';
+import { readingsOf } from '../client/keys.js';
 import { merged } from '../merged.js';
-import { cursorOf, positionsIn } from './cursors.js';
 
 /** A page ends, perhaps empty, once it has read so many records. */
-const MAX_RECORDS = 2000;
+const MAX_RECORDS = 500;
+const MAX_BATCH_ENTRIES = 1000;
 
 export interface HistoryToken {
   readonly place: string;
@@ -74,27 +85,34 @@ interface Source {
   readonly answer: Answers['history'] | undefined;
 }
 
-/** `after` is where the partition's next page would begin: a record, and how many of its entries to pass over. */
+/** `after` is where the partition's next page would begin: a record, and the last position in it that has been dealt with. */
 interface Found {
   readonly id: string;
   readonly at: number;
-  readonly after: readonly [record: number, entries: number];
+  readonly after: readonly [record: number, position: number];
   readonly entry?: HistoryEntry;
 }
 
 export async function readHistory(backend: Backend, deployment: Deployment, query: HistoryQuery): Promise<HistoryPage> {
   const { net } = deployment.table;
-  const { key, where = [], value, firing, causedBy, limit } = query;
-  if (![key ?? '', value ?? ''].every(isScalar))
+  const { key, where = [], firing, causedBy, limit } = query;
+  const values = readingsOf(query.value);
+  if (![key ?? '', ...values].every(isScalar))
     throw new PetrimeshError('input', 'A key or a value is a string, number or boolean. Correct it.');
-  // Each is the term of every entry that fits.
-  const named = [firing, causedBy, key, value, ...where.map(([, each]) => each)];
+  // Each is the term of every entry that fits. A value's readings all have the same.
+  const named = [firing, causedBy, key, values[0], ...where.map(([, each]) => each)];
   const term = named.filter(isScalar).map(termOf)[0];
+  // A batch whose bytes lack this cannot have such an entry.
+  const text = [firing, causedBy, key, ...where.map(([, each]) => each), values[0]].find(
+    (each) => typeof each === 'string',
+  );
   const sources = await sourcesOf(backend, deployment, term);
   const positions = positionsIn(query.cursor);
   const found = sources.map((source) => {
     const [record = 1, passed = 0] = positions.get(source.member.id) ?? [];
-    return search(backend, source, term, [record, passed], (entry) => matches(entry, query, net, source.net));
+    return search(backend, source, { term, text }, [record, passed], (entry) =>
+      matches(entry, query, values, net, source.net),
+    );
   });
   const entries: HistoryEntry[] = [];
   let [records, bytes, hasMore] = [0, 0, false];
@@ -146,48 +164,53 @@ async function sourcesOf(backend: Backend, deployment: Deployment, term: number 
 async function* search(
   backend: Backend,
   { net, member, answer }: Source,
-  term: number | undefined,
+  { term, text }: { term: number | undefined; text: string | undefined },
   [from, passed]: Found['after'],
   isWanted: (entry: StoredEntry) => boolean,
 ): AsyncGenerator<Found> {
   const { id } = member;
   for await (const { sequence, values } of recordsWith(backend.streams(member).archive, term, from, answer?.unstored)) {
-    let count = 0;
-    let at = 0;
-    for (const { partition, entries } of values as unknown as Batch[]) {
-      for (const entry of entries) {
-        at = entry.at;
-        if (++count <= (sequence === from ? passed : 0) || !isWanted(entry)) continue;
-        yield { id, at, after: [sequence, count], entry: viewOf(entry, net, partition) };
+    const batches = values as unknown as Batch[];
+    for (const [i, batch] of batches.entries()) {
+      if (text && !Buffer.from(batch.entries.buffer, batch.entries.byteOffset, batch.entries.length).includes(text))
+        continue;
+      for (const [j, entry] of entriesIn(batch).entries()) {
+        const position = i * MAX_BATCH_ENTRIES + j + 1;
+        if (position <= (sequence === from ? passed : 0) || !isWanted(entry)) continue;
+        yield { id, at: entry.at, after: [sequence, position], entry: viewOf(entry, net, batch.partition) };
       }
     }
-    yield { id, at, after: [sequence, count] };
+    yield { id, at: batches.at(-1)?.at ?? 0, after: [sequence, batches.length * MAX_BATCH_ENTRIES] };
   }
 }
 
-function matches({ id, taken, put, details }: StoredEntry, query: HistoryQuery, net: string, firedIn: string): boolean {
-  const { key, where = [], value, firing, causedBy, all } = query;
+function matches(
+  entry: StoredEntry,
+  query: HistoryQuery,
+  values: readonly unknown[],
+  net: string,
+  firedIn: string,
+): boolean {
+  const { id, taken, details } = entry;
+  const { key, where = [], firing, causedBy, all } = query;
   if (firing === undefined ? details?.is && !all : id !== firing) return false;
   if (causedBy !== undefined && (details?.is === 'action' || !taken.some((token) => token[3] === causedBy)))
     return false;
   // Ids mean the same in every net. Keys and values are asked of this net's places.
   const has = (holds: (token: KeptToken) => boolean) => {
     const counts = (token: KeptToken) => (token[5] ?? firedIn) === net && holds(token);
-    return taken.some(counts) || put.some(counts);
+    return taken.some(counts) || putBy(entry).some(counts);
   };
   const isNamed = (wanted: unknown) => firedIn === net && details?.key === wanted;
   if (key !== undefined && !isNamed(key) && !has((token) => token[1] === key)) return false;
   if (where.length > 0 && !has((token) => fits(token[2], where))) return false;
-  if (value !== undefined)
-    return isNamed(value) || has((token) => token[1] === value || Object.values(token[2]).includes(value));
+  if (values.length > 0)
+    return values.some((value) => isNamed(value) || has((token) => Object.values(token[2]).includes(value)));
   return firedIn === net || key !== undefined || where.length > 0 || (firing ?? causedBy) !== undefined;
 }
 
-function viewOf(
-  { id, transition, outcome, at, tookMs, taken, put, details }: StoredEntry,
-  net: string,
-  partition: string,
-): HistoryEntry {
+function viewOf(entry: StoredEntry, net: string, partition: string): HistoryEntry {
+  const { id, transition, outcome, at, tookMs, taken, details } = entry;
   const tokenOf = ([place, key, value, , cut]: KeptToken) => ({
     place,
     key,
@@ -200,6 +223,6 @@ function viewOf(
     ...(tookMs !== null && { startedAt: at - tookMs, tries: 1 }),
     ...details,
     taken: taken.map((token) => ({ ...tokenOf(token), madeBy: token[3] ?? null })),
-    put: put.map(tokenOf),
+    put: putBy(entry).map(tokenOf),
   };
 }
