@@ -19,6 +19,7 @@ export {
   type Tokens,
   tokens,
 } from './place.js';
+export { apart, leadsTo, type NetPromise } from './scenarios/promises.js';
 export { type MarkingView, type Mock, type MockResult, mock, type Scenario, scenario } from './scenarios/scenario.js';
 export { transition } from './transition.js';
 export type {

@@ -9,11 +9,12 @@ import { type SimulateOptions, type Simulation, simulateScenario } from '../sim/
 import { startTest, type TestNet, type TestOptions } from '../sim/test-kit.js';
 import { type Checked, checkModel } from './check/check.js';
 import { type Replay, replayScenario, type Trace } from './replay.js';
+import type { VerifyOptions } from './search/options.js';
 import type { Verification } from './search/report.js';
-import { type VerifyOptions, verifyScenario } from './verify.js';
+import { verifyScenario } from './verify.js';
 
 export type { Step, Violation } from '../net/scenarios/trace.js';
-export { verifyPnml } from './verify.js';
+export { verifyPnml } from './pnml/verify-pnml.js';
 export type {
   Checked,
   CompareOptions,

@@ -1,43 +1,16 @@
 /** Runs the searches that verify a scenario or a PNML net, and merges their results into one report. */
 import { quoted } from '../net/checks.js';
-import { PetrimeshError } from '../net/errors.js';
 import { type Limits, limitsWith } from '../net/limits.js';
 import type { PlaceModel } from '../net/model.js';
 import type { BuiltScenario } from '../net/scenarios/build.js';
 import type { Flaw } from '../net/scenarios/trace.js';
 import { FIXED_RANDOM } from './net/choices.js';
 import { ArchiveRead, type Capacities, NetSpace } from './net/net-space.js';
-import { PnmlSpace } from './pnml/pnml-space.js';
-import { readPnml } from './pnml/read.js';
+import { type VerifyOptions, withDefaults } from './search/options.js';
 import { reportOf, type Verification } from './search/report.js';
-import { type Progress, Search, type SearchOptions } from './search/search.js';
-
-export interface VerifyOptions {
-  /** By default 2,000,000, and for PNML 10,000,000. */
-  maxStates?: number;
-  /** By default 2 GiB, and 8 GiB at most. */
-  maxBytes?: number;
-  /** False keeps no edges, and so saves most of the memory. */
-  liveness?: boolean;
-  stopAtFirst?: boolean;
-  /** Ends the search as a limit does. */
-  signal?: AbortSignal;
-  onProgress?(progress: Progress): void;
-}
+import { Search } from './search/search.js';
 
 const NET_STATES = 2_000_000;
-const PNML_STATES = 10_000_000;
-/** Offsets in the tables are 32-bit numbers of words. */
-const MAX_BYTES = 8 * 2 ** 30;
-
-export async function verifyPnml(source: string | Uint8Array, options: VerifyOptions = {}): Promise<Verification> {
-  const began = performance.now();
-  const searchOptions = withDefaults(options, PNML_STATES);
-  const net = readPnml(source);
-  const search = new Search(new PnmlSpace(net), searchOptions);
-  await search.run();
-  return reportOf(net.name, search, began);
-}
 
 export async function verifyScenario(
   scenario: BuiltScenario,
@@ -119,12 +92,4 @@ function assumptionsOf(
     read.has('random') && `The net calls \`random\`, which is always ${FIXED_RANDOM}.`,
     read.has('id') && 'The net reads `id`, which is the least one that no token carries.',
   ].filter((text) => text !== false);
-}
-
-function withDefaults(options: VerifyOptions, states: number): SearchOptions {
-  const { maxStates = states, maxBytes = 2 * 2 ** 30, liveness = true, stopAtFirst = false } = options;
-  if (!(maxStates >= 1 && maxBytes >= 1 && maxBytes <= MAX_BYTES)) {
-    throw new PetrimeshError('input', 'The limit on states must be 1 or more, and that on memory 8 GiB at most.');
-  }
-  return { ...options, maxStates, maxBytes, liveness, stopAtFirst };
 }

@@ -6,6 +6,7 @@ import type { Model, PlaceModel, TransitionModel } from '../model.js';
 import { checkedMarking, modelOf, type Net } from '../net.js';
 import type { Place } from '../place.js';
 import { UpdateFunctions } from '../updates.js';
+import { type Apart, type LeadsTo, resolvePromises } from './promises.js';
 import type { MarkingView, Mock, Scenario, ScenarioDefinition } from './scenario.js';
 
 export type MarkingTest = (marking: MarkingView) => boolean;
@@ -17,12 +18,21 @@ export interface BuiltScenario {
   readonly mocks: readonly Mock[];
   readonly invariants: readonly (readonly [name: string, holds: MarkingTest])[];
   readonly done: MarkingTest | undefined;
+  readonly promises: readonly (LeadsTo | Apart)[];
   readonly prompt: readonly (TransitionModel | PlaceModel)[];
 }
 
 /** A plain net counts as a scenario with its own `initial` and nothing else. */
 export function buildScenario(subject: Scenario | Net, params: object = {}): BuiltScenario {
-  const { net, marking, mocks = [], invariants = {}, done, prompt = [] } = definitionFor(subject, params);
+  const {
+    net,
+    marking,
+    mocks = [],
+    invariants = {},
+    done,
+    promises = {},
+    prompt = [],
+  } = definitionFor(subject, params);
   if (!Array.isArray(mocks)) refuse("A scenario's mocks must be a list, such as [mock(transition, () => [ … ])].");
   if (!isRecord(invariants)) refuse("Write a scenario's invariants as { 'what holds': (marking) => boolean }.");
   for (const [name, holds] of Object.entries(invariants)) checkFunction('A scenario', `invariant '${name}'`, holds);
@@ -43,6 +53,7 @@ export function buildScenario(subject: Scenario | Net, params: object = {}): Bui
     mocks,
     invariants: Object.entries(invariants),
     done,
+    promises: resolvePromises(promises, model),
     prompt: Array.isArray(prompt) ? prompt.map(resolve) : refuseForeign(),
   };
 }

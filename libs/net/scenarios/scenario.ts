@@ -5,6 +5,7 @@ import type { Net } from '../net.js';
 import type { Frozen, Place, Tokens } from '../place.js';
 import type { Binding, TransitionDefinition } from '../transition.js';
 import type { EffectError, Transition } from '../transition-types.js';
+import type { NetPromise } from './promises.js';
 
 export type MockResult<V> = ({ value: V } | ({ error: string } & Partial<Omit<EffectError, 'message'>>)) & {
   weight?: number;
@@ -45,6 +46,8 @@ export interface ScenarioDefinition {
   invariants?: Record<string, (marking: MarkingView) => boolean>;
   /** Tells a proper end from a deadlock. Without it every dead marking is a deadlock. */
   done?: (marking: MarkingView) => boolean;
+  /** Made with `leadsTo` and `apart`. Those with a time are checked by `verify` only with `timed`. */
+  promises?: Record<string, NetPromise>;
   /** Narrows `verify`: these transitions fire as soon as they can, the earlier first, and puts to these places take no time. */
   prompt?: readonly (Transition | Place<unknown>)[];
 }
@@ -64,7 +67,7 @@ export function scenario<P extends object>(params: P, build: (params: P) => Scen
     params,
     build(given: P) {
       const definition = build(given);
-      checkOptions('A scenario', definition, ['net', 'marking', 'mocks', 'invariants', 'done', 'prompt']);
+      checkOptions('A scenario', definition, ['net', 'marking', 'mocks', 'invariants', 'done', 'promises', 'prompt']);
       if (!isKind(definition.net, 'net')) refuse('A scenario must return { net }, made with net(name, { … }).');
       return definition;
     },

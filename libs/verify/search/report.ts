@@ -36,14 +36,33 @@ export interface Verification {
   readonly walkedSteps: number;
   /** What the search assumed, and so did not check. */
   readonly assumptions: readonly string[];
+  /** In plain words. Both lists together name every question that `verify` can be asked of this net. */
+  readonly proved: readonly string[];
+  readonly notProved: readonly string[];
   readonly seconds: number;
   /** The memory that the search's tables took. */
   readonly bytes: number;
 }
 
+type Unknown = 'bounds' | 'deadMarkings' | 'deadTransitions';
+
+/** `states` and `edges` count what the reduced search has stored. A figure that it cannot give is null. */
+export type ReducedVerification = Omit<Verification, Unknown> & {
+  readonly [Field in Unknown]: Verification[Field] | null;
+} & {
+  /** In plain words: each reduction that was used, or why it could not be. */
+  readonly reductions: readonly string[];
+};
+
 type Liveness = Pick<Verification, 'live' | 'liveTransitions' | 'homeMarkings' | 'doomedStates' | 'cyclic'>;
 
-const UNKNOWN: Liveness = { live: null, liveTransitions: null, homeMarkings: null, doomedStates: null, cyclic: null };
+export const UNKNOWN: Liveness = {
+  live: null,
+  liveTransitions: null,
+  homeMarkings: null,
+  doomedStates: null,
+  cyclic: null,
+};
 
 export function reportOf(net: string, search: Search, began: number): Verification {
   const { space, limit } = search;
@@ -65,6 +84,8 @@ export function reportOf(net: string, search: Search, began: number): Verificati
     ...liveness,
     walkedSteps: search.walkedSteps,
     assumptions: search.graph ? [] : ['Liveness, and whether a proper end can always be reached, were not checked.'],
+    proved: [],
+    notProved: [],
     seconds: Math.round(performance.now() - began) / 1000,
     bytes: search.bytes,
   };

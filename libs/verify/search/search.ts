@@ -8,7 +8,8 @@ import { LimitReached, type Space } from './space.js';
 import { StateSet } from './state-set.js';
 
 export interface Progress {
-  readonly phase: 'search' | 'random walks';
+  readonly phase: 'unfolding' | 'search' | 'random walks';
+  /** While unfolding, the bindings so far. */
   readonly states: number;
   /** Found, and not yet looked at. */
   readonly waiting: number;

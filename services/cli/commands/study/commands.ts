@@ -18,6 +18,8 @@ export function addStudyCommands(root: Command): void {
     ),
     new Option('--max-memory <size>', 'give up at this much memory (default: 2GiB)').argParser(size),
     new Option('--no-liveness', 'keep no edges: less memory, and no check for loops without an end'),
+    new Option('--reduce', 'leave out states that cannot change a verdict, to reach larger scenarios'),
+    new Option('--timed', "let delays, time-outs and the mocks' durations count, and check promises about time"),
     new Option('--first', 'stop at the first failure'),
     new Option('-o, --out <file>', 'save the report as JSON, for simulate --replay'),
     flags.limit(),

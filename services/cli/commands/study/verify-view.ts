@@ -1,5 +1,5 @@
 /** A verification as text. */
-import type { Verification } from '../../../../libs/verify/search/report.js';
+import type { ReducedVerification, Verification } from '../../../../libs/verify/search/report.js';
 import type { Counterexample } from '../../../../libs/verify/search/search.js';
 import { printable } from '../../../command/logger.js';
 import { counted, countTable, figure, list, sections } from '../../../command/text.js';
@@ -7,17 +7,22 @@ import { describeMarking, describeSteps } from './trace-view.js';
 
 const MAX_NAMES = 30;
 
-export function describeVerification(report: Verification, scenario: string | undefined): string {
+type Report = Verification | ReducedVerification;
+
+export function describeVerification(report: Report, scenario: string | undefined): string {
   const { net, limit, states, edges, violations, bounds, seconds, walkedSteps } = report;
   const verdict = violations.length > 0 ? `Failed${limit ? ', and incomplete' : ''}` : limit ? 'Incomplete' : 'Passed';
   const size = `${counted(states, 'state')} and ${counted(edges, 'edge')}`;
-  const places = Object.entries(bounds.places);
+  const places = Object.entries(bounds?.places ?? {});
   const largest = places.length > MAX_NAMES ? places.sort(([, a], [, b]) => b - a).slice(0, MAX_NAMES) : places;
   const walks = walkedSteps > 0 ? ` Random walks took ${figure(walkedSteps)} steps beyond it.` : '';
   return sections(
-    `${verdict}: net '${printable(net)}'${scenario ? `, scenario '${scenario}',` : ''} has ${limit ? 'at least ' : ''}${size} (${seconds.toFixed(1)} s).`,
+    `${verdict}: net '${printable(net)}'${scenario ? `, scenario '${scenario}',` : ''} has ${limit ? 'at least ' : ''}${size}${'reductions' in report ? ' after reduction' : ''} (${seconds.toFixed(1)} s).`,
     limit && `${limit}${walks}`,
     ...violations.map(describeViolation),
+    list('Proved', report.proved),
+    list('Not proved', report.notProved),
+    list('Reductions', 'reductions' in report ? report.reductions : []),
     list('Behaviour', behaviourOf(report)),
     countTable(
       `Most tokens${limit ? ' seen' : ''}${largest.length < places.length ? ', in the fullest places' : ''}`,
@@ -38,7 +43,7 @@ function describeViolation({ message, trace, shortest, marking, loop }: Countere
   ].join('\n');
 }
 
-function behaviourOf(report: Verification): string[] {
+function behaviourOf(report: Report): string[] {
   const {
     complete,
     deadMarkings,
@@ -50,6 +55,7 @@ function behaviourOf(report: Verification): string[] {
     doomedStates,
     cyclic,
   } = report;
+  if (deadMarkings === null || deadTransitions === null) return [];
   const names = (all: readonly string[]) =>
     `${all.slice(0, MAX_NAMES).join(', ')}${all.length > MAX_NAMES ? ', …' : ''}`;
   // A subnet's transitions have a dot in their names, and many are needed only in rare cases.

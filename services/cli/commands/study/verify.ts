@@ -1,6 +1,7 @@
 import { isPetrimeshError, PetrimeshError } from '../../../../libs/net/errors.js';
-import type { Verification } from '../../../../libs/verify/search/report.js';
-import { type VerifyOptions, verifyPnml, verifyScenario } from '../../../../libs/verify/verify.js';
+import { verifyPnml } from '../../../../libs/verify/pnml/verify-pnml.js';
+import type { Reducing, VerifyOptions } from '../../../../libs/verify/search/options.js';
+import { verifyScenario } from '../../../../libs/verify/verify.js';
 import { EXIT, exitStatusOf, stopSignal } from '../../../command/exit.js';
 import { outputTo, readInput } from '../../../command/files.js';
 import { type LimitFlags, limitsFrom, type NetFlags } from '../../../command/flags.js';
@@ -14,6 +15,8 @@ interface VerifyFlags extends NetFlags, LimitFlags {
   readonly maxMemory?: number;
   readonly liveness: boolean;
   readonly first?: boolean;
+  readonly reduce?: boolean;
+  readonly timed?: boolean;
   readonly out?: string;
   readonly json?: boolean;
 }
@@ -32,16 +35,18 @@ export async function verify(file: string, given: VerifyFlags): Promise<void> {
   const setting = source?.build(flags);
   const pnml = source ? undefined : readInput(file);
   const progress = new Progress();
-  const options: VerifyOptions = {
+  const options: VerifyOptions & Reducing = {
     ...{ maxStates: flags.maxStates, maxBytes: flags.maxMemory, liveness: flags.liveness, stopAtFirst: flags.first },
+    ...{ reduce: flags.reduce, timed: flags.timed },
     signal: stopSignal(),
     onProgress({ phase, states, waiting, violations, bytes }) {
+      if (phase === 'unfolding') return progress.show(`Unfolding: ${counted(states, 'binding')}`, []);
       const found = violations > 0 ? `, ${counted(violations, 'failure')} found` : '';
       const doing = phase === 'search' ? `${figure(waiting)} to look at` : 'walking at random';
       progress.show(`${figure(states)} states, ${doing}, ${figure(Math.round(bytes / 2 ** 20))} MiB${found}`, []);
     },
   };
-  const report: Verification = await (setting
+  const report = await (setting
     ? verifyScenario(setting, options, limitsFrom(flags))
     : verifyPnml(pnml as Buffer, options)
   )
