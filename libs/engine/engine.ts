@@ -19,11 +19,11 @@ export interface EngineOptions {
   readonly clockLead?: (() => number) | undefined;
 }
 
-/** Transitions of one priority, and whose turn it is. */
-interface PriorityLevel {
-  readonly queries: readonly Query[];
-  turn: number;
-}
+/**
+ * Transitions of one priority, the one that fired longest ago first. A fixed rotation would not do: two transitions that
+ * pass a token back and forth could always step over a third, at the moments when it lacks that token.
+ */
+type PriorityLevel = Query[];
 
 /** Says which binding goes next in one partition (S15). What a firing does is for its caller to carry out. */
 export class Engine implements QueryContext {
@@ -109,18 +109,17 @@ export class Engine implements QueryContext {
     const { pager } = this;
     this.unfinished = false;
     this.hasWished = false;
-    for (const level of this.levels) {
-      const { queries } = level;
-      for (let tried = 0, at = level.turn; tried < queries.length; tried++) {
+    for (const queries of this.levels) {
+      for (let at = 0; at < queries.length; at++) {
         const query = queries[at]!;
-        if (++at === queries.length) at = 0;
         if (pager?.holds(query.transition)) {
           this.unfinished ||= mayStart(query.transition);
           continue;
         }
         if (!query.awake || !mayStart(query.transition)) continue;
         if (query.find()) {
-          level.turn = at;
+          for (; at + 1 < queries.length; at++) queries[at] = queries[at + 1]!;
+          queries[at] = query;
           return query;
         }
         this.hasWished = query.hasWished;
@@ -166,6 +165,6 @@ export class Engine implements QueryContext {
     const priorityOf = (query: Query) => query.transition.definition.priority;
     this.levels = [...new Set(this.queries.map(priorityOf))]
       .sort((a, b) => b - a)
-      .map((priority) => ({ queries: this.queries.filter((query) => priorityOf(query) === priority), turn: 0 }));
+      .map((priority) => this.queries.filter((query) => priorityOf(query) === priority));
   }
 }

@@ -67,14 +67,14 @@ export type CountModel =
  * stops in:
  * - the definition: `net/transition.ts` and `net/arcs.ts`;
  * - the engine: `engine/search/plan.ts`, which leads on to `Query.solve`;
- * - the verifier and the simulator: `verify/net/matches.ts` and `sim/study/recorder.ts`;
+ * - the verifier and the simulator: `verify/net/match.ts` and `sim/study/recorder.ts`;
  * - `why`, which has a search of its own: `partition/requests/why.ts`;
  * - the drawings: `draw/dot.ts` and `draw/mermaid.ts`.
  *
  * It does not stop in these, so read them: `net/compile/`, `engine/disk/`, `partition/stored/structure.ts`, `draw/layout.ts` and the
  * gateway's `answers.ts`. Code that tests `slot < 0` treats every arc that binds nothing as an `unless`.
  *
- * A kind that removes tokens concerns more. Read `partition/firing/firings.ts` and `verify/net/net-space.ts`, which carry
+ * A kind that removes tokens concerns more. Read `partition/firing/firings.ts` and `verify/net/rules.ts`, which carry
  * firings out, and every use of `takesOf` and of `'take'`: `check`'s invariants, migrations and backups count on those.
  */
 export type ArcKind = 'take' | 'read' | 'update' | 'unless' | 'cancelledBy';

@@ -9,8 +9,8 @@ import { type SimulateOptions, type Simulation, simulateScenario } from '../sim/
 import { startTest, type TestNet, type TestOptions } from '../sim/test-kit.js';
 import { type Checked, checkModel } from './check/check.js';
 import { type Replay, replayScenario, type Trace } from './replay.js';
-import type { VerifyOptions } from './search/options.js';
-import type { Verification } from './search/report.js';
+import type { Reducing, VerifyOptions } from './search/options.js';
+import type { ReducedVerification, Verification } from './search/report.js';
 import { verifyScenario } from './verify.js';
 
 export type { Step, Violation } from '../net/scenarios/trace.js';
@@ -19,6 +19,7 @@ export type {
   Checked,
   CompareOptions,
   Comparison,
+  ReducedVerification,
   Replay,
   SimulateOptions,
   Simulation,
@@ -31,6 +32,7 @@ type Subject<P extends object> = Scenario<P> | Net;
 /** Changes to a scenario's parameters. */
 type Params<P> = { set?: Partial<NoInfer<P>> };
 
+const VERIFY = ['set', 'reduce', 'timed', 'maxStates', 'maxBytes', 'liveness', 'stopAtFirst', 'signal', 'onProgress'];
 const SIMULATE = ['set', 'seed', 'for', 'partitions', 'faults', 'maxFirings', 'limits', 'signal', 'onProgress'];
 
 export function check<P extends object>(subject: Subject<P>, options: Params<P> = {}): Checked {
@@ -38,19 +40,23 @@ export function check<P extends object>(subject: Subject<P>, options: Params<P> 
   return checkModel(buildScenario(subject, options.set).model);
 }
 
+export function verify<P extends object>(
+  subject: Subject<P>,
+  options: VerifyOptions & Params<P> & { reduce: true },
+): Promise<ReducedVerification>;
+export function verify<P extends object>(
+  subject: Subject<P>,
+  options?: VerifyOptions & Params<P> & { reduce?: false },
+): Promise<Verification>;
+export function verify<P extends object>(
+  subject: Subject<P>,
+  options: VerifyOptions & Params<P> & Reducing,
+): Promise<Verification | ReducedVerification>;
 export async function verify<P extends object>(
   subject: Subject<P>,
-  options: VerifyOptions & Params<P> = {},
-): Promise<Verification> {
-  checkOptions('verify()', options, [
-    'set',
-    'maxStates',
-    'maxBytes',
-    'liveness',
-    'stopAtFirst',
-    'signal',
-    'onProgress',
-  ]);
+  options: VerifyOptions & Params<P> & Reducing = {},
+) {
+  checkOptions('verify()', options, VERIFY);
   return verifyScenario(buildScenario(subject, options.set), options);
 }
 

@@ -7,14 +7,14 @@ import type { PlaceModel } from '../net/model.js';
 import type { BuiltScenario } from '../net/scenarios/build.js';
 import type { Flaw, Step } from '../net/scenarios/trace.js';
 import type { TokenAtom } from './net/atoms.js';
-import type { Match } from './net/matches.js';
+import type { Match } from './net/match.js';
 import { NetSpace } from './net/net-space.js';
 import type { State } from './net/state.js';
-import { advance, type Counterexample } from './search/search.js';
-import type { Space } from './search/space.js';
-import { withArchives } from './verify.js';
+import type { Counterexample } from './search/search.js';
+import { type Space, withRestarts } from './search/space.js';
+import { TimedSpace } from './time/timed-space.js';
 
-export type Trace = Pick<Counterexample, 'kind' | 'name' | 'trace' | 'loop' | 'capacities'>;
+export type Trace = Pick<Counterexample, 'kind' | 'name' | 'trace' | 'loop' | 'capacities' | 'timed'>;
 
 export interface Replay {
   readonly name: string;
@@ -30,47 +30,61 @@ export interface Replay {
 }
 
 export function replayScenario(scenario: BuiltScenario, trace: Trace, limits: Limits = limitsWith()): Promise<Replay> {
-  const archives = new Set<PlaceModel>();
-  return withArchives(archives, async () => {
+  const options = {
+    limits,
+    archives: new Set<PlaceModel>(),
+    capacities: trace.capacities,
+    isTimed: trace.timed === true,
+  };
+  const learnt = { readsNow: false };
+  return withRestarts(async () => {
     // `prompt` is dropped, since the binding that it picks may differ from the one that the trace took.
-    const space = new NetSpace({ ...scenario, prompt: [] }, limits, archives, trace.capacities);
+    const net = new NetSpace({ ...scenario, prompt: [] }, options);
+    const space = trace.timed ? new TimedSpace(net, learnt) : net;
     return replayIn(space, trace, (step) => {
       const match = space.matchOf(step);
-      if (match && !engineFinds(match, space.state, limits)) {
+      if (match && !match.isImpure && !engineFinds(match, net.state, limits)) {
         throw new Error(`The verifier and the engine disagree about a binding of '${match.transition.name}'`);
       }
     });
   });
 }
 
+/** Steps may read alike and still differ, as where only one of two equal tokens is delayed. It then follows each. */
 export function replayIn(
   space: Space,
   { kind, name, trace, loop = [] }: Trace,
   confirm?: (step: number) => void,
 ): Replay {
-  const length = space.start();
-  let count = space.load(space.next, 0, length);
-  const steps: Step[] = [];
-  const take = (wanted: Step) => {
-    const step = Array.from({ length: count }, (_, i) => i).find(
-      (i) => choiceOf(space.describe(i)) === choiceOf(wanted),
-    );
-    if (step === undefined) return false;
-    confirm?.(step);
-    steps.push(space.describe(step));
-    count = advance(space, step);
-    return true;
-  };
-  let refused = trace.find((step) => !take(step));
-  const before = JSON.stringify(space.marking());
-  refused ??= loop.find((step) => !take(step));
-  const flaws: Flaw[] = [];
-  const ends = space.checkState((flaw) => flaws.push(flaw));
-  const marking = space.marking();
-  const loops = loop.length > 0 && !ends && JSON.stringify(marking) === before;
-  const recurs =
-    !refused && (kind === 'endless' ? loops : flaws.some((flaw) => flaw.kind === kind && flaw.name === name));
-  return { name, recurs, steps, refused: refused ?? null, flaws, marking };
+  const copy = (length: number) => space.next.slice(0, length);
+  const load = (words: Int32Array) => space.load(words, 0, words.length);
+  const first = copy(space.start());
+  let runs = [{ words: first, loopStart: first, steps: [] as Step[] }];
+  const refused = [...trace, ...loop].find((wanted, at) => {
+    const further = new Map<string, (typeof runs)[number]>();
+    for (const run of runs) {
+      for (let step = 0, count = load(run.words); step < count; step++) {
+        const shown = space.describe(step);
+        if (choiceOf(shown) !== choiceOf(wanted)) continue;
+        confirm?.(step);
+        const words = copy(space.follow(step));
+        const loopStart = at < trace.length ? words : run.loopStart;
+        further.set(`${words} ${loopStart}`, { words, loopStart, steps: [...run.steps, shown] });
+      }
+    }
+    if (further.size > 0) runs = [...further.values()];
+    return further.size === 0;
+  });
+  const replays = runs.map(({ words, loopStart, steps }): Replay => {
+    const flaws: Flaw[] = [];
+    load(words);
+    const ends = space.checkState((flaw) => flaws.push(flaw));
+    const loops = loop.length > 0 && !ends && words.join() === loopStart.join();
+    const recurs =
+      !refused && (kind === 'endless' ? loops : flaws.some((flaw) => flaw.kind === kind && flaw.name === name));
+    return { name, recurs, steps, refused: refused ?? null, flaws, marking: space.marking() };
+  });
+  return replays.find(({ recurs }) => recurs) ?? replays[0]!;
 }
 
 /** Identifies a step by its text and binding alone, since its outputs may have changed with the code. */

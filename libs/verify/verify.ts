@@ -1,48 +1,47 @@
-/** Runs the searches that verify a scenario or a PNML net, and merges their results into one report. */
+/** Runs the searches that verify a scenario, and merges their findings into one report. */
 import { quoted } from '../net/checks.js';
+import { PetrimeshError } from '../net/errors.js';
 import { type Limits, limitsWith } from '../net/limits.js';
-import type { PlaceModel } from '../net/model.js';
 import type { BuiltScenario } from '../net/scenarios/build.js';
-import type { Flaw } from '../net/scenarios/trace.js';
-import { FIXED_RANDOM } from './net/choices.js';
-import { ArchiveRead, type Capacities, NetSpace } from './net/net-space.js';
-import { type VerifyOptions, withDefaults } from './search/options.js';
-import { reportOf, type Verification } from './search/report.js';
-import { Search } from './search/search.js';
+import type { Task } from './findings.js';
+import { searchFully, searchInTime } from './full-search.js';
+import { searchReduced } from './reduce/reduced-search.js';
+import { type Reducing, type VerifyOptions, withDefaults } from './search/options.js';
+import type { ReducedVerification, Verification } from './search/report.js';
+import { verdictsOf } from './verdicts.js';
 
 const NET_STATES = 2_000_000;
 
 export async function verifyScenario(
-  scenario: BuiltScenario,
-  options: VerifyOptions,
+  given: BuiltScenario,
+  options: VerifyOptions & Reducing,
   limits: Limits = limitsWith(),
-): Promise<Verification> {
+): Promise<Verification | ReducedVerification> {
   const began = performance.now();
-  const searchOptions = withDefaults(options, NET_STATES);
-  const archives = new Set<PlaceModel>();
-  const searched = (capacities?: Capacities) =>
-    withArchives(archives, async () => {
-      const space = new NetSpace(scenario, limits, archives, capacities);
-      const search = new Search(space, searchOptions);
-      await search.run();
-      return { ...reportOf(scenario.model.name, search, began), read: space.choices.read };
-    });
+  if (options.reduce && options.timed)
+    throw new PetrimeshError('input', 'A timed search cannot be reduced. Verify twice, once with each option.');
+  const byArcs = new Map<string, string>();
+  const scenario = { ...given, invariants: given.invariants.filter(([name]) => !byArcs.has(name)) };
+  const task: Task = { scenario, limits, archives: new Set(), options: withDefaults(options, NET_STATES) };
+  const search = options.timed ? searchInTime : options.reduce ? searchReduced : searchFully;
 
-  const { read, ...report } = await searched();
+  const { report, limited } = await search(task);
   const violations = [...report.violations];
-  const limited = scenario.model.places.filter(({ name, capacity }) => (report.bounds.places[name] ?? 0) >= capacity);
+  const assumptions = new Set(report.assumptions);
   let { limit } = report;
-  // The first search ignored capacities. They only remove steps, so further searches can add only deadlocks and endless runs.
-  const isNew = ({ kind }: Flaw) =>
-    ['deadlock', 'endless'].includes(kind) && !violations.some((known) => known.kind === kind);
+  // The first search ignored capacities. They only remove steps, so further searches can add only failures to get on.
   for (const capacities of limited.length > 0 ? (['net', 'key'] as const) : []) {
+    assumptions.add(
+      `The capacity of ${quoted(limited.map(({ name }) => name))} is counted per net, per key or not at all.`,
+    );
     if (violations.some(({ kind }) => kind === 'deadlock') || options.signal?.aborted) break;
     if (options.stopAtFirst && violations.length > 0) break;
-    const withCapacities = await searched(capacities);
-    for (const { message, ...violation } of withCapacities.violations.filter(isNew)) {
-      violations.push({ ...violation, message: `With capacities counted per ${capacities}: ${message}`, capacities });
-    }
-    limit ??= withCapacities.limit;
+    const { report: other } = await search({ ...task, capacities });
+    for (const { message, ...violation } of other.violations)
+      if (!violations.some(({ name }) => name === violation.name))
+        violations.push({ ...violation, message: `With capacities counted per ${capacities}: ${message}`, capacities });
+    for (const assumption of other.assumptions) assumptions.add(assumption);
+    limit ??= other.limit;
   }
   if (options.signal?.aborted && limited.length > 0) limit ??= 'It was interrupted.';
   return {
@@ -52,44 +51,8 @@ export async function verifyScenario(
     limit,
     deadlock: violations.some(({ kind }) => kind === 'deadlock'),
     violations,
-    assumptions: [...assumptionsOf(scenario, archives, read, limited), ...report.assumptions],
+    assumptions: [...assumptions],
+    ...verdictsOf(given, { ...options, byArcs, violations, isComplete: !limit }),
     seconds: Math.round(performance.now() - began) / 1000,
   };
-}
-
-/** Runs `attempt`. Each time it reads an archive that the states leave out, adds that to `archives` and starts again. */
-export async function withArchives<T>(archives: Set<PlaceModel>, attempt: () => Promise<T>): Promise<T> {
-  for (;;) {
-    try {
-      return await attempt();
-    } catch (error) {
-      if (!(error instanceof ArchiveRead)) throw error;
-      archives.add(error.place);
-    }
-  }
-}
-
-function assumptionsOf(
-  { model, prompt }: BuiltScenario,
-  archives: ReadonlySet<PlaceModel>,
-  read: ReadonlySet<string>,
-  limited: readonly PlaceModel[],
-): string[] {
-  const about = (places: readonly PlaceModel[], text: (names: string) => string) =>
-    places.length > 0 && text(quoted(places.map(({ name }) => name)));
-  const open = (role: 'input' | 'output') => model.places.filter((place) => place[role] || place.external);
-  return [
-    about(open('input'), (names) => `No outsider puts to ${names}.`),
-    about(open('output'), (names) => `No outsider takes from ${names}.`),
-    about(
-      model.places.filter((place) => place.archive && !archives.has(place)),
-      (names) => `Nothing reads the archive ${names}, which is therefore no part of a state.`,
-    ),
-    about(limited, (names) => `The capacity of ${names} is counted per net, per key or not at all.`),
-    prompt.length > 0 &&
-      `Only schedules are explored in which the scenario's ${prompt.length} prompt transitions and places lose no time.`,
-    read.has('now') && 'The net reads `now`, which stands still.',
-    read.has('random') && `The net calls \`random\`, which is always ${FIXED_RANDOM}.`,
-    read.has('id') && 'The net reads `id`, which is the least one that no token carries.',
-  ].filter((text) => text !== false);
 }

@@ -11,7 +11,6 @@ import type { Transition } from '../transition-types.js';
 /** Made by `leadsTo` or `apart`. */
 export interface NetPromise {
   readonly kind: 'petrimesh.promise';
-  /** @internal */
   resolve(name: string, model: Model): LeadsTo | Apart;
 }
 

@@ -6,7 +6,7 @@ import type { Binding } from '../transition.js';
 import type { Result } from '../transition-types.js';
 
 export interface Step {
-  /** `fire` is a whole firing; one with an effect has a `start` and a `finish`. `deliver` ends a put's transit. */
+  /** `fire` is a whole firing; one with an effect has a `start` and a `finish`. `deliver` ends a put's transit, or lets time pass. */
   readonly is: 'fire' | 'start' | 'finish' | 'deliver';
   readonly transition?: string;
   readonly text: string;
@@ -19,7 +19,7 @@ export interface Step {
 
 export interface Violation {
   readonly kind: 'deadlock' | 'invariant' | 'incident' | 'endless';
-  /** An invariant's own name, `deadlock`, `endless`, or `incident in TRANSITION`. */
+  /** An invariant's or a promise's own name, `deadlock`, `endless`, `incident in TRANSITION` or `impure code in TRANSITION`. */
   readonly name: string;
   readonly message: string;
   readonly trace: readonly Step[];
@@ -40,6 +40,13 @@ export function show(value: unknown): string {
     maxArrayLength: null,
     maxStringLength: null,
   });
+}
+
+/** Exactly, in the largest unit that divides it. */
+export function showSpan(ms: number): string {
+  const units = Object.entries({ d: 86_400_000, h: 3_600_000, min: 60_000, s: 1000 });
+  const [unit, size] = units.find(([, each]) => ms >= each && ms % each === 0) ?? ['ms', 1];
+  return `${ms / size} ${unit}`;
 }
 
 /** A string that is equal for two tokens exactly when they hold the same data. */

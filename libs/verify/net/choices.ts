@@ -1,19 +1,29 @@
 /** The steps of a net, and what each does. User code runs here, once for each step that differs. */
-import { isDeepStrictEqual } from 'node:util';
 import { messageOf } from '../../net/errors.js';
 import type { Limits } from '../../net/limits.js';
 import type { PlaceModel } from '../../net/model.js';
 import { OutputFunction, outputFault } from '../../net/outputs.js';
 import type { BuiltScenario } from '../../net/scenarios/build.js';
-import { mockOf, mockResults, resultOf } from '../../net/scenarios/mocks.js';
+import { mockOf } from '../../net/scenarios/mocks.js';
+import { fingerprint, show } from '../../net/scenarios/trace.js';
 import type { Placing } from '../../net/tokens/colour.js';
-import type { EffectError, Result } from '../../net/transition-types.js';
+import type { Result } from '../../net/transition-types.js';
 import { UpdateFunctions } from '../../net/updates.js';
-import { cancelledBy, INTERRUPTED, timedOut, timeoutOf } from '../../partition/state/firing.js';
 import { START_TIME } from '../../sim/virtual-time.js';
 import { LimitReached } from '../search/space.js';
-import { type Atom, type Atoms, type FiringAtom, firingId, keyName, type Share, type TokenAtom } from './atoms.js';
-import type { Match } from './matches.js';
+import {
+  type Atom,
+  type Atoms,
+  type FiringAtom,
+  firingId,
+  keyName,
+  type OwedAtom,
+  type Share,
+  type TokenAtom,
+} from './atoms.js';
+import { type Ending, endingsOf } from './endings.js';
+import type { Match } from './match.js';
+import { Impure, purely, watched } from './purity.js';
 import { type Draft, Tries } from './tries.js';
 
 /** What a step does, apart from what depends on the rest of the state: absorption, transit and cancellation. */
@@ -27,22 +37,24 @@ export interface Change {
   readonly lands?: readonly TokenAtom[];
   readonly shares?: readonly Share[];
   readonly outcome?: string;
-  readonly placings?: readonly Pick<Placing, 'place' | 'value'>[];
+  readonly placings?: readonly Pick<Placing, 'place' | 'value' | 'delayMs'>[];
   /** An update has said to wait, or a try has failed and another will follow. */
   readonly waits?: boolean;
+  /** See `Choices.settledBy`. */
+  settles?: readonly OwedAtom[];
 }
 
 /** A step: the start of a binding or, with `firing`, one way in which that firing can end. */
 export class Choice {
   /** What it does, once that has been computed. */
   change: Change | undefined = undefined;
-  /** Replaces `change` if the output function reads `id`: a change for each id that it has been given. */
-  byId: Change[] | undefined = undefined;
+  /** Replaces `change` if a function reads `id`, or a `now` that moves. */
+  byContext: Map<string, Change> | undefined = undefined;
 
   constructor(
     readonly match: Match,
     readonly firing?: FiringAtom,
-    readonly result?: Result<unknown>,
+    readonly ending?: Ending,
   ) {}
 }
 
@@ -51,9 +63,16 @@ export const FIXED_RANDOM = 0.5;
 export class Choices {
   /** The parts of the context that output functions have read. */
   readonly read = new Set<'now' | 'random' | 'id'>();
+  readonly impureMocks = new Set<string>();
+  /** Of the mocks' durations and the delays seen so far, outside `background` places. */
+  longestWaitMs = 0;
+  /** Only a timed search moves it. */
+  now = START_TIME;
   readonly tries: Tries;
   private readonly outputs: readonly OutputFunction[];
+  private readonly behaviours = new Set<string>();
   private readId = false;
+  private readNow = false;
 
   constructor(
     private readonly scenario: BuiltScenario,
@@ -62,12 +81,17 @@ export class Choices {
     /** Whether a place's tokens are part of the state. */
     private readonly keeps: (place: PlaceModel) => boolean,
     private readonly leastUnusedId: () => number,
+    private readonly isTimed: boolean,
   ) {
     const { read } = this;
+    const readClock = () => {
+      read.add('now');
+      this.readNow = true;
+      return this.now;
+    };
     const environment = {
       get now() {
-        read.add('now');
-        return START_TIME;
+        return readClock();
       },
       random: () => read.add('random') && FIXED_RANDOM,
       firingId: (skipped: number) => {
@@ -82,55 +106,97 @@ export class Choices {
     this.outputs = transitions.map((transition) => new OutputFunction(transition, environment, limits));
   }
 
-  /** Every mock result, and each kind of failure that may happen and that the mock does not offer. */
   endingsOf(firing: FiringAtom): readonly Choice[] {
-    const { match, cancelled } = firing;
-    const { transition, binding } = match;
-    const byOperator: EffectError = { kind: 'cancelled', message: 'The firing was cancelled' };
-    if (firing.ticket)
-      return (cancelled.length > 0 ? cancelled.map(cancelledBy) : [byOperator]).map(
-        (error) => new Choice(match, firing, { ok: false, error }),
-      );
-    const failures: EffectError[] = [];
-    if (cancelled.length > 0) failures.push(...cancelled.map(cancelledBy));
-    else failures.push({ kind: 'threw', message: 'The effect threw' }, byOperator);
-    if (transition.effect?.timeout !== undefined) failures.push(timedOut(timeoutOf(transition, binding)));
-    if (transition.effect?.onInterrupt === 'fail') failures.push(INTERRUPTED);
-
-    const mocked =
-      cancelled.length > 0 ? [] : mockResults(mockOf(this.scenario.mocks, transition), binding).map(resultOf);
-    const results = mocked.filter((result, i) => mocked.findIndex((other) => isDeepStrictEqual(result, other)) === i);
-    for (const error of failures) {
-      if (!mocked.some((result) => !result.ok && result.error.kind === error.kind)) results.push({ ok: false, error });
-    }
-    return results.map((result) => new Choice(match, firing, result));
+    firing.endings ??= this.waysToEnd(firing.match, firing).map((ending) => new Choice(firing.match, firing, ending));
+    return firing.endings;
   }
 
   changeOf(choice: Choice): Change {
-    const known = choice.change ?? choice.byId?.[this.leastUnusedId()];
+    const known = choice.change ?? choice.byContext?.get(this.context);
     if (known) return known;
     this.readId = false;
-    const change = this.computeChange(choice);
-    if (this.readId) choice.byId = Object.assign(choice.byId ?? [], { [this.leastUnusedId()]: change });
+    this.readNow = false;
+    const change = this.checkedChange(choice);
+    if (this.readId || (this.readNow && this.isTimed))
+      choice.byContext = (choice.byContext ?? new Map()).set(this.context, change);
     else choice.change = change;
+    for (const { place, delayMs } of change.placings ?? [])
+      if (!place.background) this.longestWaitMs = Math.max(this.longestWaitMs, delayMs);
     return change;
   }
 
-  private computeChange({ match, firing, result }: Choice): Change {
+  /** What the step settles of what promises owe. */
+  settledBy(change: Change): readonly OwedAtom[] {
+    change.settles ??= (change.placings ?? []).flatMap((put) => this.atoms.settledBy(put));
+    return change.settles;
+  }
+
+  /** Whether an earlier binding has the same tokens in another order, and does just the same. It then stands for both. */
+  isRepeat(choice: Choice): boolean {
+    const { match } = choice;
+    if (match.isRepeat !== undefined) return match.isRepeat;
+    const started = this.changeOf(choice);
+    const outputs = (started.adds?.is === 'firing' ? this.waysToEnd(match) : []).map(({ result, afterMs }) => {
+      try {
+        return [show(result), afterMs, textOf(this.produce({ match }, result))];
+      } catch (error) {
+        if (error instanceof LimitReached) throw error;
+        return [show(result), messageOf(error)];
+      }
+    });
+    const tokens = match.tokens.map((each) =>
+      [each]
+        .flat()
+        .map(({ id }) => id)
+        .sort(),
+    );
+    const behaviour = JSON.stringify([match.transition.index, tokens, textOf(started), outputs]);
+    match.isRepeat = this.behaviours.has(behaviour);
+    this.behaviours.add(behaviour);
+    return match.isRepeat;
+  }
+
+  /** What a function can read beside its tokens. */
+  private get context(): string {
+    return `${this.read.has('id') ? this.leastUnusedId() : 0} ${this.now}`;
+  }
+
+  private waysToEnd(match: Match, firing?: FiringAtom): Ending[] {
+    const mock = mockOf(this.scenario.mocks, match.transition);
+    const { result, source } = watched(() => endingsOf(match, mock, firing?.cancelled ?? [], Boolean(firing?.ticket)));
+    if (source) this.impureMocks.add(`The mock of '${match.transition.name}' calls ${source}`);
+    const mocked = result.filter(({ isAdded }) => !isAdded).flatMap(({ afterMs }) => afterMs);
+    this.longestWaitMs = Math.max(this.longestWaitMs, ...mocked);
+    return result;
+  }
+
+  private checkedChange(choice: Choice): Change {
+    const { match, firing } = choice;
+    try {
+      if (match.isImpure) throw new Impure(match.fault);
+      const same = (a: Change, b: Change) => textOf(a) === textOf(b);
+      return purely('An output or update function', () => this.computeChange(choice), same);
+    } catch (error) {
+      if (!(error instanceof Impure)) throw error;
+      const locked = lockedBy(choice);
+      return { removes: firing ? [firing] : locked, adds: this.atoms.incident(match, locked, error.message, true) };
+    }
+  }
+
+  private computeChange(choice: Choice): Change {
+    const { match, firing, ending } = choice;
     const step: Draft = { match, removes: firing ? [firing] : match.taken, updated: [], placings: [] };
     try {
       if (match.fault !== undefined) throw new Error(match.fault);
-      if (firing) this.tries.end(step, firing, result!);
+      if (firing) this.tries.end(step, firing, ending!.result);
       else this.tries.start(step);
-      const own = step.adds || step.waits ? undefined : this.produce(step, result);
+      const own = step.adds || step.waits ? undefined : this.produce(step, ending?.result);
       const placings = [...(own?.placings ?? []), ...step.placings];
       const { lands = [], shares } = this.routed(match, this.kept(placings));
       return { ...own, ...step, placings: [...placings, ...step.updated], lands: [...lands, ...step.updated], shares };
     } catch (error) {
       if (error instanceof LimitReached) throw error;
-      // S10: with nothing taken, what it read is locked instead.
-      const locked =
-        match.taken.length > 0 || firing ? match.taken : match.tokens.flat().filter(({ place }) => !place.defaults);
+      const locked = lockedBy(choice);
       const adds = this.atoms.incident(match, locked, messageOf(error));
       // A try gives its parts back even so.
       return firing
@@ -140,7 +206,7 @@ export class Choices {
   }
 
   private produce(
-    { match: { transition, binding } }: Draft,
+    { match: { transition, binding } }: Pick<Draft, 'match'>,
     result: Result<unknown> | undefined,
   ): Omit<Change, 'removes'> {
     try {
@@ -154,7 +220,9 @@ export class Choices {
   }
 
   private kept(placings: NonNullable<Change['placings']>): TokenAtom[] {
-    return placings.filter(({ place }) => this.keeps(place)).map(({ place, value }) => this.atoms.token(place, value));
+    return placings
+      .filter(({ place }) => this.keeps(place))
+      .map(({ place, value, delayMs }) => this.atoms.token(place, value, delayMs));
   }
 
   /**
@@ -176,4 +244,18 @@ export class Choices {
     });
     return { lands: tokens.filter(({ key = from }) => key === from), shares };
   }
+}
+
+/** S10: with nothing taken, what it read is locked instead. */
+function lockedBy({ match, firing }: Choice): TokenAtom[] {
+  return match.taken.length > 0 || firing ? match.taken : match.tokens.flat().filter(({ place }) => !place.defaults);
+}
+
+/** Equal for steps that put the same. The order of puts matters only in a unique place, where the first one stays. */
+function textOf({ outcome, placings = [], adds, waits }: Omit<Change, 'removes'>): string {
+  const texts = (isUnique: boolean) =>
+    placings
+      .filter(({ place }) => Boolean(place.identity) === isUnique)
+      .map(({ place, value, delayMs }) => `${place.index} ${delayMs} ${fingerprint(value)}`);
+  return JSON.stringify([outcome, waits, adds?.is === 'incident' && adds.cause, texts(true), texts(false).sort()]);
 }

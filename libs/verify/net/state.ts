@@ -1,6 +1,7 @@
 import { unhandled } from '../../net/errors.js';
 import type { Model } from '../../net/model.js';
-import type { Atom, Atoms, FiringAtom, IncidentAtom, TokenAtom, TransitAtom } from './atoms.js';
+import type { Atom, Atoms, FiringAtom, IncidentAtom, OwedAtom, TokenAtom, TransitAtom } from './atoms.js';
+import { Multiset } from './multiset.js';
 
 /** The most that an atom takes when packed: two variable-length integers, of five bytes each. */
 const MAX_BYTES_PER_ATOM = 10;
@@ -18,6 +19,11 @@ export class State {
   readonly firings: FiringAtom[] = [];
   readonly transits: TransitAtom[] = [];
   readonly incidents: IncidentAtom[] = [];
+  readonly owed: OwedAtom[] = [];
+  /** The state that was last packed. */
+  readonly packed = new Multiset();
+  /** Sees each state before it is packed, and may change it. */
+  beforePacking: ((state: Multiset) => void) | undefined = undefined;
   /** The loaded state's atoms, in order of number. */
   readonly atoms: Atom[] = [];
   /** By atom. */
@@ -47,7 +53,7 @@ export class State {
     // A limit may have been met halfway through a change.
     this.undo();
     for (const { id } of atoms) counts[id] = 0;
-    for (const list of [atoms, this.firings, this.transits, this.incidents]) empty(list);
+    for (const list of [atoms, this.firings, this.transits, this.incidents, this.owed]) empty(list);
     for (const list of this.free) empty(list);
     let id = -1;
     let value = 0;
@@ -94,23 +100,33 @@ export class State {
 
   /** Writes the changed state to `next`, undoes the changes, and returns how many words it wrote. */
   pack(): number {
-    const { atoms, added, addedCount, counts } = this;
-    if ((atoms.length + addedCount + 1) * MAX_BYTES_PER_ATOM > this.bytes.length) {
-      this.next = new Int32Array((atoms.length + addedCount) * MAX_BYTES_PER_ATOM);
-      this.bytes = new Uint8Array(this.next.buffer);
-    }
-    this.written = 0;
+    const { atoms, added, addedCount, counts, packed } = this;
+    packed.clear(atoms.length + addedCount);
     for (let i = 0, j = 0, last = -1; i < atoms.length || j < addedCount; ) {
       const old = j === addedCount || (i < atoms.length && atoms[i]!.id < added[j]!.id);
       const { id } = old ? atoms[i++]! : added[j++]!;
-      const count = counts[id]!;
-      if (count === 0 || id === last) continue;
-      this.write(((id - last) << 1) | (count > 1 ? 1 : 0));
-      if (count > 1) this.write(count);
+      if (counts[id] === 0 || id === last) continue;
+      packed.push(id, counts[id]!);
       last = id;
     }
-    while (this.written & 3) this.bytes[this.written++] = 0;
     this.undo();
+    this.beforePacking?.(packed);
+    return this.encode(packed);
+  }
+
+  /** Writes any state to `next`, and returns how many words it wrote. */
+  encode({ ids, counts, size }: Multiset): number {
+    if ((size + 1) * MAX_BYTES_PER_ATOM > this.bytes.length) {
+      this.next = new Int32Array(size * MAX_BYTES_PER_ATOM);
+      this.bytes = new Uint8Array(this.next.buffer);
+    }
+    this.written = 0;
+    for (let i = 0, last = -1; i < size; last = ids[i++]!) {
+      const count = counts[i]!;
+      this.write(((ids[i]! - last) << 1) | (count > 1 ? 1 : 0));
+      if (count > 1) this.write(count);
+    }
+    while (this.written & 3) this.bytes[this.written++] = 0;
     return this.written >> 2;
   }
 
@@ -147,6 +163,9 @@ export class State {
         break;
       case 'incident':
         this.incidents.push(atom);
+        break;
+      case 'owed':
+        this.owed.push(atom);
         break;
       case 'spent':
         break;

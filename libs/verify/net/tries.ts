@@ -8,7 +8,7 @@ import { endingWith, heldAfter, heldBetweenTries, type PartsPuts, type UpdateFun
 import { timeoutOf } from '../../partition/state/firing.js';
 import { hashText } from '../../partition/stored/hash.js';
 import type { Atom, Atoms, FiringAtom, TokenAtom } from './atoms.js';
-import { Match } from './matches.js';
+import { Match } from './match.js';
 
 /** A step's change while it is worked out. With `adds` or `waits`, the output function is not called. */
 export interface Draft {
@@ -73,7 +73,9 @@ export class Tries {
     const { transition, binding } = match;
     const { attempt = 1, held = {} } = progress ?? {};
     if (ticket) step.removes = [...step.removes, ticket];
-    const isLast = result.ok || backoffAfter(transition.effect?.retry, attempt, result.error, () => 0) === undefined;
+    // With the longest jitter, since a bound on time must hold for that.
+    const delayMs = result.ok ? undefined : backoffAfter(transition.effect?.retry, attempt, result.error, () => 1);
+    const isLast = delayMs === undefined;
     const puts: PartsPuts = { placings: step.placings, fault: undefined };
     this.functions.notify(endingWith(transition, isLast), held, binding, result, puts);
     step.placings.push(...this.functions.sums.take());
@@ -84,10 +86,10 @@ export class Tries {
     // Made from its data, so that a trace names it alike in every search.
     const text = fingerprint({ binding, next });
     const value = ticketFor(`try ${next.attempt} of ${hashText('a', text)}.${hashText('b', text)}`, binding);
-    const token = this.atoms.token(place, value);
+    const token = this.atoms.token(place, value, delayMs);
     const firing = this.atoms.firing(match, [], next, token);
     this.waiting.set(token, firing);
-    step.placings.push({ place, value, delayMs: 0 });
+    step.placings.push({ place, value, delayMs });
     Object.assign(step, { adds: firing, waits: true });
   }
 }

@@ -1,15 +1,28 @@
 import type { Model, PlaceModel, TransitionModel, Value } from '../../net/model.js';
 import type { MarkingSource } from '../../net/scenarios/marking-checker.js';
-import { show } from '../../net/scenarios/trace.js';
+import { show, showSpan } from '../../net/scenarios/trace.js';
 import type { Binding } from '../../net/transition.js';
 import type { Bounds } from '../search/space.js';
 import type { TokenAtom } from './atoms.js';
 import type { State } from './state.js';
 
+/** What has been asked of `m`, by its method. */
+export class Reads {
+  readonly in = new Set<PlaceModel>();
+  readonly all = new Set<PlaceModel>();
+  readonly running = new Set<TransitionModel>();
+
+  get size(): number {
+    return this.in.size + this.all.size + this.running.size;
+  }
+}
+
 /** Reads the loaded state: for invariants, for the report's bounds, and as text for a trace. */
 export class StateView implements MarkingSource {
   /** An archive that a check has read, but that is left out of the states. See `ArchiveRead`. */
   missingArchive: PlaceModel | undefined;
+  /** If given, it collects what the checks read. */
+  reads: Reads | undefined = undefined;
   private readonly inPlace: Float64Array;
   private readonly maxInPlace: Float64Array;
   private alike = 0;
@@ -27,6 +40,7 @@ export class StateView implements MarkingSource {
   tokens(place: PlaceModel, all: boolean): Value[] {
     const { state } = this;
     if (!this.keeps(place)) this.missingArchive = place;
+    this.reads?.[all ? 'all' : 'in'].add(place);
     const values: Value[] = [];
     const add = (tokens: readonly TokenAtom[], times: number) => {
       for (const token of tokens) for (let n = 0; n < times && token.place === place; n++) values.push(token.value);
@@ -37,6 +51,7 @@ export class StateView implements MarkingSource {
   }
 
   running(transition: TransitionModel): Binding[] {
+    this.reads?.running.add(transition);
     const bindings: Binding[] = [];
     for (const firing of this.state.firings) {
       for (
@@ -99,11 +114,15 @@ export class StateView implements MarkingSource {
       const where = {
         token: '',
         spent: '',
+        owed: '',
         firing: holder,
         transit: ', in transit',
         incident: ', locked by an incident',
       }[atom.is];
-      for (const { place, value } of tokens) places.get(place.name)!.push(`${times}${show(value)}${where}`);
+      for (const { place, value, delayMs } of tokens) {
+        const delay = atom.is === 'token' && delayMs > 0 ? `, put with a delay of ${showSpan(delayMs)}` : '';
+        places.get(place.name)!.push(`${times}${show(value)}${where}${delay}`);
+      }
     }
     return Object.fromEntries([...places].filter(([, tokens]) => tokens.length > 0));
   }

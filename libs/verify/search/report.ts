@@ -64,10 +64,10 @@ export const UNKNOWN: Liveness = {
   cyclic: null,
 };
 
-export function reportOf(net: string, search: Search, began: number): Verification {
+export function reportOf(net: string, search: Search, began: number, isWhole = true): Verification {
   const { space, limit } = search;
   const violations = search.counterexamples();
-  const liveness = limit ? UNKNOWN : livenessOf(search, violations);
+  const liveness = limit || !isWhole ? UNKNOWN : livenessOf(search);
   return {
     format: REPORT_FORMAT,
     net,
@@ -91,25 +91,18 @@ export function reportOf(net: string, search: Search, began: number): Verificati
   };
 }
 
-/** Adds to the violations if a run can be caught in a loop for good. */
-function livenessOf(search: Search, violations: Counterexample[]): Liveness {
+function livenessOf(search: Search): Liveness {
   const { graph, space } = search;
   if (!graph) return UNKNOWN;
-  const { bottoms, dead, canEnd, cyclic } = graph.components();
-  const traps = space.hasEnds ? bottoms.filter(([state]) => !canEnd[state!]) : [];
-  if (traps.length > 0) {
-    const state = traps.reduce((min, trap) => trap.reduce((a, b) => Math.min(a, b), min), Infinity);
-    const message = 'No proper end can be reached from here: the net goes round for ever.';
-    const found = search.counterexample({ kind: 'endless', name: 'endless', message }, state);
-    violations.push({ ...found, loop: search.stepsThrough(state, graph.loopFrom(state)) });
-  }
+  const { bottoms, dead, cyclic } = graph.components();
+  const canEnd = space.hasEnds ? graph.components(graph.addedEdges()).canEnd : undefined;
   const live =
     dead > 0 ? [] : bottoms.reduce((some, bottom) => firedIn(search, bottom, some), [...space.transitions.keys()]);
   return {
     live: dead === 0 && live.length === space.transitions.length,
     liveTransitions: live.map((transition) => space.transitions[transition]!),
     homeMarkings: bottoms.length + dead === 1 ? (bottoms[0]?.length ?? 1) : 0,
-    doomedStates: space.hasEnds ? canEnd.length - canEnd.reduce((sum, can) => sum + can, 0) : null,
+    doomedStates: canEnd ? canEnd.length - canEnd.reduce((sum, can) => sum + can, 0) : null,
     cyclic,
   };
 }

@@ -4,6 +4,7 @@ import { getHeapStatistics } from 'node:v8';
 import type { Flaw, Step, Violation } from '../../net/scenarios/trace.js';
 import { Random } from '../../sim/random.js';
 import { Graph } from './graph.js';
+import { IntList } from './int-list.js';
 import { LimitReached, type Space } from './space.js';
 import { StateSet } from './state-set.js';
 
@@ -22,6 +23,8 @@ export interface SearchOptions {
   readonly maxBytes: number;
   readonly liveness: boolean;
   readonly stopAtFirst: boolean;
+  /** False leaves out the random walks that follow a limit. */
+  readonly walks?: boolean;
   readonly signal?: AbortSignal | undefined;
   readonly onProgress?: ((progress: Progress) => void) | undefined;
 }
@@ -35,6 +38,8 @@ export interface Counterexample extends Violation {
   readonly loop?: readonly Step[];
   /** For a failure that needs back pressure: over what capacities were counted. */
   readonly capacities?: 'net' | 'key';
+  /** Its steps are those of a timed search. */
+  readonly timed?: boolean;
 }
 
 /** A stored state, and the steps of a walk from it. */
@@ -87,8 +92,24 @@ export class Search {
     const length = space.start();
     states.stage(space.next, length);
     states.addStaged(-1, undefined);
+    await this.goOn([]);
+  }
+
+  /** After a complete search: looks again at states whose steps have changed, and at all that is new beyond them. */
+  async goOn(changed: readonly number[]): Promise<void> {
+    const { space, states, graph } = this;
     try {
       this.setHeapCheck(() => this.checkLimits());
+      if (graph && changed.length > 0) {
+        const targets = new IntList();
+        const edgesOf = (state: number) => {
+          targets.length = 0;
+          this.followAll(state, states.load(state, space), targets);
+          return [state, targets.data.slice(0, targets.length)] as const;
+        };
+        graph.replace(new Map(changed.map(edgesOf)));
+        graph.firsts.length--;
+      }
       while (this.examined < states.size) {
         this.expandSome();
         await this.pause('search');
@@ -97,7 +118,7 @@ export class Search {
     } catch (error) {
       if (!(error instanceof LimitReached)) throw error;
       this.limit = error.message;
-      await this.walkRandomly();
+      if (this.options.walks !== false) await this.walkRandomly();
     }
     this.setHeapCheck(() => {});
   }
@@ -106,32 +127,30 @@ export class Search {
     return Array.from(this.flaws.values(), ({ state, walk, ...flaw }) => this.counterexample(flaw, state, walk));
   }
 
+  /** It leaves the last state loaded. */
   counterexample(flaw: Flaw, state: number, walk: readonly number[] = []): Counterexample {
     const { space, states } = this;
-    const path = [];
-    for (let at = state; at > 0; at = states.parents.data[at]!) path.push(at);
-    const trace = this.stepsThrough(0, path.reverse());
-    states.load(state, space);
-    for (const step of walk) {
-      trace.push(space.describe(step));
-      advance(space, step);
+    const steps: number[] = [];
+    for (let at = state; at > 0; at = states.parents.data[at]!) {
+      states.load(states.parents.data[at]!, space);
+      let step = 0;
+      for (let length = space.follow(0); !states.equals(at, space.next, length); ) length = space.follow(++step);
+      steps.push(step);
     }
-    return { ...flaw, trace, shortest: walk.length === 0 && state <= this.examined, marking: space.marking() };
-  }
-
-  stepsThrough(from: number, path: readonly number[]): Step[] {
-    const { space, states } = this;
-    return path.map((target, i) => {
-      states.load(path[i - 1] ?? from, space);
-      for (let step = 0; ; step++) {
-        const length = space.follow(step);
-        if (states.equals(target, space.next, length)) return space.describe(step);
-      }
+    steps.reverse().push(...walk);
+    const real = space.traceOf?.(steps);
+    states.load(0, space);
+    const trace = steps.map((step) => {
+      const shown = space.describe(step);
+      advance(space, step);
+      return shown;
     });
+    const shortest = !real && walk.length === 0 && state <= this.examined;
+    return { ...flaw, trace: real ?? trace, shortest, marking: space.marking() };
   }
 
   private expandSome(): void {
-    const { space, states, graph, fired } = this;
+    const { space, states, graph } = this;
     for (let work = 0; work < WORK_BETWEEN_CHECKS && this.examined < states.size; this.examined++) {
       const state = this.examined;
       const steps = states.load(state, space);
@@ -140,21 +159,31 @@ export class Search {
       if (this.options.stopAtFirst && this.flaws.size > 0) throw new LimitReached('It stopped at the first failure.');
       if (steps === 0) this.deadMarkings++;
       graph?.firsts.push(graph.targets.length);
-      for (let step = 0; step < steps; step++) {
-        const length = space.follow(step);
-        const transition = space.transitionOf(step);
-        if (transition >= 0) fired[transition] = 1;
-        work += 8 + length;
-        if (states.stage(space.next, length) < MAX_STAGED_WORDS) continue;
-        states.addStaged(state, graph?.targets);
-        this.checkLimits();
-      }
-      states.addStaged(state, graph?.targets);
+      work += 8 + this.followAll(state, steps, graph?.targets);
       this.edges += steps;
       if (states.size > this.options.maxStates) this.checkLimits();
-      work += 8;
     }
     if (this.examined < states.size) this.checkLimits();
+  }
+
+  /** Stores what the steps of the loaded state lead to, and returns how much work that was. */
+  private followAll(state: number, steps: number, targets: IntList | undefined): number {
+    const { space, states, fired } = this;
+    let work = 0;
+    for (let step = 0; step < steps; step++) {
+      const length = space.follow(step);
+      const transition = space.transitionOf(step);
+      if (transition >= 0) fired[transition] = 1;
+      work += 8 + length;
+      if (states.stage(space.next, length) < MAX_STAGED_WORDS) continue;
+      states.addStaged(state, targets);
+      this.checkLimits();
+    }
+    states.addStaged(state, targets);
+    if (targets && space.isAdded)
+      for (let step = 0; step < steps; step++)
+        if (space.isAdded(step)) targets.data[targets.length - steps + step]! ^= -1;
+    return work;
   }
 
   private setHeapCheck(check: () => void): void {
@@ -213,6 +242,24 @@ export class Search {
     } catch (error) {
       if (!(error instanceof LimitReached)) throw error;
     }
+  }
+
+  /** Runs an analysis of the whole graph, if there is one. If that is interrupted, the search counts as incomplete. */
+  async thenAnalyse<T>(analyse: () => Promise<T[]>): Promise<T[]> {
+    try {
+      return this.limit ? [] : await analyse();
+    } catch (error) {
+      if (!(error instanceof LimitReached)) throw error;
+      this.limit = error.message;
+      return [];
+    }
+  }
+
+  /** For long work after the search. It throws `LimitReached` at an interruption. */
+  async breathe(): Promise<void> {
+    if (performance.now() < this.nextYieldAt) return;
+    await this.pause('search');
+    if (this.options.signal?.aborted) throw new LimitReached('It was interrupted.');
   }
 
   /** Now and then reports progress and yields to the event loop, so that a signal can interrupt the search. */

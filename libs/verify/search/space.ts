@@ -26,7 +26,11 @@ export interface Space {
   follow(step: number): number;
   /** The transition that the step starts, or -1. */
   transitionOf(step: number): number;
+  /** Whether no run of the scenario takes the step, which is there only to see what else could go wrong. */
+  isAdded?(step: number): boolean;
   describe(step: number): Step;
+  /** Given by a space whose states stand for others: a real run that ends in the state that these steps lead to. */
+  traceOf?(steps: readonly number[]): Step[];
   /** Reports what is wrong with the loaded state, and counts it in the bounds. Returns whether it is a proper end. */
   checkState(found: (flaw: Flaw) => void): boolean;
   /** The loaded state, as its tokens by where they are. */
@@ -36,6 +40,19 @@ export interface Space {
 
 /** The search cannot go on. The message says which limit it has met, and what to do. */
 export class LimitReached extends Error {}
+
+/** The space has learnt something that changes its states, so the search must begin again. */
+export class Restart extends Error {}
+
+export async function withRestarts<T>(attempt: () => Promise<T>): Promise<T> {
+  for (;;) {
+    try {
+      return await attempt();
+    } catch (error) {
+      if (!(error instanceof Restart)) throw error;
+    }
+  }
+}
 
 const BYTES_BETWEEN_CHECKS = 4 * 2 ** 20;
 

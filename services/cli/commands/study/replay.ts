@@ -34,6 +34,7 @@ const Saved = z.object({
       trace: Steps,
       loop: Steps.optional(),
       capacities: z.enum(['net', 'key']).optional(),
+      timed: z.boolean().optional(),
     }),
   ),
 });

@@ -2,16 +2,18 @@
  * Finds every binding of a transition in a state. Guards are pure (S4), so each partial binding is evaluated once and
  * cached in a tree that all states share. A search only walks the branches whose tokens the state has.
  */
-import { type Bound, fitsConstants, probeOf, valueAt } from '../../engine/join-key.js';
+import { isDeepStrictEqual } from 'node:util';
+import { probeOf } from '../../engine/join-key.js';
 import { checkedKeys } from '../../engine/search/key-lists.js';
 import { ask, checkedCount } from '../../engine/search/plan.js';
-import { messageOf, unhandled } from '../../net/errors.js';
+import { messageOf } from '../../net/errors.js';
 import type { Limits } from '../../net/limits.js';
-import type { ArcModel, PlaceModel, TransitionModel, Value } from '../../net/model.js';
-import type { Binding } from '../../net/transition.js';
+import type { ArcModel, PlaceModel, TransitionModel } from '../../net/model.js';
 import { type HeapMonitor, LimitReached } from '../search/space.js';
-import type { Atom, TokenAtom } from './atoms.js';
-import type { Choice } from './choices.js';
+import type { TokenAtom } from './atoms.js';
+import { MAX_PERMUTED, ordersOf } from './list-orders.js';
+import { Match } from './match.js';
+import { Impure, purely } from './purity.js';
 import type { State } from './state.js';
 
 const MAX_TRIES = 250_000;
@@ -20,80 +22,33 @@ const MAX_IN_LIST = 1000;
 const BRANCH_BYTES = 400;
 const LISTED_BYTES = 32;
 
-/** A node of the tree: tokens for a transition's first arcs, with which all the guards before `step` hold. */
-export class Match {
-  readonly values: Bound;
-  readonly binding: Binding;
-  step = 0;
-  /** Why it is an incident, not a firing (S10). */
-  fault: string | undefined = undefined;
-  /** How many tokens the arc at `step` needs, if it has a count. */
-  size = 1;
-  /** The keys that the arc at `step` names, if it has `keys`. */
-  keys: readonly unknown[] | undefined = undefined;
-  /** By the next arc's tokens. Null where a join or guard refuses them. */
-  readonly branches = new Map<number | string, Match | null>();
-  choice: Choice | undefined = undefined;
-  /** For an update arc at `step` that names its key: the token that the key has while the state holds none (S19). */
-  fallback: TokenAtom | undefined = undefined;
-
-  constructor(
-    readonly transition: TransitionModel,
-    /** By slot. */
-    readonly tokens: readonly (TokenAtom | TokenAtom[])[],
-  ) {
-    this.values = tokens.map((each) =>
-      Array.isArray(each) ? Object.freeze(each.map(({ value }) => value)) : each.value,
-    );
-    const own = transition.arcs.slice(0, tokens.length).filter(({ use }) => !use);
-    this.binding = Object.freeze(Object.fromEntries(own.map(({ as, slot }) => [as, this.values[slot]])));
-  }
-
-  get name(): string {
-    return `${this.transition.index}:${this.tokens.map((each) => [each].flat().map(({ id }) => id)).join(';')}:`;
-  }
-
-  get taken(): TokenAtom[] {
-    return this.tokens.filter((_, slot) => removesTokens(this.transition.arcs[slot]!)).flat();
-  }
-
-  /** Null is the home key. */
-  get key(): unknown {
-    const { key } = this.transition;
-    return key && key.slot < this.values.length ? valueAt(key, this.values) : null;
-  }
-
-  joins(arc: ArcModel, value: Value): boolean {
-    return (
-      fitsConstants(arc, value) && arc.joins.every(({ field, source }) => value[field] === valueAt(source, this.values))
-    );
-  }
-
-  /** Whether a token is present that an `unless` or `cancelledBy` arc matches. */
-  sees(arc: ArcModel, state: State): boolean {
-    const test = (atom: Atom) => atom.holds.some(({ place, value }) => place === arc.place && this.joins(arc, value));
-    return state.find(test) !== undefined;
-  }
-}
+/** The tokens to bind. Unless they are a `State`, they need not be present together, so every test for absence passes. */
+export type Stock = State | (Pick<State, 'free' | 'count'> & { readonly find?: undefined });
 
 export class Matcher {
+  /** Whether some list was too long to be tried in every order. */
+  hasLongList = false;
+  /** The bindings of all arcs before a part's, since this list was last emptied. */
+  readonly atParts: Match[] = [];
   private readonly roots: readonly (Match | null)[];
   /** The tokens bound so far. They are not removed from the state, since an `unless` arc must still see them. */
   private readonly bound: TokenAtom[] = [];
   private tries = 0;
+  private state!: Stock;
+  private found!: (match: Match) => void;
 
   constructor(
     transitions: readonly TransitionModel[],
-    private readonly state: State,
     private readonly limits: Limits,
     private readonly heapMonitor: HeapMonitor,
     private readonly defaultOf: (place: PlaceModel, key: unknown) => TokenAtom,
-    private readonly found: (match: Match) => void,
   ) {
     this.roots = transitions.map((transition) => this.passGuards(new Match(transition, []), 0));
   }
 
-  search({ index }: TransitionModel): void {
+  search({ index }: TransitionModel, state: Stock, found: (match: Match) => void): void {
+    this.state = state;
+    this.found = found;
     this.tries = 0;
     while (this.bound.length > 0) this.bound.pop();
     this.extend(this.roots[index]!);
@@ -103,15 +58,18 @@ export class Matcher {
     if (match === null) return;
     if (++this.tries > MAX_TRIES) this.giveUp(match);
     const arc = match.transition.steps[match.step] as ArcModel | undefined;
+    if (arc?.use && arc === match.transition.uses[0]) this.atParts.push(match);
     if (arc === undefined || match.fault !== undefined) this.found(match);
     else if (arc.slot < 0) {
-      if (!match.sees(arc, this.state)) this.extend(this.branch(match, 0, undefined));
+      if (!this.state.find || !match.sees(arc, this.state)) this.extend(this.branch(match, 0, undefined));
     } else if (match.keys) this.extendKeys(match, arc, match.keys, 0);
     else if (arc.count) this.extendLists(match, arc);
-    else if (match.fallback && !this.state.free[arc.place.index]!.some(({ key }) => key === match.fallback!.key))
-      this.extend(this.branch(match, match.fallback.id, match.fallback));
     else {
-      for (const token of this.state.free[arc.place.index]!) {
+      const { fallback } = match;
+      const free = this.state.free[arc.place.index]!;
+      if (fallback && !(this.state.find && free.some(({ key }) => key === fallback.key)))
+        this.extend(this.branch(match, fallback.id, fallback));
+      for (const token of free) {
         let next = match.branches.get(token.id);
         if (next === undefined) next = this.branch(match, token.id, token);
         if (next === null || this.unbound(token) === 0) continue;
@@ -149,10 +107,7 @@ export class Matcher {
     const choose = (from: number, left: number, depth: number) => {
       const length = bound.length - start;
       if (++this.tries > MAX_TRIES || depth > MAX_IN_LIST) this.giveUp(match);
-      if (length >= min) {
-        const list = bound.slice(start);
-        this.extend(this.branch(match, list.map(({ id }) => id).join(), list));
-      }
+      if (length >= min) for (const next of this.listBranches(match, arc, bound.slice(start))) this.extend(next);
       for (let at = from, rest = left; at < candidates.length && length < match.size && length + rest >= min; at++) {
         const token = candidates[at]!;
         rest -= counts[at]!;
@@ -171,6 +126,19 @@ export class Matcher {
     );
   }
 
+  private listBranches(match: Match, arc: ArcModel, list: readonly TokenAtom[]): readonly Match[] {
+    const name = list.map(({ id }) => id).join();
+    match.lists ??= new Map();
+    let branches = match.lists.get(name);
+    if (branches) return branches;
+    const orders = ordersOf(arc, list);
+    this.hasLongList ||= orders.length > 1 && list.length > MAX_PERMUTED;
+    branches = orders.flatMap((order) => this.child(match, order) ?? []);
+    for (const each of branches) each.hasTwins ||= orders.length > 1;
+    match.lists.set(name, branches);
+    return branches;
+  }
+
   /** How many copies of the token no earlier arc has bound. Two arcs never bind the same one (S3). */
   private unbound(token: TokenAtom): number {
     let left = this.state.count(token);
@@ -181,15 +149,18 @@ export class Matcher {
   private branch(match: Match, name: number | string, tokens: TokenAtom | TokenAtom[] | undefined): Match | null {
     const known = match.branches.get(name);
     if (known !== undefined) return known;
-    this.heapMonitor.allocated(BRANCH_BYTES + (Array.isArray(tokens) ? tokens.length * LISTED_BYTES : 0));
-    const arc = match.transition.steps[match.step] as ArcModel;
-    const more = tokens === undefined ? [] : [Array.isArray(tokens) && !match.keys ? inOrder(arc, tokens) : tokens];
-    const joins = tokens === undefined || Array.isArray(tokens) || match.joins(arc, tokens.value);
-    const next = joins
-      ? this.passGuards(new Match(match.transition, [...match.tokens, ...more]), match.step + 1)
-      : null;
+    const next = this.child(match, tokens);
     match.branches.set(name, next);
     return next;
+  }
+
+  private child(match: Match, tokens: TokenAtom | TokenAtom[] | undefined): Match | null {
+    this.heapMonitor.allocated(BRANCH_BYTES + (Array.isArray(tokens) ? tokens.length * LISTED_BYTES : 0));
+    const arc = match.transition.steps[match.step] as ArcModel;
+    if (tokens !== undefined && !Array.isArray(tokens) && !match.joins(arc, tokens.value)) return null;
+    const next = new Match(match.transition, tokens === undefined ? match.tokens : [...match.tokens, tokens]);
+    next.hasTwins = match.hasTwins;
+    return this.passGuards(next, match.step + 1);
   }
 
   /** Asks the guards from `step` on, up to the next arc. */
@@ -199,15 +170,19 @@ export class Matcher {
       const next = transition.steps[match.step]!;
       try {
         if (next.kind !== 'guard') {
-          if (next.count?.kind === 'keys') match.keys = checkedKeys(next, binding);
-          else if (next.count) match.size = checkedCount(transition, next, binding, this.limits);
+          const what = `The function of arc '${next.as}'`;
+          if (next.count?.kind === 'keys')
+            match.keys = purely(what, () => checkedKeys(next, binding), isDeepStrictEqual);
+          else if (next.count) match.size = purely(what, () => checkedCount(transition, next, binding, this.limits));
           const key = next.place.defaults && probeOf(next, match.values)[next.place.key!];
           if (key !== undefined) match.fallback = this.defaultOf(next.place, key);
           break;
         }
-        if (!ask(next, binding)) return null;
+        if (!purely(`The guard '${next.name}'`, () => ask(next, binding))) return null;
       } catch (error) {
-        match.fault = `${next.kind === 'guard' ? `Guard '${next.name}' threw: ` : ''}${messageOf(error)}`;
+        if (error instanceof LimitReached) throw error;
+        match.isImpure = error instanceof Impure;
+        match.fault = `${next.kind === 'guard' && !match.isImpure ? `Guard '${next.name}' threw: ` : ''}${messageOf(error)}`;
         break;
       }
     }
@@ -220,30 +195,4 @@ export class Matcher {
       `In one state, '${transition.name}' has more than the limit of ${limit} bindings to try, or a list of over ${MAX_IN_LIST} different tokens. Give the scenario fewer tokens.`,
     );
   }
-}
-
-/** `Matcher.extend` binds every arc that has a slot, and runs every other as an `unless`. A new kind may need more. */
-function removesTokens({ kind }: ArcModel): boolean {
-  switch (kind) {
-    case 'take':
-      return true;
-    case 'read':
-    case 'update':
-    case 'unless':
-    case 'cancelledBy':
-      return false;
-    default:
-      return unhandled(kind);
-  }
-}
-
-/** Sorts a list by the place's order, then by text. Atoms' numbers would not do: they differ from one search to the next. */
-function inOrder({ place: { order } }: ArcModel, tokens: readonly TokenAtom[]): TokenAtom[] {
-  const sorted = tokens.toSorted((a, b) => Number(a.text > b.text) - Number(a.text < b.text));
-  if (!order) return sorted;
-  return sorted.sort(({ value: a }, { value: b }) => {
-    const left = a[order.by] as number;
-    const right = b[order.by] as number;
-    return (Number(left > right) - Number(left < right)) * (order.descending ? -1 : 1);
-  });
 }

@@ -1,0 +1,92 @@
+/** Searches every state of a scenario, without time or with it. */
+import type { TransitionModel } from '../net/model.js';
+import { assumptionsOf, type Findings, type Task } from './findings.js';
+import { counterexampleOf, type Endless, endlessIn } from './net/endless.js';
+import { NetSpace } from './net/net-space.js';
+import { Turns } from './net/turns.js';
+import { findFairLoop } from './search/loops.js';
+import { reportOf, type Verification } from './search/report.js';
+import { Search } from './search/search.js';
+import { withRestarts } from './search/space.js';
+import { TimedSpace } from './time/timed-space.js';
+
+/** For the timed search that is asked whether delays rule a loop out. Its states may never repeat. */
+const MAX_CONFIRMING_STATES = 200_000;
+const STANDSTILL =
+  'Time never passes from here: these steps take none, and can go round for ever. Give one of them a delay, or its mock a duration.';
+
+export async function searchFully(task: Task): Promise<Findings> {
+  const { scenario, options } = task;
+  const { net, search } = await withRestarts(async () => {
+    const net = new NetSpace(scenario, task);
+    const search = new Search(net, options);
+    await search.run();
+    return { net, search };
+  });
+  const turns = new Turns(net);
+  let endless = await search.thenAnalyse(() => endlessIn(search, net, turns));
+
+  // A prompt transition that fires in a loop hides every other step, so it must be searched as any other.
+  const looping = new Set<TransitionModel | undefined>();
+  for (const { state, step } of endless.flatMap(({ loop }) => loop)) {
+    search.states.load(state, net);
+    if (net.hasPromptStep) looping.add(net.matchOf(step)?.transition);
+  }
+  const prompt = scenario.prompt.filter((each) => !looping.has(each as TransitionModel));
+  if (prompt.length < scenario.prompt.length) return searchFully({ ...task, scenario: { ...scenario, prompt } });
+
+  const assumptions = assumptionsOf(net, turns);
+  if (endless.length > 0 && !endless.some(({ isTrap }) => isTrap) && (await timeRulesOut(task))) {
+    assumptions.push(
+      "Only the delays and the mocks' durations, as the scenario has them, keep the net from going round for ever.",
+    );
+    endless = [];
+  }
+  return findingsOf(search, net, endless, assumptions);
+}
+
+export async function searchInTime(task: Task): Promise<Findings> {
+  const learnt = { readsNow: false };
+  const { space, search } = await withRestarts(async () => {
+    // A prompt step may have to wait for a delay, and could then not go first.
+    const space = new TimedSpace(new NetSpace({ ...task.scenario, prompt: [] }, { ...task, isTimed: true }), learnt);
+    const search = new Search(space, task.options);
+    await search.run();
+    return { space, search };
+  });
+  const endless = await search.thenAnalyse(async (): Promise<Endless[]> => {
+    const found = await endlessIn(search, space.untimed, space.fairness, (at) => space.steps[at]!.step);
+    if (found.length > 0 || !search.graph) return found;
+    const loop = await findFairLoop(search, space.fairness, (at) => space.steps[at]!.ms !== undefined);
+    return loop ? [{ flaw: { kind: 'endless', name: 'endless', message: STANDSTILL }, loop, isTrap: false }] : [];
+  });
+  const { report, limited } = findingsOf(search, space.untimed, endless, assumptionsOf(space.untimed));
+  return { report: { ...report, violations: report.violations.map((each) => ({ ...each, timed: true })) }, limited };
+}
+
+/** The untimed search lets any delay end at any moment. This asks whether any run still goes on for ever once they count. */
+async function timeRulesOut(task: Task): Promise<boolean> {
+  const { scenario, options } = task;
+  const promises = scenario.promises.flatMap((each) => (each.is === 'leadsTo' ? { ...each, withinMs: undefined } : []));
+  const { report } = await searchInTime({
+    ...task,
+    scenario: { ...scenario, invariants: [], promises },
+    options: {
+      ...options,
+      maxStates: Math.min(options.maxStates, MAX_CONFIRMING_STATES),
+      stopAtFirst: false,
+      walks: false,
+    },
+  });
+  return report.complete && report.violations.every(({ kind }) => kind !== 'endless');
+}
+
+function findingsOf(search: Search, net: NetSpace, endless: readonly Endless[], assumptions: string[]): Findings {
+  const { name, places } = net.scenario.model;
+  const found: Verification = reportOf(name, search, 0);
+  const violations = [...found.violations, ...endless.map((each) => counterexampleOf(search, each))];
+  return {
+    report: { ...found, violations, assumptions: [...assumptions, ...found.assumptions] },
+    limited: places.filter(({ name, capacity }) => (found.bounds.places[name] ?? 0) >= capacity),
+  };
+}
