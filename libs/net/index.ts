@@ -12,6 +12,8 @@ export {
   type Frozen,
   type Many,
   many,
+  type OwnKey,
+  ownKey,
   type Place,
   type PlaceOptions,
   place,
@@ -19,6 +21,7 @@ export {
   type Tokens,
   tokens,
 } from './place.js';
+export { atMost } from './scenarios/at-most.js';
 export { apart, leadsTo, type NetPromise } from './scenarios/promises.js';
 export { type MarkingView, type Mock, type MockResult, mock, type Scenario, scenario } from './scenarios/scenario.js';
 export { transition } from './transition.js';

@@ -103,6 +103,8 @@ export interface OutputModel {
   readonly place: PlaceModel;
   readonly many: boolean;
   readonly count: number | undefined;
+  /** It is declared with `ownKey`, so a token with another key than the firing's raises an incident (S10). */
+  readonly keepsKey: boolean;
 }
 
 export interface OutcomeModel {
@@ -145,6 +147,8 @@ export interface Model {
   /** By the id of the place that they are from. */
   readonly migrations: ReadonlyMap<string, { readonly to: PlaceModel | undefined; convert(old: Value): unknown }>;
   readonly setups: readonly NonNullable<NetOptions['setup']>[];
+  /** The warnings that `check` is not to report, each with the net that says so. */
+  readonly silenced: readonly { readonly net: string; readonly name: string }[];
   /** Throws if the place is not part of the net, or if two composed nets both use it as their own. */
   placeOf(place: Place<unknown>): PlaceModel;
 }

@@ -32,6 +32,8 @@ export interface NetOptions {
   migrations?: readonly Migration[];
   /** Opens what effects need, and returns how to close it. Only a run with real effects calls it. */
   setup?: () => Promise<() => Promise<void>>;
+  /** The names of warnings that `check` is not to report, such as 'leak: stock in ship'. */
+  silence?: readonly string[];
 }
 
 /** One call of `net`. A composed net has several. */
@@ -44,6 +46,7 @@ export interface Component {
   readonly imports: readonly { readonly owner: string; readonly place: PlaceDefinition }[];
   readonly migrations: readonly Migration[];
   readonly setup: NetOptions['setup'];
+  readonly silence: readonly string[];
 }
 
 export interface NetDefinition extends Net {
@@ -62,6 +65,7 @@ export function net(name: string, definition: NetOptions): Net {
     'imports',
     'migrations',
     'setup',
+    'silence',
   ]);
   const { transitions, initial = [], inputs = [], outputs = [], imports = {}, migrations = [], setup } = definition;
   const list = (what: string, items: unknown): unknown[] =>
@@ -89,6 +93,9 @@ export function net(name: string, definition: NetOptions): Net {
         : refuse(`${where}: make each of its migrations with migration().`),
     ),
     setup,
+    silence: list('silence', definition.silence ?? []).map((item) =>
+      typeof item === 'string' ? item : refuse(`${where}: silence lists the names of warnings, as check prints them.`),
+    ),
   };
   flat.addExpiries(
     listedPlaces(part),

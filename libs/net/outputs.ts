@@ -3,7 +3,7 @@
 import { isRecord, quoted } from './checks.js';
 import { messageOf } from './errors.js';
 import type { Limits } from './limits.js';
-import type { OutcomeModel, OutputModel, PlaceModel, TransitionModel, Value } from './model.js';
+import type { ArcModel, OutcomeModel, OutputModel, PlaceModel, Source, TransitionModel, Value } from './model.js';
 import { DELAY } from './place.js';
 import { Colours, isTimed, type Placing, readmit } from './tokens/colour.js';
 import { sameData, sizeOf } from './tokens/plain.js';
@@ -136,11 +136,16 @@ export class OutputFunction {
     }
   }
 
-  private placing({ place, many }: OutputModel, put: unknown, binding: Binding): Placing {
+  private placing({ place, many, keepsKey }: OutputModel, put: unknown, binding: Binding): Placing {
     const timed = isTimed(put);
     const token = timed ? put.token : put;
     const unchanged = this.unchanged(place, token, binding);
     const value = unchanged ?? this.colours.admit(place, token);
+    if (keepsKey && value[place.key as string] !== this.keyOf(binding)) {
+      throw new WrongOutput(
+        `It is declared with ownKey(), and its token's '${place.key}' is not the firing's key. Keep the key, or remove ownKey().`,
+      );
+    }
     if (!unchanged) this.bytes += this.colours.bytes;
     // An unchanged token counts towards the limit only in a list, which could repeat it any number of times.
     else if (many) this.bytes += sizeOf(value);
@@ -150,6 +155,13 @@ export class OutputFunction {
       );
     }
     return { place, value, delayMs: timed ? put[DELAY] : 0 };
+  }
+
+  /** All the tokens of a list that gives the transition its key have that key (S3). */
+  private keyOf(binding: Binding): unknown {
+    const { slot, field } = this.transition.key as Source;
+    const { as, count } = this.transition.arcs[slot] as ArcModel;
+    return (count ? (binding[as] as Value[])[0] : (binding[as] as Value))?.[field];
   }
 
   /** The bound token that `token` is, if any. It has passed the same colour and is frozen, so it needs no check or copy. */

@@ -1,5 +1,5 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
-import { checkCount, checkDuration, checkFunction, checkOptions, isKind } from './checks.js';
+import { checkCount, checkDuration, checkFunction, checkOptions, isKind, isRecord } from './checks.js';
 import { type Duration, milliseconds, signedMilliseconds } from './duration.js';
 import { refuse } from './errors.js';
 import { scoped } from './flatten/scope.js';
@@ -179,14 +179,28 @@ export function tokens<T>(place: Place<T>, values: Iterable<Put<NoInfer<T>>>): T
   return { place, values: Array.from(values) };
 }
 
+export interface OwnKey<T> {
+  readonly ownKey: Place<T>;
+}
+
+/** An output arc whose tokens must have the firing's own key, so that `check` can prove invariants for each key. */
+export function ownKey<T>(place: Place<T>): OwnKey<T> {
+  const { name, key } = definitionOf('ownKey()', place);
+  if (key === undefined) refuse(`ownKey(): '${name}' has no key. Give it one, or name the place without ownKey().`);
+  return { ownKey: place };
+}
+
 export interface Many<T> {
   readonly many: Place<T>;
   readonly count?: number | undefined;
+  /** @internal */
+  readonly keepsKey?: boolean;
 }
 
 /** An output arc that carries a list of tokens: exactly `count` of them if given. */
-export function many<T>(place: Place<T>, count?: number): Many<T> {
+export function many<T>(place: Place<T> | OwnKey<T>, count?: number): Many<T> {
+  if (isRecord(place) && 'ownKey' in place) return { ...many(place.ownKey as Place<T>, count), keepsKey: true };
   const { name } = definitionOf('many()', place);
   if (count !== undefined) checkCount(`many() for '${name}'`, 'count', count, 0);
-  return { many: place, count };
+  return { many: place as Place<T>, count };
 }

@@ -3,7 +3,7 @@ import type { Duration } from './duration.js';
 import type { ErrorDetails } from './errors.js';
 import type { RetryOptions } from './flatten/retry.js';
 import type { Part, UseOptions } from './flatten/use.js';
-import type { Field, Frozen, Many, Place, Put, Scalar } from './place.js';
+import type { Field, Frozen, Many, OwnKey, Place, Put, Scalar } from './place.js';
 
 /** The strings 'arc.field' for each scalar field of type `V` in the binding `B`. Lists cannot be joined on. */
 type Path<B, V> = {
@@ -23,9 +23,15 @@ interface ArcOptions<T, B> {
 /** Exactly so many tokens; or up to `max`, as soon as `max` are there or the first has waited `wait`. */
 export type Count<B> = number | ((binding: B) => number) | { max: number; wait: Duration };
 
-type Arcs = Record<string, Place<unknown> | Many<unknown>>;
+type Arcs = Record<string, Place<unknown> | Many<unknown> | OwnKey<unknown>>;
 type Produced<O> = {
-  [A in keyof O]: O[A] extends Many<infer T> ? readonly Put<T>[] : O[A] extends Place<infer T> ? Put<T> : never;
+  [A in keyof O]: O[A] extends Many<infer T>
+    ? readonly Put<T>[]
+    : O[A] extends Place<infer T>
+      ? Put<T>
+      : O[A] extends OwnKey<infer T>
+        ? Put<T>
+        : never;
 };
 
 export interface EffectError extends ErrorDetails {

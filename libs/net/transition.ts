@@ -47,6 +47,7 @@ export interface OutputDefinition {
   readonly place: PlaceDefinition;
   readonly many: boolean;
   readonly count: number | undefined;
+  readonly keepsKey: boolean;
 }
 
 interface Draft {
@@ -222,9 +223,19 @@ class Builder {
   }
 
   private output(as: string, target: unknown): OutputDefinition {
-    const many = isRecord(target) && 'many' in target;
-    const place = definitionOf(`${this.where}, output arc '${as}'`, many ? target.many : target);
-    return { as, place, many, count: many ? (target.count as number | undefined) : undefined };
+    const where = `${this.where}, output arc '${as}'`;
+    if (isRecord(target) && 'many' in target) {
+      const count = target.count as number | undefined;
+      return { as, place: definitionOf(where, target.many), many: true, count, keepsKey: target.keepsKey === true };
+    }
+    const keepsKey = isRecord(target) && 'ownKey' in target;
+    return {
+      as,
+      place: definitionOf(where, keepsKey ? target.ownKey : target),
+      many: false,
+      count: undefined,
+      keepsKey,
+    };
   }
 }
 

@@ -55,7 +55,17 @@ export function compile(name: string, parts: readonly Component[]): Model {
   checkDefaults(places, transitions, initial);
   for (const transition of transitions) checkDiskArcs(transition);
   const setups = parts.flatMap((part) => part.setup ?? []);
-  return { name, places, transitions, initial, migrations, setups, placeOf: placeFinder(name, [...scopes.values()]) };
+  const silenced = parts.flatMap((part) => part.silence.map((name) => ({ net: part.name, name })));
+  return {
+    name,
+    places,
+    transitions,
+    initial,
+    migrations,
+    setups,
+    silenced,
+    placeOf: placeFinder(name, [...scopes.values()]),
+  };
 }
 
 /** The places that a net names outside its transitions. */

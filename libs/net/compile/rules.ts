@@ -107,10 +107,15 @@ function checkArc(where: string, transition: TransitionModel, arc: ArcModel): vo
 }
 
 function checkOutputs(transition: TransitionModel): void {
-  for (const { as, place } of transition.outcomes.flatMap((outcome) => outcome.arcs)) {
+  for (const { as, place, keepsKey } of transition.outcomes.flatMap((outcome) => outcome.arcs)) {
+    const where = `Transition '${transition.name}', output arc '${as}'`;
+    if (keepsKey && !transition.key)
+      refuse(`${where}: the transition has no key to keep (S3). Take or read a keyed place in it, or remove ownKey().`);
+    if (keepsKey && place.net !== transition.net)
+      refuse(`${where}: '${place.ownName}' is imported, so its keys are other keys (S12). Remove ownKey().`);
     if (place.net === transition.net || place.external || place.input) continue;
     refuse(
-      `Transition '${transition.name}', output arc '${as}': net '${place.net}' does not accept puts to ` +
+      `${where}: net '${place.net}' does not accept puts to ` +
         `'${place.ownName}' (S12). Add the place to that net's inputs.`,
     );
   }

@@ -3,6 +3,7 @@
 import { conditionsOf } from '../../net/arcs.js';
 import type { ArcModel, Model, TransitionModel } from '../../net/model.js';
 import { invariantsOf, type PlaceInvariant } from './invariants.js';
+import { type KeyInvariant, keyInvariantsOf } from './key-invariants.js';
 import { type Warning, warningsOf } from './warnings.js';
 
 export interface Join {
@@ -22,7 +23,10 @@ export interface Join {
 export interface Checked {
   readonly net: string;
   readonly warnings: readonly Warning[];
+  /** Those that the net's `silence` names. */
+  readonly silenced: readonly Warning[];
   readonly invariants: readonly PlaceInvariant[];
+  readonly keyInvariants: readonly KeyInvariant[];
   /** False if the net has too many to list them all. */
   readonly allInvariants: boolean;
   readonly joins: readonly Join[];
@@ -31,7 +35,15 @@ export interface Checked {
 export function checkModel(model: Model): Checked {
   const { invariants, complete } = invariantsOf(model);
   const joins = model.transitions.flatMap(joinsOf);
-  return { net: model.name, warnings: warningsOf(model, complete), invariants, allInvariants: complete, joins };
+  const byKey = keyInvariantsOf(model);
+  return {
+    net: model.name,
+    ...warningsOf(model, complete),
+    invariants,
+    keyInvariants: byKey.invariants,
+    allInvariants: complete && byKey.complete,
+    joins,
+  };
 }
 
 function joinsOf(transition: TransitionModel): Join[] {

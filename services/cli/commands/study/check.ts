@@ -11,7 +11,7 @@ export async function check(file: string, flags: NetFlags & { readonly json?: bo
   if (flags.strict && checked.warnings.length > 0) process.exitCode = EXIT.failed;
 }
 
-function describe({ net, warnings, invariants, allInvariants, joins }: Checked): string {
+function describe({ net, warnings, silenced, invariants, keyInvariants, allInvariants, joins }: Checked): string {
   const rows = joins.map(({ transition, kind, arc, place, on, index, crossesPartitions }) => [
     transition,
     `${kind}(${arc === null ? '' : `${arc}, `}${place})`,
@@ -23,11 +23,24 @@ function describe({ net, warnings, invariants, allInvariants, joins }: Checked):
     `Net '${net}' keeps the partition rule, and has ${warnings.length > 0 ? counted(warnings.length, 'warning') : 'no warnings'}.`,
     list(
       'Warnings',
-      warnings.map(({ message }) => message),
+      warnings.map(({ name, message }) => `${message} [${name}]`),
+    ),
+    warnings.length > 0 ? "If one is no mistake, add the name in its brackets to the net's `silence`." : '',
+    list(
+      'Silenced',
+      silenced.map(({ name }) => name),
     ),
     list(
       allInvariants ? 'Place invariants' : 'Some of its many place invariants',
       invariants.map(({ text }) => text),
+    ),
+    list(
+      'Proved for each key',
+      keyInvariants.flatMap(({ text, provided }) => (provided.length === 0 ? text : [])),
+    ),
+    list(
+      'Not yet proved for each key',
+      keyInvariants.flatMap(({ text, provided }) => (provided.length > 0 ? text : [])),
     ),
     columns(['Joins', 'Arc', 'On', 'Index', 'Crosses partitions'], [], rows),
   );
