@@ -37,8 +37,16 @@ export function bottleneckOf(model: Model, measures: Measures, end: number, part
   const candidates = model.transitions.flatMap((transition) => limitsOn(transition, model, measures, end, partitions));
   const rank = ({ kind, utilisation }: Bottleneck) =>
     kind === 'capacity' ? Math.min(utilisation, SATURATED) : utilisation;
-  const [busiest] = candidates.sort((a, b) => rank(b) - rank(a));
-  return busiest && busiest.utilisation >= MIN_SHARE ? busiest : null;
+  const busy = candidates.filter(({ utilisation }) => utilisation >= MIN_SHARE);
+  const fired = new Map(model.transitions.map(({ name, index }) => [name, measures.transitions[index]!.fired]));
+  const background = new Set(model.places.flatMap(({ name, background }) => (background ? name : [])));
+  // A timer is delayed all the time by design, so it would always be the busiest. A rate limit may be in a background
+  // place too, so the two are told apart by how often the transition that they hold back has fired.
+  const isTimer = ({ name, kind, transition }: Bottleneck) =>
+    (kind === 'place' || kind === 'key') &&
+    background.has(name) &&
+    busy.some((other) => fired.get(other.transition)! > fired.get(transition)!);
+  return busy.filter((each) => !isTimer(each)).sort((a, b) => rank(b) - rank(a))[0] ?? null;
 }
 
 /** The candidates for a bottleneck: everything that the transition's waiting tokens may have waited for. */
@@ -58,7 +66,8 @@ function limitsOn(
     found.push({ name, kind, utilisation, transition: transition.name, text });
   };
   for (const measure of takes.filter((each) => each.returned || circulates(model, each))) {
-    if (!waited.some((other) => other !== measure)) continue;
+    // What a timer's transition always puts back, such as a total that it resets, is not work that waits for the timer.
+    if (!waited.some((other) => other !== measure && !(measure.place.background && other.returned))) continue;
     const { name } = measure.place;
     const whole = utilisationOf(model, measure, end);
     const [key, share] = busiestKey(measure, end);
