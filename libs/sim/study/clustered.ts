@@ -19,6 +19,10 @@ const RARE_POLL_MS = 600_000;
 const FAULTS_MS = 2000;
 /** A step that has not reached the log after this long was lost in a fault, and never will. */
 const COMMIT_TIMEOUT_MS = 60_000;
+/** How much later than its deadline a promise may be kept, since each step waits for the store. */
+const DEADLINE_SLACK_MS = 100 * LATENCY_MS;
+/** How long after a burst of faults a partition may still be down: a crashed worker stays away for up to five seconds. */
+const RECOVERY_MS = 6000;
 const EVENTS_BETWEEN_PAUSES = 2000;
 
 interface Pending {
@@ -33,6 +37,8 @@ export async function runClustered(run: RunOptions, partitions: number, faults: 
   const limits = { ...run.limits, crashesPerFiring: Number.MAX_SAFE_INTEGER };
   const { scenario, seed, forMs, recorder, mayGoOn } = run;
   const random = new Random(seed);
+  // Two clocks that differ may cut a delay short by that much (S17).
+  recorder.promises?.allow({ earlyMs: faults ? 2 * SKEW_MS : 0, lateMs: DEADLINE_SLACK_MS });
   /**
    * Steps not yet recorded, in the order in which they happened. Each is recorded only once committed, and after those
    * before it.
@@ -81,6 +87,7 @@ export async function runClustered(run: RunOptions, partitions: number, faults: 
   const injectBursts = async () => {
     for (; ; await sleepLonger(0.5, FAULTS_MS)) {
       injecting = true;
+      recorder.promises?.outage(time.now - START_TIME, FAULTS_MS + RECOVERY_MS);
       await injectFaults(cluster, random, FAULTS_MS);
       injecting = false;
     }

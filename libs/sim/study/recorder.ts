@@ -14,6 +14,7 @@ import type { Happening } from '../../partition/state/ledger.js';
 import type { WireToken } from '../../partition/stored/parcel.js';
 import { GlobalMarking, type Identify, type RunningFiring } from './global-marking.js';
 import { Measures } from './measures.js';
+import { PromiseChecker } from './promise-checker.js';
 import { rounded } from './statistics.js';
 
 export interface TimedViolation extends Violation {
@@ -27,6 +28,8 @@ type TracedHappening = Extract<Happening, { is: 'start' | 'fault' | 'finish' | '
 
 export class Recorder {
   readonly measures: Measures;
+  /** Only if the scenario makes any. */
+  readonly promises: PromiseChecker | undefined;
   readonly violations = new Map<string, TimedViolation>();
   /** The time of the last step, in milliseconds from the start. */
   at = 0;
@@ -51,6 +54,8 @@ export class Recorder {
     this.measures = new Measures(model, partitions);
     this.marking = new GlobalMarking(model, invariants.length > 0 || done ? identify : undefined);
     this.checker = new MarkingChecker(scenario, this.marking);
+    const broken = (name: string, message: string, at: number) => this.found({ kind: 'invariant', name, message }, at);
+    this.promises = scenario.promises.length > 0 ? new PromiseChecker(scenario.promises, broken) : undefined;
     this.places = new Map(model.places.map((place) => [place.id, place]));
     this.lastChecks = invariants.map(() => ({ reads: [], step: -1 }));
   }
@@ -94,7 +99,7 @@ export class Recorder {
         break;
       case 'wait':
         this.begin(at, false);
-        this.measures.waits(this.marking.setWaiting(happening.firing, happening.isWaiting), happening.isWaiting);
+        this.wait(happening);
         break;
       // A simulation makes no puts from outside.
       case 'accept':
@@ -104,9 +109,10 @@ export class Recorder {
     }
   }
 
-  /** `stuck` is for a net that back pressure holds. */
-  end(status: 'finished' | 'stuck' | 'running'): void {
+  /** `stuck` is for a net that back pressure holds. `at` is later than the last step if the time ran out. */
+  end(status: 'finished' | 'stuck' | 'running', at: number): void {
     this.check();
+    this.promises?.end(at, status !== 'running');
     if (status === 'running' || [...this.violations.values()].some(({ kind }) => kind === 'incident')) return;
     const whyNotDone = this.scenario.done
       ? this.checker.whyNotDone()
@@ -123,6 +129,7 @@ export class Recorder {
   /** Moves time on. Before a new step, checks the invariants on the marking that the last one left. */
   private begin(at: number, isNewStep: boolean): void {
     if (isNewStep) this.check();
+    this.promises?.advance(at);
     this.at = at;
     this.measures.advance(at);
   }
@@ -160,6 +167,13 @@ export class Recorder {
     this.measures.started(transition, firing.taken, now);
     this.remember(happening, firing);
     if (fault) this.fail(id, fault);
+    else this.promises?.started(transition, binding);
+  }
+
+  private wait({ firing: id, isWaiting }: Extract<Happening, { is: 'wait' }>): void {
+    const firing = this.marking.setWaiting(id, isWaiting);
+    this.measures.waits(firing, isWaiting);
+    if (!isWaiting) this.promises?.started(firing.transition, firing.binding);
   }
 
   private finish(happening: Extract<Happening, { result: unknown }>): void {
@@ -180,12 +194,17 @@ export class Recorder {
       this.marking.remove(place, from);
       this.measures.removed(place);
     }
-    if (!this.functions.isDefault(place, to)) this.put(place, to, 0);
+    if (!this.functions.isDefault(place, to)) {
+      this.promises?.put(place, to);
+      this.put(place, to, 0);
+    }
     this.measures.updated(place, from, to);
   }
 
   private send(placings: readonly Placing[]): void {
+    this.promises?.endFiring();
     for (const { place, value, delayMs } of placings) {
+      this.promises?.put(place, value);
       // A put to an untested place counts as arrived at once, since no arc could observe its delay (S8).
       if (place.tested) this.marking.send(place, value);
       else this.put(place, value, delayMs);
@@ -204,7 +223,9 @@ export class Recorder {
   }
 
   private put(place: PlaceModel, value: Value, delayMs: number): void {
-    if (this.marking.put(place, value)) this.measures.put(place, value, Math.max(0, delayMs));
+    if (!this.marking.put(place, value)) return;
+    this.measures.put(place, value, Math.max(0, delayMs));
+    this.promises?.landed(place, value);
   }
 
   private fail(id: string, fault: string): void {
@@ -215,6 +236,7 @@ export class Recorder {
 
   private check(): void {
     const { marking, lastChecks } = this;
+    this.promises?.endFiring();
     for (let i = 0; i < lastChecks.length; i++) {
       const { reads, step } = lastChecks[i]!;
       if (step >= 0 && !reads.some((read) => marking.changed[read]! > step)) continue;
@@ -235,12 +257,12 @@ export class Recorder {
     this.recentFirings[slot] = firing;
   }
 
-  private found(flaw: Flaw): void {
+  private found(flaw: Flaw, at = this.at): void {
     const id = `${flaw.kind} ${flaw.name}`;
     if (this.violations.has(id)) return;
     const slots = this.recent.map((_, i) => (this.steps + i) % this.recent.length);
     const trace = slots.map((slot) => this.stepOf(this.recent[slot]!, this.recentFirings[slot]!));
-    this.violations.set(id, { ...flaw, atSeconds: rounded(this.at / 1000), trace });
+    this.violations.set(id, { ...flaw, atSeconds: rounded(at / 1000), trace });
   }
 
   private stepOf(happening: TracedHappening, firing: RunningFiring): Step {

@@ -98,8 +98,8 @@ export async function simulateScenario(scenario: BuiltScenario, options: Simulat
     : runClustered(run, partitions, faults));
   // A net whose timers are still to come has not stopped for good.
   const status = timeIsUp ? 'running' : result.status;
-  recorder.end(status);
   const end = timeIsUp ? forMs : recorder.at;
+  recorder.end(status, end);
   return {
     ...{ net: model.name, seed, partitions: partitions ?? 1, status, limit, virtualSeconds: rounded(end / 1000) },
     violations: [...recorder.violations.values()],

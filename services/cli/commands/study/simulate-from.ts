@@ -29,7 +29,7 @@ type Effect = Measured['transitions'][number]['effects'][number];
 
 /**
  * Returns a function that puts the running net's state into a setting. `keep` names the places and transitions that
- * keep the scenario's tokens and mocks. The scenario's invariants are dropped, since they assume its own marking.
+ * keep the scenario's tokens and mocks. The scenario's invariants and promises are dropped, since they assume its own marking.
  */
 export async function settingsFromNet(
   flags: { from: string; token?: string; keep?: readonly string[] },
@@ -88,7 +88,7 @@ export async function settingsFromNet(
       return effectsOf(transition).length > 0 ? measuredMock(transition, effectsOf(transition), own) : (own ?? []);
     });
     const initial = [...live, ...model.initial.filter(({ place }) => keep.includes(place.name))];
-    return { ...rest, model: { ...model, initial }, mocks: measured, invariants: [], done: undefined };
+    return { ...rest, model: { ...model, initial }, mocks: measured, invariants: [], promises: [], done: undefined };
   };
 }
 
