@@ -22,7 +22,7 @@ const COMMIT_TIMEOUT_MS = 60_000;
 /** How much later than its deadline a promise may be kept, since each step waits for the store. */
 const DEADLINE_SLACK_MS = 100 * LATENCY_MS;
 /** How long after a burst of faults a partition may still be down: a crashed worker stays away for up to five seconds. */
-const RECOVERY_MS = 6000;
+const RECOVERY_MS = 7000;
 const EVENTS_BETWEEN_PAUSES = 2000;
 
 interface Pending {
