@@ -35,7 +35,7 @@ test('mistakes.ts fails to compile on each marked line, and on no other', () => 
   const marked = source('mistakes')
     .split('\n')
     .flatMap((line, i) => (line.includes('@ts-expect-error') ? i + 2 : []));
-  expect(marked).toHaveLength(17);
+  expect(marked).toHaveLength(20);
   expect(compile({ 'mistakes.ts': source('mistakes').replaceAll('@ts-expect-error', '') }).lines).toEqual(marked);
 });
 
