@@ -3,6 +3,7 @@ import { quoted } from '../net/checks.js';
 import { PetrimeshError } from '../net/errors.js';
 import { type Limits, limitsWith } from '../net/limits.js';
 import type { BuiltScenario } from '../net/scenarios/build.js';
+import { provedByArcs } from './check/proofs.js';
 import type { Task } from './findings.js';
 import { searchFully, searchInTime } from './full-search.js';
 import { searchReduced } from './reduce/reduced-search.js';
@@ -20,7 +21,7 @@ export async function verifyScenario(
   const began = performance.now();
   if (options.reduce && options.timed)
     throw new PetrimeshError('input', 'A timed search cannot be reduced. Verify twice, once with each option.');
-  const byArcs = new Map<string, string>();
+  const byArcs = provedByArcs(given);
   const scenario = { ...given, invariants: given.invariants.filter(([name]) => !byArcs.has(name)) };
   const task: Task = { scenario, limits, archives: new Set(), options: withDefaults(options, NET_STATES) };
   const search = options.timed ? searchInTime : options.reduce ? searchReduced : searchFully;

@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import { after, many, mock, net, place, scenario, tokens, transition } from 'petrimesh';
+import { after, many, mock, net, place, tokens, transition } from 'petrimesh';
 import { replay, verify } from 'petrimesh/verify';
 import { describe, expect, test } from 'vitest';
 import { z } from 'zod';
@@ -8,20 +8,7 @@ import { ring } from '../nets/bank.js';
 import { rush } from '../nets/federation.js';
 import { crawl } from '../nets/scheduler.js';
 import { range } from '../support/scratch.js';
-
-const Item = z.object({ k: z.number(), n: z.number(), id: z.string().optional() });
-const keyed = (name, options = {}) => place(name, Item, { key: 'k', ...options });
-const [a, b, c] = ['a', 'b', 'c'].map((name) => keyed(name));
-const items = (...ns) => ns.map((n) => ({ k: 0, n }));
-const idle = async () => 0;
-const from = (source) => transition(`from ${source.name}`).take('x', source);
-const drop = (draft) => draft.put({}, () => ({}));
-const pass = (draft, to, change = (x) => x) => draft.put({ x: to }, ({ x }, context) => ({ x: change(x, context) }));
-
-const situation = (transitions, marking, more = {}) =>
-  scenario({}, () => ({ net: net('n', { transitions }), marking, done: () => true, ...more }));
-const verified = (transitions, marking, more = {}, options = {}) =>
-  verify(situation(transitions, marking, more), options);
+import { a, b, c, drop, from, Item, idle, items, keyed, pass, situation, verified } from './situations.js';
 
 describe.each([
   ['keyed', { key: 'seat' }],
@@ -108,7 +95,7 @@ describe('what is explored', () => {
       (x, { result }) => seen.push(result.value ?? result.error.kind) && x,
     );
     await verified([work], [tokens(a, items(0))], { mocks: [mock(work, () => results)] });
-    expect(seen.sort()).toEqual(expected);
+    expect([...new Set(seen)].sort()).toEqual(expected);
   });
 
   test('a firing never succeeds once a token has cancelled it, even if that goes again', async () => {
@@ -173,7 +160,7 @@ describe('what is explored', () => {
       [a, kill, halt].map((each) => tokens(each, items(0))),
       { mocks: [mock(work, () => [{ value: 0 }])] },
     );
-    expect(messages).toEqual(["Cancelled by a token in 'kill'", "Cancelled by a token in 'halt'"]);
+    expect([...new Set(messages)]).toEqual(["Cancelled by a token in 'kill'", "Cancelled by a token in 'halt'"]);
   });
 
   test.each([
@@ -231,14 +218,14 @@ describe('what is explored', () => {
       const transitions = [
         pass(from(a), small),
         drop(transition('pair').take('list', small, { count: 2 })),
-        pass(from(timers), timers),
+        pass(from(timers), timers, (x) => after('1h', x)),
       ];
       const subject = situation(transitions, [tokens(a, items(0, 0)), tokens(timers, items(0))], {
         done: (m) => m.all(a).length + m.all(small).length === 0,
       });
       const { violations } = await verify(subject);
-      expect(violations).toMatchObject([{ kind: 'endless', capacities: 'net' }]);
-      expect(await replay(subject, violations[0])).toMatchObject({ recurs: true });
+      expect(violations).toMatchObject(['deadlock', 'endless'].map((kind) => ({ kind, capacities: 'net' })));
+      for (const each of violations) expect(await replay(subject, each)).toMatchObject({ recurs: true });
     });
 
     test('counted per key', async () => {

@@ -25,7 +25,8 @@ export class Multiset {
   sort(): void {
     const { ids, counts } = this;
     for (let i = 1; i < this.size; i++) {
-      const [id, count] = [ids[i]!, counts[i]!];
+      const id = ids[i]!;
+      const count = counts[i]!;
       let at = i;
       for (; at > 0 && ids[at - 1]! > id; at--) {
         ids[at] = ids[at - 1]!;

@@ -3,12 +3,11 @@ import type { Atom } from '../net/atoms.js';
 import { Multiset } from '../net/multiset.js';
 import type { NetSpace } from '../net/net-space.js';
 import type { Reads } from '../net/view.js';
-import type { Symmetry } from './symmetry.js';
-
-const SEEN_BYTES = 100;
+import { StateSet } from '../search/state-set.js';
+import type { Renaming, Symmetry } from './symmetry.js';
 
 export class LikeStates {
-  private readonly seen = new Set<string>();
+  private readonly seen = new StateSet();
   private readonly part = new Multiset();
   /** By atom. */
   private readonly isRead: boolean[] = [];
@@ -17,37 +16,41 @@ export class LikeStates {
     private readonly space: NetSpace,
     private readonly symmetry: Symmetry,
     private readonly reads: Reads,
-    private readonly ask: () => unknown,
+    private readonly ask: () => string,
   ) {}
+
+  get bytes(): number {
+    return this.seen.bytes;
+  }
 
   /** Undefined if it has seen this part of the loaded state before. Otherwise it leaves another state loaded. */
   agree(): boolean | undefined {
-    const { space, part, seen } = this;
-    const { state } = space;
+    const { seen } = this;
+    const { state, heapMonitor } = this.space;
+    const first = seen.size;
+    this.see(undefined);
+    const verdicts = new Set<string>();
+    for (let at = first; at < seen.size; at++) {
+      seen.load(at, state);
+      verdicts.add(this.ask());
+      for (const renaming of this.symmetry.generators) this.see(renaming);
+      heapMonitor.allocated(8 * state.atoms.length + 32);
+    }
+    return seen.size === first ? undefined : verdicts.size === 1;
+  }
+
+  private see(renaming: Renaming | undefined): void {
+    const { part, seen } = this;
+    const { state } = this.space;
     part.clear(state.atoms.length);
     for (const atom of state.atoms) {
       this.isRead[atom.id] ??= shows(atom, this.reads);
-      if (this.isRead[atom.id]) part.push(atom.id, state.count(atom));
+      if (this.isRead[atom.id]) part.push(renaming ? renaming[atom.id]! : atom.id, state.count(atom));
     }
-    if (seen.has(part.text)) return undefined;
-    seen.add(part.text);
-    const verdicts = new Set<string>();
-    for (const queue = [part.copy()]; queue.length > 0; ) {
-      const each = queue.pop()!;
-      const length = state.encode(each);
-      state.load(state.next, 0, length);
-      verdicts.add(JSON.stringify(this.ask()));
-      space.heapMonitor.allocated(SEEN_BYTES + 10 * each.size);
-      for (const renaming of this.symmetry.renamings) {
-        const image = each.copy();
-        image.map(renaming);
-        image.sort();
-        const { text } = image;
-        if (!seen.has(text)) queue.push(image);
-        seen.add(text);
-      }
-    }
-    return verdicts.size === 1;
+    part.sort();
+    const length = state.encode(part);
+    seen.stage(state.next, length);
+    seen.addStaged(-1, undefined);
   }
 }
 

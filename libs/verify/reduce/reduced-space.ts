@@ -50,7 +50,10 @@ export class ReducedSpace implements Space {
       ? undefined
       : new Symmetry(graphOf(this.events, known, state.packed), this.events, state.packed);
     this.symmetry = symmetry && symmetry.order > 1 ? symmetry : undefined;
-    const asks = { invariants: () => checker.whyBroken().map(Boolean), done: () => Boolean(checker.whyNotDone()) };
+    const asks = {
+      invariants: () => checker.whyBroken().map(Boolean).join(),
+      done: () => String(!checker.whyNotDone()),
+    };
     this.likeStates = (['invariants', 'done'] as const).flatMap((what) =>
       this.symmetry ? new LikeStates(net, this.symmetry, checker.reads[what], asks[what]) : [],
     );
@@ -59,6 +62,10 @@ export class ReducedSpace implements Space {
 
   get next(): Int32Array {
     return this.net.next;
+  }
+
+  get bytes(): number {
+    return this.likeStates.reduce((sum, { bytes }) => sum + bytes, 0);
   }
 
   get isWhole(): boolean {

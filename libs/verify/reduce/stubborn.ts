@@ -85,7 +85,9 @@ export class StubbornSets {
       if (group.joined !== this.set)
         for (const other of group.events)
           if (this.joined[other] !== this.set) cost += this.stepOf[other]! < 0 ? 1 : 1000;
-      if (cost < least) [best, least] = [group, cost];
+      if (cost >= least) return;
+      best = group;
+      least = cost;
     };
     for (const { atom, copies, enablers } of this.dependence.needs[event]!)
       if (least > 0 && state.count(atom) < copies) consider(enablers);

@@ -18,7 +18,8 @@ interface Level {
 const MAX_WORK = 400_000_000;
 
 export class Symmetry {
-  readonly renamings: Renaming[] = [];
+  /** Each renaming that it uses is a product of these. */
+  readonly generators: Renaming[] = [];
   /** How many renamings its levels make together. */
   order = 1;
   private readonly levels: Level[] = [];
@@ -51,7 +52,7 @@ export class Symmetry {
       const all = [Int32Array.from(atoms.keys()), ...found];
       const renamings = all.map((images) => byNumber((each) => atoms[images[each]!]!.id));
       this.levels.push({ renamings, weights: all.map((images) => byNumber((each) => mix(after[images[each]!]!))) });
-      this.renamings.push(...renamings.slice(1));
+      this.generators.push(...fewOf(renamings, atoms[node]!.id));
       this.order *= all.length;
     }
   }
@@ -65,12 +66,15 @@ export class Symmetry {
   represent(state: Multiset, used?: Renaming[]): void {
     const { ids, counts, size } = state;
     for (const { renamings, weights } of this.levels) {
-      let [best, least] = [0, Infinity];
+      let best = 0;
+      let least = Infinity;
       for (let choice = 0; choice < weights.length; choice++) {
         const weight = weights[choice]!;
         let sum = 0;
         for (let i = 0; i < size; i++) sum = (sum + Math.imul(weight[ids[i]!]!, counts[i]!)) | 0;
-        if (sum < least) [best, least] = [choice, sum];
+        if (sum >= least) continue;
+        best = choice;
+        least = sum;
       }
       if (best === 0) continue;
       state.map(renamings[best]!);
@@ -78,4 +82,16 @@ export class Symmetry {
     }
     state.sort();
   }
+}
+
+/** Enough of a level's renamings to take the atom everywhere that they all do. */
+function fewOf(renamings: readonly Renaming[], atom: number): Renaming[] {
+  const few: Renaming[] = [];
+  const reached = new Set([atom]);
+  for (const renaming of renamings) {
+    if (reached.has(renaming.indexOf(atom))) continue;
+    few.push(renaming);
+    for (const each of reached) for (const kept of few) reached.add(kept[each]!);
+  }
+  return few;
 }

@@ -84,7 +84,7 @@ export class Search {
   }
 
   get bytes(): number {
-    return this.states.bytes + (this.graph?.bytes ?? 0);
+    return this.states.bytes + (this.graph?.bytes ?? 0) + (this.space.bytes ?? 0);
   }
 
   async run(): Promise<void> {

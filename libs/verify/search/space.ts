@@ -18,6 +18,8 @@ export interface Space {
   readonly hasEnds: boolean;
   /** Given by a space that allocates on the heap as it is explored. */
   readonly heapMonitor?: HeapMonitor;
+  /** What its own tables take, outside the heap. */
+  readonly bytes?: number;
   /** Where `start` and `follow` write a state. Both return its length, and may replace this list. */
   readonly next: Int32Array;
   start(): number;

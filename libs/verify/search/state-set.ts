@@ -1,5 +1,4 @@
 import { IntList } from './int-list.js';
-import type { Space } from './space.js';
 
 /** Before each state's words: its number, and their count. */
 const HEADER = 2;
@@ -53,8 +52,8 @@ export class StateSet {
     staged.length = 0;
   }
 
-  /** Returns how many steps lead out of it. */
-  load(state: number, space: Space): number {
+  /** Given a `Space`, it returns how many steps lead out of the state. */
+  load<T>(state: number, space: { load(words: Int32Array, from: number, length: number): T }): T {
     const offset = this.offsets.data[state]!;
     return space.load(this.words.data, offset, this.words.data[offset - 1]!);
   }

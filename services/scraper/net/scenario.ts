@@ -1,6 +1,6 @@
 /** The crawler's own net on the demo web, to verify and to simulate. Its parser is the real one. */
 
-import { mock, scenario, tokens } from 'petrimesh';
+import { apart, leadsTo, mock, scenario, tokens } from 'petrimesh';
 import { HTML, type Reply, replyTo, urlsOf } from '../demo/pages.js';
 import type { Fetched } from '../fetching/fetcher.js';
 import { DIRECT_SLOTS } from '../fetching/http-client.js';
@@ -94,8 +94,16 @@ export const demo = scenario(
         'no proxy is lost or doubled': (m) =>
           m.all(proxies).length + m.all(places.benched).length === m.all(knownProxies).length,
       },
+      promises: {
+        'requests to a domain keep their gap': apart(fetch, pace.delayMs, { by: ({ target }) => target.domain }),
+        // With `trouble` every proxy may be benched, and the command then decides whether to wait.
+        ...(!trouble && {
+          'every URL is stored, with its page or its failure': leadsTo(discovered, [stored], { by: 'url' }),
+        }),
+      },
       // A page that fails may be the only way to others, so not all need be found.
       done: (m) => {
+        if (m.all(proxies).length === 0) return m.all(places.benched).length > 0;
         const pages = m.all(stored).filter(({ sitemap }) => !sitemap);
         const urls = new Set(pages.map(({ url }) => url));
         const allStored = m.all(discovered).length === 0 && urls.size === m.all(seen).length;
