@@ -3,16 +3,19 @@ import type { Bounds, Space } from '../search/space.js';
 import { Packing } from './packing.js';
 import type { PnmlNet } from './read.js';
 import { DOT } from './sorts.js';
-import { type Unfolded, Unfolding } from './unfold.js';
+import { type Unfolded, type Unfolding, unfold } from './unfold.js';
 
-const DEADLOCK: Flaw = { kind: 'deadlock', name: 'deadlock', message: 'No transition is enabled.' };
+export const DEADLOCK: Flaw = { kind: 'deadlock', name: 'deadlock', message: 'No transition is enabled.' };
 
 /** The textbook state space of a PNML net. */
 export class PnmlSpace implements Space {
   readonly transitions: readonly string[];
   readonly hasEnds = false;
   readonly next: Int32Array;
-  private readonly unfolding: Unfolding;
+  /** The loaded state, by counter. */
+  readonly counts: Int32Array;
+  /** Begins with the steps that the loaded state enables. `load` returns how many they are. */
+  readonly enabled: Unfolded[] = [];
   private readonly packing: Packing;
   /**
    * By counter: the steps to try when it is above 0. Each step is listed under one counter that it needs, so most are
@@ -22,10 +25,8 @@ export class PnmlSpace implements Space {
   private readonly placeOf: Int32Array;
 
   private readonly words: Int32Array;
-  private readonly counts: Int32Array;
   private readonly marked: Int32Array;
   private markedCount = 0;
-  private readonly enabled: Unfolded[] = [];
   private enabledCount = 0;
 
   private readonly inPlace: Float64Array;
@@ -33,8 +34,10 @@ export class PnmlSpace implements Space {
   private alike = 0;
   private total = 0;
 
-  constructor(private readonly net: PnmlNet) {
-    this.unfolding = new Unfolding(net);
+  constructor(
+    private readonly net: PnmlNet,
+    readonly unfolding: Unfolding = unfold(net),
+  ) {
     const { counters } = this.unfolding;
     this.transitions = net.transitions.map(({ name }) => name);
     this.packing = new Packing(counters.length);
@@ -65,7 +68,12 @@ export class PnmlSpace implements Space {
   }
 
   follow(step: number): number {
-    return this.change(this.enabled[step]!.changes);
+    return this.fire(this.enabled[step]!);
+  }
+
+  /** Like `follow`. The step must be enabled. */
+  fire({ changes }: Unfolded): number {
+    return this.change(changes);
   }
 
   transitionOf(step: number): number {
@@ -73,7 +81,10 @@ export class PnmlSpace implements Space {
   }
 
   describe(step: number): Step {
-    const { transition, colouring } = this.enabled[step]!;
+    return this.stepOf(this.enabled[step]!);
+  }
+
+  stepOf({ transition, colouring }: Unfolded): Step {
     const { name, terms } = this.net.transitions[transition]!;
     const binding = terms.variables.map((variable, i) => [variable.name, variable.sort.show(colouring[i]!)]);
     return { is: 'fire', transition: name, text: `${name} fires`, binding: Object.fromEntries(binding) };
@@ -98,8 +109,11 @@ export class PnmlSpace implements Space {
 
   marking(): Record<string, string[]> {
     const places = new Map<string, string[]>();
-    for (const counter of this.marked.slice(0, this.markedCount).sort()) {
-      const { place, colour } = this.unfolding.counters[counter]!;
+    const { counters } = this.unfolding;
+    const inOrder = (a: number, b: number) =>
+      this.placeOf[a]! - this.placeOf[b]! || counters[a]!.colour - counters[b]!.colour;
+    for (const counter of this.marked.slice(0, this.markedCount).sort(inOrder)) {
+      const { place, colour } = counters[counter]!;
       const count = this.counts[counter]!;
       const shown = place.sort === DOT ? String(count) : `${count > 1 ? `${count} × ` : ''}${place.sort.show(colour)}`;
       if (!places.get(place.name)?.push(shown)) places.set(place.name, [shown]);

@@ -1,6 +1,8 @@
 /** Reads PNML: a symmetric net, or a place/transition net, which is treated as a symmetric net with one colour. */
+import { type Pattern, patternsOf } from './patterns.js';
 import { Declarations, DOT, type Sort } from './sorts.js';
-import { type Bag, type BagTerm, type Term, Terms } from './terms.js';
+import { type Bag, type BagTerm, type Conjunct, Terms } from './terms.js';
+import { finish, type Work } from './work.js';
 import { type Element, parseXml } from './xml.js';
 
 export interface PnmlPlace {
@@ -14,7 +16,9 @@ export interface PnmlTransition {
   readonly element: Element;
   readonly name: string;
   readonly terms: Terms;
-  readonly guard: readonly { readonly needs: number; readonly term: Term }[];
+  readonly guard: readonly Conjunct[];
+  /** Some of the tokens that its input arcs need. Each names a variable. */
+  readonly patterns: { readonly place: PnmlPlace; readonly digits: Pattern }[];
   readonly arcs: { readonly place: PnmlPlace; readonly takes: boolean; readonly bag: BagTerm }[];
 }
 
@@ -22,15 +26,24 @@ export interface PnmlNet {
   readonly name: string;
   readonly places: readonly PnmlPlace[];
   readonly transitions: readonly PnmlTransition[];
+  /** An estimate of its memory. */
+  readonly bytes: number;
 }
 
+/** Unfolding makes a plan for each pattern of a transition, with a stage for each, so their number is bounded. */
+const MAX_PATTERNS = 24;
+const NODES_BETWEEN_YIELDS = 1000;
 const NODES = ['place', 'transition', 'referencePlace', 'referenceTransition'];
 /** Some tools write these labels as attributes. Ignoring one would change the net's meaning, so they are refused. */
 const LABELS = /^(weight|inscription|(initial)?marking|tokens|capacity|priority)$/i;
 const NET_TYPES = /\/(ptnet|ptNetb|pnmlcoremodel|symmetricnet|highlevelnet|pt-hlpng)\/?$|^P\/T net$/i;
 
 export function readPnml(source: string | Uint8Array): PnmlNet {
-  const root = parseXml(source);
+  return finish(reading(source));
+}
+
+export function* reading(source: string | Uint8Array): Work<PnmlNet> {
+  const { root, bytes } = yield* parseXml(source);
   if (root.name !== 'pnml') root.refuse(`the document is <${root.name}>, and must be <pnml>`);
   const net = root.child('net') ?? root.refuse('<pnml> holds no <net>');
   if (!NET_TYPES.test(net.attribute('type'))) {
@@ -48,12 +61,24 @@ export function readPnml(source: string | Uint8Array): PnmlNet {
     const label = Object.keys(element.attributes).find((name) => LABELS.test(name));
     if (label) element.refuse(`the attribute '${label}' is not PNML. Use <initialMarking> and <inscription> elements`);
   }
-  const places = new Map(
-    withNames(named('place')).map(([node, name], i) => [node, placeOf(node, name, i, declarations)]),
-  );
-  const transitions = new Map(
-    withNames(named('transition')).map(([node, name]) => [node, transitionOf(node, name, declarations)]),
-  );
+  let work = 0;
+  const isDue = (more: number) => {
+    work += more;
+    if (work < NODES_BETWEEN_YIELDS) return false;
+    work = 0;
+    return true;
+  };
+  const places = new Map<Element, PnmlPlace>();
+  for (const [node, name] of withNames(named('place'))) {
+    const place = placeOf(node, name, places.size, declarations);
+    places.set(node, place);
+    if (isDue(1 + place.initial.size)) yield bytes;
+  }
+  const transitions = new Map<Element, PnmlTransition>();
+  for (const [node, name] of withNames(named('transition'))) {
+    transitions.set(node, transitionOf(node, name, declarations));
+    if (isDue(1)) yield bytes;
+  }
   for (const arc of named('arc')) {
     const from = endOf(arc, 'source', nodes);
     const to = endOf(arc, 'target', nodes);
@@ -64,8 +89,19 @@ export function readPnml(source: string | Uint8Array): PnmlNet {
     const bag = bagOf(arc, 'inscription', 'hlinscription', place.sort, transition.terms);
     if (!bag && place.sort !== DOT) arc.refuse('an arc of a coloured place needs an <hlinscription>');
     transition.arcs.push({ place, takes: places.has(from), bag: bag ?? (() => new Map([[0, 1]])) });
+    if (places.has(from)) addPatterns(transition, place, arc);
+    if (isDue(1)) yield bytes;
   }
-  return { name: net.attributes.id ?? 'net', places: [...places.values()], transitions: [...transitions.values()] };
+  const name = net.attributes.id ?? 'net';
+  return { name, places: [...places.values()], transitions: [...transitions.values()], bytes };
+}
+
+function addPatterns({ patterns, terms }: PnmlTransition, place: PnmlPlace, arc: Element): void {
+  const inscription = arc.child('hlinscription');
+  for (const digits of inscription ? patternsOf(structureOf(inscription), place.sort, terms) : []) {
+    const bindsVariable = digits.some(({ variable }) => variable !== undefined);
+    if (bindsVariable && patterns.length < MAX_PATTERNS) patterns.push({ place, digits });
+  }
 }
 
 function contentsOf(page: Element): Element[] {
@@ -92,7 +128,8 @@ function placeOf(node: Element, name: string, index: number, declarations: Decla
 function transitionOf(element: Element, name: string, declarations: Declarations): PnmlTransition {
   const condition = element.allow('name', 'condition').child('condition');
   const terms = new Terms(declarations);
-  return { element, name, terms, guard: condition ? terms.conjuncts(structureOf(condition)) : [], arcs: [] };
+  const guard = condition ? terms.conjuncts(structureOf(condition)) : [];
+  return { element, name, terms, guard, patterns: [], arcs: [] };
 }
 
 function endOf(arc: Element, end: 'source' | 'target', nodes: ReadonlyMap<string, Element>): Element {

@@ -8,9 +8,24 @@ export type Colouring = readonly number[];
 export type Bag = Map<number, number>;
 export type BagTerm = (colouring: Colouring) => Bag;
 
+/** A part of a colour: a variable's colour plus `offset`, wrapping round at `size`, or else the constant `offset`. */
+export interface Digit {
+  readonly size: number;
+  readonly variable?: number | undefined;
+  readonly offset: number;
+}
+
 export interface Term {
   readonly sort: Sort;
+  /** Given if the colours of its variables can be read from its value. The highest digit is first. */
+  readonly digits?: readonly Digit[] | undefined;
   of(colouring: Colouring): number;
+}
+
+/** A part of a guard, with the numbers of its variables. */
+export interface Conjunct {
+  readonly variables: readonly number[];
+  readonly term: Term;
 }
 
 const MAX_COLOURS = 5_000_000;
@@ -29,14 +44,17 @@ const COMPARISONS = new Map<string, (a: number, b: number) => boolean>([
 export class Terms {
   /** The variables met so far, in order. */
   readonly variables: { readonly name: string; readonly sort: Sort }[] = [];
+  /** The numbers of those in the conjunct that is being read. */
+  private readonly used = new Set<number>();
 
   constructor(private readonly declarations: Declarations) {}
 
-  /** The parts of a guard that must all hold, each with how many variables must be bound before it can be asked. */
-  conjuncts(element: Element): { readonly needs: number; readonly term: Term }[] {
+  /** The parts of a guard that must all hold. */
+  conjuncts(element: Element): Conjunct[] {
     if (element.name === 'and') return subterms(element, 1).flatMap((part) => this.conjuncts(part));
+    this.used.clear();
     const term = this.typed(element, BOOL);
-    return [{ needs: this.variables.length, term }];
+    return [{ variables: [...this.used], term }];
   }
 
   bag(element: Element, sort: Sort): BagTerm {
@@ -93,7 +111,7 @@ export class Terms {
     return term;
   }
 
-  private term(element: Element): Term {
+  term(element: Element): Term {
     const { variables, constants, partitions } = this.declarations;
     const unknown = (what: string, by: string) => element.refuse(`no ${what} '${element.attribute(by)}' is declared`);
     switch (element.name) {
@@ -101,27 +119,32 @@ export class Terms {
         const variable = variables.get(element.attribute('refvariable')) ?? unknown('variable', 'refvariable');
         if (!this.variables.includes(variable)) this.variables.push(variable);
         const at = this.variables.indexOf(variable);
-        return { sort: variable.sort, of: (colouring) => colouring[at]! };
+        this.used.add(at);
+        const digits = [{ size: variable.sort.size, variable: at, offset: 0 }];
+        return { sort: variable.sort, digits, of: (colouring) => colouring[at]! };
       }
       case 'useroperator': {
         const { sort, colour } = constants.get(element.attribute('declaration')) ?? unknown('constant', 'declaration');
-        return { sort, of: () => colour };
+        return constant(sort, colour);
       }
       case 'dotconstant':
-        return { sort: DOT, of: () => 0 };
+        return constant(DOT, 0);
       case 'booleanconstant':
         return truth(() => ['true', '1'].includes(element.attribute('value')));
       case 'finiteintrangeconstant': {
         const sort = this.declarations.sortOf(element.content);
         const { start = 0, size } = sort;
         const colour = element.integer(element.attribute('value'), start) - start;
-        return colour < size ? { sort, of: () => colour } : element.refuse(`the constant is outside ${sort.id}`);
+        return colour < size ? constant(sort, colour) : element.refuse(`the constant is outside ${sort.id}`);
       }
       case 'successor':
       case 'predecessor': {
-        const { sort, of } = this.term(subterms(element, 1, 1)[0]!);
+        const { sort, digits, of } = this.term(subterms(element, 1, 1)[0]!);
         const step = element.name === 'successor' ? 1 : sort.size - 1;
-        return { sort, of: (colouring) => (of(colouring) + step) % sort.size };
+        // In a tuple the step would carry from one digit to the next.
+        const moved =
+          digits?.length === 1 ? digits.map((d) => ({ ...d, offset: (d.offset + step) % d.size })) : undefined;
+        return { sort, digits: moved, of: (colouring) => (of(colouring) + step) % sort.size };
       }
       case 'tuple': {
         const parts = subterms(element, 1).map((part) => this.term(part));
@@ -174,7 +197,7 @@ export class Terms {
   }
 }
 
-function subterms(element: Element, min: number, max = Infinity): Element[] {
+export function subterms(element: Element, min: number, max = Infinity): Element[] {
   const parts = element.allow('subterm').children.map((subterm) => subterm.content);
   if (parts.length >= min && parts.length <= max) return parts;
   return element.refuse(`<${element.name}> has ${parts.length} subterms, and needs ${min}`);
@@ -183,6 +206,10 @@ function subterms(element: Element, min: number, max = Infinity): Element[] {
 function expectSort(element: Element, found: Sort, wanted: Sort): void {
   if (found.id !== wanted.id)
     element.refuse(`<${element.name}> is of ${found.id}, where one of ${wanted.id} is needed`);
+}
+
+function constant(sort: Sort, colour: number): Term {
+  return { sort, digits: [{ size: sort.size, offset: colour }], of: () => colour };
 }
 
 function truth(holds: (colouring: Colouring) => boolean): Term {

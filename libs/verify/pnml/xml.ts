@@ -2,9 +2,13 @@
 import { decodeBuffer } from 'encoding-sniffer';
 import { SaxesParser } from 'saxes';
 import { PetrimeshError } from '../../net/errors.js';
+import type { Work } from './work.js';
 
 const MAX_XML_BYTES = 256 * 2 ** 20;
 const MAX_DEPTH = 1000;
+const CHUNK_LENGTH = 2 ** 16;
+/** About what an element takes on the heap, with its attributes. */
+const ELEMENT_BYTES = 400;
 /** These say how a net is drawn, or mean something to one tool alone. */
 const IGNORED = new Set(['graphics', 'toolspecific']);
 
@@ -57,12 +61,15 @@ export class Element {
   }
 }
 
-export function parseXml(source: string | Uint8Array): Element {
+/** Returns the root, and an estimate of the tree's memory. */
+export function* parseXml(source: string | Uint8Array): Work<{ root: Element; bytes: number }> {
   if (source.length > MAX_XML_BYTES) refuseAt(1, `the file is larger than the limit of ${MAX_XML_BYTES} bytes`);
   const text = typeof source === 'string' ? source : decodeBuffer(Buffer.from(source), { defaultEncoding: 'utf-8' });
   const parser = new SaxesParser();
   const path = [new Element('', {}, 1)];
   let line = 1;
+  let bytes = 0;
+  let ignoredDepth = 0;
   parser.on('error', ({ message }) =>
     refuseAt(parser.line, `the XML is broken (${message.replace(/^\d+:\d+: |\.$/g, '')})`),
   );
@@ -78,18 +85,30 @@ export function parseXml(source: string | Uint8Array): Element {
   });
   parser.on('opentag', ({ name, attributes }) => {
     const element = new Element(name.slice(name.indexOf(':') + 1), attributes, line);
-    if (!IGNORED.has(element.name)) path.at(-1)!.children.push(element);
+    if (ignoredDepth > 0 || IGNORED.has(element.name)) ignoredDepth++;
+    else {
+      path.at(-1)!.children.push(element);
+      bytes += ELEMENT_BYTES;
+    }
     if (path.push(element) > MAX_DEPTH) element.refuse(`elements are nested deeper than the limit of ${MAX_DEPTH}`);
   });
-  parser.on('closetag', () => path.pop());
+  parser.on('closetag', () => {
+    path.pop();
+    if (ignoredDepth > 0) ignoredDepth--;
+  });
   for (const event of ['text', 'cdata'] as const) {
     parser.on(event, (content) => {
       if (path.at(-1)!.name === 'text') path.at(-1)!.text += content;
     });
   }
   // The XML declaration is removed: the text is decoded already, and the parser would refuse one after a blank line.
-  parser.write(text.replace(/^\ufeff?(\s*)<\?xml[^>\n]*\?>/, '$1')).close();
-  return path[0]!.content;
+  const body = text.replace(/^\ufeff?(\s*)<\?xml[^>\n]*\?>/, '$1');
+  for (let at = 0; at < body.length; at += CHUNK_LENGTH) {
+    if (at > 0) yield bytes;
+    parser.write(body.slice(at, at + CHUNK_LENGTH));
+  }
+  parser.close();
+  return { root: path[0]!.content, bytes };
 }
 
 function refuseAt(line: number, problem: string): never {
