@@ -4,14 +4,20 @@ import { join } from 'node:path';
 import { ROOT } from './command.js';
 
 const FOLDER = process.env.MCC_MODELS ?? join(ROOT, '../shared/verify/mcc');
-const ANSWERS = join(FOLDER, 'expected.tsv');
+/** Models of over a billion states, with the columns `model` and `deadlock`. */
+const LARGE = join(FOLDER, '../large');
 
 export const modelFile = (instance) => join(FOLDER, `${instance}.pnml`);
 
+export const contestModels = () => rowsIn(FOLDER);
+
+export const largeModels = () => rowsIn(LARGE).map((row) => ({ ...row, file: join(LARGE, `${row.model}.pnml`) }));
+
 /** None if the folder is not there. */
-export function contestModels() {
-  if (!existsSync(ANSWERS)) return [];
-  const [names, ...rows] = readFileSync(ANSWERS, 'utf8')
+function rowsIn(folder) {
+  const answers = join(folder, 'expected.tsv');
+  if (!existsSync(answers)) return [];
+  const [names, ...rows] = readFileSync(answers, 'utf8')
     .trim()
     .split('\n')
     .map((line) => line.split('\t'));
