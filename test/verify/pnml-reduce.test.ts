@@ -112,6 +112,31 @@ test('the first deadlock completes the search', async () => {
   });
 });
 
+test('a probe finds the deadlock of 500 philosophers, where the main search meets its limit', async () => {
+  const seats = 500;
+  // Each has the places: thinks, has the left fork, has the right fork, and a fork. Taking the second fork ends a meal.
+  const transitions = range(seats).flatMap((i) => {
+    const [thinks, hasLeft, hasRight, left] = range(4).map((p) => 4 * i + p);
+    const right = (left + 4) % (4 * seats);
+    const rest = [thinks, left, right];
+    return [
+      [[thinks, left], [hasLeft]],
+      [[thinks, right], [hasRight]],
+      [[hasLeft, right], rest],
+      [[hasRight, left], rest],
+    ];
+  });
+  const byKind = range(4).flatMap((kind) => transitions.filter((_, t) => t % 4 === kind));
+  const source = plainNet(
+    range(4 * seats).map((p) => Number(p % 4 === 0 || p % 4 === 3)),
+    byKind,
+  );
+  const report = await verifyPnml(source, { reduce: true, maxStates: 1000 });
+  expect(report).toMatchObject({ complete: true, deadlock: true, deadMarkings: null });
+  expect(report.reductions).toEqual([expect.stringMatching(/other orders stored/)]);
+  expect(replayIn(new PnmlSpace(readPnml(source)), report.violations[0]).recurs).toBe(true);
+});
+
 test('a branch without end hides no deadlock', async () => {
   // The first choice leads to a place that grows for ever. The second has more steps enabled, and then ends.
   const net = plainNet([1, 0, 0, 0, 0], [move(0, 1), [[1], [1, 2]], move(0, 3), move(3, 4), move(3, 4)]);

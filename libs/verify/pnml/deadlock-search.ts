@@ -5,6 +5,7 @@
  */
 import { Random } from '../../sim/random.js';
 import { LimitReached } from '../search/space.js';
+import { FirstStep } from './first-step.js';
 import type { PnmlSpace } from './pnml-space.js';
 import { ReducedSearch } from './reduced-search.js';
 import { StepOrder } from './step-order.js';
@@ -30,18 +31,17 @@ export class DeadlockSearch {
 
   /** Ends when deadlock is decided, or throws `LimitReached`. */
   *run(): Work<void> {
-    const { space, stubborn, maxStates, result: main } = this;
+    const { space, maxStates, result: main } = this;
     const { unfolding } = space;
     const random = new Random(1);
     for (let turn = 1; ; turn++) {
       const states = Math.min(SHORTEST_TURN * luby(turn), maxStates);
       for (const _ of main.run(Math.min(main.states.size + states, maxStates))) yield unfolding.bytes + main.bytes;
       if (main.decided) return;
-      const order = new StepOrder(unfolding.steps.length, turn > 1 ? random : undefined);
-      const probe = new ReducedSearch(space, stubborn, order, 'depth first');
-      for (const _ of probe.run(states)) yield unfolding.bytes + main.bytes + probe.bytes;
-      this.otherStates += (probe.decided ? main : probe).states.size;
-      if (probe.decided) {
+      for (const probe of this.probes(turn > 1 ? random : undefined)) {
+        for (const _ of probe.run(states)) yield unfolding.bytes + main.bytes + probe.bytes;
+        this.otherStates += (probe.decided ? main : probe).states.size;
+        if (!probe.decided) continue;
         this.result = probe;
         return;
       }
@@ -51,6 +51,13 @@ export class DeadlockSearch {
         );
       }
     }
+  }
+
+  /** A single run, and a search with stubborn sets. Without `random` they go by the order of the file. */
+  private *probes(random: Random | undefined): Generator<ReducedSearch> {
+    const { space, stubborn } = this;
+    yield new ReducedSearch(space, new FirstStep(), new StepOrder(space.transitions.length, random), 'depth first');
+    yield new ReducedSearch(space, stubborn, new StepOrder(space.unfolding.steps.length, random), 'depth first');
   }
 }
 

@@ -52,15 +52,6 @@ export function* reading(source: string | Uint8Array): Work<PnmlNet> {
   const contents = contentsOf(net);
   const named = (name: string) => contents.filter((element) => element.name === name);
   const declarations = new Declarations(named('declaration').flatMap((each) => structureOf(each).children));
-  const nodes = new Map<string, Element>();
-  for (const node of contents.filter(({ name }) => NODES.includes(name))) {
-    if (nodes.has(node.attribute('id'))) node.refuse(`the id '${node.attribute('id')}' is used twice`);
-    nodes.set(node.attribute('id'), node);
-  }
-  for (const element of contents) {
-    const label = Object.keys(element.attributes).find((name) => LABELS.test(name));
-    if (label) element.refuse(`the attribute '${label}' is not PNML. Use <initialMarking> and <inscription> elements`);
-  }
   let work = 0;
   const isDue = (more: number) => {
     work += more;
@@ -68,6 +59,17 @@ export function* reading(source: string | Uint8Array): Work<PnmlNet> {
     work = 0;
     return true;
   };
+  const nodes = new Map<string, Element>();
+  for (const node of contents.filter(({ name }) => NODES.includes(name))) {
+    if (nodes.has(node.attribute('id'))) node.refuse(`the id '${node.attribute('id')}' is used twice`);
+    nodes.set(node.attribute('id'), node);
+    if (isDue(1)) yield bytes;
+  }
+  for (const element of contents) {
+    const label = Object.keys(element.attributes).find((name) => LABELS.test(name));
+    if (label) element.refuse(`the attribute '${label}' is not PNML. Use <initialMarking> and <inscription> elements`);
+    if (isDue(1)) yield bytes;
+  }
   const places = new Map<Element, PnmlPlace>();
   for (const [node, name] of withNames(named('place'))) {
     const place = placeOf(node, name, places.size, declarations);

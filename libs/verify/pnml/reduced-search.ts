@@ -1,11 +1,23 @@
-/** One search of the state space that stubborn sets leave, until it finds a dead marking or has seen all of it. */
+/** One search of the state space that a selector leaves, until it finds a dead marking or has seen all of it. */
 import { IntList } from '../search/int-list.js';
 import type { Counterexample } from '../search/search.js';
 import { StateSet } from '../search/state-set.js';
 import { BestFirst, DepthFirst, type Frontier } from './frontier.js';
 import { DEADLOCK, type PnmlSpace } from './pnml-space.js';
 import type { StepOrder } from './step-order.js';
-import type { StubbornSets } from './stubborn.js';
+import type { Unfolded } from './unfold.js';
+
+/** Chooses which of a state's enabled steps a search takes. */
+export interface Selector {
+  /** Whether the steps that it chooses still lead to every dead marking. */
+  readonly keepsDeadlocks: boolean;
+  /** After `choose`: the numbers of the steps to take, in order. */
+  readonly chosen: Int32Array;
+  /** What the last `choose` cost, for the search to know when to pause. */
+  readonly work: number;
+  /** Chooses among the first `count` steps, and returns how many it has chosen. */
+  choose(enabled: readonly Unfolded[], count: number, order: StepOrder): number;
+}
 
 /** Work is counted in steps and words of states looked at. */
 const WORK_BETWEEN_YIELDS = 200_000;
@@ -23,7 +35,7 @@ export class ReducedSearch {
 
   constructor(
     private readonly space: PnmlSpace,
-    private readonly stubborn: StubbornSets,
+    private readonly selector: Selector,
     private readonly order: StepOrder,
     strategy: 'best first' | 'depth first',
   ) {
@@ -40,24 +52,29 @@ export class ReducedSearch {
     return this.states.size - this.examined;
   }
 
-  /** Whether it has found a deadlock, or proved that there is none. */
-  get decided(): boolean {
-    return this.dead !== undefined || this.waiting === 0;
+  /** Whether it has seen every dead marking. */
+  get exhaustive(): boolean {
+    return this.waiting === 0 && this.selector.keepsDeadlocks;
   }
 
-  /** Goes on until it has decided, or has more than `maxStates`. It yields every few milliseconds. */
+  /** Whether it has found a deadlock, or proved that there is none. */
+  get decided(): boolean {
+    return this.dead !== undefined || this.exhaustive;
+  }
+
+  /** Goes on until a deadlock, the last state, or more than `maxStates`. It yields every few milliseconds. */
   *run(maxStates: number): Generator<void> {
-    const { space, states, stubborn, frontier } = this;
-    while (!this.decided && states.size <= maxStates) {
+    const { space, states, selector, frontier } = this;
+    while (this.dead === undefined && this.waiting > 0 && states.size <= maxStates) {
       const state = frontier.take();
       const enabled = this.load(state);
       if (enabled === 0) this.dead = state;
       const known = states.size;
-      const count = stubborn.choose(space.enabled, enabled, this.order);
-      this.work += stubborn.work;
+      const count = selector.choose(space.enabled, enabled, this.order);
+      this.work += selector.work;
       // The first step goes last, since a frontier prefers the newest state.
       for (let i = count - 1; i >= 0; i--) {
-        const step = stubborn.chosen[i]!;
+        const step = selector.chosen[i]!;
         this.store(space.fire(space.unfolding.steps[step]!), state, step);
         if (this.isDue()) yield;
       }

@@ -73,7 +73,7 @@ export function reducedReport(
     states: search?.states.size ?? 0,
     edges: search?.edges ?? 0,
     // Stubborn sets keep every dead marking, so the count is exact if no state was left waiting.
-    deadMarkings: complete && search?.waiting === 0 ? violations.length : null,
+    deadMarkings: search?.exhaustive ? violations.length : null,
     deadlock,
     violations,
     bounds: null,

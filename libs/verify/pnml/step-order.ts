@@ -1,9 +1,9 @@
 import type { Random } from '../../sim/random.js';
 
-/** An order of a net's unfolded steps, by which a search breaks ties. */
+/** An order of a net's unfolded steps, or of its transitions, by which a search breaks ties. */
 export class StepOrder {
   private readonly stepAt: Int32Array;
-  private readonly rankOf: Int32Array;
+  readonly rankOf: Int32Array;
 
   /** Without `random`, it is the order of the steps' numbers. */
   constructor(steps: number, random?: Random) {

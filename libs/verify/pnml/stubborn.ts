@@ -9,6 +9,7 @@
  * 3. For one enabled step, the *seed*, it has all steps that lower a counter which the seed needs. So the seed stays
  *    enabled, and steps outside the set cannot reach a dead marking by themselves.
  */
+import type { Selector } from './reduced-search.js';
 import type { StepOrder } from './step-order.js';
 import type { Unfolded, Unfolding } from './unfold.js';
 
@@ -43,10 +44,9 @@ class StepLists {
   }
 }
 
-export class StubbornSets {
-  /** After `choose`: the numbers of the steps to take, in order. */
+export class StubbornSets implements Selector {
+  readonly keepsDeadlocks = true;
   readonly chosen: Int32Array;
-  /** How many steps the last `choose` looked at, for the caller to know when to pause. */
   work = 0;
   private readonly steps: readonly Unfolded[];
   private readonly needers: StepLists;
