@@ -1,14 +1,13 @@
 /** `npm run bench:verify`: the verifier beside Spin, and the simulator beside a real crawl. It needs `spin` and `gcc`. */
-import { execFileSync } from 'node:child_process';
-import { readFileSync, writeFileSync } from 'node:fs';
+import { execFileSync, spawnSync } from 'node:child_process';
+import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { readPnml } from '../../libs/verify/pnml/read.js';
-import { Unfolding } from '../../libs/verify/pnml/unfold.js';
 import { demoWeb } from '../support/applications/web.js';
 import { netFile, petrimesh } from '../support/command.js';
-import { modelFile } from '../support/contest.js';
+import { largeModels, modelFile } from '../support/contest.js';
 import { range, scratch, scratchFile } from '../support/scratch.js';
+import { withChannels, withCounters } from './promela.js';
 
 const ROUNDS = 3;
 const LONG = { timeout: 900_000 };
@@ -21,24 +20,9 @@ const spread = (numbers) =>
     .sort((a, b) => a - b)
     .join(', ')})`;
 
-/** Each place is a counter of three bits, and each transition one indivisible step. */
-function promelaOf(file) {
-  const { counters, steps, initial } = new Unfolding(readPnml(readFileSync(file)));
-  const pairs = (list) => range(list.length / 2).map((i) => list.slice(2 * i, 2 * i + 2));
-  const counts = new Map(pairs(initial));
-  const options = steps.map(({ needs, changes }) => {
-    const guard = pairs(needs).map(([p, n]) => `p${p} >= ${n}`);
-    return `:: d_step { ${guard.join(' && ')} -> ${pairs(changes)
-      .map(([p, n]) => `p${p} = p${p} + (${n})`)
-      .join('; ')} }`;
-  });
-  const places = counters.map((_, p) => `unsigned p${p} : 3 = ${counts.get(p) ?? 0};`);
-  return [...places, 'active proctype net() {', 'do', ...options, 'od }', ''].join('\n');
-}
-
 test('Kanban-PT-00005, by Spin and by verify in turn', LONG, async () => {
   const [file, cwd] = [modelFile('Kanban-PT-00005'), scratch()];
-  writeFileSync(join(cwd, 'net.pml'), promelaOf(file));
+  writeFileSync(join(cwd, 'net.pml'), withCounters(file, 5));
   execFileSync('spin', ['-a', 'net.pml'], { cwd });
   execFileSync('gcc', ['-O2', '-w', '-DBFS', '-DSAFETY', '-DNOREDUCE', '-DNOFAIR', '-DNOCOMP', '-o', 'pan', 'pan.c'], {
     cwd,
@@ -69,6 +53,64 @@ test('Kanban-PT-00005, by Spin and by verify in turn', LONG, async () => {
     })),
   );
   console.log(`${Math.round((100 * median(ours)) / median(spin))}% of Spin's rate; the goal is 50%`);
+});
+
+/** Spin with its partial-order reduction, which is its default, within 30 s and 2 GiB. Compiling is not timed. */
+function reducedBySpin(promela) {
+  const cwd = scratch();
+  writeFileSync(join(cwd, 'net.pml'), promela);
+  execFileSync('spin', ['-a', 'net.pml'], { cwd });
+  const flags = ['-O2', '-w', '-DSAFETY', '-DNOFAIR', '-DMEMLIM=2048', '-DVECTORSZ=4096'];
+  execFileSync('gcc', [...flags, '-o', 'pan', 'pan.c'], { cwd });
+  // On SIGINT it prints its figures so far.
+  const { stdout } = spawnSync('timeout', ['-s', 'INT', '30', './pan', '-m10000000', '-w24', '-n'], {
+    cwd,
+    encoding: 'utf8',
+  });
+  expect(stdout).toMatch(/\+ Partial Order Reduction/);
+  const deadlock = /pan:1: invalid end state/.test(stdout);
+  if (!deadlock) expect(stdout).toMatch(/errors: 0/);
+  const decided = deadlock || !/Search not completed|max search depth too small/.test(stdout);
+  const figure = (pattern) => Number(pattern.exec(stdout)[1]);
+  return {
+    deadlock: decided ? deadlock : 'undecided',
+    states: figure(/([\d.e+]+) states, stored/),
+    seconds: figure(/elapsed time ([\d.e+]+)/),
+  };
+}
+
+async function reducedByVerify(file) {
+  const { complete, deadlock, states, seconds } = (await petrimesh(['verify', file, '--reduce', '--json'])).json;
+  return { deadlock: complete ? deadlock : 'undecided', states, seconds };
+}
+
+// The number is the most tokens in a place, which Spin must be told.
+test.each([
+  ['Kanban-PT-00005', 5],
+  ['FMS-PT-00005', 5],
+  ['CircularTrains-PT-024', 2],
+  ['CircularTrains-PT-048', 2],
+  ['Philosophers-PT-000100', 1],
+])('%s, reduced by Spin and by verify', LONG, async (model, bound) => {
+  const file = largeModels().find((large) => large.model === model)?.file ?? modelFile(model);
+  const results = {
+    'verify --reduce': await reducedByVerify(file),
+    'Spin, counters': reducedBySpin(withCounters(file, bound)),
+    'Spin, channels': reducedBySpin(withChannels(file, bound)),
+  };
+  console.table(results);
+  for (const { deadlock } of Object.values(results)) {
+    expect([results['verify --reduce'].deadlock, 'undecided']).toContain(deadlock);
+  }
+});
+
+test('the large models, reduced by verify', LONG, async () => {
+  const results = {};
+  for (const { model, file, deadlock } of largeModels()) {
+    results[model] = await reducedByVerify(file);
+    expect(results[model].deadlock).toBe(deadlock);
+  }
+  console.table(results);
 });
 
 test('scheduler.ts with 3 domains, 2 proxies and 7 targets', LONG, async () => {
