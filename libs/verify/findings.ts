@@ -7,6 +7,7 @@ import type { NetSpace, SpaceOptions } from './net/net-space.js';
 import { SLOW, type Turns } from './net/turns.js';
 import type { ReducedVerification, Verification } from './search/report.js';
 import type { SearchOptions } from './search/search.js';
+import { MAX_ADDED } from './time/timed-space.js';
 
 /** What to search. */
 export interface Task extends SpaceOptions {
@@ -39,6 +40,9 @@ export function assumptionsOf({ scenario, options, choices, matcher }: NetSpace,
     options.isTimed === true &&
       'Steps take no time, and each effect takes as long as its mock says, or fails sooner, or times out.',
     read.has('now') && !options.isTimed && 'The net reads `now`, which stands still.',
+    read.has('now') &&
+      options.isTimed === true &&
+      `The net reads \`now\`, so a run has at most ${MAX_ADDED} failures or slow moments beyond those of its mocks.`,
     read.has('random') && `The net calls \`random\`, which is always ${FIXED_RANDOM}.`,
     read.has('id') && 'The net reads `id`, which is the least one that no token carries.',
     ...Array.from(impureMocks, (what) => `${what}, and was asked only once for each binding.`),

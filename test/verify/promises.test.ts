@@ -183,7 +183,7 @@ test('an invariant that follows from the arcs needs no search', async () => {
     .put({ slot: slots }, ({ slot }) => ({ slot }));
   const more = { mocks: [mock(work, () => [{ value: 0 }])], invariants: { two: atMost(2, work) } };
   const { proved } = await verify(situation([work], [tokens(a, items(1, 2, 3)), tokens(slots, items(0, 0))], more), {
-    maxStates: 2,
+    signal: AbortSignal.abort(),
   });
   expect(proved).toEqual([expect.stringMatching(/^'two' holds in every state. That needs no search/)]);
 });

@@ -89,7 +89,7 @@ function generate(random, loopOdds) {
         to: later.length > 0 && random.chance(0.85) ? random.pick(later) : undefined,
         n: random.integer(0, 1),
         away: Number(has('away')),
-        ms: has('delay') ? random.pick([10, 30, 3_600_000]) : 0,
+        ms: has('delay') ? random.pick([10, 30, 60_000]) : 0,
       })),
     );
     const back = said('  back', isTaken && random.chance(0.8) ? { ms: has('delay') ? 20 : 0 } : undefined);

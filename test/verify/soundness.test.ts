@@ -95,7 +95,7 @@ async function expectPassesToEnd(seeds) {
     seen.passed++;
     seen['passed with a loop'] += report.cyclic;
     for (const options of [{ seed: 1 }, { seed: 2 }, ...(report.cyclic ? [{ partitions: 3 }] : [])]) {
-      const { status, violations } = await simulate(subject, { ...options, maxFirings: 5000 });
+      const { status, violations } = await simulate(subject, { ...options, maxFirings: 100_000 });
       expect(
         [status === 'finished' || status === 'stuck', violations],
         `Seed ${seed}, ${JSON.stringify(options)}: ${status}\n${text}`,

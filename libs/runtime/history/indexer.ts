@@ -10,6 +10,8 @@ import * as index from './index-records.js';
 /** A segment is stored at either size. A query reads each segment, and while the owner is down, all the records after the last. */
 const SEGMENT_POSTINGS = 2 ** 20;
 const SEGMENT_RECORDS = 4096;
+/** Between two such groups the partition takes a step and stores more history. With fewer, the index would fall ever further behind. */
+const BUCKETS_AT_ONCE = 32;
 const RECENT_TERMS = 2 ** 13;
 
 export class Indexer {
@@ -92,9 +94,10 @@ export class Indexer {
 
   private async storeSegment(): Promise<void> {
     if (!this.marker || this.records === 0) return;
-    for (const [bucket, postings] of this.buckets.entries()) {
-      if (postings.length === 0) continue;
-      await this.archiver.addRecord(index.topicOf(bucket), postings);
+    const filled = [...this.buckets.entries()].filter(([, postings]) => postings.length > 0);
+    while (filled.length > 0) {
+      const some = filled.splice(0, BUCKETS_AT_ONCE);
+      await Promise.all(some.map(([bucket, postings]) => this.archiver.addRecord(index.topicOf(bucket), postings)));
       await new Promise<void>((resolve) => this.retrier.clock.soon(resolve));
     }
     await this.archiver.addRecord(index.MARKERS, this.marker);

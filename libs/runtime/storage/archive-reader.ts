@@ -23,7 +23,10 @@ export class Payload {
 
   /** They are decoded only on demand, since expiring them needs just the time. */
   get values(): readonly Value[] {
-    this.decoded ??= decodeAll<Value[] | number>(this.bytes).flatMap((item) => (typeof item === 'number' ? [] : item));
+    if (this.decoded) return this.decoded;
+    const lists = decodeAll<Value[] | number>(this.bytes).filter((item) => typeof item !== 'number');
+    // Flattening is slow, and most records are one list.
+    this.decoded = lists.length === 1 ? (lists[0] as Value[]) : lists.flat();
     return this.decoded;
   }
 

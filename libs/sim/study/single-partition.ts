@@ -52,9 +52,11 @@ export async function runSinglePartition({
     }
     if (partition.busy) continue;
     const idle = partition.isIdle;
+    // First, since it searches for bindings that back pressure holds, and so may set a batch's timer.
+    const isOver = idle && (hasTimersAtRest || partition.nextWake === Infinity) && partition.status() !== 'running';
     // With no firing running, any timer left in `effects` is for an effect that timed out or was cancelled.
     const next = Math.min(partition.nextWake, idle ? Infinity : effects.next);
-    if (next === Infinity || (idle && hasTimersAtRest && partition.status() !== 'running')) {
+    if (next === Infinity || isOver) {
       return { status: partition.status(), timeIsUp: false };
     }
     if (next > START_TIME + forMs) return { status: 'running', timeIsUp: true };

@@ -6,6 +6,8 @@ export type Mark = readonly [name: string, at: number];
 export interface Clocks {
   /** Since the start. It is 0 for a net that never reads `now`. */
   readonly now: number;
+  /** How many added steps the run has had. They are counted only where `now` is. */
+  readonly added: number;
   /** In order of time. */
   readonly marks: readonly Mark[];
   /** The run has been late once. From then on only promises made with `apart` are checked. */
@@ -13,6 +15,8 @@ export interface Clocks {
   /** A promise that the last step has broken, with the message. */
   readonly broken?: readonly [name: string, message: string] | undefined;
 }
+
+export const AT_START: Clocks = { now: 0, added: 0, marks: [], isLate: false };
 
 export function timesOf({ marks }: Pick<Clocks, 'marks'>, name: string): number[] {
   return marks.flatMap(([each, at]) => (each === name ? at : []));
@@ -31,12 +35,12 @@ export class ClockTable {
 
   constructor(private readonly allocated: (bytes: number) => void) {}
 
-  numberOf({ now, marks, isLate, broken }: Clocks): number {
+  numberOf({ now, added, marks, isLate, broken }: Clocks): number {
     const sorted = marks.toSorted(([a, first], [b, second]) => first - second || Number(a > b) - Number(a < b));
-    const text = JSON.stringify([now, sorted, isLate, broken]);
+    const text = JSON.stringify([now, added, sorted, isLate, broken]);
     if (!this.numbers.has(text)) {
       this.allocated(200 + 8 * text.length);
-      this.numbers.set(text, this.all.push({ now, marks: sorted, isLate, broken }) - 1);
+      this.numbers.set(text, this.all.push({ now, added, marks: sorted, isLate, broken }) - 1);
     }
     return this.numbers.get(text)!;
   }

@@ -11,7 +11,7 @@ import type { NetSpace } from '../net/net-space.js';
 import { Turns } from '../net/turns.js';
 import type { Fairness } from '../search/loops.js';
 import { type Bounds, type HeapMonitor, Restart, type Space } from '../search/space.js';
-import { type Clocks, ClockTable } from './clocks.js';
+import { AT_START, type Clocks, ClockTable } from './clocks.js';
 import { Timetable } from './timetable.js';
 
 /** A step of the untimed state or, with `ms`, the passing of time. */
@@ -20,13 +20,16 @@ type TimedStep = { readonly isAdded: boolean } & (
   | { readonly ms: number; readonly isLate: boolean; readonly step?: undefined }
 );
 
+/** Where `now` is part of a state no state repeats, so a failure that is tried again at no cost would make them endless. */
+export const MAX_ADDED = 2;
+
 export class TimedSpace implements Space {
   readonly transitions: readonly string[];
   readonly hasEnds: boolean;
   readonly heapMonitor: HeapMonitor;
   readonly fairness: Fairness;
   next = new Int32Array(256);
-  clocks: Clocks = { now: 0, marks: [], isLate: false };
+  clocks: Clocks = AT_START;
   steps: TimedStep[] = [];
   private readonly table: ClockTable;
   private readonly timetable: Timetable;
@@ -56,7 +59,7 @@ export class TimedSpace implements Space {
   start(): number {
     return this.packed(
       () => this.untimed.start(),
-      (landed) => this.timetable.after({ now: 0, marks: [], isLate: false }, landed),
+      (landed) => this.timetable.after(AT_START, landed),
     );
   }
 
@@ -66,13 +69,14 @@ export class TimedSpace implements Space {
     untimed.choices.now = START_TIME + this.clocks.now;
     untimed.load(words, from + 1, length - 1);
     const isOver = this.clocks.broken || (this.hasEnds && untimed.checker.isAtRest());
-    this.steps = isOver ? [] : this.stepsNow();
+    this.steps = isOver ? [] : this.stepsNow().filter(({ isAdded }) => !isAdded || this.clocks.added < MAX_ADDED);
     return this.steps.length;
   }
 
   follow(at: number): number {
-    const { untimed, timetable, clocks } = this;
+    const { untimed, timetable } = this;
     const taken = this.steps[at]!;
+    const clocks = { ...this.clocks, added: this.clocks.added + Number(taken.isAdded && this.learnt.readsNow) };
     if (taken.ms !== undefined)
       return this.packed(
         () => untimed.state.pack(),

@@ -117,7 +117,7 @@ export class Timetable {
     const flaw =
       overdue &&
       ([overdue.promise.name, broken(overdue, `more than ${showSpan(overdue.promise.withinMs!)} has passed`)] as const);
-    return { now: keepsNow ? clocks.now + ms : 0, marks, isLate, broken: flaw };
+    return { ...clocks, now: keepsNow ? clocks.now + ms : 0, marks, isLate, broken: flaw };
   }
 
   /** When each free copy of the token is available, the oldest first. */

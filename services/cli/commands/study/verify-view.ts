@@ -33,7 +33,7 @@ export function describeVerification(report: Report, scenario: string | undefine
 }
 
 function describeViolation({ message, trace, shortest, marking, loop }: Counterexample): string {
-  const way = shortest ? 'A shortest trace' : 'A random walk found it, so there may be a shorter trace than this';
+  const way = shortest ? 'A shortest trace' : 'A trace, which may not be the shortest';
   return [
     printable(message),
     trace.length > 0 ? `  ${way}:` : '  It is so from the start.',
@@ -55,7 +55,7 @@ function behaviourOf(report: Report): string[] {
     doomedStates,
     cyclic,
   } = report;
-  if (deadMarkings === null || deadTransitions === null) return [];
+  if (deadMarkings === null || deadTransitions === null || report.states === 0) return [];
   const names = (all: readonly string[]) =>
     `${all.slice(0, MAX_NAMES).join(', ')}${all.length > MAX_NAMES ? ', …' : ''}`;
   // A subnet's transitions have a dot in their names, and many are needed only in rare cases.
@@ -72,8 +72,7 @@ function behaviourOf(report: Report): string[] {
         ? `Live, and always able to fire again: ${names(liveTransitions)}.`
         : 'No transition is live: each can stop for good.'),
     homeMarkings !== null && `${counted(homeMarkings, 'home marking')}, which can be reached from every state.`,
-    doomedStates === 0 && report.passed && 'A proper end can be reached from every state.',
     doomedStates && `From ${counted(doomedStates, 'state')} no proper end can be reached.`,
-    cyclic !== null && (cyclic ? 'Some runs go on for ever.' : 'Every run ends.'),
+    cyclic !== null && (cyclic ? 'Some steps can repeat.' : 'No state repeats, so every run ends.'),
   ].filter((line) => typeof line === 'string');
 }
