@@ -1,17 +1,17 @@
 /** Searches every state of a scenario, without time or with it. */
-import type { TransitionModel } from '../net/model.js';
 import { assumptionsOf, type Findings, type Task } from './findings.js';
 import { counterexampleOf, type Endless, endlessIn } from './net/endless.js';
 import { NetSpace } from './net/net-space.js';
 import { Turns } from './net/turns.js';
-import { findFairLoop } from './search/loops.js';
+import { type Fairness, findFairLoop } from './search/loops.js';
 import { reportOf, type Verification } from './search/report.js';
 import { Search } from './search/search.js';
 import { withRestarts } from './search/space.js';
 import { TimedSpace } from './time/timed-space.js';
 
 /** For the timed search that is asked whether delays rule a loop out. Its states may never repeat. */
-const MAX_CONFIRMING_STATES = 200_000;
+const MAX_CONFIRMING_STATES = 50_000;
+const NO_FAIRNESS: Fairness = { isRare: () => false, factsOf: () => [], duesOf: () => [] };
 const STANDSTILL =
   'Time never passes from here: these steps take none, and can go round for ever. Give one of them a delay, or its mock a duration.';
 
@@ -24,25 +24,36 @@ export async function searchFully(task: Task): Promise<Findings> {
     return { net, search };
   });
   const turns = new Turns(net);
-  let endless = await search.thenAnalyse(() => endlessIn(search, net, turns));
+  const endless = await search.thenAnalyse(() => endlessIn(search, net, turns));
 
   // A prompt transition that fires in a loop hides every other step, so it must be searched as any other.
-  const looping = new Set<TransitionModel | undefined>();
-  for (const { state, step } of endless.flatMap(({ loop }) => loop)) {
+  const promptLoops = await search.thenAnalyse(async () => {
+    const loop =
+      scenario.prompt.length > 0 && search.graph && (await findFairLoop(search, NO_FAIRNESS, () => !net.hasPromptStep));
+    return loop ? [loop] : [];
+  });
+  const looping = new Set<unknown>();
+  for (const { state, step } of [...promptLoops, ...endless.map(({ loop }) => loop)].flat()) {
     search.states.load(state, net);
     if (net.hasPromptStep) looping.add(net.matchOf(step)?.transition);
   }
-  const prompt = scenario.prompt.filter((each) => !looping.has(each as TransitionModel));
+  const prompt = scenario.prompt.filter((each) => !looping.has(each));
   if (prompt.length < scenario.prompt.length) return searchFully({ ...task, scenario: { ...scenario, prompt } });
 
   const assumptions = assumptionsOf(net, turns);
-  if (endless.length > 0 && !endless.some(({ isTrap }) => isTrap) && (await timeRulesOut(task))) {
-    assumptions.push(
-      "Only the delays and the mocks' durations, as the scenario has them, keep the net from going round for ever.",
-    );
-    endless = [];
-  }
-  return findingsOf(search, net, endless, assumptions);
+  const mayDependOnTime = net.choices.read.has('now') || !endless.some(({ isTrap }) => isTrap);
+  const timed = endless.length > 0 && mayDependOnTime ? await searchLoopsInTime(task) : undefined;
+  if (timed?.limit && (options.signal?.aborted || options.maxStates < MAX_CONFIRMING_STATES))
+    search.limit = `Whether delays rule the loop out is not known. ${timed.limit}`;
+  if (!timed?.complete || timed.violations.some(({ kind }) => kind === 'endless'))
+    return findingsOf(search, net, endless, assumptions);
+  assumptions.push(
+    "Only the delays and the mocks' durations, as the scenario has them, keep the net from going round for ever.",
+  );
+  const { report, limited } = findingsOf(search, net, [], assumptions);
+  // With a `now` that moves, it may have got further.
+  const further = timed.violations.filter(({ name }) => !report.violations.some((known) => known.name === name));
+  return { report: { ...report, violations: [...report.violations, ...further] }, limited };
 }
 
 export async function searchInTime(task: Task): Promise<Findings> {
@@ -65,12 +76,12 @@ export async function searchInTime(task: Task): Promise<Findings> {
 }
 
 /** The untimed search lets any delay end at any moment. This asks whether any run still goes on for ever once they count. */
-async function timeRulesOut(task: Task): Promise<boolean> {
+async function searchLoopsInTime(task: Task): Promise<Findings['report']> {
   const { scenario, options } = task;
   const promises = scenario.promises.flatMap((each) => (each.is === 'leadsTo' ? { ...each, withinMs: undefined } : []));
   const { report } = await searchInTime({
     ...task,
-    scenario: { ...scenario, invariants: [], promises },
+    scenario: { ...scenario, promises },
     options: {
       ...options,
       maxStates: Math.min(options.maxStates, MAX_CONFIRMING_STATES),
@@ -78,13 +89,19 @@ async function timeRulesOut(task: Task): Promise<boolean> {
       walks: false,
     },
   });
-  return report.complete && report.violations.every(({ kind }) => kind !== 'endless');
+  return report;
 }
 
 function findingsOf(search: Search, net: NetSpace, endless: readonly Endless[], assumptions: string[]): Findings {
   const { name, places } = net.scenario.model;
   const found: Verification = reportOf(name, search, 0);
-  const violations = [...found.violations, ...endless.map((each) => counterexampleOf(search, each))];
+  const hint = net.choices.read.has('random')
+    ? ' That may be only because `random` never changes here. Let an effect draw, and its mock list the results.'
+    : '';
+  const violations = [
+    ...found.violations,
+    ...endless.map((each) => counterexampleOf(search, each)).map((each) => ({ ...each, message: each.message + hint })),
+  ];
   return {
     report: { ...found, violations, assumptions: [...assumptions, ...found.assumptions] },
     limited: places.filter(({ name, capacity }) => (found.bounds.places[name] ?? 0) >= capacity),

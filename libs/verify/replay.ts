@@ -41,12 +41,13 @@ export function replayScenario(scenario: BuiltScenario, trace: Trace, limits: Li
     // `prompt` is dropped, since the binding that it picks may differ from the one that the trace took.
     const net = new NetSpace({ ...scenario, prompt: [] }, options);
     const space = trace.timed ? new TimedSpace(net, learnt) : net;
-    return replayIn(space, trace, (step) => {
+    const confirm = (step: number) => {
       const match = space.matchOf(step);
       if (match && !match.isImpure && !engineFinds(match, net.state, limits)) {
         throw new Error(`The verifier and the engine disagree about a binding of '${match.transition.name}'`);
       }
-    });
+    };
+    return replayIn(space, trace, confirm, () => net.checker.mayHaveDelayedWork());
   });
 }
 
@@ -55,6 +56,7 @@ export function replayIn(
   space: Space,
   { kind, name, trace, loop = [] }: Trace,
   confirm?: (step: number) => void,
+  mayGoOn?: () => boolean,
 ): Replay {
   const copy = (length: number) => space.next.slice(0, length);
   const load = (words: Int32Array) => space.load(words, 0, words.length);
@@ -79,7 +81,7 @@ export function replayIn(
     const flaws: Flaw[] = [];
     load(words);
     const ends = space.checkState((flaw) => flaws.push(flaw));
-    const loops = loop.length > 0 && !ends && words.join() === loopStart.join();
+    const loops = loop.length > 0 && (!ends || mayGoOn?.() === true) && words.join() === loopStart.join();
     const recurs =
       !refused && (kind === 'endless' ? loops : flaws.some((flaw) => flaw.kind === kind && flaw.name === name));
     return { name, recurs, steps, refused: refused ?? null, flaws, marking: space.marking() };

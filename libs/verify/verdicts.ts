@@ -6,13 +6,16 @@ import type { Verification } from './search/report.js';
 
 interface Outcome extends VerifyOptions {
   readonly isComplete: boolean;
+  /** A failure was found before every way of counting capacities had been searched. */
+  readonly skipsCapacities: boolean;
+  readonly isReduced: boolean;
   readonly violations: readonly Flaw[];
   /** By invariant: why it needs no search. */
   readonly byArcs: ReadonlyMap<string, string>;
 }
 
 export function verdictsOf(
-  { invariants, promises, done }: BuiltScenario,
+  { invariants, promises, done, prompt }: BuiltScenario,
   outcome: Outcome,
 ): Pick<Verification, 'proved' | 'notProved'> {
   const { violations, byArcs, isComplete, timed, liveness = true } = outcome;
@@ -28,12 +31,14 @@ export function verdictsOf(
   };
   const ofRuns = hasIncident
     ? 'runs with an incident were not followed to an end'
-    : !liveness && 'liveness was turned off';
+    : outcome.skipsCapacities
+      ? 'the searches with capacities were left out'
+      : !liveness && 'liveness was turned off';
   judge('No firing raises an incident', ({ kind }) => kind === 'incident');
   judge(
     done ? 'Wherever the net stops, `done` accepts the marking' : 'The net never stops',
     ({ kind }) => kind === 'deadlock',
-    hasIncident && ofRuns,
+    (hasIncident || outcome.skipsCapacities) && ofRuns,
   );
   if (done) judge('Every fair run stops', ({ name }) => name === 'endless', ofRuns);
   for (const [name] of invariants) {
@@ -50,6 +55,10 @@ export function verdictsOf(
       lack,
     );
   }
+  if (prompt.length > 0 && !timed && !outcome.isReduced)
+    verdicts.notProved.push(
+      'Anything of the schedules that `prompt` leaves out, which may include the one that priorities pick.',
+    );
   verdicts.notProved.push(
     timed
       ? 'Anything of other tokens, results or durations than this scenario has.'

@@ -30,13 +30,14 @@ export async function verifyScenario(
   const violations = [...report.violations];
   const assumptions = new Set(report.assumptions);
   let { limit } = report;
+  let skipsCapacities = false;
   // The first search ignored capacities. They only remove steps, so further searches can add only failures to get on.
   for (const capacities of limited.length > 0 ? (['net', 'key'] as const) : []) {
     assumptions.add(
       `The capacity of ${quoted(limited.map(({ name }) => name))} is counted per net, per key or not at all.`,
     );
-    if (violations.some(({ kind }) => kind === 'deadlock') || options.signal?.aborted) break;
-    if (options.stopAtFirst && violations.length > 0) break;
+    skipsCapacities = violations.some(({ kind }) => kind === 'deadlock' || options.stopAtFirst);
+    if (skipsCapacities || options.signal?.aborted) break;
     const { report: other } = await search({ ...task, capacities });
     for (const { message, ...violation } of other.violations)
       if (!violations.some(({ name }) => name === violation.name))
@@ -53,7 +54,14 @@ export async function verifyScenario(
     deadlock: violations.some(({ kind }) => kind === 'deadlock'),
     violations,
     assumptions: [...assumptions],
-    ...verdictsOf(given, { ...options, byArcs, violations, isComplete: !limit }),
+    ...verdictsOf(given, {
+      ...options,
+      byArcs,
+      violations,
+      skipsCapacities,
+      isReduced: report.bounds === null,
+      isComplete: !limit,
+    }),
     seconds: Math.round(performance.now() - began) / 1000,
   };
 }

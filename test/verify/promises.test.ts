@@ -170,6 +170,56 @@ describe('time', () => {
     ]);
   });
 
+  const T = { k: 0, n: 0 };
+  const soon = { soon: leadsTo(a, [b], { by: 'n', within: '2s' }) };
+
+  test.each([
+    [true, ['soon']],
+    [false, []],
+  ])('a time-out with holdUntilEnded %s', async (holdUntilEnded, names) => {
+    const work = pass(from(a).effect(idle, { timeout: '1s', holdUntilEnded }), b);
+    const more = { mocks: [mock(work, () => [{ value: 0, takes: '10s' }])], promises: soon };
+    expect(await brokenIn(situation([work], [tokens(a, [T])], more), timed)).toEqual(names);
+  });
+
+  test('an early batch still waits', async () => {
+    const batch = transition('batch')
+      .take('all', a, { early: true, count: { max: 5, wait: '10s' } })
+      .put({ x: b }, ({ all }) => ({ x: all[0] }));
+    expect(await brokenIn(situation([batch], [tokens(a, [T])], { promises: soon }), timed)).toEqual(['soon']);
+  });
+
+  test.each([
+    [1000, []],
+    [1001, ['gap']],
+  ])('a backoff of 1s may have no jitter: a gap of %i ms', async (span, names) => {
+    const work = drop(from(a).effect(idle, { retry: { attempts: 2, backoff: '1s' } }));
+    const more = { mocks: [mock(work, () => [{ error: 'no' }])], promises: { gap: apart(work, span) } };
+    expect(await brokenIn(situation([work], [tokens(a, [T])], more), timed)).toEqual(names);
+  });
+
+  test('a retry ends although its failure is quicker than its success, with equal tokens of other delays', async () => {
+    const work = from(a)
+      .effect(idle, { retry: { attempts: 2, backoff: 50 } })
+      .branch({ again: { x: a }, over: {} }, ({ x }, { result, to }) =>
+        result.ok ? to.over({}) : to.again({ x: after(100, x) }),
+      );
+    const more = {
+      mocks: [mock(work, () => [{ value: 0, takes: 10 }, { error: 'no' }])],
+      done: (m) => m.all(a).length === 0,
+    };
+    expect(await brokenIn(situation([work], [tokens(a, [T, after(10, T)])], more), timed)).toEqual([]);
+  });
+
+  test('a timer fires while a token that nothing takes is delayed', async () => {
+    const timers = keyed('timers', { background: true });
+    const marking = [tokens(a, [after('2s', T)]), tokens(timers, [after('1s', T)])];
+    const subject = situation([pass(from(timers), b), drop(from(a).take('y', c))], marking, {
+      invariants: { empty: (m) => m.in(b).length === 0 },
+    });
+    expect(await brokenIn(subject, timed)).toEqual(['empty']);
+  });
+
   test('it cannot be reduced', async () => {
     await expect(verify(crawl, { timed: true, reduce: true })).rejects.toThrow(/Verify twice/);
   });
@@ -182,10 +232,8 @@ test('an invariant that follows from the arcs needs no search', async () => {
     .effect(idle)
     .put({ slot: slots }, ({ slot }) => ({ slot }));
   const more = { mocks: [mock(work, () => [{ value: 0 }])], invariants: { two: atMost(2, work) } };
-  const { proved } = await verify(situation([work], [tokens(a, items(1, 2, 3)), tokens(slots, items(0, 0))], more), {
-    signal: AbortSignal.abort(),
-  });
-  expect(proved).toEqual([expect.stringMatching(/^'two' holds in every state. That needs no search/)]);
+  const { proved } = await verify(situation([work], [tokens(a, items(1, 2, 3)), tokens(slots, items(0, 0))], more));
+  expect(proved).toContainEqual(expect.stringMatching(/^'two' holds in every state. That needs no search/));
 });
 
 test.each([

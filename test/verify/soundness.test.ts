@@ -60,17 +60,21 @@ async function expectAgreement(seeds) {
 test('reduced and full searches agree on a hundred nets', () => expectAgreement(seedsFrom(100_001, 100)));
 test('and on thousands', { ...FULL, timeout: 1_800_000 }, () => expectAgreement(seedsFrom(FIRST_SEED, SEEDS)));
 
+// Each begins shortly before a seed that shows it, to save time.
 test.each([
   [
     'stubborn sets forget what could enable a disabled event',
+    640,
     () => vi.spyOn(StubbornSets.prototype, 'enablersOf').mockReturnValue({ events: [] }),
   ],
   [
     'a loop may put other steps off for ever',
+    1570,
     () => vi.spyOn(ReducedSpace.prototype, 'isWhole', 'get').mockReturnValue(true),
   ],
   [
     'symmetry is blind to what events need',
+    1,
     () => {
       const { link } = LabelledGraph.prototype;
       vi.spyOn(LabelledGraph.prototype, 'link').mockImplementation(function (from, label, to) {
@@ -78,10 +82,16 @@ test.each([
       });
     },
   ],
-  ['invariants are taken to be symmetric', () => vi.spyOn(LikeStates.prototype, 'agree').mockReturnValue(undefined)],
-])('the comparison notices when %s', FULL, async (_, plant) => {
+  [
+    'invariants are taken to be symmetric',
+    1260,
+    () => vi.spyOn(LikeStates.prototype, 'agree').mockReturnValue(undefined),
+  ],
+])('the comparison notices when %s', FULL, async (_, firstSeed, plant) => {
   plant();
-  expect(await firstDisagreement(seedsFrom(1, 3000)).catch(String)).toMatch(/^Seed|A renamed step does not exist/);
+  expect(await firstDisagreement(seedsFrom(firstSeed, 3000)).catch(String)).toMatch(
+    /^Seed|A renamed step does not exist/,
+  );
 });
 
 async function expectPassesToEnd(seeds) {
@@ -96,10 +106,10 @@ async function expectPassesToEnd(seeds) {
     seen['passed with a loop'] += report.cyclic;
     for (const options of [{ seed: 1 }, { seed: 2 }, ...(report.cyclic ? [{ partitions: 3 }] : [])]) {
       const { status, violations } = await simulate(subject, { ...options, maxFirings: 100_000 });
-      expect(
-        [status === 'finished' || status === 'stuck', violations],
-        `Seed ${seed}, ${JSON.stringify(options)}: ${status}\n${text}`,
-      ).toEqual([true, []]);
+      expect([status, violations], `Seed ${seed}, ${JSON.stringify(options)}: ${status}\n${text}`).toEqual([
+        'finished',
+        [],
+      ]);
     }
   }
   expect(Math.min(...Object.values(seen)), JSON.stringify(seen)).toBeGreaterThan(seeds.length / 50);

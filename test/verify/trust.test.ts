@@ -189,3 +189,85 @@ test('a date that is made from `now` is pure', async () => {
   const stamp = pass(from(a), b, (x, { now }) => ({ ...x, id: new Date(now).toISOString() }));
   expect(await verify(situation([stamp], [tokens(a, items(0))]))).toMatchObject({ passed: true });
 });
+
+const T = { k: 0, n: 0 };
+const timers = keyed('timers', { background: true });
+
+test('a delayed token keeps the net running, and so a timer firing', async () => {
+  const renew = from(timers)
+    .take('link', connection)
+    .put({ x: timers, link: connection }, ({ x, link }) => ({ x: after('1s', x), link: after('2s', link) }));
+  await expectViolations(situation([renew], [tokens(connection, [after('2s', T)]), tokens(timers, [after('1s', T)])]), [
+    'endless',
+  ]);
+});
+
+test('a timer is not slow beside a longer time to live', async () => {
+  const session = keyed('session', { ttl: { after: '30m', to: b } });
+  const renew = from(timers)
+    .take('s', session)
+    .put({ x: timers, s: session }, ({ x, s }) => ({ x: after('5m', x), s }));
+  await expectViolations(
+    situation([renew], [tokens(session, [T]), tokens(timers, [after('5m', T)])], noneIn(session)),
+    ['endless'],
+  );
+});
+
+test('a net that back pressure stops does not pass, whatever `done` says', async () => {
+  const queue = keyed('queue', { capacity: 1 });
+  const { violations } = await verify(
+    situation([pass(from(a), queue), drop(from(queue).take('y', b))], [tokens(a, items(1, 2))]),
+  );
+  expect(violations).toMatchObject([{ kind: 'deadlock', capacities: 'net' }]);
+});
+
+describe('prompt hides', () => {
+  test('nothing behind a poller of a service', async () => {
+    const poller = pass(from(a), a, (x) => after('1s', x));
+    const more = { done: undefined, prompt: [poller], invariants: { empty: (m) => m.in(c).length === 0 } };
+    expect(
+      (await verify(situation([poller, pass(from(b), c)], [tokens(a, [T]), tokens(b, [T])], more))).violations,
+    ).toMatchObject([{ name: 'empty' }]);
+  });
+
+  test('no wait for a background timer', async () => {
+    const job = drop(from(a).take('timer', timers));
+    await expectViolations(
+      situation([job], [tokens(a, [T]), tokens(timers, [after('1h', T)])], { ...noneIn(a), prompt: [job] }),
+      ['deadlock'],
+    );
+  });
+
+  test('no order of a list', async () => {
+    const merge = transition('merge')
+      .take('all', a, { count: 2 })
+      .put({ x: b }, ({ all }) => ({ x: all.at(-1) }));
+    const more = { prompt: [merge], invariants: { newest: (m) => m.in(b).every(({ n }) => n === 2) } };
+    await expectViolations(situation([merge], [tokens(a, items(2, 1))], more), ['newest']);
+  });
+});
+
+test('a poller with a deadline ends, once `now` moves', async () => {
+  const begin = pass(from(a), b, (x, { now }) => ({ ...x, n: now + 3000 }));
+  const poll = from(b).branch({ again: { x: b }, over: {} }, ({ x }, { now, to }) =>
+    now >= x.n ? to.over({}) : to.again({ x: after('1s', x) }),
+  );
+  const subject = situation([begin, poll], [tokens(a, [T])]);
+  await expectViolations(subject, []);
+  expect(await verify(subject, { maxStates: 4 })).toMatchObject({
+    complete: false,
+    limit: expect.stringMatching(/rule the loop out/),
+  });
+});
+
+test('a long count is reduced without a restart for each step', async () => {
+  const count = pass(
+    from(a).guard('below', ({ x }) => x.n < 2500),
+    a,
+    (x) => ({ ...x, n: x.n + 1 }),
+  );
+  expect(await verify(situation([count], [tokens(a, [T])]), { reduce: true })).toMatchObject({
+    passed: true,
+    bounds: null,
+  });
+});

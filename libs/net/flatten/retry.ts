@@ -4,6 +4,8 @@ import { type Duration, milliseconds } from '../duration.js';
 import { messageOf, refuse } from '../errors.js';
 import type { EffectError } from '../transition-types.js';
 
+export const JITTER = 0.2;
+
 export interface RetryOptions {
   /** The most tries, the first included. */
   attempts: number;
@@ -39,7 +41,7 @@ export function backoffAfter(
 ): number | undefined {
   if (!retry || attempt >= retry.attempts || error.kind === 'cancelled' || error.kind === 'interrupted')
     return undefined;
-  const { backoff = '1s', maxBackoff, jitter = 0.2, final } = retry;
+  const { backoff = '1s', maxBackoff, jitter = JITTER, final } = retry;
   try {
     if (final?.(error)) return undefined;
     const first = milliseconds(typeof backoff === 'function' ? backoff(attempt, error) : backoff);

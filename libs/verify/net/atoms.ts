@@ -31,6 +31,8 @@ export interface TokenAtom extends Common {
   readonly identity: string | undefined;
   /** The delay that it was put with. It is 0 where delays make no difference: in an untimed search, outside `background` places. */
   readonly delayMs: number;
+  /** Whether some step that has been seen puts it with a delay. */
+  mayBeDelayed: boolean;
   /** See `Atoms.owedFor`. */
   owes: readonly OwedAtom[] | undefined;
 }
@@ -107,7 +109,7 @@ export class Atoms {
   token(place: PlaceModel, value: Value, delay = 0): TokenAtom {
     const text = fingerprint(value);
     const delayMs = !place.archive && (this.isTimed || place.background) ? delay : 0;
-    return this.intern(`t${place.index}${text}${delayMs}`, (id) => {
+    const token = this.intern(`t${place.index}${text}${delayMs}`, (id) => {
       const key = isKeyed(place) ? keyName(place.net, keyOf(place, value)) : undefined;
       const identity = place.identity && JSON.stringify([place.index, ...place.identity.map((field) => value[field])]);
       const ids = Array.from(text.matchAll(FIRING_IDS), ([, number]) => Number(number));
@@ -123,11 +125,14 @@ export class Atoms {
         key,
         identity,
         delayMs,
+        mayBeDelayed: false,
         owes: undefined,
       };
       holds.push(atom);
       return atom;
     });
+    token.mayBeDelayed ||= delay > 0;
+    return token;
   }
 
   firing(match: Match, cancelled: readonly ArcModel[], progress?: Progress, ticket?: TokenAtom): FiringAtom {

@@ -64,7 +64,7 @@ export class Choices {
   /** The parts of the context that output functions have read. */
   readonly read = new Set<'now' | 'random' | 'id'>();
   readonly impureMocks = new Set<string>();
-  /** Of the mocks' durations and the delays seen so far, outside `background` places. */
+  /** Of the arcs' waits, and of the mocks' durations and the delays seen so far outside `background` places. */
   longestWaitMs = 0;
   /** Only a timed search moves it. */
   now = START_TIME;
@@ -102,6 +102,8 @@ export class Choices {
     };
     this.tries = new Tries(atoms, new UpdateFunctions(limits, environment));
     const { transitions } = scenario.model;
+    for (const { waitedMs = 0, count } of transitions.flatMap(({ arcs }) => arcs))
+      this.longestWaitMs = Math.max(this.longestWaitMs, waitedMs, count?.kind === 'batch' ? count.waitMs : 0);
     for (const transition of transitions) if (transition.effect) mockOf(scenario.mocks, transition);
     this.outputs = transitions.map((transition) => new OutputFunction(transition, environment, limits));
   }
@@ -144,13 +146,7 @@ export class Choices {
         return [show(result), messageOf(error)];
       }
     });
-    const tokens = match.tokens.map((each) =>
-      [each]
-        .flat()
-        .map(({ id }) => id)
-        .sort(),
-    );
-    const behaviour = JSON.stringify([match.transition.index, tokens, textOf(started), outputs]);
+    const behaviour = JSON.stringify([match.unordered, textOf(started), outputs]);
     match.isRepeat = this.behaviours.has(behaviour);
     this.behaviours.add(behaviour);
     return match.isRepeat;

@@ -27,16 +27,21 @@ export function endingsOf(match: Match, mock: Mock, cancelled: readonly ArcModel
     isAdded,
     afterMs,
   });
-  const cancellations = cancelled.map((arc) => failure(cancelledBy(arc), false, []));
-  if (isWaiting) return cancelled.length > 0 ? cancellations : [failure(BY_OPERATOR)];
+  if (isWaiting)
+    return cancelled.length > 0 ? cancelled.map((arc) => failure(cancelledBy(arc), false)) : [failure(BY_OPERATOR)];
 
   const timeoutMs = timeoutOf(transition, binding);
+  // Then a time-out or a cancellation reaches the outputs only when the effect has ended, and a mock never ends early (S9).
+  const isHeld = transition.effect?.holdUntilEnded === true;
+  const mocked = (cancelled.length > 0 && !isHeld ? [] : mockResults(mock, binding)).map((each) => ({
+    result: resultOf(each),
+    ms: milliseconds(each.takes ?? 0),
+    isDrawn: each.weight !== 0,
+  }));
+  const drawnMs = mocked.flatMap(({ ms, isDrawn }) => (isDrawn ? ms : []));
+  const lateMs = drawnMs.filter((ms) => ms >= timeoutMs);
   const endings: Ending[] = [];
-  let timesOut = false;
-  for (const mocked of cancelled.length > 0 ? [] : mockResults(mock, binding)) {
-    const [result, ms] = [resultOf(mocked), milliseconds(mocked.takes ?? 0)];
-    const isDrawn = mocked.weight !== 0;
-    timesOut ||= isDrawn && ms >= timeoutMs;
+  for (const { result, ms, isDrawn } of cancelled.length > 0 ? [] : mocked) {
     const ending = endings.find((each) => isDeepStrictEqual(each.result, result)) ?? {
       result,
       isAdded: true,
@@ -46,8 +51,14 @@ export function endingsOf(match: Match, mock: Mock, cancelled: readonly ArcModel
     ending.isAdded &&= !isDrawn || ms >= timeoutMs;
     ending.afterMs.push(ms);
   }
-  const failures = cancelled.length > 0 ? cancellations : [failure(THREW), failure(BY_OPERATOR)];
-  if (transition.effect?.timeout !== undefined) failures.push(failure(timedOut(timeoutMs), !timesOut, [timeoutMs]));
+  const failures =
+    cancelled.length > 0
+      ? cancelled.map((arc) => failure(cancelledBy(arc), false, drawnMs))
+      : [failure(THREW), failure(BY_OPERATOR)];
+  if (timeoutMs < Infinity)
+    failures.push(
+      failure(timedOut(timeoutMs), lateMs.length === 0, isHeld && lateMs.length > 0 ? lateMs : [timeoutMs]),
+    );
   if (transition.effect?.onInterrupt === 'fail') failures.push(failure(INTERRUPTED));
   const kindOf = ({ result }: Ending) => !result.ok && result.error.kind;
   return [...endings, ...failures.filter((each) => !each.isAdded || !endings.map(kindOf).includes(kindOf(each)))];

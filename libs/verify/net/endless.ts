@@ -4,6 +4,7 @@ import { type Fairness, findFairLoop, findTrap, type Loop } from '../search/loop
 import type { Counterexample, Search } from '../search/search.js';
 import type { NetSpace } from './net-space.js';
 import { broken } from './state-checker.js';
+import { Turns } from './turns.js';
 
 export interface Endless {
   readonly flaw: Flaw;
@@ -26,7 +27,10 @@ export async function endlessIn(
   const { graph } = search;
   if (!graph?.components(graph.addedEdges()).cyclic) return [];
   const found: Endless[] = [];
-  const isOver = () => net.state.incidents.length > 0 || (net.hasEnds && net.checker.isAtRest());
+  const turns = new Turns(net);
+  const mayGoOn = (step: number) => net.checker.mayHaveDelayedWork() && !turns.isSlow(step);
+  const isOver = (step: number) =>
+    net.state.incidents.length > 0 || (net.hasEnds && net.checker.isAtRest() && !mayGoOn(step));
   if (net.hasEnds) {
     const trap = findTrap(search);
     const loop = trap ?? (await findFairLoop(search, fairness, isOver));
@@ -44,7 +48,7 @@ export async function endlessIn(
     const loop = await findFairLoop(
       search,
       fairness,
-      (step) => net.state.count(owed) === 0 || isOver() || settles(moveOf(step)),
+      (step) => net.state.count(owed) === 0 || isOver(step) || settles(moveOf(step)),
     );
     if (loop)
       found.push({

@@ -45,6 +45,19 @@ export class Match {
     return `${this.transition.index}:${this.tokens.map((each) => [each].flat().map(({ id }) => id)).join(';')}:`;
   }
 
+  /** Equal for bindings that differ only in the order of their lists. */
+  get unordered(): string {
+    return JSON.stringify([
+      this.transition.index,
+      this.tokens.map((each) =>
+        [each]
+          .flat()
+          .map(({ id }) => id)
+          .sort(),
+      ),
+    ]);
+  }
+
   get taken(): TokenAtom[] {
     return this.tokens.filter((_, slot) => removesTokens(this.transition.arcs[slot]!)).flat();
   }

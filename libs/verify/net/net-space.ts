@@ -48,6 +48,8 @@ export class NetSpace implements Space {
   fullPlace: PlaceModel | undefined;
   /** Whether a token's delay may not have ended. A timed search knows better, and replaces this. */
   isDelayed = ({ delayMs }: TokenAtom): boolean => delayMs > 0;
+  /** Whether a token outside the `background` places is known to be delayed, which only a timed search can know. */
+  hasDelayedWork = (): boolean => false;
   private readonly prompt: readonly TransitionModel[];
   private readonly promptPlaces: ReadonlySet<unknown>;
   private readonly others: readonly TransitionModel[];
@@ -106,11 +108,9 @@ export class NetSpace implements Space {
     // Arrivals first, so that a prompt transition sees all that one firing has put.
     const due = this.promptPlaces.size > 0 && state.transits.find(this.isPrompt);
     if (due) moves[0] = due;
-    this.hasPromptStep = Boolean(due) || this.prompt.some((transition) => this.search(transition));
-    if (this.hasPromptStep) {
-      this.stepCount = 1;
-      return 1;
-    }
+    this.stepCount = due ? 1 : 0;
+    this.hasPromptStep = Boolean(due) || this.prompt.some((transition) => this.searchPrompt(transition));
+    if (this.hasPromptStep) return this.stepCount;
     for (const transition of this.others) this.search(transition);
     for (const firing of state.firings)
       for (const ending of this.choices.endingsOf(firing)) moves[this.stepCount++] = ending;
@@ -186,14 +186,28 @@ export class NetSpace implements Space {
   private readonly isPrompt = ({ shares }: TransitAtom): boolean =>
     shares[0]!.tokens.every(({ place }) => this.promptPlaces.has(place));
 
-  /** Adds the transition's bindings to the steps. Returns whether there is any step so far. */
-  private search(transition: TransitionModel): boolean {
+  /** If the transition has a binding that waits for no timer, makes that the only step, in each order of its lists. */
+  private searchPrompt(transition: TransitionModel): boolean {
+    const from = this.stepCount;
+    this.search(transition);
+    if (this.stepCount === from) return false;
+    const starts = this.moves.slice(from, this.stepCount) as Choice[];
+    const first = starts.find(({ match }) => !match.awaitsTimer(this.isDelayed));
+    if (!first) return false;
+    this.stepCount = 0;
+    for (const start of starts)
+      if (start === first || (first.match.hasTwins && start.match.unordered === first.match.unordered))
+        this.moves[this.stepCount++] = start;
+    return true;
+  }
+
+  /** Adds the transition's bindings to the steps. */
+  private search(transition: TransitionModel): void {
     // S10: an incident that has no token to lock stops its transition.
     const halted = this.state.incidents.some(
       ({ match, holds }) => match.transition === transition && holds.length === 0,
     );
     if (!halted) this.matcher.search(transition, this.state, this.offer);
-    return this.stepCount > 0;
   }
 
   private readonly offer = (match: Match): void => {
@@ -203,7 +217,7 @@ export class NetSpace implements Space {
       place.capacity < Infinity && this.view.present(place, (token) => this.takesRoom(token, match)) >= place.capacity;
     const fullPlace = this.options.capacities && match.transition.fills.find(isFull);
     const start = fullPlace ? undefined : this.startOf(match);
-    this.fullPlace = fullPlace ?? this.fullPlace;
+    if (fullPlace && !match.awaitsTimer(this.isDelayed)) this.fullPlace = fullPlace;
     if (start) this.moves[this.stepCount++] = start;
   };
 }

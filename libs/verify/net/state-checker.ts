@@ -29,7 +29,8 @@ export class StateChecker {
     const hasTimers = this.someStep((step) => !this.space.isAdded(step));
     // Without a `done`, the net is taken to run as a service, whose timers do fire.
     if (hasTimers && (waiting || !hasEnds)) return false;
-    const why = waiting ? `'${waiting}' waits for a part for ever (S20)` : this.whyNotDone();
+    const stuck = this.space.fullPlace && 'work that it holds back is left';
+    const why = waiting ? `'${waiting}' waits for a part for ever (S20)` : (this.whyNotDone() ?? stuck);
     if (why) found({ kind: 'deadlock', name: 'deadlock', message: `${this.whyStopped(hasTimers)}, and ${why}.` });
     for (const owed of state.owed)
       found({ kind: 'invariant', name: owed.promise.name, message: broken(owed, 'the net has stopped') });
@@ -41,8 +42,14 @@ export class StateChecker {
     return !this.hasWork() && !this.waitingForPart();
   }
 
+  /** A net that seems at rest is still running while a token is delayed, which an untimed state does not show. */
+  mayHaveDelayedWork(): boolean {
+    const { state, options } = this.space;
+    return !options.isTimed && state.free.flat().some(({ place, mayBeDelayed }) => mayBeDelayed && !place.background);
+  }
+
   hasWork(): boolean {
-    return this.space.hasPromptStep || this.someStep((step) => this.space.isWork(step));
+    return this.someStep((step) => this.space.isWork(step)) || this.space.hasDelayedWork();
   }
 
   /** By invariant. */

@@ -73,8 +73,8 @@ export class Tries {
     const { transition, binding } = match;
     const { attempt = 1, held = {} } = progress ?? {};
     if (ticket) step.removes = [...step.removes, ticket];
-    // With the longest jitter, since a bound on time must hold for that.
-    const delayMs = result.ok ? undefined : backoffAfter(transition.effect?.retry, attempt, result.error, () => 1);
+    // A timed search adds the jitter.
+    const delayMs = result.ok ? undefined : backoffAfter(transition.effect?.retry, attempt, result.error, () => 0);
     const isLast = delayMs === undefined;
     const puts: PartsPuts = { placings: step.placings, fault: undefined };
     this.functions.notify(endingWith(transition, isLast), held, binding, result, puts);
@@ -84,7 +84,8 @@ export class Tries {
     const next = { attempt: attempt + 1, stage: 'waiting', held: heldBetweenTries(transition, held) } as const;
     const { place, ticketFor } = transition.tickets!;
     // Made from its data, so that a trace names it alike in every search.
-    const text = fingerprint({ binding, next });
+    const delays = match.tokens.flat().map((each) => each.delayMs);
+    const text = fingerprint({ binding, next, ...(delays.some(Boolean) && { delays }) });
     const value = ticketFor(`try ${next.attempt} of ${hashText('a', text)}.${hashText('b', text)}`, binding);
     const token = this.atoms.token(place, value, delayMs);
     const firing = this.atoms.firing(match, [], next, token);

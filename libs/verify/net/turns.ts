@@ -60,15 +60,16 @@ export class Turns implements Fairness {
     const starts = others.flatMap((move) => (move instanceof Choice && !move.firing ? move.match : []));
     // Before anything else ends, the engine starts what it can, from the highest priority down.
     const least = started ? priorityOf(started) : Math.max(...starts.map(priorityOf));
-    return others.flatMap((move) => {
-      if (!(move instanceof Choice)) return turnOf(move);
-      if (move.firing)
-        return taken instanceof Choice && taken.firing === move.firing ? this.resultOf(move) : turnOf(move);
+    const results =
+      taken instanceof Choice && taken.firing ? taken.firing.endings!.filter(({ ending }) => !ending!.isAdded) : [];
+    const turns = others.flatMap((move) => {
+      if (!(move instanceof Choice) || move.firing) return turnOf(move);
       const { match } = move;
       if (priorityOf(match) < least || !(this.isDue || isSurelyEnabled(match, started, facts))) return [];
       if (match.transition !== started?.transition) return turnOf(move);
       return goesFirstInTime(match, started) ? `took ${(match.tokens[0] as TokenAtom).id}` : [];
     });
+    return [...turns, ...results.map((ending) => this.resultOf(ending))];
   }
 
   /** For the passing of time: the results that a mock could give instead. */

@@ -25,6 +25,8 @@ export class Known {
   /** By place: whether an arc takes lists from it. Only then do more copies allow more bindings. */
   readonly isListed: readonly boolean[];
   private readonly random = new Random(1);
+  /** The last state with something new, from which the next run goes on. */
+  private latest: Multiset | undefined;
   private readonly taken = new Set<unknown>();
 
   constructor(private readonly space: NetSpace) {
@@ -35,8 +37,9 @@ export class Known {
     this.isListed = places.map((place) => listed.includes(place));
   }
 
-  learn({ ids, counts, size }: Multiset): void {
-    const { copies } = this;
+  learn(state: Multiset): void {
+    const { copies, version } = this;
+    const { ids, counts, size } = state;
     for (let i = 0; i < size; i++) {
       const id = ids[i]!;
       if (counts[i]! <= (copies[id] ?? 0)) continue;
@@ -47,6 +50,7 @@ export class Known {
       copies[id] = atom.is === 'token' && this.isListed[atom.place.index] ? counts[i]! : 2 ** 30;
       this.version++;
     }
+    if (this.version > version) this.latest = state.copy();
   }
 
   countOf(id: number): number {
@@ -60,13 +64,14 @@ export class Known {
     for (let steps = 0, lastNews = 0; steps < 3 * lastNews + 30 * this.size + 10; steps++) {
       await breathe();
       const { version } = this;
-      const length = space.start();
+      const length = this.latest ? space.state.encode(this.latest) : space.start();
+      this.latest = undefined;
       let count = space.load(space.next, 0, length);
-      for (let left = MAX_WALK_STEPS; left > 0; left--, steps++) {
+      for (let left = Math.min(MAX_WALK_STEPS, 20 * this.size); left > 0; left--, steps++) {
         if (space.choices.read.has('id'))
           throw new Irreducible('the net reads `id`, which depends on all other firings');
         space.checker.check(() => {});
-        if (count === 0 || steps > 3 * lastNews + 60 * this.size + MAX_WALK_STEPS) break;
+        if (count === 0) break;
         const fresh = space.moves.slice(0, count).flatMap((move, step) => (taken.has(move) ? [] : step));
         const step = fresh.length > 0 ? random.pick(fresh) : random.integer(0, count - 1);
         taken.add(space.moves[step]);

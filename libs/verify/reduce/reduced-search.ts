@@ -11,6 +11,8 @@ import { LimitReached, Restart, withRestarts } from '../search/space.js';
 import { Irreducible, Known } from './known.js';
 import { ReducedSpace } from './reduced-space.js';
 
+const MAX_RESTARTS = 100;
+
 export async function searchReduced(task: Task): Promise<Findings> {
   try {
     // `prompt` puts steps before others, which stubborn sets do not allow for. Without it more is proved.
@@ -36,7 +38,11 @@ async function attempt(task: Task, net: NetSpace): Promise<Findings> {
     return loop ? [loop] : [];
   });
   const report = reportOf(scenario.model.name, search, 0, false);
-  const loops = suspect ? await trapsBeyond(task, search, space, suspect[0]!.state) : [];
+  // A full search must judge the promises, and a loop that a moving `now` may end.
+  const loops =
+    suspect && !hasPromises && !net.choices.read.has('now')
+      ? await trapsBeyond(task, search, space, suspect[0]!.state)
+      : [];
   if (suspect && loops.length === 0)
     throw new Irreducible('the net has a loop, and only a full search can tell whether a run can stay in it');
 
@@ -63,7 +69,8 @@ async function attempt(task: Task, net: NetSpace): Promise<Findings> {
 async function untilAllIsKnown({ options, archives }: Task, net: NetSpace, learnt: { isAsymmetric: boolean }) {
   const known = new Known(net);
   const { size } = archives;
-  for (;;) {
+  for (let restarts = 0; ; restarts++) {
+    if (restarts > MAX_RESTARTS) throw new Irreducible('new tokens kept turning up');
     try {
       const pacer = new Search(net, options);
       await known.explore(() => pacer.breathe());

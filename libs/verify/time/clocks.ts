@@ -12,11 +12,13 @@ export interface Clocks {
   readonly marks: readonly Mark[];
   /** The run has been late once. From then on only promises made with `apart` are checked. */
   readonly isLate: boolean;
+  /** It has taken a step since it was late, and so cannot be late again. */
+  readonly hasCaughtUp: boolean;
   /** A promise that the last step has broken, with the message. */
   readonly broken?: readonly [name: string, message: string] | undefined;
 }
 
-export const AT_START: Clocks = { now: 0, added: 0, marks: [], isLate: false };
+export const AT_START: Clocks = { now: 0, added: 0, marks: [], isLate: false, hasCaughtUp: false };
 
 export function timesOf({ marks }: Pick<Clocks, 'marks'>, name: string): number[] {
   return marks.flatMap(([each, at]) => (each === name ? at : []));
@@ -35,12 +37,13 @@ export class ClockTable {
 
   constructor(private readonly allocated: (bytes: number) => void) {}
 
-  numberOf({ now, added, marks, isLate, broken }: Clocks): number {
-    const sorted = marks.toSorted(([a, first], [b, second]) => first - second || Number(a > b) - Number(a < b));
-    const text = JSON.stringify([now, added, sorted, isLate, broken]);
+  numberOf(clocks: Clocks): number {
+    const { now, added, isLate, hasCaughtUp, broken } = clocks;
+    const marks = clocks.marks.toSorted(([a, first], [b, second]) => first - second || Number(a > b) - Number(a < b));
+    const text = JSON.stringify([now, added, marks, isLate, hasCaughtUp, broken]);
     if (!this.numbers.has(text)) {
       this.allocated(200 + 8 * text.length);
-      this.numbers.set(text, this.all.push({ now, added, marks: sorted, isLate, broken }) - 1);
+      this.numbers.set(text, this.all.push({ ...clocks, marks }) - 1);
     }
     return this.numbers.get(text)!;
   }

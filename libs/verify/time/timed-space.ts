@@ -43,6 +43,7 @@ export class TimedSpace implements Space {
     this.table = new ClockTable((bytes) => this.heapMonitor.allocated(bytes));
     this.timetable = new Timetable(untimed);
     untimed.isDelayed = (token) => this.timetable.isDelayed(this.clocks, token);
+    untimed.hasDelayedWork = () => this.timetable.nextDelayOf(this.clocks) < Infinity;
     const turns = new Turns(untimed, (wanted) => this.steps.some(({ step }) => step === wanted));
     const lifted = (at: number, read: (step: number) => string[]) => {
       const { step } = this.steps[at]!;
@@ -128,7 +129,7 @@ export class TimedSpace implements Space {
     const { untimed, timetable, clocks } = this;
     const steps: TimedStep[] = [];
     // What keeps time from passing: a start or an arrival that is due, or an effect that must end.
-    let [mustStart, mustEnd, outlastsMock, wait] = [false, false, false, Infinity];
+    let [mustStart, mustEnd, outlastsMock, wait] = [false, false, false, timetable.nextDelayOf(clocks)];
     for (const [step, move] of untimed.moves.slice(0, untimed.stepCount).entries()) {
       if (move instanceof Choice && move.firing) {
         const { firing, ending } = move;
@@ -138,7 +139,7 @@ export class TimedSpace implements Space {
           if (afterMs.length === 0 || afterMs.includes(age))
             steps.push({ step, age, isAdded: isAdded && (age <= mockedMs || afterMs.length === 0) });
           wait = Math.min(wait, ...afterMs.flatMap((ms) => (ms > age && ms <= longestMs ? ms - age : [])));
-          mustEnd ||= firing.cancelled.length > 0 || (!firing.ticket && age >= longestMs);
+          mustEnd ||= (!isAdded && afterMs.length === 0) || (!firing.ticket && age >= longestMs);
           outlastsMock ||= !firing.ticket && age === mockedMs;
         }
         continue;
@@ -147,11 +148,17 @@ export class TimedSpace implements Space {
       const ms = match ? timetable.waitOf(clocks, match) : 0;
       if (ms > 0) wait = Math.min(wait, ms);
       else steps.push({ step, age: 0, isAdded: false });
-      mustStart ||= ms === 0 && !(match && this.mayLackRoom(match));
+      const jitterMs = match ? timetable.jitterOf(clocks, match) : 0;
+      if (jitterMs > 0) wait = Math.min(wait, jitterMs);
+      mustStart ||= ms === 0 && jitterMs <= 0 && !(match && this.mayLackRoom(match));
     }
-    const mayBeLate = timetable.aparts.length > 0 && !clocks.isLate;
+    const mayBeLate = timetable.aparts.length > 0 && !clocks.hasCaughtUp;
     if (wait < Infinity && !mustEnd && (!mustStart || mayBeLate))
-      steps.push({ ms: wait, isLate: clocks.isLate || mustStart, isAdded: mustStart || outlastsMock });
+      steps.push({
+        ms: wait,
+        isLate: clocks.isLate || mustStart,
+        isAdded: (mustStart && !clocks.isLate) || outlastsMock,
+      });
     return steps;
   }
 

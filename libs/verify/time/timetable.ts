@@ -1,4 +1,5 @@
 /** When each step of a net's state can be taken, and how a step changes the clocks. */
+import { JITTER } from '../../net/flatten/retry.js';
 import type { PlaceModel } from '../../net/model.js';
 import type { Apart } from '../../net/scenarios/promises.js';
 import { showSpan } from '../../net/scenarios/trace.js';
@@ -22,9 +23,13 @@ export class Timetable {
   readonly aparts: readonly Apart[];
   /** By place: for how long after a token is available its age still matters, to a time to live or to a batch. */
   private readonly ageMatters = new Map<PlaceModel, number>();
+  /** By place of tickets. */
+  private readonly jitters = new Map<PlaceModel, number>();
 
   constructor(private readonly space: NetSpace) {
     const { model, promises } = space.scenario;
+    for (const { tickets, effect } of model.transitions)
+      if (tickets) this.jitters.set(tickets.place, effect?.retry?.jitter ?? JITTER);
     this.aparts = promises.filter((each) => each.is === 'apart');
     for (const { place, waitedMs = 0, count } of model.transitions.flatMap(({ arcs }) => arcs))
       this.ageMatters.set(
@@ -42,15 +47,28 @@ export class Timetable {
     const used: TokenAtom[] = [];
     const waits = tokens.map((bound, slot) => {
       const { early, waitedMs = 0, count, place } = transition.arcs[slot]!;
-      if (early || place.defaults) return 0;
+      if (place.defaults) return 0;
       const times = [bound].flat().map((token) => {
         used.push(token);
         return this.copiesOf(clocks, token)[used.filter((each) => each === token).length - 1]!;
       });
       const batchWait = count?.kind === 'batch' && times.length < count.size ? Math.min(...times) + count.waitMs : 0;
-      return Math.max(0, batchWait, ...times.map((at) => at + waitedMs));
+      return Math.max(0, batchWait, ...(early ? [] : times.map((at) => at + waitedMs)));
     });
     return Math.max(0, ...waits);
+  }
+
+  /** For another try: how much longer its jitter may make it wait. */
+  jitterOf(clocks: Clocks, { transition, tokens: [ticket] }: Match): number {
+    return transition.resumes
+      ? this.copiesOf(clocks, ticket as TokenAtom)[0]! + this.ageMattersFor(ticket as TokenAtom)
+      : 0;
+  }
+
+  /** How long until the next delay outside the `background` places ends. */
+  nextDelayOf(clocks: Clocks): number {
+    const tokens = this.space.state.free.flat().filter(({ place, delayMs }) => delayMs > 0 && !place.background);
+    return Math.min(...tokens.flatMap((token) => timesOf(clocks, NAMES.token(token))).filter((at) => at > 0));
   }
 
   /** For how long each running copy of the firing has run. One that waits for another try has no clock, and counts as 0. */
@@ -64,8 +82,8 @@ export class Timetable {
     const timeoutMs = timeoutOf(transition, binding);
     const endings = this.space.choices.endingsOf(firing).map(({ ending }) => ending!);
     const mocked = endings.flatMap(({ isAdded, afterMs }) => (isAdded ? [] : afterMs));
-    const mockedMs = Math.min(timeoutMs, Math.max(0, ...mocked));
-    return { mockedMs, longestMs: timeoutMs < Infinity ? timeoutMs : mockedMs };
+    const mockedMs = Math.min(transition.effect?.holdUntilEnded ? Infinity : timeoutMs, Math.max(0, ...mocked));
+    return { mockedMs, longestMs: timeoutMs < Infinity ? Math.max(timeoutMs, mockedMs) : mockedMs };
   }
 
   /** The clocks at the start, or after a move that has just been followed. `age` picks the copy of a firing that ends. */
@@ -92,12 +110,12 @@ export class Timetable {
         flaw = this.countStart(marks, change.adds?.is === 'firing' ? change.adds.match : move.match);
     }
     for (const token of landed) {
-      if (token.delayMs + (this.ageMatters.get(token.place) ?? 0) > 0) marks.push([NAMES.token(token), token.delayMs]);
+      if (token.delayMs + this.ageMattersFor(token) > 0) marks.push([NAMES.token(token), token.delayMs]);
       for (const owed of atoms.owedFor(token))
         if (owed.promise.withinMs !== undefined && !clocks.isLate && timesOf({ marks }, NAMES.owed(owed)).length === 0)
           marks.push([NAMES.owed(owed), 0]);
     }
-    return { ...clocks, marks, broken: flaw };
+    return { ...clocks, marks, hasCaughtUp: clocks.isLate, broken: flaw };
   }
 
   /** The clocks once time has passed, without the marks that no longer matter. */
@@ -106,8 +124,7 @@ export class Timetable {
     const marks = clocks.marks.flatMap(([name, before]): Mark[] => {
       const [kind, number] = name.split(' ');
       const at = before - ms;
-      if (kind === 'token' && at + (this.ageMatters.get((atoms.all[Number(number)] as TokenAtom).place) ?? 0) <= 0)
-        return [];
+      if (kind === 'token' && at + this.ageMattersFor(atoms.all[Number(number)] as TokenAtom) <= 0) return [];
       if (kind === 'start' && at + this.aparts[Number(number)]!.spanMs <= 0) return [];
       return kind === 'owed' && isLate ? [] : [[name, at]];
     });
@@ -118,6 +135,10 @@ export class Timetable {
       overdue &&
       ([overdue.promise.name, broken(overdue, `more than ${showSpan(overdue.promise.withinMs!)} has passed`)] as const);
     return { ...clocks, now: keepsNow ? clocks.now + ms : 0, marks, isLate, broken: flaw };
+  }
+
+  private ageMattersFor({ place, delayMs }: TokenAtom): number {
+    return Math.max(this.ageMatters.get(place) ?? 0, Math.ceil(delayMs * (this.jitters.get(place) ?? 0)));
   }
 
   /** When each free copy of the token is available, the oldest first. */
