@@ -38,6 +38,8 @@ export const Settings = z.object({
   /** From the end of one request to a domain until the start of the next. */
   delayMs: z.number().nonnegative().default(1000),
   concurrency: z.number().int().min(1).max(MAX_CONCURRENCY).default(1),
+  /** Whether a slow or failing domain gets a longer delay. */
+  adaptive: z.boolean().default(false),
   attempts: z.number().int().positive().default(4),
   /** The least wait before the first retry. It doubles with each. */
   backoffMs: z.number().nonnegative().default(1000),

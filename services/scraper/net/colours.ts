@@ -15,7 +15,19 @@ export const Seed = z.object({
   priority,
 });
 export const Seen = z.object({ url: z.string(), domain: z.string() });
-export const Link = Seen.extend({ depth: z.number(), redirects: z.number(), priority });
+/** What only some requests have, and keep from link to fetch. */
+const Trail = z
+  .object({
+    /** JSON that an extractor has sent along. */
+    carried: z.string(),
+    /** The URLs that have redirected to it, and whether one of them set a new cookie. */
+    via: z.array(z.string()),
+    gotCookie: z.literal(true),
+    /** How many links in a row, up to this one, have led to a URL of the same pattern. */
+    streak: z.number(),
+  })
+  .partial();
+export const Link = Seen.extend({ depth: z.number(), redirects: z.number(), priority, ...Trail.shape });
 /** `domain` must be that of the URL, or the request would escape that domain's delay. */
 export const Retry = z
   .object({ url: webUrl, domain: z.string(), depth: z.number().default(0), sitemap: z.literal(true).optional() })
@@ -38,6 +50,7 @@ export const Candidate = Seen.extend({
   attempt: z.number(),
   /** Given for a URL that has been stored before. */
   again: Validators.optional(),
+  ...Trail.shape,
 });
 /** After `allowedUntil`, robots.txt must be asked again. */
 export const Target = Candidate.extend({ allowedUntil: z.number() });
@@ -102,6 +115,12 @@ export const Answer = z.object({
   /** Those that the crawler reads; or to be archived, all but cookies. */
   headers: Headers,
   body: bytes,
+  /** It has set a cookie that the crawler did not have, or changed one. */
+  gotCookie: z.literal(true).optional(),
+  /** For a sitemap, in place of its body, which may be too large for a token. */
+  listed: z
+    .object({ pages: z.array(z.string()), sitemaps: z.array(z.string()), error: z.string().nullable() })
+    .optional(),
 });
 
 export const Page = Seen.extend({

@@ -22,6 +22,8 @@ export interface HtmlPage {
 export interface Extracted {
   readonly data?: string | undefined;
   readonly problem?: string;
+  /** Further pages that the extractor asks for. Their URLs are normalised, and `carried` is JSON. */
+  readonly requests?: readonly { readonly url: string; readonly carried?: string }[];
 }
 
 const MAX_DATA_BYTES = 2 * 2 ** 20;
@@ -66,7 +68,7 @@ export class Extractor {
   }
 
   /** It never throws, so that a page's links are followed whatever becomes of its data. */
-  async extract(url: string, { status, contentType, body }: Frozen<Answer>): Promise<Extracted> {
+  async extract(url: string, { status, contentType, body }: Frozen<Answer>, _carried?: string): Promise<Extracted> {
     if ((this.fields.length === 0 && !this.own) || status < 200 || status >= 300 || !isHtml(contentType)) return {};
     try {
       const page = pageAt(url, decode(body, contentType));

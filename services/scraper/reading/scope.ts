@@ -1,4 +1,5 @@
 /** Which links are followed, and which go first. */
+import type { Frozen } from 'petrimesh';
 import { getDomain } from 'tldts';
 import type { Candidate, Link } from '../net/colours.js';
 import type { Settings } from '../settings.js';
@@ -48,7 +49,10 @@ export class Scope {
     this.priorities = settings.priorities.map(({ pattern, priority }) => [new RegExp(pattern), priority]);
   }
 
-  candidateOf({ url, domain, depth, redirects, priority }: Link, kind: Candidate['kind']): Candidate {
+  candidateOf(
+    { url, domain, depth, redirects, priority, ...trail }: Frozen<Link>,
+    kind: Candidate['kind'],
+  ): Frozen<Candidate> {
     const weight = priority ?? this.priorities.find(([pattern]) => pattern.test(url))?.[1] ?? 0;
     return {
       url,
@@ -59,7 +63,13 @@ export class Scope {
       redirects,
       rank: depth - weight * PRIORITY_WEIGHT,
       attempt: 0,
+      ...trail,
     };
+  }
+
+  /** Why the URL is not to be fetched, if it is in a trap. */
+  trapOf(_: Frozen<Candidate>): string | undefined {
+    return undefined;
   }
 
   /** A redirect is a link like any other, so its request waits for its own domain's turn. */
