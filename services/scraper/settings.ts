@@ -40,6 +40,8 @@ export const Settings = z.object({
   concurrency: z.number().int().min(1).max(MAX_CONCURRENCY).default(1),
   /** Whether a slow or failing domain gets a longer delay. */
   adaptive: z.boolean().default(false),
+  /** The most requests in any second, to all domains together. */
+  maxRate: z.number().int().positive().optional(),
   attempts: z.number().int().positive().default(4),
   /** The least wait before the first retry. It doubles with each. */
   backoffMs: z.number().nonnegative().default(1000),

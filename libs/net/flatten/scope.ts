@@ -15,10 +15,10 @@ export function scoped(what: string, own: string): { name: string; subnet: strin
   return { name: current.prefix + own, subnet: current.subnet };
 }
 
-/** `name` is a whole name, as `scoped` returns it. */
-export function within<T>(name: string, subnet: string | undefined, build: () => T): T {
+/** `name` is a whole name, as `scoped` returns it. Without one, names get no further prefix. */
+export function within<T>(name: string | undefined, subnet: string | undefined, build: () => T): T {
   const outer = current;
-  current = { prefix: `${name}.`, subnet };
+  current = { prefix: name === undefined ? outer.prefix : `${name}.`, subnet };
   try {
     return build();
   } finally {

@@ -96,8 +96,7 @@ async function feedSeeds(session: Session, seeds: string[]): Promise<void> {
  */
 async function checkNoProxiesWereUsed({ client }: Session): Promise<void> {
   const used = new Set<boolean>();
-  for await (const { value } of client.tokens(places.knownProxies.name))
-    used.add((value as ProxySlot).address === DIRECT);
+  for await (const { value } of client.tokens('known_proxies')) used.add((value as ProxySlot).address === DIRECT);
   if (!used.has(false) || used.has(true)) return;
   throw new PetrimeshError('input', 'This crawl has gone through proxies. Give --proxies again, or --no-proxies.');
 }
@@ -137,6 +136,6 @@ function report({ status, ending, seconds, places: counts }: Ending, tally: Tall
   for (const part of tally.describe()) print(part);
   if (ending === 'Out of proxies')
     print('Every proxy keeps refusing connections or its password. Check them. No URL has lost an attempt.');
-  if (ending === 'Finished' && counts[places.discovered.name]) print('--max-pages was reached, and more links wait.');
+  if (ending === 'Finished' && counts.discovered) print('--max-pages was reached, and more links wait.');
   if (out !== '-') print(`The pages are in ${out}`);
 }

@@ -24,6 +24,7 @@ export function crawlFlags(): Option[] {
       option('--delay <duration>', 'the gap between requests to one domain (default: 1s)', duration),
       option('--concurrency <n>', 'requests at once to one domain, each with that gap (default: 1)', wholeNumber(1)),
       option('--adaptive', "lengthen a domain's gap while it is slow or fails"),
+      option('--max-rate <n>', 'the most requests in a second, to all domains together', wholeNumber(1)),
       repeatable('--domain <host=delay[,n]>', "one domain's own delay and concurrency"),
       repeatable('--priority <pattern=n>', 'URLs that match go before those of a lower priority'),
       option('--attempts <n>', 'tries for each URL (default: 4)', wholeNumber(1, 20)),

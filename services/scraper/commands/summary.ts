@@ -1,6 +1,6 @@
 import { columns, countTable, figure, list } from '../../command/text.js';
 import type { Page } from '../net/colours.js';
-import { DISALLOWED, EXCLUDED } from '../net/politeness.js';
+import { DISALLOWED, EXCLUDED } from '../net/tokens.js';
 
 const MAX_ROWS = 10;
 const MAX_REASONS = 1000;

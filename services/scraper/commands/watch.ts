@@ -9,21 +9,13 @@ import { figure } from '../../command/text.js';
 import { systemClock } from '../../worker/clock.js';
 import { untilIdle } from '../../worker/until-idle.js';
 import type { ProxySlot } from '../net/colours.js';
-import * as places from '../net/places.js';
 import type { Settings } from '../settings.js';
 
 const BENCH_POLL_MS = 100;
+/** The places whose every token is work to be done. */
 const WORK = [
-  ...[
-    places.seeds,
-    places.discovered,
-    places.retries,
-    places.sitemaps,
-    places.candidates,
-    places.targets,
-    places.policies,
-  ],
-  ...[places.rawHtml, places.verdicts, places.parsed, places.validated, places.announcedProxies],
+  ...['seeds', 'discovered', 'retries', 'repeats', 'sitemaps', 'candidates', 'prioritized_targets', 'domain_policies'],
+  ...['raw_html', 'setbacks', 'verdicts', 'parsed', 'validated', 'announced_proxies'],
 ];
 
 /** With how the crawl ended, in words. */
@@ -63,7 +55,7 @@ export async function watch(
       if (seeds.failure) throw seeds.failure;
       const { status, places: counts } = marking;
       if (status === 'stuck') return { ...marking, ending: 'Stuck' };
-      const waiting = counts[places.targets.name];
+      const waiting = counts.prioritized_targets;
       if (complete && status === 'finished' && !waiting) return { ...marking, ending: 'Finished' };
       if (signal.aborted)
         return { ...marking, status: 'running', ending: session.signal.aborted ? 'Stopped' : 'Out of time' };
@@ -80,10 +72,10 @@ export async function watch(
 }
 
 function describe({ places: counts, running }: MarkingSummary): string {
-  const count = (...some: { name: string }[]) => figure(some.reduce((sum, { name }) => sum + (counts[name] ?? 0), 0));
-  const benched = counts[places.benched.name] ? `, ${count(places.benched)} proxies benched` : '';
-  const waiting = `${count(places.candidates, places.targets)} to fetch, ${running} in hand`;
-  return `${count(places.stored)} stored, ${waiting}, ${count(places.failedLog)} failed tries${benched}`;
+  const count = (...some: string[]) => figure(some.reduce((sum, name) => sum + (counts[name] ?? 0), 0));
+  const benched = counts.benched_proxies ? `, ${count('benched_proxies')} proxies benched` : '';
+  const waiting = `${count('candidates', 'prioritized_targets')} to fetch, ${running} in hand`;
+  return `${count('stored')} stored, ${waiting}, ${count('failed_log')} failed tries${benched}`;
 }
 
 /**
@@ -93,16 +85,17 @@ function describe({ places: counts, running }: MarkingSummary): string {
 function onlyDelaysAreLeft(marking: MarkingSummary, before: MarkingSummary): boolean {
   const { places: counts, firings, running, inTransit, incidents, moving, missing } = marking;
   const idle = running + inTransit + incidents + missing.length === 0 && !moving;
-  // `seen` holds new links as well as marks of known URLs. Each firing of `discover` makes one mark, so any further
-  // tokens may be work.
-  const marksOnly = (counts[places.seen.name] ?? 0) <= (firings.discover ?? 0);
+  // `seen` and `requests` hold new links as well as marks of known URLs. Each of these firings makes one mark, so any
+  // further tokens may be work.
+  const { discover = 0, request_new = 0, request_known = 0 } = firings;
+  const marksOnly = (counts.seen ?? 0) <= discover && (counts.requests ?? 0) <= request_new + request_known;
   // Partitions answer at different moments. Only two equal answers show one state.
-  return idle && marksOnly && WORK.every(({ name }) => !counts[name]) && isDeepStrictEqual(marking, before);
+  return idle && marksOnly && WORK.every((name) => !counts[name]) && isDeepStrictEqual(marking, before);
 }
 
 async function allHaveFailed({ client }: Session, times: number): Promise<boolean> {
   const counts = [];
-  for await (const { value } of client.tokens(places.benched.name)) counts.push((value as ProxySlot).failures);
+  for await (const { value } of client.tokens('benched_proxies')) counts.push((value as ProxySlot).failures);
   // A proxy that has just left `benched` is not in the list, but it makes the net run again.
   return counts.every((failures) => failures >= times) && (await client.marking()).status === 'finished';
 }

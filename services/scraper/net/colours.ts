@@ -65,9 +65,15 @@ const Pace = z.object({
 });
 /**
  * A lane is the right to make one request to a domain at a time. Slot 0 always exists, and `lanes` is how many the
- * domain has. `endedAt` is when the lane's last request ended, or 0.
+ * domain has. `endedAt` is when the lane's last request ended, or 0. `adaptedMs` is the gap that its last answers call for.
  */
-export const Lane = Pace.extend({ domain: z.string(), slot: z.number(), lanes: z.number(), endedAt: z.number() });
+export const Lane = Pace.extend({
+  domain: z.string(),
+  slot: z.number(),
+  lanes: z.number(),
+  endedAt: z.number(),
+  adaptedMs: z.number().optional(),
+});
 export const Policy = z.strictObject({
   ...Pace.partial().shape,
   domain: z
@@ -123,6 +129,10 @@ export const Answer = z.object({
     .optional(),
 });
 
+export const Answered = Target.extend({ answer: Answer });
+/** A try that has failed, and whether there is to be no other. */
+export const Setback = Target.extend({ reason: z.string(), status: z.number().nullable(), isLast: z.boolean() });
+
 export const Page = Seen.extend({
   /** Null where no answer came. */
   status: z.number().nullable(),
@@ -155,4 +165,5 @@ export type Policy = z.infer<typeof Policy>;
 export type Verdict = z.infer<typeof Verdict>;
 export type ProxySlot = z.infer<typeof ProxySlot>;
 export type Answer = z.infer<typeof Answer>;
+export type Answered = z.infer<typeof Answered>;
 export type Page = z.infer<typeof Page>;

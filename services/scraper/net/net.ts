@@ -1,40 +1,38 @@
-/** The crawler. Every lease, gap, retry and limit is an arc of this net; its two effects only fetch and parse. */
-import { type Net, net, tokens } from 'petrimesh';
+/** The crawler, as six subnets. Every lease, gap, retry and limit is an arc; its two effects only fetch and parse. */
+import { type Net, net } from 'petrimesh';
 import type { z } from 'zod';
+import { Fetcher } from '../fetching/fetcher.js';
 import { HttpClient } from '../fetching/http-client.js';
 import { Extractor } from '../reading/extractor.js';
 import { Scope } from '../reading/scope.js';
 import { Settings } from '../settings.js';
-import { admission } from './admission.js';
-import { fetchTransition } from './fetch.js';
-import { pacing } from './pacing.js';
-import { pipeline } from './pipeline.js';
-import { admitted, announcedProxies, offered, policies, retries, seeds } from './places.js';
-import { politeness } from './politeness.js';
-import { proxyPool } from './proxy-pool.js';
+import { frontierOf } from './frontier.js';
+import { gateOf } from './gate.js';
+import { pacingOf } from './pacing.js';
+import { pagesOf } from './pages.js';
+import { announcedProxies, offered, policies, retries, seeds } from './places.js';
+import { proxyPoolOf } from './proxy-pool.js';
+import { robotsOf } from './robots.js';
 
 export function crawler(settings: z.input<typeof Settings> = {}): Net {
   return crawlerParts(Settings.parse(settings)).net;
 }
 
-/** With the transitions that have effects, for a scenario to mock. */
+/** With its subnets, for a scenario to mock and to look into. */
 export function crawlerParts(settings: Settings) {
   const http = new HttpClient(settings);
   const scope = new Scope(settings);
   const extractor = new Extractor(settings);
-  const fetch = fetchTransition(settings, http, scope);
-  const [parse, ...rest] = pipeline(settings, scope, extractor);
+
+  const pacing = pacingOf(settings);
+  const pool = proxyPoolOf(http.slots);
+  const frontier = frontierOf(settings, scope, pacing);
+  const pages = pagesOf(settings, scope, extractor, frontier);
+  const robots = robotsOf(settings, scope, { pacing, frontier, pages });
+  const gate = gateOf(settings, new Fetcher(settings, http, scope), http, { pacing, pool, frontier, pages, robots });
+
   const whole = net('crawl', {
-    transitions: [
-      ...admission(settings, scope),
-      ...politeness(settings, scope),
-      ...pacing(settings),
-      ...proxyPool,
-      fetch,
-      parse,
-      ...rest,
-    ],
-    initial: [tokens(admitted, [{ count: 0 }]), tokens(announcedProxies, http.slots)],
+    transitions: [frontier, robots, pacing, pool, gate, pages],
     inputs: [seeds, retries, policies, announcedProxies],
     outputs: [offered],
     async setup() {
@@ -42,5 +40,5 @@ export function crawlerParts(settings: Settings) {
       return () => http.close();
     },
   });
-  return { net: whole, fetch, parse };
+  return { net: whole, pool, frontier, pages, gate };
 }

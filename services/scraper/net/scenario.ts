@@ -11,7 +11,7 @@ import { DIRECT } from './colours.js';
 import { crawlerParts } from './net.js';
 import * as places from './places.js';
 
-const { admitted, announcedProxies, discovered, knownProxies, proxies, seen, stored } = places;
+const { announcedProxies, stored } = places;
 
 const BUSY: Fetched = { reason: 'HTTP 429', status: 429, lasting: false, retryAfterMs: 1000 };
 /** The demo web's proxies pass a cut connection on, and so take some of the blame. */
@@ -47,7 +47,13 @@ export const demo = scenario(
     const layout = { origins, pagesPerHost, odd };
     const all = new Set(urlsOf(layout));
     const settings = Settings.parse({ ...pace, sites: origins.map(siteOf) });
-    const { net, fetch, parse } = crawlerParts(settings);
+    const { net, pool, frontier, pages, gate } = crawlerParts(settings);
+    const [{ fetch }, { parse }, { admitted, discovered, seen }, { proxies, known, benched }] = [
+      gate,
+      pages,
+      frontier,
+      pool,
+    ];
     const distinct = (values: readonly unknown[]) => new Set(values).size === values.length;
     return {
       net,
@@ -91,8 +97,7 @@ export const demo = scenario(
       invariants: {
         'one request to a domain at a time': (m) => distinct(m.running(fetch).map(({ target }) => target.domain)),
         'one request through a proxy at a time': (m) => distinct(m.running(fetch).map(({ proxy }) => proxy.slot)),
-        'no proxy is lost or doubled': (m) =>
-          m.all(proxies).length + m.all(places.benched).length === m.all(knownProxies).length,
+        'no proxy is lost or doubled': (m) => m.all(proxies).length + m.all(benched).length === m.all(known).length,
       },
       promises: {
         'requests to a domain keep their gap': apart(fetch, pace.delayMs, { by: ({ target }) => target.domain }),
@@ -103,11 +108,11 @@ export const demo = scenario(
       },
       // A page that fails may be the only way to others, so not all need be found.
       done: (m) => {
-        if (m.all(proxies).length === 0) return m.all(places.benched).length > 0;
-        const pages = m.all(stored).filter(({ sitemap }) => !sitemap);
-        const urls = new Set(pages.map(({ url }) => url));
+        if (m.all(proxies).length === 0) return m.all(benched).length > 0;
+        const kept = m.all(stored).filter(({ sitemap }) => !sitemap);
+        const urls = new Set(kept.map(({ url }) => url));
         const allStored = m.all(discovered).length === 0 && urls.size === m.all(seen).length;
-        const once = distinct(pages.flatMap(({ url, again }) => (again ? [] : url)));
+        const once = distinct(kept.flatMap(({ url, again }) => (again ? [] : url)));
         return allStored && once && [...urls].every((url) => all.has(url));
       },
     };

@@ -2,6 +2,10 @@
 import type { Frozen } from 'petrimesh';
 import type { Candidate, Lane, Page, Verdict } from './colours.js';
 
+export const DISALLOWED = 'Disallowed by robots.txt';
+export const EXCLUDED = 'Excluded since it was found';
+export const REDIRECT_LOOP = 'It is in a redirect loop';
+
 /** `domains` is unique by slot, so this lane is dropped if the domain has one already, even one that is in use. */
 export function firstLane(domain: string): Lane {
   return {

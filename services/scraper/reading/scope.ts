@@ -5,7 +5,7 @@ import type { Candidate, Link } from '../net/colours.js';
 import type { Settings } from '../settings.js';
 import type { Content } from './html.js';
 
-const MAX_REDIRECTS = 10;
+export const MAX_REDIRECTS = 10;
 const MAX_RECENT_SITES = 4096;
 /** One step of priority outweighs any depth. */
 const PRIORITY_WEIGHT = 1e6;
