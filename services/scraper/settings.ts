@@ -5,7 +5,7 @@ import { MAX_CONCURRENCY } from './net/colours.js';
 const { version } = createRequire(import.meta.url)('petrimesh/package.json');
 
 /** With its links and its data, a page must fit in one token. */
-const MAX_BODY_BYTES = 8 * 2 ** 20;
+export const MAX_BODY_BYTES = 8 * 2 ** 20;
 const DAY_MS = 86_400_000;
 
 const pattern = z.string().superRefine((text, context) => {
@@ -52,6 +52,9 @@ export const Settings = z.object({
     .regex(/^[a-z_-][ -~]{0,255}$/i, 'it must begin with a name, and have at most 256 ASCII characters')
     .default(`petrimesh/${version}`),
   headers: z.array(header).default([]),
+  cookies: z.boolean().default(true),
+  /** A SQLite file, which the workers on one machine may share. Without it, each keeps its cookies in memory. */
+  cookiesFile: z.string().min(1).optional(),
   /** For how long a robots.txt holds. RFC 9309 allows a day. */
   robotsMs: z.number().min(100).max(DAY_MS).default(DAY_MS),
   sitemaps: z.boolean().default(true),

@@ -45,11 +45,12 @@ export async function crawl(
     throw new PetrimeshError('input', '--retry-failed needs the earlier crawl. Give its --data.');
   }
   await new Extractor(settings).load();
+  const data = flags.data ?? mkdtempSync(join(tmpdir(), 'petrimesh-crawl-'));
+  settings.cookiesFile = resolve(data, 'cookies.db');
   const loaded = { model: modelOf(crawler(settings)) };
   const set = Object.entries(settings).flatMap(([name, value]) =>
     value === undefined ? [] : `${name}=${JSON.stringify(value)}`,
   );
-  const data = flags.data ?? mkdtempSync(join(tmpdir(), 'petrimesh-crawl-'));
   let unfinished = false;
   try {
     await withSession({ loaded, source: { file: 'crawler', set }, flags, data, log, signal }, async (session) => {

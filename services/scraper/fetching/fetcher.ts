@@ -1,27 +1,19 @@
 /** One request and its answer. It follows no redirect and retries nothing: those are the net's to decide. */
-import type { Readable } from 'node:stream';
-import { promisify } from 'node:util';
-import { brotliDecompress, unzip } from 'node:zlib';
 import type { Frozen } from 'petrimesh';
-import type { Dispatcher } from 'undici';
 import type { Answer, ProxySlot, Target } from '../net/colours.js';
-import { isHtml } from '../reading/html.js';
-import { MAX_ROBOTS_BYTES } from '../reading/robots.js';
 import { type Scope, siteOf } from '../reading/scope.js';
 import type { Settings } from '../settings.js';
 import { isPrivate, PrivateAddress } from './addresses.js';
-import { type Blame, blameFor, type HttpClient, isForwarded } from './http-client.js';
+import { readBody } from './body.js';
+import type { Response } from './exchange.js';
+import type { HttpClient } from './http-client.js';
+import { type Blame, blameFor, isForwarded } from './proxies.js';
 
 const HEADERS_READ = ['x-robots-tag', 'etag', 'last-modified'];
+const COOKIE_HEADERS = new Set(['set-cookie', 'set-cookie2']);
 const ACCEPT = { page: 'text/html,*/*;q=0.5', sitemap: 'application/xml,*/*;q=0.5', robots: 'text/plain,*/*;q=0.5' };
 const FORBIDDEN = 403;
 const MAX_RETRY_AFTER_MS = 86_400_000;
-const DECOMPRESSORS = new Map([
-  ['gzip', promisify(unzip)],
-  ['x-gzip', promisify(unzip)],
-  ['deflate', promisify(unzip)],
-  ['br', promisify(brotliDecompress)],
-]);
 
 export interface Failure {
   readonly reason: string;
@@ -61,17 +53,18 @@ export class Fetcher {
     const { url, kind, allowedUntil, attempt } = target;
     if (Date.now() > allowedUntil || this.scope.excludes(target)) return 'outdated';
     const address = new URL(url);
-    let response: Dispatcher.ResponseData | undefined;
+    let response: Response | undefined;
     try {
       if (!this.settings.allowPrivate && isPrivate(address.hostname)) throw new PrivateAddress(address.hostname);
       response = await this.http.get(address, proxy, { headers: this.headersFor(target), signal });
-      const fetched = await this.read(kind, response);
+      const fetched = await this.read(target, response, signal);
       // A 403 for robots.txt would allow everything, but through a proxy it may be the proxy's own refusal. So it is
       // believed only on the last try.
-      const doubtful = kind === 'robots' && response.statusCode === FORBIDDEN && isForwarded(address, proxy);
+      const doubtful = kind === 'robots' && response.status === FORBIDDEN && isForwarded(address, proxy);
       if (!doubtful || attempt + 1 >= this.settings.attempts) return fetched;
       return { reason: `HTTP ${FORBIDDEN}`, status: FORBIDDEN, lasting: false, byProxy: 'perhaps' };
     } catch (error) {
+      response?.cancel();
       const { message, code } = error as NodeJS.ErrnoException;
       const reason = (message || String(code)).toWellFormed();
       const byProxy = response ? undefined : blameFor(address, proxy, error);
@@ -83,9 +76,11 @@ export class Fetcher {
   private headersFor({ url, kind, again }: Frozen<Target>): Record<string, string | undefined> {
     // The user's headers may be secret and a redirect may lead anywhere, so they go only to the seeds' sites.
     const trusted = this.settings.headers.length > 0 && (this.sites.size === 0 || this.sites.has(siteOf(url)));
+    const ownCookie = trusted ? this.ownHeaders.cookie : undefined;
     return {
       accept: ACCEPT[kind],
       ...(trusted && this.ownHeaders),
+      cookie: this.http.cookies?.headerFor(url, ownCookie) ?? ownCookie,
       'user-agent': this.settings.userAgent,
       // A long robots.txt is cut short, which a compressed one could not be.
       'accept-encoding': kind === 'robots' ? 'identity' : 'gzip, br',
@@ -94,75 +89,36 @@ export class Fetcher {
     };
   }
 
-  private async read(
-    kind: Target['kind'],
-    { statusCode: status, headers, body }: Dispatcher.ResponseData,
-  ): Promise<Fetched> {
-    const all = (name: string, value = headers[name] ?? []) => (typeof value === 'string' ? [value] : value);
-    const header = (name: string) => all(name)[0] ?? null;
-    const contentType = header('content-type');
-    const { keepBodies } = this.settings;
-    const kept = keepBodies ? Object.keys(headers).filter((name) => name !== 'set-cookie') : HEADERS_READ;
-    const head = {
-      status,
-      contentType,
-      location: null,
-      headers: kept.flatMap((name) => all(name).map((value): [string, string] => [name, value])),
-    };
-    const readable = kind !== 'page' || keepBodies || isHtml(contentType);
-    if (status >= 200 && status < 300 && readable) {
-      const bytes = await this.bytesOf(kind, body, header('content-encoding'));
-      if (bytes) return { answer: { body: bytes, ...head } };
-      return { reason: `The page is larger than ${this.settings.maxBodyBytes} bytes`, status, lasting: true };
-    }
+  private async read(target: Frozen<Target>, response: Response, signal: AbortSignal): Promise<Fetched> {
+    const { status, headers } = response;
+    const header = (name: string) => headers.get(name)?.[0] ?? null;
+    const cookies = headers.get('set-cookie');
+    const gotCookie = cookies && this.http.cookies?.accept(target.url, cookies);
     if (isTransient(status)) {
       // A server in trouble may never finish its body, and its Retry-After must not be lost to a time-out.
-      body.on('error', () => {}).destroy();
+      response.cancel();
       const retryAfterMs = retryAfter(header('retry-after'), header('date'));
       return { reason: `HTTP ${status}`, status, lasting: false, retryAfterMs };
     }
-    await body.dump();
-    const location = status >= 300 && status < 400 ? header('location') : null;
+    const kept = this.settings.keepBodies
+      ? [...headers.keys()].filter((name) => !COOKIE_HEADERS.has(name))
+      : HEADERS_READ;
+    const head = {
+      status,
+      contentType: header('content-type'),
+      location: null,
+      headers: kept.flatMap((name) => (headers.get(name) ?? []).map((value): [string, string] => [name, value])),
+      ...(gotCookie && { gotCookie }),
+    };
+    if (status < 300) {
+      const content = await readBody(target, response, this.settings, signal);
+      if ('body' in content) return { answer: { ...content, ...head } };
+      return { reason: `The page is larger than ${content.largerThan} bytes`, status, lasting: true };
+    }
+    await response.skip();
+    const location = status < 400 ? header('location') : null;
     return { answer: { ...head, location: location && escapeBytes(location), body: new Uint8Array() } };
   }
-
-  /** Returns nothing for a body that passes the limit, before or after it is decompressed. */
-  private async bytesOf(
-    kind: Target['kind'],
-    body: Readable,
-    encoding: string | null,
-  ): Promise<Answer['body'] | undefined> {
-    const { maxBodyBytes } = this.settings;
-    const received = await receive(body, kind === 'robots' ? MAX_ROBOTS_BYTES : maxBodyBytes);
-    if (kind !== 'robots' && received.length > maxBodyBytes) return undefined;
-    const expand = (bytes: Answer['body'], name: string) =>
-      (bytes.length > 0 && DECOMPRESSORS.get(name)?.(bytes, { maxOutputLength: maxBodyBytes })) || bytes;
-    try {
-      const bytes = await expand(received, encoding?.trim().toLowerCase() ?? '');
-      // A sitemap may be a gzip file in itself.
-      return kind === 'sitemap' && bytes[0] === 0x1f && bytes[1] === 0x8b ? await expand(bytes, 'gzip') : bytes;
-    } catch (error) {
-      if ((error as NodeJS.ErrnoException).code !== 'ERR_BUFFER_TOO_LARGE') throw error;
-      return undefined;
-    }
-  }
-}
-
-/** Stops once it has more than `maxBytes`. */
-function receive(body: Readable, maxBytes: number): Promise<Answer['body']> {
-  const chunks: Buffer[] = [];
-  let size = 0;
-  return new Promise((resolve, reject) => {
-    const end = () => resolve(Buffer.concat(chunks));
-    body.on('error', reject).on('end', end);
-    body.on('data', (chunk: Buffer) => {
-      chunks.push(chunk);
-      size += chunk.length;
-      if (size <= maxBytes) return;
-      end();
-      body.destroy();
-    });
-  });
 }
 
 /**

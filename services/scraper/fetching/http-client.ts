@@ -1,42 +1,47 @@
 /**
- * Sends requests, directly or through proxies, and keeps their connections. Proxies' passwords are held here, and in no
- * token.
+ * Sends requests, directly or through proxies. Proxies' passwords and sites' cookies are held here, and in no token.
  */
+import type { Socket } from 'node:net';
 import { unescape as unescapeText } from 'node:querystring';
-import { Agent, type Dispatcher, Pool, ProxyAgent } from 'undici';
-import { DIRECT, type ProxySlot } from '../net/colours.js';
+import { buildConnector } from 'undici';
+import { DIRECT, type ProxySlot, proxyAddressOf } from '../net/colours.js';
 import { readProxies } from '../reading/lists.js';
 import type { Settings } from '../settings.js';
 import { publicOnly } from './addresses.js';
+import { Connections } from './connections.js';
+import { Cookies } from './cookies.js';
+import type { Request, Response } from './exchange.js';
+import {
+  authorizationOf,
+  endpointOf,
+  httpTunnel,
+  isForwarded,
+  isSocks,
+  type Login,
+  PROXY_WANTS_PASSWORD,
+  ProxyFault,
+  socksTunnel,
+} from './proxies.js';
 
 /** Without proxies, the pool holds this many tokens for requests made from here. */
 export const DIRECT_SLOTS = 64;
 
-const PROXY_WANTS_PASSWORD = 407;
-
-/** Whether a failure is the proxy's, and not the site's. */
-export type Blame = 'surely' | 'perhaps';
-
-class ProxyFault extends Error {
-  constructor(
-    message: string,
-    readonly blame: Blame,
-  ) {
-    super(message);
-  }
-}
-
 export class HttpClient {
+  readonly cookies: Cookies | undefined;
   /** By address and slot: the proxy's URL, password and all. Vendors give one address with many users. */
   private readonly listed = new Map<string, string[]>();
-  private readonly dispatchers = new Map<string, Dispatcher>();
+  private readonly connections = new Connections();
+  private readonly toSite: buildConnector.connector;
+  /** A proxy is the user's own choice, so it may have a private address. */
+  private readonly toProxy = buildConnector({});
 
-  constructor(private readonly settings: Settings) {
-    const { proxiesFile, direct } = settings;
+  constructor({ proxiesFile, direct, allowPrivate, cookies, cookiesFile }: Settings) {
+    this.cookies = cookies ? new Cookies(cookiesFile) : undefined;
+    this.toSite = buildConnector(allowPrivate ? {} : { lookup: publicOnly() });
     if (proxiesFile === undefined && direct) this.listed.set(DIRECT, Array(DIRECT_SLOTS).fill(''));
     for (const url of proxiesFile === undefined ? [] : readProxies(proxiesFile).entries) {
-      const { origin } = new URL(url);
-      this.listed.set(origin, [...(this.listed.get(origin) ?? []), url]);
+      const address = proxyAddressOf(new URL(url));
+      this.listed.set(address, [...(this.listed.get(address) ?? []), url]);
     }
   }
 
@@ -51,77 +56,88 @@ export class HttpClient {
     return this.listed.get(address)?.[slot] !== undefined;
   }
 
-  async get(
-    url: URL,
-    proxy: ProxySlot,
-    { headers, signal }: { headers: Record<string, string | undefined>; signal: AbortSignal },
-  ): Promise<Dispatcher.ResponseData> {
+  async get(url: URL, proxy: ProxySlot, options: Pick<Request, 'headers' | 'signal'>): Promise<Response> {
     const { address } = proxy;
-    const request = { method: 'GET', origin: url.origin, path: url.href.slice(url.origin.length), headers, signal };
-    if (address === DIRECT) {
-      const direct = () => new Agent(this.settings.allowPrivate ? {} : { connect: { lookup: publicOnly() } });
-      return this.dispatcherFor(DIRECT, direct).request(request);
-    }
-    const token = this.authorizationFor(proxy);
+    const { origin } = url;
+    const { signal } = options;
+    const headers = { host: url.host, connection: 'keep-alive', ...options.headers };
+    const request: Request = { method: 'GET', target: url.href.slice(origin.length), headers, signal };
+    if (address === DIRECT) return this.connections.send(origin, () => this.connect(this.toSite, url, signal), request);
+    const login = this.loginFor(proxy);
+    const authorization = authorizationOf(login);
     if (!isForwarded(url, proxy)) {
-      const tunnel = () => new ProxyAgent({ uri: address, ...(token && { token }) });
-      return this.dispatcherFor(`${address} ${token}`, tunnel).request(request);
+      const tunnel = () => this.tunnel(new URL(address), login, url, signal);
+      return this.connections.send(`${address} ${authorization} ${origin}`, tunnel, request);
     }
-    // Plain HTTP is forwarded, since many proxies tunnel to port 443 alone. ProxyAgent would do that with a
-    // connection for each site, and never let go of it.
-    const answer = await this.dispatcherFor(address, () => new Pool(address)).request({
+    const answer = await this.connections.send(`via ${address}`, () => this.reach(new URL(address), signal), {
       ...request,
-      origin: address,
-      path: url.href,
-      headers: { ...headers, host: url.host, 'proxy-authorization': token },
+      target: url.href,
+      headers: { ...headers, 'proxy-authorization': authorization },
     });
-    if (answer.statusCode !== PROXY_WANTS_PASSWORD) return answer;
-    await answer.body.dump();
+    if (answer.status !== PROXY_WANTS_PASSWORD) return answer;
+    await answer.skip();
     // A proxy's own 407 has Proxy-Authenticate, and it strips that header from a site's. Without it, the 407 may be the
     // site's.
-    throw new ProxyFault(
-      'it wants another password (407)',
-      answer.headers['proxy-authenticate'] ? 'surely' : 'perhaps',
-    );
+    const blame = answer.headers.has('proxy-authenticate') ? 'surely' : 'perhaps';
+    throw new ProxyFault('it wants another password (407)', blame);
   }
 
   async close(): Promise<void> {
-    await Promise.all(Array.from(this.dispatchers.values(), (dispatcher) => dispatcher.destroy()));
-    this.dispatchers.clear();
+    this.connections.close();
+    this.cookies?.close();
   }
 
-  private dispatcherFor(name: string, open: () => Dispatcher): Dispatcher {
-    const dispatcher = this.dispatchers.get(name) ?? open();
-    this.dispatchers.set(name, dispatcher);
-    return dispatcher;
+  /** With `httpSocket`, it only adds TLS to that connection. */
+  private connect(connector: buildConnector.connector, url: URL, signal: AbortSignal, httpSocket?: Socket) {
+    const { host: hostname, port } = endpointOf(url);
+    return new Promise<Socket>((resolve, reject) => {
+      signal.throwIfAborted();
+      const abort = () => socket.destroy(signal.reason);
+      const options = { hostname, host: url.host, port: String(port), protocol: url.protocol, httpSocket };
+      // The connector returns its socket at once, though its type does not say so.
+      const socket = connector(options, (...[error]) => {
+        signal.removeEventListener('abort', abort);
+        if (error) reject(error);
+        else resolve(socket);
+      }) as unknown as Socket;
+      signal.addEventListener('abort', abort);
+      this.connections.track(socket);
+    });
   }
 
-  private authorizationFor({ address, slot, credential }: ProxySlot): string | undefined {
-    const { username, password } = new URL(this.listed.get(address)?.[slot] ?? address);
-    const listed = username || password ? `${unescapeText(username)}:${unescapeText(password)}` : undefined;
-    const secret = credential === undefined ? listed : process.env[`PETRIMESH_PROXY_${credential}`];
-    if (credential !== undefined && !secret)
-      throw new ProxyFault(`the worker has no variable PETRIMESH_PROXY_${credential}`, 'surely');
-    return secret && `Basic ${Buffer.from(secret).toString('base64')}`;
+  private async reach(proxy: URL, signal: AbortSignal): Promise<Socket> {
+    try {
+      return await this.connect(this.toProxy, proxy, signal);
+    } catch (error) {
+      signal.throwIfAborted();
+      const { message, code } = error as NodeJS.ErrnoException;
+      throw new ProxyFault(message || String(code), 'surely');
+    }
   }
-}
 
-/**
- * Whether the request is forwarded and not tunnelled. Then an answer of the proxy's own cannot be told from the site's.
- */
-export function isForwarded({ protocol }: URL, { address }: ProxySlot): boolean {
-  return address !== DIRECT && protocol === 'http:';
-}
+  private async tunnel(proxy: URL, login: Login | undefined, site: URL, signal: AbortSignal): Promise<Socket> {
+    const socket = await this.reach(proxy, signal);
+    const abort = () => socket.destroy();
+    signal.addEventListener('abort', abort);
+    try {
+      await (isSocks(proxy.href) ? socksTunnel(socket, site, login, proxy) : httpTunnel(socket, site, login, signal));
+      return site.protocol === 'https:' ? await this.connect(this.toSite, site, signal, socket) : socket;
+    } catch (error) {
+      socket.destroy();
+      throw error;
+    } finally {
+      signal.removeEventListener('abort', abort);
+    }
+  }
 
-/** Whether the proxy is to blame for a request that got no answer. */
-export function blameFor(url: URL, proxy: ProxySlot, error: unknown): Blame | undefined {
-  const { code, syscall, message } = ((error as AggregateError).errors?.[0] ?? error) as NodeJS.ErrnoException;
-  if (proxy.address === DIRECT) return undefined;
-  if (error instanceof ProxyFault) return error.blame;
-  const unreachable = code === 'UND_ERR_CONNECT_TIMEOUT' && message.includes(new URL(proxy.address).hostname);
-  if (unreachable || syscall === 'connect' || syscall === 'getaddrinfo' || /^Proxy .*\(407\)/.test(message))
-    return 'surely';
-  // Some proxies pass a site's reset on, and some refuse single sites.
-  const cut = isForwarded(url, proxy) && ['ECONNRESET', 'UND_ERR_SOCKET'].includes(code ?? '');
-  return cut || /^Proxy .*\(403\)/.test(message) ? 'perhaps' : undefined;
+  private loginFor({ address, slot, credential }: ProxySlot): Login | undefined {
+    if (credential === undefined) {
+      const { username, password } = new URL(this.listed.get(address)?.[slot] ?? address);
+      return username || password ? { user: unescapeText(username), password: unescapeText(password) } : undefined;
+    }
+    const secret = process.env[`PETRIMESH_PROXY_${credential}`];
+    if (!secret) throw new ProxyFault(`the worker has no variable PETRIMESH_PROXY_${credential}`, 'surely');
+    const [user = '', ...rest] = secret.split(':');
+    return { user, password: rest.join(':') };
+  }
 }

@@ -91,12 +91,22 @@ const Rules = Origin.extend({ rules: z.array(Rule), error: z.string().nullable()
 export const Verdict = Rules.extend({ crawlDelayMs: z.number() });
 export const Robots = Rules.extend({ until: z.number() });
 
+/** A proxy's URL without its login. `URL.origin` is "null" for a SOCKS one. */
+export function proxyAddressOf({ protocol, host }: URL): string {
+  return `${protocol}//${host}`;
+}
+
+function isProxyAddress(address: string): boolean {
+  const url = /^(https?|socks4a?|socks5h?):/.test(address) ? URL.parse(address) : null;
+  return url !== null && url.hostname !== '' && proxyAddressOf(url) === address;
+}
+
 export const ProxySlot = z.strictObject({
   address: z
     .string()
     .refine(
-      (address) => address === DIRECT || (/^https?:/.test(address) && URL.parse(address)?.origin === address),
-      'it must be as http://host:3128, with no password and no path',
+      (address) => address === DIRECT || isProxyAddress(address),
+      'it must be as http://host:3128 or socks5://host:1080, with no password and no path',
     ),
   slot: z.number().int().min(0).default(0),
   /** Workers find `user:password` in the variable PETRIMESH_PROXY_ and this name. */
