@@ -6,6 +6,7 @@ import { crawl, links } from '../support/applications/crawl.js';
 import { fetcher, textOf } from '../support/applications/fetcher.js';
 import { loggedSite, site } from '../support/applications/web.js';
 import { range, scratch } from '../support/scratch.js';
+import { FULL } from '../support/tiers.js';
 
 /** Sets the cookies in its query, and answers with those that it got. As a proxy, it stands for every host. */
 async function visitor(settings) {
@@ -71,6 +72,7 @@ test('workers share a private file, which the first cookie creates', async () =>
   const [one, other] = [await visitor({ cookiesFile }), await visitor({ cookiesFile })];
   expect([await other.sent('a.com/'), existsSync(cookiesFile)]).toEqual(['', false]);
   await one.set('a.com/', 'a=1');
+  await expect.poll(() => other.sent('a.com/'), { timeout: 60_000 }).toBe('a=1');
   await other.set('a.com/', 'b=1');
   expect(await one.sent('a.com/')).toBe('a=1; b=1');
   expect(['', '-wal'].map((end) => statSync(cookiesFile + end).mode & 0o777)).toEqual([0o600, 0o600]);
@@ -78,7 +80,7 @@ test('workers share a private file, which the first cookie creates', async () =>
   expect(await (await visitor({ cookiesFile: `${cookiesFile}2` })).sent('a.com/')).toMatch(/cookies.db2.*delete it/);
 });
 
-test('cookies survive a restart, and are in no other file', async () => {
+test('cookies survive a restart, and are in no other file', FULL, async () => {
   const web = await loggedSite(() => ({ '/': [200, { 'set-cookie': 'id=hunter2' }, links('/a')], '/a': '', '/b': '' }));
   const data = scratch();
   const first = await crawl(web.origin, '--data', data);

@@ -1,16 +1,21 @@
 /** Holds each site's cookies as one text in SQLite, so that the workers on a machine share them. */
 import { closeSync, existsSync, mkdirSync, openSync } from 'node:fs';
 import { dirname } from 'node:path';
+import { crc32 } from 'node:zlib';
 import { DatabaseSync, type DatabaseSyncInstance, type StatementSyncInstance } from '@photostructure/sqlite';
 import { Code, codeOf } from '../../../libs/backends/sqlite/sqlite.js';
 
 /** Beyond this, the sites that have not set a cookie for the longest lose theirs. */
 const MAX_STORE_BYTES = 128 * 2 ** 20;
 const BUSY_TIMEOUT_MS = 5000;
+/** How often it looks for sites whose first cookie another worker has stored. */
+const REFRESH_MS = 20;
+const FILTER_BYTES = 2 ** 22;
 
 /** A replaced row gets a new rowid, so the lowest are those written longest ago. */
 const STATEMENTS = {
   get: 'SELECT cookies FROM sites WHERE site = ?',
+  since: 'SELECT rowid, site FROM sites WHERE rowid > ? ORDER BY rowid LIMIT 10000',
   set: 'REPLACE INTO sites VALUES (?, ?)',
   size: `SELECT (page_count - freelist_count) * page_size AS bytes
     FROM pragma_page_count, pragma_freelist_count, pragma_page_size`,
@@ -22,6 +27,10 @@ type Open = { readonly db: DatabaseSyncInstance } & Readonly<Record<keyof typeof
 export class CookieStore {
   /** The first cookie creates the database, so a crawl that gets none pays for none. */
   private open: Open | undefined;
+  /** Is 1 at the hash of each site that has cookies, so that a request to another site needs no query. */
+  private filter: Uint8Array | undefined;
+  private lastRow = 0;
+  private refreshedAt = Number.NEGATIVE_INFINITY;
 
   /** Without a file, it is in memory. */
   constructor(
@@ -29,16 +38,31 @@ export class CookieStore {
     private readonly maxBytes = MAX_STORE_BYTES,
   ) {}
 
-  get exists(): boolean {
-    return this.open !== undefined || (this.file !== undefined && existsSync(this.file));
+  /** Call it before `get`. Unless `now`, it may miss what other workers have stored in the last moment. */
+  refresh(now: boolean): void {
+    if (this.file === undefined || (!now && performance.now() - this.refreshedAt < REFRESH_MS)) return;
+    if (this.open || existsSync(this.file)) {
+      this.use(({ since }) => {
+        for (let rows = since.all(this.lastRow); rows.length > 0; rows = since.all(this.lastRow)) {
+          for (const { site } of rows) this.mark(site);
+          this.lastRow = rows.at(-1).rowid;
+        }
+      });
+    }
+    this.refreshedAt = performance.now();
+  }
+
+  get isEmpty(): boolean {
+    return this.filter === undefined;
   }
 
   get(site: string): string | undefined {
-    return this.use(({ get }) => get.get(site)?.cookies);
+    return this.filter?.[crc32(site) % FILTER_BYTES] ? this.use(({ get }) => get.get(site)?.cookies) : undefined;
   }
 
   /** In one transaction, since another worker may be crawling another host of the site. */
   update(site: string, change: (text: string | undefined) => string): void {
+    this.mark(site);
     this.use(({ db, get, set, size, evict }) => {
       db.exec('BEGIN IMMEDIATE');
       try {
@@ -58,6 +82,11 @@ export class CookieStore {
   close(): void {
     this.open?.db.close();
     this.open = undefined;
+  }
+
+  private mark(site: string): void {
+    this.filter ??= new Uint8Array(FILTER_BYTES);
+    this.filter[crc32(site) % FILTER_BYTES] = 1;
   }
 
   private use<T>(work: (open: Open) => T): T {

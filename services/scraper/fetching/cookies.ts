@@ -18,8 +18,10 @@ export class Cookies {
   }
 
   /** The Cookie header for a request. `own` is the user's, and wins over a site's cookie of the same name. */
-  headerFor(url: string, own?: string): string | undefined {
-    const text = this.store.exists ? this.store.get(siteOf(url)) : undefined;
+  headerFor(url: string, redirected: boolean, own?: string): string | undefined {
+    // The redirect may have set a cookie a moment ago, at a host of the same site that another worker crawls.
+    this.store.refresh(redirected);
+    const text = this.store.isEmpty ? undefined : this.store.get(siteOf(url));
     if (text === undefined) return own;
     const taken = new Set(own?.split(';').map((pair) => pair.split('=')[0]?.trim()));
     const found = jarOf(parse(text)).getCookiesSync(url, { sort: true });

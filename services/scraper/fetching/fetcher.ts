@@ -73,14 +73,14 @@ export class Fetcher {
     }
   }
 
-  private headersFor({ url, kind, again }: Frozen<Target>): Record<string, string | undefined> {
+  private headersFor({ url, kind, again, redirects }: Frozen<Target>): Record<string, string | undefined> {
     // The user's headers may be secret and a redirect may lead anywhere, so they go only to the seeds' sites.
     const trusted = this.settings.headers.length > 0 && (this.sites.size === 0 || this.sites.has(siteOf(url)));
     const ownCookie = trusted ? this.ownHeaders.cookie : undefined;
     return {
       accept: ACCEPT[kind],
       ...(trusted && this.ownHeaders),
-      cookie: this.http.cookies?.headerFor(url, ownCookie) ?? ownCookie,
+      cookie: this.http.cookies?.headerFor(url, redirects > 0, ownCookie) ?? ownCookie,
       'user-agent': this.settings.userAgent,
       // A long robots.txt is cut short, which a compressed one could not be.
       'accept-encoding': kind === 'robots' ? 'identity' : 'gzip, br',
