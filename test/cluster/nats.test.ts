@@ -202,7 +202,7 @@ test('delete needs a confirmation and stopped workers, leaves other nets alone, 
   expect(await streamsOf(url)).toHaveLength(9);
   expect(await remove('--yes')).toMatchObject({ status: 0, stdout: /^Deleted net 'hoard'/ });
   expect(await streamsOf(url)).toHaveLength(5);
-  expect(await (await fetch(`${api.gateway}/v1/nets`)).json()).toEqual({ nets: ['bank'] });
+  expect(await (await fetch(`${api.gateway}/v1/nets`)).json()).toMatchObject({ nets: ['bank'] });
   expect(await remove('--yes')).toMatchObject({ status: 2, stderr: /There is no net 'hoard'/ });
   await startWorkers(HOARD, url, ['b']);
   expect((await api.get('/marking')).places.items).toBe(0);

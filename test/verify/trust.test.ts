@@ -1,5 +1,6 @@
 /** Nets that go wrong in a real run must not pass, and their mended twins must. */
 import { randomUUID } from 'node:crypto';
+import { Cron } from 'croner';
 import { after, mock, place, tokens, transition } from 'petrimesh';
 import { semaphore } from 'petrimesh/parts';
 import { replay, simulate, verify } from 'petrimesh/verify';
@@ -173,6 +174,7 @@ test.each([
   [/arc 'more' calls Date.now/, () => drop(from(a).take('more', a, { count: () => Number(Date.now() < 0) }))],
   [/different results/, () => pass(from(a), b, (x) => ({ ...x, id: randomUUID() }))],
   [/different results/, () => pass(from(a), b, (x) => ({ ...x, n: calls++ }))],
+  [/through a library/, () => pass(from(a), b, (x) => ({ ...x, n: Number(new Cron('@yearly').nextRun()) }))],
 ])('impure code is named, and does not pass: %s', async (cause, make) => {
   const { now } = Date;
   const subject = situation([make()], [tokens(a, items(0))]);

@@ -2,26 +2,38 @@
 
 export class Impure extends Error {}
 
-/** Calls twice. Throws `Impure` if the call reads a clock or a random number, or if its results differ. */
+/** About ten years, and no whole number of any unit. */
+const SHIFT_MS = 321_987_654_321;
+
+/**
+ * Calls twice. Throws `Impure` if the call reads a clock or a random number, or if its results differ. Libraries often
+ * read the clock to no effect, so for them the second call has another time, and only the results count.
+ */
 export function purely<T>(what: string, call: () => T, same: (a: T, b: T) => boolean = Object.is): T {
-  const { result, source } = watched(call);
-  if (source) throw new Impure(`${what} calls ${source}`);
-  if (!same(result, call())) throw new Impure(`${what} gives different results for the same tokens`);
-  return result;
+  const { result, source, isInLibrary } = watched(call);
+  if (source && !isInLibrary) throw new Impure(`${what} calls ${source}`);
+  if (same(result, source ? watched(call, SHIFT_MS).result : call())) return result;
+  throw new Impure(source ? `${what} calls ${source} through a library` : `${what} gives different results for the same tokens`);
 }
 
 /** Also names a clock or a source of random numbers that the call has read. The globals are replaced only meanwhile. */
-export function watched<T>(call: () => T): { result: T; source: string | undefined } {
-  let source: string | undefined;
-  const spied = <F extends object>(name: string, original: F, test = (_: unknown[]) => true): F =>
-    new Proxy(original, {
+export function watched<T>(call: () => T, shiftMs = 0): { result: T; source: string | undefined; isInLibrary: boolean } {
+  const seen = { source: undefined as string | undefined, isInLibrary: true };
+  const { now } = Date;
+  const note = (source: string) => {
+    // The lines are the message, this function, the proxy's trap, and then its caller.
+    const isInLibrary = new Error().stack?.split('\n')[3]?.includes('node_modules') === true;
+    if (seen.isInLibrary) Object.assign(seen, { source, isInLibrary });
+  };
+  const spied = (name: string, original: object) =>
+    new Proxy(original as () => unknown, {
       apply(target, self, args) {
-        source ??= `${name}()`;
-        return Reflect.apply(target as () => unknown, self, args);
+        note(`${name}()`);
+        return target === now ? now() + shiftMs : Reflect.apply(target, self, args);
       },
       construct(target, args, kind) {
-        if (test(args)) source ??= `new ${name}()`;
-        return Reflect.construct(target as () => unknown, args, kind);
+        if (args.length === 0) note(`new ${name}()`);
+        return Reflect.construct(target, args.length === 0 ? [now() + shiftMs] : args, kind);
       },
     });
   const spies: readonly [object, string, string][] = [
@@ -33,15 +45,10 @@ export function watched<T>(call: () => T): { result: T; source: string | undefin
     [process, 'hrtime', 'process.hrtime'],
   ];
   const originals = spies.map(([owner, field]) => Reflect.get(owner, field) as object);
-  for (const [i, [owner, field, name]] of spies.entries())
-    Reflect.set(
-      owner,
-      field,
-      spied(name, originals[i]!, (args) => args.length === 0),
-    );
+  for (const [i, [owner, field, name]] of spies.entries()) Reflect.set(owner, field, spied(name, originals[i]!));
   try {
     const result = call();
-    return { result, source };
+    return { result, ...seen };
   } finally {
     for (const [i, [owner, field]] of spies.entries()) Reflect.set(owner, field, originals[i]);
   }
