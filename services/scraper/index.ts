@@ -5,6 +5,6 @@ import { Settings } from './settings.js';
 
 export default configurable(Settings, crawler);
 export { demo } from './net/scenario.js';
-export type { HtmlPage } from './reading/extractor.js';
+export type { ExtractorPage, HtmlItem, HtmlPage } from './reading/extracting/page.js';
 export { normalise } from './reading/normalise.js';
 export { crawler };

@@ -30,6 +30,13 @@ export const Settings = z.object({
   include: z.array(pattern).default([]),
   exclude: z.array(pattern).default([]),
   priorities: z.array(z.object({ pattern, priority: z.number().min(-1000).max(1000) })).default([]),
+  /** Whether traps are cut, and session ids are dropped from links. */
+  cutTraps: z.boolean().default(true),
+  canonical: z.boolean().default(false),
+  dropTracking: z.boolean().default(false),
+  dropParams: z
+    .array(z.string().regex(/^[^\s=&?#;,*]+\*?$/, "it must be one parameter's name, which may end in *"))
+    .default([]),
   maxDepth: z.number().int().nonnegative().default(1000),
   maxPages: z.number().int().positive().optional(),
   maxBodyBytes: z.number().int().positive().max(MAX_BODY_BYTES).default(MAX_BODY_BYTES),
@@ -67,6 +74,7 @@ export const Settings = z.object({
   direct: z.boolean().default(true),
 
   fields: z.array(z.string()).default([]),
+  item: z.string().optional(),
   extractor: z.string().optional(),
   /** Whether answers are stored whole, as WARC needs them. */
   keepBodies: z.boolean().default(false),

@@ -17,6 +17,10 @@ export function crawlFlags(): Option[] {
       option('--max-bytes <size>', 'the largest page (default and most: 8MiB)', size),
       option('--max-time <duration>', 'stop after this long; the crawl can be resumed', duration),
       option('--no-sitemaps', 'leave out the sitemaps that robots.txt lists'),
+      option('--no-cut-traps', 'follow links that look endless, and keep their session ids'),
+      option('--canonical', "follow rel=canonical, and note the pages that are another's duplicate"),
+      option('--drop-tracking', 'drop well-known tracking parameters, such as utm_source, from links'),
+      repeatable('--drop-param <name>', 'drop this parameter from links; it may end in *'),
       option('--allow-private', 'also crawl loopback and private addresses'),
     ),
     ...group(
@@ -49,6 +53,7 @@ export function crawlFlags(): Option[] {
       option('--format <format>', "if not by the file's ending").choices(['jsonl', 'csv', 'warc', 'warc.gz']),
       option('--failures <file>', 'the failed URLs alone, with their reasons'),
       repeatable('--field <name=selector>', "an element's text, selector@attribute, or name[]= for all matches"),
+      option('--item <selector>', 'each element that matches is an item, within which the fields are read'),
       option('--extractor <file>', 'a module whose default export makes data of a page, and whose `schema` checks it'),
     ),
   ];

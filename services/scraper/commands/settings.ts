@@ -17,6 +17,7 @@ const FLAGS = {
     maxBodyBytes: 'maxBytes',
     headers: 'header',
     fields: 'field',
+    dropParams: 'dropParam',
     priorities: 'priority',
   },
 } as Readonly<Record<string, string | undefined>>;

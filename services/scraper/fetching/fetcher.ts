@@ -9,7 +9,7 @@ import type { Response } from './exchange.js';
 import type { HttpClient } from './http-client.js';
 import { type Blame, blameFor, isForwarded } from './proxies.js';
 
-const HEADERS_READ = ['x-robots-tag', 'etag', 'last-modified'];
+const HEADERS_READ = ['x-robots-tag', 'etag', 'last-modified', 'refresh'];
 const COOKIE_HEADERS = new Set(['set-cookie', 'set-cookie2']);
 const ACCEPT = { page: 'text/html,*/*;q=0.5', sitemap: 'application/xml,*/*;q=0.5', robots: 'text/plain,*/*;q=0.5' };
 const FORBIDDEN = 403;

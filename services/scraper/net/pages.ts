@@ -24,7 +24,7 @@ export const pagesOf = (settings: Settings, scope: Scope, extractor: Extractor, 
   subnet('pages', () => contents(settings, scope, extractor, frontier), PLAIN_NAMES);
 
 function contents(settings: Settings, scope: Scope, extractor: Extractor, frontier: Frontier) {
-  const { userAgent, timeoutMs, recrawlMs, offer, maxDepth } = settings;
+  const { userAgent, canonical, timeoutMs, recrawlMs, offer, maxDepth } = settings;
   const { seen, requests, repeats, sitemaps, cooling } = frontier;
   const answers = place('raw_html', Answered, STAGE);
   const parsed = place('parsed', Page, STAGE);
@@ -37,7 +37,7 @@ function contents(settings: Settings, scope: Scope, extractor: Extractor, fronti
     .guard('it is no redirect', ({ raw }) => raw.answer.location === null)
     .effect(
       async ({ raw: { url, answer, carried } }) => ({
-        content: readPage(url, answer, userAgent),
+        content: readPage(url, answer, userAgent, canonical),
         extracted: await extractor.extract(url, answer, carried),
       }),
       { concurrency: PARSE_CONCURRENCY, timeout: timeoutMs },

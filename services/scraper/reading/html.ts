@@ -1,14 +1,17 @@
 /** Reads a page's title and links. */
 import type { Frozen } from 'petrimesh';
 import type { Answer } from '../net/colours.js';
-import { decode, parseMarkup } from './markup.js';
+import { decode, parseMarkup, queryEncoder } from './markup.js';
 import { normalise } from './normalise.js';
+import { type Refresh, refreshOf } from './refresh.js';
 import { productOf } from './robots.js';
 
 /** With these, a page's tokens stay within the limits on a token's size and a firing's. */
 export const MAX_LINKS = 50_000;
 const MAX_LINK_BYTES = 4 * 2 ** 20;
 const MAX_TITLE_LENGTH = 1000;
+/** A page that sends its reader on within this time has moved. A later refresh is an ordinary link. */
+const MAX_MOVED_SECONDS = 10;
 
 /** Not the `none` of `max-image-preview: none`. */
 const NOFOLLOW = /\bnofollow\b|(^|,)\s*none\s*(,|$)/i;
@@ -27,13 +30,17 @@ export interface Content {
   /** Those that the page lets a crawler follow. */
   readonly follow: string[];
   readonly redirect: boolean;
+  /** Where a prompt refresh leads. It is among the links too. */
+  readonly movedTo?: string;
+  /** What `rel=canonical` names, if that was asked for and is another URL. It is the first of the links too. */
+  readonly canonical?: string;
 }
 
 export function isHtml(contentType: string | null): boolean {
   return /^\s*(text\/html|application\/xhtml\+xml|$)/i.test(contentType ?? '');
 }
 
-export function readPage(url: string, answer: Frozen<Answer>, userAgent: string): Content {
+export function readPage(url: string, answer: Frozen<Answer>, userAgent: string, canonicals = false): Content {
   const { body, contentType, location, headers } = answer;
   if (location !== null) {
     const links = resolveAll([location], url);
@@ -46,35 +53,71 @@ export function readPage(url: string, answer: Frozen<Answer>, userAgent: string)
   let base: string | undefined;
   let title: string | undefined;
   let inTitle = false;
+  let inNoscript = false;
+  let canonicalHref: string | undefined;
+  let refresh: (Refresh & { readonly inNoscript: boolean }) | undefined;
+  const encodeQuery = queryEncoder(body, contentType);
   parseMarkup(isHtml(contentType) ? decode(body, contentType) : '', {
     onopentag(name, attributes) {
       if (name === 'base') base ??= attributes.href;
       inTitle = name === 'title' && title === undefined;
+      if (name === 'noscript') inNoscript = true;
+      if (name === 'meta' && !refresh && attributes['http-equiv']?.toLowerCase() === 'refresh') {
+        const found = refreshOf(attributes.content ?? '');
+        refresh = found && { ...found, inNoscript };
+      }
+      if (canonicals && name === 'link' && /(^|\s)canonical(\s|$)/i.test(attributes.rel ?? ''))
+        canonicalHref ??= attributes.href;
       const isNeighbour = name === 'link' && /\b(next|prev)\b/i.test(attributes.rel ?? '');
       const attribute = isNeighbour ? 'href' : LINK_ATTRIBUTES.get(name);
       const href = attribute && attributes[attribute];
       const meant = name === 'meta' && ['robots', product].includes(attributes.name?.toLowerCase() ?? '');
       nofollow ||= meant && NOFOLLOW.test(attributes.content ?? '');
       if (!href) return;
-      const target = href.includes('#') ? href.slice(0, href.indexOf('#')) : href;
+      const target = encodeQuery(href.includes('#') ? href.slice(0, href.indexOf('#')) : href);
       hrefs.add(target);
       if (!/(^|[\s,])nofollow([\s,]|$)/i.test(attributes.rel ?? '')) followed.add(target);
     },
     ontext(text) {
       if (inTitle) title = (title ?? '') + text;
     },
-    onclosetag() {
+    onclosetag(name) {
+      if (inNoscript && name === 'noscript') inNoscript = false;
       inTitle = false;
     },
   });
   const from = (base && normalise(base, url)) || url;
   const links = resolveAll(hrefs, from);
-  return {
+  const content = {
     title: title?.replace(/\s+/g, ' ').trim().slice(0, MAX_TITLE_LENGTH).toWellFormed() ?? null,
     links,
     follow: nofollow ? [] : followed.size === hrefs.size ? links : resolveAll(followed, from),
     redirect: false,
   };
+  const header = headers.find(([name]) => name === 'refresh');
+  if (!header && !refresh && !canonicalHref) return content;
+
+  const other = (href: string | undefined, against: string) => {
+    const target = href ? normalise(encodeQuery(href), against) : undefined;
+    return target === url ? undefined : target;
+  };
+  const sent = header && refreshOf(header[1]);
+  const next = sent ? other(sent.href, url) : other(refresh?.href, from);
+  // In `noscript` it mostly leads to advice on browsers, which is not where the page has gone.
+  const seconds = sent?.seconds ?? (refresh && !refresh.inNoscript ? refresh.seconds : Infinity);
+  const canonical = other(canonicalHref, from);
+  return {
+    ...content,
+    links: withFirst([canonical, next], links),
+    // A browser obeys a refresh as it does a redirect, so `nofollow` does not apply to it.
+    follow: withFirst([nofollow ? undefined : canonical, next], content.follow),
+    ...(next && seconds <= MAX_MOVED_SECONDS && { movedTo: next }),
+    ...(canonical && { canonical }),
+  };
+}
+
+function withFirst(first: readonly (string | undefined)[], links: readonly string[]): string[] {
+  return [...new Set([...first.filter((url) => url !== undefined), ...links])].slice(0, MAX_LINKS);
 }
 
 /** An X-Robots-Tag may begin with the name of the one crawler that it is for. */

@@ -4,13 +4,16 @@ import { getDomain } from 'tldts';
 import type { Candidate, Link } from '../net/colours.js';
 import type { Settings } from '../settings.js';
 import type { Content } from './html.js';
+import { parameterDropper } from './parameters.js';
+import { streaksFrom, trapOf } from './traps.js';
 
 export const MAX_REDIRECTS = 10;
 const MAX_RECENT_SITES = 4096;
 /** One step of priority outweighs any depth. */
 const PRIORITY_WEIGHT = 1e6;
+const DUPLICATE = 'A duplicate: its canonical URL is its first link';
 
-type From = Pick<Link, 'url' | 'depth' | 'redirects'>;
+type From = Pick<Link, 'url' | 'depth' | 'redirects' | 'streak'>;
 
 export interface Followed {
   readonly links: Link[];
@@ -41,8 +44,10 @@ export class Scope {
   private readonly exclude: readonly RegExp[];
   private readonly priorities: readonly (readonly [RegExp, number])[];
   private readonly recentSites = new Map<string, string>();
+  private readonly dropParameters: (url: string) => string;
 
   constructor(private readonly settings: Settings) {
+    this.dropParameters = parameterDropper(settings);
     this.sites = new Set(settings.sites);
     this.include = settings.include.map((text) => new RegExp(text));
     this.exclude = settings.exclude.map((text) => new RegExp(text));
@@ -67,19 +72,16 @@ export class Scope {
     };
   }
 
-  /** Why the URL is not to be fetched, if it is in a trap. */
-  trapOf(_: Frozen<Candidate>): string | undefined {
-    return undefined;
+  /** Why the URL is not to be fetched, if it is in a trap. A seed never is, nor where its redirects lead. */
+  trapOf(candidate: Frozen<Candidate>, now = Date.now()): string | undefined {
+    const { kind, depth } = candidate;
+    return this.settings.cutTraps && kind === 'page' && depth > 0 ? trapOf(candidate, now) : undefined;
   }
 
   /** A redirect is a link like any other, so its request waits for its own domain's turn. */
-  follow(from: From, { redirect, follow }: Content): Followed {
-    const { maxDepth } = this.settings;
-    if (!redirect) {
-      const urls = this.pages(from, follow);
-      if (from.depth < maxDepth || urls.length === 0) return { links: urls.map((url) => linkTo(url, from.depth + 1)) };
-      return { links: [], note: `Its links are beyond the depth limit of ${maxDepth}` };
-    }
+  follow(from: From, content: Content): Followed {
+    const { redirect, follow } = content;
+    if (!redirect) return this.followLinks(from, content);
     if (from.redirects >= MAX_REDIRECTS) return { links: [], error: `More than ${MAX_REDIRECTS} redirects` };
     if (follow[0] === from.url) return { links: [], error: 'It redirects to itself, perhaps to test for cookies' };
     // A seed's redirect is followed even to another site, since the site may have moved.
@@ -89,7 +91,7 @@ export class Scope {
 
   /** Pages that a sitemap lists. They count as one link away from a seed. */
   pagesListed(from: From, urls: readonly string[]): Link[] {
-    return this.pages(from, urls).map((url) => linkTo(url, 1));
+    return this.pages(from, urls.map(this.dropParameters)).map((url) => linkTo(url, 1));
   }
 
   /** Indexes of indexes are bounded as a chain of redirects is. */
@@ -102,6 +104,28 @@ export class Scope {
   /** Checked again before a fetch, since the link may have been found in an earlier run with other settings. */
   excludes({ kind, url, depth, redirects }: Pick<Candidate, 'kind' | keyof From>): boolean {
     return kind === 'page' && depth + redirects > 0 && this.isExcluded(url);
+  }
+
+  /** Parameters are dropped from links but not from redirects: a site that insists on one redirects to it. */
+  private followLinks(from: From, { follow, movedTo, canonical }: Content): Followed {
+    const { maxDepth, cutTraps } = this.settings;
+    // A seed's refresh is followed as its redirect would be, even to another site.
+    const hasMoved = movedTo !== undefined && from.depth === 0 && from.redirects < MAX_REDIRECTS;
+    const moved = hasMoved && !this.isExcluded(movedTo) ? [linkTo(movedTo, 0, from.redirects + 1)] : [];
+    const others = hasMoved ? follow.filter((url) => url !== movedTo) : follow;
+    const urls = this.pages(from, others.map(this.dropParameters));
+    if (from.depth >= maxDepth && urls.length > 0)
+      return { links: moved, note: `Its links are beyond the depth limit of ${maxDepth}` };
+    const streakOf = cutTraps ? streaksFrom(from, urls) : undefined;
+    const links = moved;
+    for (const url of urls) {
+      const link = linkTo(url, from.depth + 1);
+      const streak = streakOf?.(url);
+      if (streak) link.streak = streak;
+      links.push(link);
+    }
+    const isDuplicate = canonical !== undefined && this.dropParameters(canonical) !== from.url;
+    return isDuplicate ? { links, note: DUPLICATE } : { links };
   }
 
   private pages(from: From, urls: readonly string[]): string[] {
