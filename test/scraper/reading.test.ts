@@ -73,3 +73,37 @@ test('private addresses are known by their text, and by what a stand-in resolver
   }
   expect(errors).toEqual([expect.stringMatching(/a.test is a private address/), undefined]);
 });
+
+describe('an untidy page', () => {
+  const read = (text, contentType = 'text/html', headers = []) =>
+    readPage('http://a.test/x/', { body: Buffer.from(text, 'latin1'), contentType, location: null, headers }, 'bot');
+  const late = `<!--${'x'.repeat(1500)}--><meta charset="windows-1251">`;
+
+  test('may declare its charset late, unless a header has', () => {
+    const page = `${late}<title>\xcc\xe8\xf0</title>`;
+    expect([read(page).title, read(page, 'text/html; charset=latin1').title]).toEqual(['Мир', 'Ìèð']);
+  });
+
+  test.each([
+    ['windows-1252', '<a href="/caf\xe9?q=caf\xe9#\xe9">', '/caf%C3%A9?q=caf%E9'],
+    ['windows-1252', '<a href="/?q=&#1052;">', '/?q=%26%231052%3B'],
+    ['shift_jis', '<a href="/?q=\x93\xfa">', '/?q=%93%FA'],
+    ['utf-8', '<a href="/?q=&eacute;">', '/?q=%C3%A9'],
+    ['unknown', `${late}<a href="/?q=&#1052;">`, '/?q=%CC'],
+  ])('in %s has its queries in that charset (%#)', (charset, page, path) => {
+    expect(read(page, `text/html; charset=${charset}`).links).toEqual([`http://a.test${path}`]);
+  });
+
+  test.each([
+    ['0; url=/home', ['http://a.test/home']],
+    [" 5 , URL = 'b c'junk", ['http://a.test/x/b%20c']],
+    ['.5;next', ['http://a.test/x/next']],
+    ['30', []],
+    ['0; url=./', []],
+    ['soon; url=/home', []],
+    ['0; url=javascript:go()', []],
+  ])('may refresh with %j', (content, follow) => {
+    expect(read(`<meta http-equiv=Refresh content="${content}">`).follow).toEqual(follow);
+    expect(read('', 'text/plain', [['refresh', content]]).follow).toEqual(follow);
+  });
+});
