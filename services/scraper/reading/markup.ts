@@ -10,6 +10,7 @@ const MAX_DEPTH = 256;
 /** A declaration of the encoding belongs in the first 1024 bytes, but a browser also obeys a later one. */
 const EARLY_BYTES = 1024;
 const LATE_BYTES = 2 ** 20;
+const HAS_NON_ASCII = /[\u0080-\uffff]/;
 const NOT_ASCII = /[\u0080-\uffff]+/g;
 /** What the URL standard escapes in a query. The bytes of a multi-byte character may be among them. */
 const QUERY_ESCAPES = ` "#'<>`;
@@ -62,13 +63,11 @@ export function queryEncoder(body: Uint8Array, contentType: string | null): (hre
   };
   return (href) => {
     const start = href.indexOf('?');
-    if (start < 0) return href;
+    if (start < 0 || !HAS_NON_ASCII.test(href)) return href;
     const hash = href.indexOf('#');
     const end = hash < 0 ? href.length : hash;
     if (end < start) return href;
-    const query = href.slice(start, end);
-    const encoded = query.replace(NOT_ASCII, encode);
-    return encoded === query ? href : href.slice(0, start) + encoded + href.slice(end);
+    return href.slice(0, start) + href.slice(start, end).replace(NOT_ASCII, encode) + href.slice(end);
   };
 }
 

@@ -1,9 +1,14 @@
 const MAX_URL_LENGTH = 8192;
+/** Most URLs have no password, fragment, escape or dot at the end of their host, and so need none of the steps below. */
+const PLAIN = /^https?:\/\/[^/@:%]*[^/@:%.](?::\d+)?\/[^#%]*$/;
 
 /** One spelling for each URL, or undefined for what is not a web page's address. */
 export function normalise(text: string, base?: string): string | undefined {
   const url = URL.parse(text, base);
-  if (!url || (url.protocol !== 'http:' && url.protocol !== 'https:')) return undefined;
+  if (!url) return undefined;
+  const written = url.href;
+  if (PLAIN.test(written)) return written.length <= MAX_URL_LENGTH ? written : undefined;
+  if (url.protocol !== 'http:' && url.protocol !== 'https:') return undefined;
   // A password in a link would end up in tokens and in the output.
   if (url.username || url.password) {
     url.username = '';

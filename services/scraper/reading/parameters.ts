@@ -2,12 +2,11 @@
 import type { Settings } from '../settings.js';
 
 /** These names mean a login session whatever their value. */
-const SESSION = /^(jsessionid|phpsessid|aspsessionid[a-z]*|cfid|cftoken|oscsid|zenid|sessid)=/i;
+const SESSION = '(?:jsessionid|phpsessid|aspsessionid[a-z]*|cfid|cftoken|oscsid|zenid|sessid)=';
 /** These may also number a story or a conference's session, so the value must look random too. */
-const PERHAPS_SESSION = /^(sid|session|session[_-]?id)=(?=[a-z]*\d)(?=\d*[a-z])[a-z\d]{16,}$/i;
+const PERHAPS_SESSION = '(?:sid|session|session[_-]?id)=(?=[a-z]*\\d)(?=\\d*[a-z])[a-z\\d]{16,}(?![^&;/?])';
 /** ASP.NET without cookies begins the path with a segment such as `(S(lit3py55t21z5v55vlm25s55))`. */
 const SESSION_SEGMENT = /\/\((?:[A-Z]\(\w+\))*S\([a-z\d]{24}\)(?:[A-Z]\([\w-]+\))*\)(?=\/)/;
-const HAS_PARAMETERS = /[?;(]/;
 
 const TRACKING =
   `utm_* gclid gclsrc gad_source gad_campaignid gbraid wbraid dclid srsltid _ga _gl fbclid igshid igsh msclkid
@@ -18,15 +17,17 @@ const TRACKING =
 export function parameterDropper({ cutTraps, dropTracking, dropParams }: Settings): (url: string) => string {
   const names = [...(dropTracking ? TRACKING : []), ...dropParams].map(patternOf);
   if (!cutTraps && names.length === 0) return (url) => url;
-  const named = names.length === 0 ? undefined : new RegExp(`^(${names.join('|')})(=|$)`, 'i');
-  const isKept = (pair: string) =>
-    !(cutTraps && (SESSION.test(pair) || PERHAPS_SESSION.test(pair))) && !named?.test(pair);
+  const parameter = [...(cutTraps ? [SESSION, PERHAPS_SESSION] : []), ...names].join('|');
+  const unwanted = new RegExp(`^(?:${parameter})`, 'i');
+  // Most URLs have nothing to drop, and this spares them being taken apart.
+  const suspect = new RegExp(`[?&;](?:${parameter})|/\\(`, 'i');
+  const isKept = (pair: string) => !unwanted.test(pair);
   // A parameter after a semicolon ends with its path segment.
   const keptAfterSemicolons = (text: string) =>
     text.replace(/;([^;/]*)/g, (whole, pair) => (isKept(pair) ? whole : ''));
 
   return (url) => {
-    if (!HAS_PARAMETERS.test(url)) return url;
+    if (!suspect.test(url)) return url;
     const start = url.indexOf('/', 'https://'.length);
     const mark = url.indexOf('?');
     const path = keptAfterSemicolons(url.slice(start, mark < 0 ? undefined : mark));
@@ -49,5 +50,5 @@ function patternOf(name: string): string {
   const stem = name.replace(/\*$/, '').toWellFormed();
   const spellings = new Set([stem, encodeURIComponent(stem)]);
   const literal = [...spellings].map((text) => text.replace(/[^\w%]/g, '\\$&')).join('|');
-  return `(?:${literal})${name.endsWith('*') ? '[^=]*' : ''}`;
+  return `(?:${literal})${name.endsWith('*') ? '' : '(?![^=&;/?])'}`;
 }

@@ -44,7 +44,7 @@ export function streaksFrom({ url: from, streak = 0 }: Step, urls: readonly stri
   const next = (sign: Sign) => Math.min(countOf(streak, sign) + 1, MAX_COUNT) << SHIFTS[sign];
   const path = pathOf(from);
   const folder = path.slice(0, path.lastIndexOf('/') + 1);
-  const isBelow = (url: string) => url.length > folder.length && url.startsWith(folder);
+  const isBelow = (url: string) => url.includes('/', folder.length) && url.startsWith(folder);
   // A page in `/a/` that links to `/a/a/` has the relative link that led to it. If that is a trap, so are its other
   // relative links, and they all count: otherwise ten of them could be followed in millions of orders.
   const repeats = urls.some((url) => isBelow(url) && repeatsEndOf(folder, url));
