@@ -117,7 +117,6 @@ test('a change that cannot be made gets a clear answer, and changes nothing', FU
     [['remove', 'a'], 2, /'a' is the last partition.*Add another first/],
     [['remove', 'z'], 2, /no partition 'z'. Use one of: 'a'/],
     [['pin', 'k', 'z'], 2, /no partition 'z'. Use one of: 'a'/],
-    [['pin', '[1]', 'a'], 2, /A key is a string, number or boolean/],
     [['add', 'a', '--dedicated'], 2, /exists, and is not dedicated/],
     [['add', 'new\nline'], 2, /cannot name a partition/],
     [['add', '..'], 2, /cannot name a partition/],

@@ -23,7 +23,7 @@ const Trail = z
     /** The URLs that have redirected to it, and whether one of them set a new cookie. */
     via: z.array(z.string()),
     gotCookie: z.literal(true),
-    /** How many links in a row, up to this one, have led to a URL of the same pattern. */
+    /** How the links that led to it have grown, by which a trap shows. See `reading/traps.ts`. */
     streak: z.number(),
   })
   .partial();

@@ -73,7 +73,7 @@ export class Scope {
   }
 
   /** Why the URL is not to be fetched, if it is in a trap. A seed never is, nor where its redirects lead. */
-  trapOf(candidate: Frozen<Candidate>, now = Date.now()): string | undefined {
+  trapOf(candidate: Frozen<Candidate>, now: number): string | undefined {
     const { kind, depth } = candidate;
     return this.settings.cutTraps && kind === 'page' && depth > 0 ? trapOf(candidate, now) : undefined;
   }
@@ -83,10 +83,9 @@ export class Scope {
     const { redirect, follow } = content;
     if (!redirect) return this.followLinks(from, content);
     if (from.redirects >= MAX_REDIRECTS) return { links: [], error: `More than ${MAX_REDIRECTS} redirects` };
-    if (follow[0] === from.url) return { links: [], error: 'It redirects to itself, perhaps to test for cookies' };
     // A seed's redirect is followed even to another site, since the site may have moved.
     const urls = from.depth === 0 ? follow.filter((url) => !this.isExcluded(url)) : this.pages(from, follow);
-    return { links: urls.map((url) => linkTo(url, from.depth, from.redirects + 1)) };
+    return { links: urls.map((url) => ({ ...linkTo(url, from.depth, from.redirects + 1), streak: from.streak })) };
   }
 
   /** Pages that a sitemap lists. They count as one link away from a seed. */
