@@ -1,5 +1,9 @@
-import { isUtf8 } from 'node:buffer';
 import { readFileSync, statSync } from 'node:fs';
+import { getEncoding } from 'encoding-sniffer/sniffer';
+
+/** Only a byte order mark is looked at, and no declaration as in HTML. */
+export const BY_BOM = { maxBytes: 3, defaultEncoding: 'utf-8' };
+const NOT_UTF8 = 'its encoding is not UTF-8. Save it as UTF-8';
 
 export function readText(file: string, maxBytes = 8 * 2 ** 20): string {
   const stats = statSync(file, { throwIfNoEntry: false });
@@ -10,7 +14,12 @@ export function readText(file: string, maxBytes = 8 * 2 ** 20): string {
 
 /** Decodes UTF-8, or UTF-16 with a byte order mark. Other encodings are refused, since a wrong guess would garble names. */
 export function textOf(bytes: Buffer): string {
-  const encoding = { fffe: 'utf-16le', feff: 'utf-16be' }[bytes.toString('hex', 0, 2)];
-  if (!encoding && (!isUtf8(bytes) || bytes.includes(0))) throw new Error('its encoding is not UTF-8');
-  return new TextDecoder(encoding).decode(bytes);
+  let text: string;
+  try {
+    text = new TextDecoder(getEncoding(bytes, BY_BOM), { fatal: true }).decode(bytes);
+  } catch {
+    throw new Error(NOT_UTF8);
+  }
+  if (text.includes('\0')) throw new Error(NOT_UTF8);
+  return text;
 }

@@ -83,7 +83,7 @@ function parse(file: string): { data: unknown; refuse(path: Path, problem: strin
   try {
     const text = readText(file);
     // Every value stays text, so that an argument such as 1.10 or no reaches its command as it was written.
-    const document = parseDocument(text, { schema: 'failsafe', lineCounter, prettyErrors: false });
+    const document = parseDocument(text, { schema: 'failsafe', merge: true, lineCounter, prettyErrors: false });
     const [flaw] = [...document.errors, ...document.warnings];
     if (flaw) refuseAt(flaw.pos[0], `${flaw.message.replace(/; please use.*/, '')}. Correct the JSON or YAML`);
     visit(document, {

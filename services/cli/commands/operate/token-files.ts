@@ -1,7 +1,7 @@
 /** Tokens as people save them: a JSON list or object, JSON Lines, or CSV with a row of headings. */
 import { parse } from 'csv-parse/sync';
 import { textOf } from '../../../../libs/files/text.js';
-import { quoted } from '../../../../libs/net/checks.js';
+import { isRecord, quoted } from '../../../../libs/net/checks.js';
 import { messageOf, PetrimeshError } from '../../../../libs/net/errors.js';
 import { inexactNumberIn, jsonOrText } from '../../../../libs/net/tokens/json.js';
 import type { FieldShape } from '../../../../libs/net/tokens/shape.js';
@@ -34,20 +34,36 @@ export function readTokens(name: string, bytes: Buffer, fields: readonly FieldSh
 function readJson(text: string): Read {
   const whole = jsonOrText(text);
   if (whole !== text) {
-    checkNumbers(text, (at) => `a number in line ${text.slice(0, at).split(/\r\n|\r|\n/).length}`);
+    checkNumbers(text, (at) => `a number in line ${lineAt(text, at)}`);
     return { tokens: [whole].flat(), lines: [] };
   }
   const lines = text
     .split(/\r\n|\r|\n/)
     .flatMap((line, i) => (line.trim() ? { line, number: i + 1, token: jsonOrText(line) } : []));
   const wrong = lines.find(({ line, token }) => token === line);
-  // The parser's own message would quote the text, which may hold a secret.
-  if (wrong)
-    throw new Error(
-      wrong === lines[0] ? 'it is neither JSON nor one JSON value a line' : `line ${wrong.number} is not JSON`,
-    );
+  if (wrong) {
+    // A broken first line is one of JSON Lines if the last line is a whole object. Else the file is one broken value.
+    const last = lines.at(-1);
+    const isLines = wrong !== lines[0] || wrong === last || (isRecord(last?.token) && !/^\s*\[/.test(text));
+    throw new Error(isLines ? `line ${wrong.number} is not JSON` : flawIn(text, wrong.number));
+  }
   for (const { line, number } of lines) checkNumbers(line, () => `a number in line ${number}`);
   return { tokens: lines.map(({ token }) => token), lines: lines.map(({ number }) => number) };
+}
+
+/** The parser's own message is not shown, since it quotes the text, which may hold a secret. */
+function flawIn(text: string, firstLine: number): string {
+  try {
+    JSON.parse(text);
+  } catch (error) {
+    const at = / JSON at position (\d+)/.exec(messageOf(error))?.[1];
+    if (at) return `its JSON is broken in line ${lineAt(text, Number(at))}`;
+  }
+  return `it is not JSON as a whole, and neither is line ${firstLine} by itself. Look for a stray comma or a missing bracket`;
+}
+
+function lineAt(text: string, at: number): number {
+  return text.slice(0, at).split(/\r\n|\r|\n/).length;
 }
 
 function checkNumbers(json: string, nameOf: (at: number) => string): void {
@@ -128,6 +144,12 @@ function cellFor(field: FieldShape, cell: string, line: number, delimiter: strin
       `the point of '${name}' in line ${line} may mark thousands. Leave it out, or add a 0 to the decimals`,
     );
   if (!types || typeof value !== 'string') return value;
+  if (allows('number') && /^\s*-?\d+,\d+\s*$/.test(cell)) {
+    if (!/^\s*-?[1-9]\d{0,2},\d{3}\s*$/.test(cell)) return cellFor(field, cell.replace(',', '.'), line, ',');
+    throw new Error(
+      `the comma of '${name}' in line ${line} may mark thousands or decimals. Leave it out, or add a 0 to the decimals`,
+    );
+  }
   const wanted = types.filter((each) => each !== 'null').join(' or ');
   throw new Error(`'${name}' in line ${line} is no ${wanted}${allows('number') ? ' such as 1234.5' : ' in JSON'}`);
 }

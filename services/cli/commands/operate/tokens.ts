@@ -13,6 +13,7 @@ import { print, Remote, type RemoteFlags, retryBriefly, warnOfMissing } from '..
 import { brief, columns, counted } from '../../../command/text.js';
 import type { Outline } from '../../../gateway/outline.js';
 import { type Format, readTokens } from './token-files.js';
+import { unknownFields } from './unknown-fields.js';
 
 interface Filter extends RemoteFlags {
   readonly key?: string;
@@ -34,7 +35,15 @@ export async function put(
   const bytes = fromStdin ? await buffer(process.stdin) : readInput(file);
   const remote = await Remote.open(flags);
   const { places } = await remote.call<Outline>('GET', '');
-  const { tokens, lines } = readTokens(name, bytes, places.find((each) => each.name === place)?.fields ?? null, format);
+  const { fields = null, schema } = places.find((each) => each.name === place) ?? {};
+  const { tokens, lines } = readTokens(name, bytes, fields, format);
+  // Only a warning, since a colour may read a field that is not in the tokens that it gives.
+  for (const [field, i] of unknownFields(tokens, schema ?? {})) {
+    const where = lines[i] ? `line ${lines[i]}` : `token ${i + 1}`;
+    console.error(
+      `${name}, ${where}: the colour of '${place}' has no field ${JSON.stringify(field.slice(0, 100))}, and does not keep it. Check its spelling.`,
+    );
+  }
   const key = given ?? (await newKey(remote));
   try {
     const done = await retryBriefly(() =>
