@@ -1,6 +1,7 @@
 /** Files that a command is told to read or write. */
 import { accessSync, constants, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { dirname, resolve } from 'node:path';
+import { isSameFile } from '../../libs/files/paths.js';
 import { messageOf, PetrimeshError } from '../../libs/net/errors.js';
 
 const MAX_BYTES = 256 * 2 ** 20;
@@ -17,7 +18,7 @@ export function outputTo(file: string, source: string): (text: string) => void {
   attempt('write', file, () => {
     const existing = statSync(file, { throwIfNoEntry: false });
     if (existing?.isDirectory()) throw new Error('it is a folder');
-    if (resolve(file) === resolve(source)) throw new Error("it is the net's own file");
+    if (isSameFile(file, source)) throw new Error("it is the net's own file");
     accessSync(existing ? file : dirname(resolve(file)), constants.W_OK);
   });
   return (text) => attempt('write', file, () => writeFileSync(file, text));

@@ -3,11 +3,29 @@ import { createWriteStream } from 'node:fs';
 import { access, constants, realpath, rename, rm, stat } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import { pipeline } from 'node:stream/promises';
+import { isPipeOrDevice, isWithin } from '../../libs/files/paths.js';
 import { isPetrimeshError, messageOf, PetrimeshError } from '../../libs/net/errors.js';
 
+/** The files and folders that a command reads, by what a message calls them. */
+export type Inputs = Readonly<Record<string, string | readonly string[] | undefined>>;
+
+type PathFlag = 'data' | 'tlsCert' | 'tlsKey' | 'natsCreds' | 'natsCa' | 'natsCert' | 'natsKey';
+
+/** Those that the flags for a store and for listening name. */
+export function inputsOf(flags: { readonly [name in PathFlag]?: string | undefined }): Inputs {
+  const { data, tlsCert, tlsKey, natsCreds, natsCa, natsCert, natsKey } = flags;
+  const credentials = [tlsCert, tlsKey, natsCreds, natsCa, natsCert, natsKey].flatMap((file) => file ?? []);
+  return { 'the data folder': data, 'the credentials file': credentials };
+}
+
 /** So that a wrong path is found before the work, not after it. */
-export async function checkOutput(out: string): Promise<void> {
+export async function checkOutput(out: string, inputs: Inputs = {}): Promise<void> {
   if (out === '-') return;
+  for (const [name, paths] of isPipeOrDevice(out) ? [] : Object.entries(inputs)) {
+    const path = [paths ?? []].flat().find((each) => isWithin(out, each) || isWithin(partialOf(out), each));
+    if (path !== undefined)
+      throw new PetrimeshError('input', `Writing ${out} would change ${name} ${path}. Write to another path.`);
+  }
   const isFolder = (await stat(out).catch(() => undefined))?.isDirectory();
   const writable = await access(dirname(out), constants.W_OK).then(
     () => true,
@@ -30,8 +48,12 @@ export async function writeOutput(
   else await replace(await realpath(out).catch(() => out), content, mode);
 }
 
+function partialOf(file: string): string {
+  return `${file}.partial`;
+}
+
 async function replace(file: string, lines: AsyncIterable<string | Uint8Array>, mode: number): Promise<void> {
-  const partial = `${file}.partial`;
+  const partial = partialOf(file);
   try {
     await pipeline(lines, createWriteStream(partial, { flush: true, mode }));
     await rename(partial, file);

@@ -4,7 +4,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { isPetrimeshError } from '../../libs/net/errors.js';
 import type { Session } from './session.js';
 
-export const TOKENS_PER_PUT = 2000;
+const TOKENS_PER_PUT = 2000;
 const RETRY_MS = 200;
 
 /** Retries transient errors until the user stops the command or the net ends. */

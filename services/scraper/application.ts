@@ -3,7 +3,7 @@
 import { type Command, Option } from 'commander';
 import type { Application } from '../command/applications.js';
 import { addCommand, flag, flags, wholeNumber } from '../command/flags.js';
-import { crawlFlags } from './commands/flags.js';
+import { crawlFlags, extractFlags } from './commands/flags.js';
 
 export const crawlerApplication: Application = {
   name: 'crawler',
@@ -16,6 +16,12 @@ function addCommands(root: Command): void {
     ...crawlFlags(),
     ...flags.session(),
   ]).action(async (urls, given) => (await import('./commands/crawl.js')).crawlCommand(urls, given));
+
+  addCommand(root, 'extract <archives...>', 'extract data from the pages in WARC files, with no request', [
+    ...extractFlags(),
+    ...flags.common(),
+    flags.json(),
+  ]).action(async (files, given) => (await import('./commands/extract.js')).extract(files, given));
 
   addCommand(root, 'demo', 'crawl a small bundled web on three partitions', flags.session()).action(async (given) =>
     (await import('./commands/demo.js')).demo(given),

@@ -42,7 +42,8 @@ async function crawlTo(name, ...args) {
 test('CSV has a row for each page and a column for each field, and no cell is a formula', async () => {
   const web = await shop();
   const out = await crawlTo('pages.CSV', web.origin, '--field', 'name=h1', '--field', 'sizes[]=i@data-n');
-  const rows = parse(readFileSync(out), { columns: true });
+  const rows = parse(readFileSync(out), { columns: true, bom: true });
+  expect(readFileSync(out, 'utf8')).toMatch(/^\ufeffurl,/);
   expect(rows).toHaveLength(4);
   expect(rows[0]).toMatchObject({ title: `'=1+1, "café"`, 'data.name': 'A lamp', 'data.sizes': '["1","2"]' });
 });

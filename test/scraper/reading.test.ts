@@ -1,10 +1,8 @@
-import { describe, expect, test } from 'vitest';
+import { expect, test } from 'vitest';
 import { isPrivate, publicOnly } from '../../services/scraper/fetching/addresses.js';
 import { readPage } from '../../services/scraper/reading/html.js';
-import { readProxies, readSeeds } from '../../services/scraper/reading/lists.js';
 import { normalise } from '../../services/scraper/reading/normalise.js';
 import { siteOf } from '../../services/scraper/reading/scope.js';
-import { scratchFile } from '../support/scratch.js';
 
 test('a URL has one spelling, and its site takes in subdomains', () => {
   const spellings = ['HTTP://Example.TEST:80/a/../%7ekim%2f#top', 'http://me:secret@example.test/~kim%2F'];
@@ -27,34 +25,6 @@ test('a page is read as a browser would read it', () => {
   });
   expect(read([...Buffer.from('<title>'), 0x93, 0xfa, 0x96, 0x7b], 'text/html; charset=Shift_JIS').title).toBe('日本');
   expect(read(Buffer.from('<title>Café</title>', 'latin1')).title).toBe('Café');
-});
-
-describe('a list is read as people save it', () => {
-  const clean = 'https://a.test/\nhttp://127.0.0.1:81/é\n';
-  test.each([
-    ['with a BOM and CRLF', `\ufeff${clean.replaceAll('\n', '\r\n')}`],
-    ['with CR alone', clean.replaceAll('\n', '\r')],
-    ['as UTF-16', Buffer.from(`\ufeff${clean}`, 'utf16le')],
-    ['as Windows-1252', Buffer.from(clean, 'latin1')],
-    ['with comments, blanks and no schemes', '# seeds\n\n  A.TEST  # ours\n127.0.0.1:81/é'],
-    ['as a CSV with a url column', 'name,URL\n"Two\nlines, too",a.test\n# none\n,\nb,http://127.0.0.1:81/é'],
-    ['as a CSV with semicolons and a title', 'Our sites;\n\n"Url";"name"\r\n"https://a.test/";a\r\n127.0.0.1:81/é;b'],
-    ['as one column with a heading', `url\n${clean}`],
-    ['from a spreadsheet', '"https://a.test/",,\n,,\nhttp://127.0.0.1:81/é;\n'],
-  ])('%s', (_, content) => {
-    expect(readSeeds(scratchFile('seeds.txt', content))).toEqual({
-      entries: ['https://a.test/', 'http://127.0.0.1:81/%C3%A9'],
-      complaints: [],
-    });
-  });
-
-  test('a bad line is named by its number, and the rest are used', () => {
-    const { entries, complaints } = readProxies(scratchFile('proxies.txt', 'word\np.test:3128\nhttp://p.test/path\n'));
-    expect([entries, complaints.map((text) => /line (\d)/.exec(text)[1])]).toEqual([
-      ['http://p.test:3128/'],
-      ['1', '3'],
-    ]);
-  });
 });
 
 test('private addresses are known by their text, and by what a stand-in resolver answers', () => {

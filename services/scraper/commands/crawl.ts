@@ -2,14 +2,14 @@
 
 import { existsSync, mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
-import { join, resolve } from 'node:path';
+import { join } from 'node:path';
 import type { Logger } from 'pino';
 import { PetrimeshError } from '../../../libs/net/errors.js';
 import { modelOf } from '../../../libs/net/net.js';
 import { EXIT, exitStatusOf, stopSignal } from '../../command/exit.js';
 import { newLogger } from '../../command/logger.js';
-import { checkOutput, writeOutput } from '../../command/output.js';
-import { putInBatches, retryUntilStopped, TOKENS_PER_PUT } from '../../command/retry.js';
+import { writeOutput } from '../../command/output.js';
+import { putInBatches, retryUntilStopped } from '../../command/retry.js';
 import { type Session, showIncidents, withSession } from '../../command/session.js';
 import { namesStore } from '../../worker/shared-store.js';
 import { HttpClient } from '../fetching/http-client.js';
@@ -17,9 +17,10 @@ import { DIRECT, type Page, type ProxySlot } from '../net/colours.js';
 import { crawler } from '../net/net.js';
 import * as places from '../net/places.js';
 import { Extractor } from '../reading/extractor.js';
-import { type Format, formatOf, WRITERS } from './formats.js';
+import { checkOutputs, type Format, formatOf, textFor } from './formats.js';
 import { latestPages } from './output.js';
-import { type CrawlFlags, policiesOf, seedsOf, settingsOf } from './settings.js';
+import { feedSeeds, seedsOf } from './seeds.js';
+import { type CrawlFlags, policiesOf, settingsOf } from './settings.js';
 import { hasFailed, Tally } from './summary.js';
 import { type Ending, watch } from './watch.js';
 
@@ -33,14 +34,12 @@ export async function crawl(
   log: Logger,
   signal: AbortSignal,
 ): Promise<void> {
-  const seeds = seedsOf(urls, flags, log);
   const policies = policiesOf(flags);
   const format = formatOf(flags.out, flags.format);
-  const settings = settingsOf(flags, seeds, format.startsWith('warc'), log);
   const failures = flags.failures === undefined ? undefined : ([flags.failures, formatOf(flags.failures)] as const);
-  for (const out of [flags.out, flags.failures ?? '-']) await checkOutput(out);
-  if (flags.failures !== undefined && resolve(flags.failures) === resolve(flags.out))
-    throw new PetrimeshError('input', '--out and --failures name the same file. Give each its own.');
+  await checkOutputs(flags);
+  const seeds = await seedsOf(urls, flags, log, signal);
+  const settings = settingsOf(flags, seeds.sites, format.startsWith('warc'), log);
   if (flags.retryFailed && !namesStore(flags) && !(flags.data && existsSync(flags.data))) {
     throw new PetrimeshError('input', '--retry-failed needs the earlier crawl. Give its --data.');
   }
@@ -61,9 +60,14 @@ export async function crawl(
       await putInBatches(session, places.policies, policies);
       if (flags.retryFailed)
         await putInBatches(session, places.retries, await retryUntilStopped(session, () => failedUrls(session)));
-      const end = await watch(session, (signal) => feedSeeds({ ...session, signal }, seeds), settings, flags.maxTime);
+      const end = await watch(
+        session,
+        (signal) => feedSeeds({ ...session, signal }, seeds, data),
+        settings,
+        flags.maxTime,
+      );
       const write = (out: string, as: Format, only: (page: Page) => boolean) => {
-        const attempt = () => writePages(session, out, (pages) => WRITERS[as](pages, settings), only);
+        const attempt = () => writePages(session, out, (pages) => textFor(out, as, pages, settings), only);
         // What has gone to stdout cannot be written afresh.
         return out === '-' ? attempt() : retryUntilStopped(session, attempt);
       };
@@ -80,15 +84,6 @@ export async function crawl(
     if (!flags.data && unfinished && !namesStore(flags))
       log.info({}, `To go on, run the same command with --data ${data}`);
     else if (!flags.data) rmSync(data, { recursive: true, force: true });
-  }
-}
-
-/** Empties `seeds` as it puts them, since the list may take as much memory as the marking. */
-async function feedSeeds(session: Session, seeds: string[]): Promise<void> {
-  for (seeds.reverse(); seeds.length > 0; ) {
-    session.signal.throwIfAborted();
-    const some = seeds.splice(-TOKENS_PER_PUT).map((url) => ({ url }));
-    await putInBatches(session, places.seeds, some.reverse());
   }
 }
 

@@ -5,6 +5,22 @@ const option = (spelling: string, description: string, parse?: (text: string) =>
   parse ? new Option(spelling, description).argParser(parse) : new Option(spelling, description);
 const group = (heading: string, ...options: Option[]) => options.map((each) => each.helpGroup(`${heading}:`));
 
+/** The crawl's flags that say what is made of a page, and where it is written. */
+export function extractFlags(): Option[] {
+  const isShared = (each: Option) =>
+    /^(Output|Extract)/.test(each.helpGroupHeading ?? '')
+      ? !['out', 'format', 'failures'].includes(each.name())
+      : ['max-bytes', 'timeout'].includes(each.name());
+  return [
+    ...crawlFlags().filter(isShared),
+    ...group(
+      'Output',
+      option('--out <file>', 'a .jsonl, .json or .csv file; - for stdout').default('-'),
+      option('--format <format>', "if not by the file's ending").choices(['jsonl', 'json', 'csv']),
+    ),
+  ];
+}
+
 export function crawlFlags(): Option[] {
   return [
     ...group(
@@ -49,8 +65,8 @@ export function crawlFlags(): Option[] {
     ),
     ...group(
       'Output',
-      option('--out <file>', 'a .jsonl, .csv, .warc or .warc.gz file; - for stdout').default('crawl.jsonl'),
-      option('--format <format>', "if not by the file's ending").choices(['jsonl', 'csv', 'warc', 'warc.gz']),
+      option('--out <file>', 'a .jsonl, .json, .csv, .warc or .warc.gz file; - for stdout').default('crawl.jsonl'),
+      option('--format <format>', "if not by the file's ending").choices(['jsonl', 'json', 'csv', 'warc', 'warc.gz']),
       option('--failures <file>', 'the failed URLs alone, with their reasons'),
       repeatable('--field <name=selector>', "an element's text, selector@attribute, or name[]= for all matches"),
       option('--item <selector>', 'each element that matches is an item, within which the fields are read'),

@@ -1,100 +1,88 @@
-/** Stored pages as JSON Lines, CSV or WARC. */
-import { STATUS_CODES } from 'node:http';
+/** The files that pages are written to: JSON Lines, JSON, CSV or WARC. */
+import { isPipeOrDevice, isSameFile } from '../../../libs/files/paths.js';
 import { PetrimeshError } from '../../../libs/net/errors.js';
+import { checkOutput, inputsOf } from '../../command/output.js';
 import type { Page } from '../net/colours.js';
 import { fieldOf } from '../reading/extractor.js';
 import type { Settings } from '../settings.js';
+import { COLUMNS, lineOf } from './line.js';
+import type { CrawlFlags } from './settings.js';
+import { warc } from './warc-writer.js';
 
-export type Format = 'jsonl' | 'csv' | 'warc' | 'warc.gz';
-export type Writer = (pages: AsyncIterable<Page>, settings: Settings) => AsyncIterable<string | Uint8Array>;
-
-const COLUMNS = [
-  'url',
-  'domain',
-  'status',
-  'depth',
-  'attempts',
-  'contentType',
-  'title',
-  'links',
-  'error',
-  'note',
-  'fetchedAt',
-] as const;
+export type Format = 'jsonl' | 'json' | 'csv' | 'warc' | 'warc.gz';
+type Writer = (pages: AsyncIterable<Page>, settings: Settings) => AsyncIterable<string | Uint8Array>;
 
 export function formatOf(file: string, given?: string): Format {
-  const ending = /\.(csv|warc|warc\.gz|tsv|gz|xlsx)$/i.exec(file)?.[1]?.toLowerCase();
-  if (given || !ending || /^(csv|warc)/.test(ending)) return (given ?? ending ?? 'jsonl') as Format;
+  const ending = /\.(json|csv|warc|warc\.gz|tsv|gz|xlsx)$/i.exec(file)?.[1]?.toLowerCase();
+  if (given || !ending || ending in WRITERS) return (given ?? ending ?? 'jsonl') as Format;
   throw new PetrimeshError(
     'input',
-    `${file} names a format that is not written. End it in .jsonl, .csv, .warc or .warc.gz.`,
+    `${file} names a format that is not written. End it in .jsonl, .json, .csv, .warc or .warc.gz.`,
   );
 }
 
-export const WRITERS: Readonly<Record<Format, Writer>> = {
+/** Refuses an output that cannot be written, or that would replace the other output or anything that is read. */
+export async function checkOutputs(flags: CrawlFlags, archives: readonly string[] = []): Promise<void> {
+  const { out, failures, seeds, proxies, extractor } = flags;
+  const inputs = {
+    ...inputsOf(flags),
+    'the seeds file': seeds,
+    'the proxies file': proxies || undefined,
+    'the extractor': extractor,
+    'the archive': archives,
+  };
+  for (const file of [out, failures ?? '-']) await checkOutput(file, inputs);
+  if (failures !== undefined && (failures === out || (!isPipeOrDevice(out) && isSameFile(failures, out))))
+    throw new PetrimeshError('input', '--out and --failures name the same file. Give each its own.');
+}
+
+export async function* textFor(out: string, format: Format, pages: AsyncIterable<Page>, settings: Settings) {
+  // Excel reads a CSV as UTF-8 only after a byte order mark. A program behind a pipe would take it for part of a heading.
+  if (format === 'csv' && out !== '-' && !isPipeOrDevice(out)) yield '\ufeff';
+  yield* WRITERS[format](pages, settings);
+}
+
+const WRITERS: Readonly<Record<Format, Writer>> = {
   async *jsonl(pages) {
-    for await (const page of pages)
-      yield `${JSON.stringify({ ...lineOf(page), data: page.data && JSON.parse(page.data) })}\n`;
+    for await (const page of pages) yield `${jsonOf(page)}\n`;
+  },
+  async *json(pages) {
+    let count = 0;
+    for await (const page of pages) yield `${count++ === 0 ? '[' : ','}\n${jsonOf(page)}`;
+    yield count === 0 ? '[]\n' : '\n]\n';
   },
   csv,
   warc: (pages, settings) => warc(pages, settings, false),
   'warc.gz': (pages, settings) => warc(pages, settings, true),
 };
 
-function lineOf(page: Page): Record<string, unknown> {
-  return {
-    ...Object.fromEntries(COLUMNS.map((name) => [name, page[name]])),
-    fetchedAt: new Date(page.fetchedAt).toISOString(),
-  };
+function jsonOf(page: Page): string {
+  return JSON.stringify({ ...lineOf(page), data: page.data && JSON.parse(page.data) });
 }
 
 /** An extractor's fields are not known beforehand, so they share the column `data`, as JSON. */
-async function* csv(pages: AsyncIterable<Page>, { fields, extractor }: Settings) {
+async function* csv(pages: AsyncIterable<Page>, settings: Settings) {
   const { stringify } = await import('csv-stringify/sync');
+  const { fields, extractor } = settings;
+  const hasItems = 'item' in settings && settings.item !== undefined;
   const names = fields.map((text) => fieldOf(text).name);
   const row = (cells: readonly unknown[]) =>
     stringify([cells], { escape_formulas: true, record_delimiter: 'windows', quoted_match: /[\r\n;\t]/ });
   yield row([...COLUMNS, ...names.map((name) => `data.${name}`), ...(extractor ? ['data'] : [])]);
   for await (const page of pages) {
-    const data = new Map(Object.entries(JSON.parse(page.data ?? '{}') ?? {}));
-    const line = { ...lineOf(page), links: page.links.join(' ') };
-    yield row([...Object.values(line), ...names.map((name) => data.get(name)), ...(extractor ? [page.data] : [])]);
+    for (const [i, json] of (hasItems ? itemsOf(page.data) : [page.data]).entries()) {
+      const data = new Map(Object.entries(JSON.parse(json ?? '{}') ?? {}));
+      // A page's links may take megabytes, so they are not repeated for each item.
+      const line = { ...lineOf(page), links: i === 0 ? page.links.join(' ') : '' };
+      yield row([...Object.values(line), ...names.map((name) => data.get(name)), ...(extractor ? [json] : [])]);
+    }
   }
 }
 
-/** A page with no stored answer gets a `metadata` record, which holds its line. */
-async function* warc(pages: AsyncIterable<Page>, { userAgent }: Settings, gzip: boolean) {
-  const { WARCRecord, WARCSerializer } = await import('warcio');
-  const warcVersion = 'WARC/1.1' as const;
-  const info = { software: 'petrimesh', robots: 'obey', 'http-header-user-agent': userAgent };
-  yield await WARCSerializer.serialize(WARCRecord.createWARCInfo({ warcVersion }, info), { gzip });
-  for await (const page of pages) {
-    const { url, status, raw } = page;
-    const about = { url, warcVersion, date: new Date(page.fetchedAt).toISOString() };
-    const record = raw
-      ? WARCRecord.create(
-          {
-            ...about,
-            type: 'response',
-            statusline: `HTTP/1.1 ${status} ${STATUS_CODES[status ?? 0] ?? ''}`,
-            httpHeaders: headersOf(raw),
-          },
-          [raw.body],
-        )
-      : WARCRecord.create({ ...about, type: 'metadata', warcHeaders: { 'Content-Type': 'application/json' } }, [
-          Buffer.from(JSON.stringify(lineOf(page))),
-        ]);
-    yield await WARCSerializer.serialize(record, { gzip });
-  }
-}
-
-/** The stored body is decompressed, so the headers that describe its encoding and length are replaced. */
-function headersOf({ headers, body }: NonNullable<Page['raw']>): Record<string, string> {
-  const joined = new Map([['content-length', String(body.length)]]);
-  for (const [name, value] of headers.filter(
-    ([each]) => !/^(content-(length|encoding)|transfer-encoding)$/.test(each),
-  )) {
-    joined.set(name, joined.has(name) ? `${joined.get(name)}, ${value}` : value);
-  }
-  return Object.fromEntries(joined);
+/** Each item with the page's other data, as JSON. A page without items keeps one row, which may hold its error. */
+function itemsOf(data: string | undefined): (string | undefined)[] {
+  const { items, ...shared } = JSON.parse(data ?? '{}') ?? {};
+  return Array.isArray(items) && items.length > 0
+    ? items.map((item) => JSON.stringify({ ...shared, ...item }))
+    : [data];
 }

@@ -3,10 +3,8 @@ import { resolve } from 'node:path';
 import type { Logger } from 'pino';
 import { PetrimeshError } from '../../../libs/net/errors.js';
 import { duration, type SessionFlags } from '../../command/flags.js';
-import { isPrivate, PrivateAddress } from '../fetching/addresses.js';
 import { Policy } from '../net/colours.js';
-import { parseSeed, readProxies, readSeeds } from '../reading/lists.js';
-import { siteOf } from '../reading/scope.js';
+import { readProxies } from '../reading/lists.js';
 import { Settings } from '../settings.js';
 
 /** The flag for each setting that has one of its own. */
@@ -37,13 +35,12 @@ export interface CrawlFlags extends SessionFlags {
   readonly allowPrivate?: boolean;
 }
 
-export function settingsOf(flags: CrawlFlags, seeds: readonly string[], keepBodies: boolean, log: Logger): Settings {
+export function settingsOf(flags: CrawlFlags, sites: readonly string[], keepBodies: boolean, log: Logger): Settings {
   for (const complaint of flags.proxies ? readProxies(flags.proxies).complaints : []) log.warn({}, complaint);
   const given = Object.keys(Settings.shape).map((name) => [name, flags[(FLAGS[name] ?? name) as keyof CrawlFlags]]);
   const { data, error } = Settings.safeParse({
     ...Object.fromEntries(given),
-    // Copies, since each would keep the whole URL that it was cut from.
-    sites: structuredClone([...new Set(seeds.map(siteOf))]),
+    sites,
     priorities: flags.priority?.map(priorityOf),
     proxiesFile: flags.proxies ? resolve(flags.proxies) : undefined,
     extractor: flags.extractor && resolve(flags.extractor),
@@ -80,26 +77,4 @@ export function policiesOf({ domain = [] }: CrawlFlags): Policy[] {
       );
     }
   });
-}
-
-export function seedsOf(urls: readonly string[], flags: CrawlFlags, log: Logger): string[] {
-  const { seeds: file, allowPrivate, retryFailed, header } = flags;
-  const listed = file === undefined ? undefined : readSeeds(file);
-  for (const complaint of listed?.complaints ?? []) log.warn({}, complaint);
-  const given = urls.map((text, i) => {
-    const seed = parseSeed(text.trim());
-    if (seed) return seed;
-    throw new PetrimeshError(
-      'input',
-      `Seed ${i + 1} is not a URL such as https://example.com/, with no password. Correct it.`,
-    );
-  });
-  const seeds = given.length === 0 && listed ? listed.entries : [...new Set([...given, ...(listed?.entries ?? [])])];
-  // With no seeds to name their sites, headers would go to every site.
-  if (seeds[0] === undefined && retryFailed && !header) return [];
-  if (seeds[0] === undefined)
-    throw new PetrimeshError('input', 'There is nothing to crawl. Give a URL, or --seeds FILE.');
-  if (!allowPrivate && seeds.every((seed) => isPrivate(new URL(seed).hostname)))
-    throw new PetrimeshError('input', new PrivateAddress(new URL(seeds[0]).hostname).message);
-  return seeds;
 }

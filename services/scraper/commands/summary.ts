@@ -1,6 +1,7 @@
 import { columns, countTable, figure, list } from '../../command/text.js';
 import type { Page } from '../net/colours.js';
 import { DISALLOWED, EXCLUDED } from '../net/tokens.js';
+import { HostCounts } from './host-counts.js';
 
 const MAX_ROWS = 10;
 const MAX_REASONS = 1000;
@@ -14,7 +15,7 @@ export class Tally {
   pages = 0;
   failed = 0;
   readonly statuses: Record<string, number> = {};
-  readonly hosts = new Map<string, { pages: number; failed: number }>();
+  readonly hosts = new HostCounts(MAX_ROWS);
   private readonly partitions = new Map<string, number>();
   private readonly reasons = new Map<string, number>();
 
@@ -25,12 +26,9 @@ export class Tally {
       return;
     }
     const label = String(status ?? (attempts > 0 ? 'no answer' : 'not asked for'));
-    const host = this.hosts.get(domain) ?? { pages: 0, failed: 0 };
-    for (const counts of [this, host]) {
-      counts.pages++;
-      if (hasFailed(page)) counts.failed++;
-    }
-    this.hosts.set(domain, host);
+    this.pages++;
+    if (hasFailed(page)) this.failed++;
+    this.hosts.add(domain, hasFailed(page));
     this.statuses[label] = (this.statuses[label] ?? 0) + 1;
     this.partitions.set(partition, (this.partitions.get(partition) ?? 0) + 1);
     const reason = error ?? note;
@@ -38,18 +36,12 @@ export class Tally {
   }
 
   describe(): string[] {
-    const hosts = [...this.hosts].sort(([, a], [, b]) => b.failed - a.failed || b.pages - a.pages);
-    const rows = hosts
-      .slice(0, MAX_ROWS)
-      .map(([name, { pages, failed }]) => [`  ${name}`, figure(pages), figure(failed)]);
+    const { size, leading } = this.hosts;
+    const rows = leading.map(({ name, pages, failed }) => [`  ${name}`, figure(pages), figure(failed)]);
     const reasons = [...this.reasons].sort(([, a], [, b]) => b - a).slice(0, MAX_ROWS);
     return [
       countTable('By status', this.statuses),
-      columns(
-        [hosts.length > MAX_ROWS ? `By host, ${MAX_ROWS} of ${figure(hosts.length)}` : 'By host'],
-        ['URLs', 'Failed'],
-        rows,
-      ),
+      columns([size > MAX_ROWS ? `By host, ${MAX_ROWS} of ${figure(size)}` : 'By host'], ['URLs', 'Failed'], rows),
       this.partitions.size > 1 ? countTable('By partition', Object.fromEntries(this.partitions)) : '',
       list(
         'Reasons',

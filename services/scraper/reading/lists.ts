@@ -1,118 +1,100 @@
 /** Seed and proxy lists: one address a line or a column of a CSV, as people save them. */
-import { isUtf8 } from 'node:buffer';
-import { readFileSync } from 'node:fs';
-import { isIP } from 'node:net';
-import { parse as parseCsv } from 'csv-parse/sync';
-import { decodeBuffer } from 'encoding-sniffer';
 import { PetrimeshError } from 'petrimesh';
-import { normalise } from './normalise.js';
+import { getDomain } from 'tldts';
+import { ListFile, type Position } from '../../../libs/files/list-file.js';
+import { parseProxy, parseSeed } from './lists/addresses.js';
+import { type Layout, proxyLayout, seedLayout } from './lists/columns.js';
+import { siteOf } from './scope.js';
 
-const DELIMITERS = [',', ';', '\t', '|'];
-const MAX_TITLE_LINES = 20;
+const SAMPLE_LINES = 200;
+const MAX_COMPLAINTS = 20;
+/** A URL that is sure to be a seed, and whose host needs no parser: it is in lower case, with no port and no punycode. */
+const PLAIN_SEED = /^https?:\/\/((?:(?!xn--)[a-z\d-]{1,63}\.){1,8}[a-z]{2,63})(?:\/[!-~]{0,2000})?$/;
 
-export interface List {
-  readonly entries: string[];
-  /** One for each line that was left out. They never quote the line, which may hold a password. */
-  readonly complaints: readonly string[];
-}
+export class AddressList {
+  private readonly file: ListFile;
+  private readonly layout: Layout;
+  private readonly named: string[] = [];
+  private leftOut = 0;
 
-export function readSeeds(file: string): List {
-  return readList(
-    file,
-    /^(url|link|address|website)s?$/i,
-    'a URL such as https://example.com/, with no password',
-    parseSeed,
-  );
-}
-
-export function readProxies(file: string): List {
-  return readList(file, /^(url|proxy|address)$/i, 'a proxy such as http://user:password@host:3128', (text) => {
-    const url = parseAddress(text, 'http');
-    return url?.pathname === '/' && !url.search && !url.hash ? url.href : undefined;
-  });
-}
-
-/** Without a scheme it is HTTPS; or HTTP, for an address or a name with a port. */
-export function parseSeed(text: string): string | undefined {
-  const plain = parseAddress(text, 'http');
-  const url = plain && (plain.port || isIP(plain.hostname)) ? plain : parseAddress(text, 'https');
-  return url && !url.username && !url.password ? normalise(url.href) : undefined;
-}
-
-function parseAddress(text: string, scheme: string): URL | undefined {
-  const hasScheme = /^[a-z][a-z\d+.-]*:\/\//i.test(text);
-  const url = /\s/.test(text) ? null : URL.parse(hasScheme ? text : `${scheme}://${text}`);
-  if (!url || !/^https?:$/.test(url.protocol) || !/^([\w.-]+|\[.+\])$/.test(url.hostname)) return undefined;
-  // A bare word or number is more likely a column's heading, or a count, than a host.
-  return hasScheme || /[a-z]\.[a-z\d]|\.[a-z]|\d+\.\d+\.\d+\.\d+|:\d+(\/|$)|^localhost|\.\P{ASCII}/iu.test(text)
-    ? url
-    : undefined;
-}
-
-function readList(file: string, columns: RegExp, expected: string, parse: (text: string) => string | undefined): List {
-  const entries = new Set<string>();
-  const complaints: string[] = [];
-  for (const [number, line] of linesOf(file, columns)) {
-    // Spreadsheets quote a cell, and end a row with separators for its empty ones.
-    const text = line
-      .replace(/(^|\s)#.*/, '')
-      .replace(/^[\s\u200b]+|[\s\u200b,;]+$/g, '')
-      .replace(/^"(.*)"$/, '$1');
-    const entry = text && parse(text);
-    if (entry) entries.add(entry);
-    else if (text) complaints.push(`${file}, line ${number} is left out: expected ${expected}.`);
+  constructor(
+    private readonly path: string,
+    private readonly expected: string,
+    layoutOf: (lines: readonly string[], name: string) => Layout,
+  ) {
+    try {
+      this.file = new ListFile(path);
+      this.layout = layoutOf(this.file.firstLines(SAMPLE_LINES), path);
+    } catch (error) {
+      throw this.refusal(error);
+    }
   }
-  if (entries.size > 0) return { entries: [...entries], complaints };
-  throw new PetrimeshError('input', `${file} has no usable line. Write one a line: ${expected}.`);
-}
 
-/** With their numbers: the lines, or the cells of the column whose heading is one of those. */
-function linesOf(file: string, heading: RegExp): [number: number, text: string][] {
-  const lines = readText(file).split(/\r\n|\r|\n/);
-  const columnIn = (line: string, delimiter: string) =>
-    line.split(delimiter).findIndex((cell) => heading.test(cell.replaceAll('"', '').trim()));
-  // A spreadsheet may have a title above its headings.
-  const head = lines
-    .slice(0, MAX_TITLE_LINES)
-    .findIndex((line) => !/^\s*#/.test(line) && DELIMITERS.some((each) => columnIn(line, each) >= 0));
-  if (head < 0) return lines.map((line, i) => [i + 1, line]);
-  const line = lines[head] as string;
-  const delimiter = DELIMITERS.find((each) => line.includes(each) && columnIn(line, each) >= 0);
-  if (!delimiter) return lines.map((text, i) => [i + 1, i > head ? text : '']);
-  try {
-    const options = {
-      delimiter,
-      info: true,
-      relax_column_count: true,
-      relax_quotes: true,
-      comment: '#',
-      comment_no_infix: true,
-    };
-    const [first, ...rows] = parseCsv(lines.slice(head).join('\n'), options) as unknown as {
-      record: string[];
-      info: { lines: number };
-    }[];
-    const column = first?.record.findIndex((cell) => heading.test(cell.trim())) ?? 0;
-    return rows.map(({ record, info }) => [
-      head + info.lines,
-      record[column]?.trim() || (record.join('').trim() && '?'),
-    ]);
-  } catch {
-    throw new PetrimeshError('input', `${file} has a quotation mark that is never closed. Correct it.`);
+  /** About the lines left out so far. They never quote a line, which may hold a password. */
+  get complaints(): string[] {
+    const more = this.leftOut - this.named.length;
+    return more > 0 ? [...this.named, `${this.path}: ${more} more lines are left out.`] : this.named;
   }
-}
 
-function readText(file: string): string {
-  try {
-    const bytes = readFileSync(file);
-    // A byte order mark decides, if there is one.
-    return decodeBuffer(bytes, { maxBytes: 3, defaultEncoding: isUtf8(bytes) ? 'utf-8' : 'windows-1252' });
-  } catch (error) {
-    const { code } = error as NodeJS.ErrnoException;
+  /** What `parse` makes of each line, a block at a time. Read from its start, a file with no usable line is refused. */
+  *read(parse: (text: string) => string | undefined, from?: Position): Generator<{ entries: string[]; end: Position }> {
+    let usable = Boolean(from?.offset);
+    try {
+      for (const { rows, end } of this.file.blocks(this.layout, from)) {
+        const entries: string[] = [];
+        for (const { line, cells } of rows) {
+          const text = this.layout.textOf(cells);
+          const entry = text && parse(text);
+          if (entry) entries.push(entry);
+          else if (text) this.complain(line, text);
+        }
+        usable ||= entries.length > 0;
+        yield { entries, end };
+      }
+    } catch (error) {
+      throw this.refusal(error);
+    }
+    if (usable) return;
     throw new PetrimeshError(
       'input',
-      // A proxy's URL may have been given in place of the file.
-      `Cannot read ${file.replace(/[^/]*@/, '…@')} (${code === 'ENOENT' ? 'no such file' : code}). Check the path.`,
+      `${this.path} has no usable line. Write one a line, or in a CSV's column 'url': ${this.expected}.`,
     );
   }
+
+  private complain(line: number, text: string): void {
+    if (this.leftOut++ >= MAX_COMPLAINTS) return;
+    const cause = text.includes('\ufffd') ? 'it is not UTF-8. Save the file as UTF-8' : `expected ${this.expected}`;
+    this.named.push(`${this.path}, line ${line} is left out: ${cause}.`);
+  }
+
+  private refusal(error: unknown): PetrimeshError {
+    const { code, message } = error as NodeJS.ErrnoException;
+    // A proxy's URL, or its line with colons, may have been given in place of the file.
+    const name = code
+      ? this.path.replace(/(:\/\/|^(?=[^/]*:)).*@|[^/]*@/, '$1…@').replace(/(:\d+):.*/, '$1:…')
+      : this.path;
+    if (!code) return new PetrimeshError('input', `Cannot read ${name}: ${message}.`);
+    return new PetrimeshError(
+      'input',
+      `Cannot read ${name} (${code === 'ENOENT' ? 'no such file' : code}). Check the path.`,
+    );
+  }
+}
+
+export function openSeeds(file: string): AddressList {
+  return new AddressList(file, 'a URL such as https://example.com/, with no password', seedLayout);
+}
+
+/** The site of a line that is a seed. For most lines it is several times quicker than parsing the seed. */
+export function siteOfSeed(text: string): string | undefined {
+  const host = PLAIN_SEED.exec(text)?.[1];
+  if (host) return getDomain(host, { allowPrivateDomains: true }) ?? host;
+  const seed = parseSeed(text);
+  return seed && siteOf(seed);
+}
+
+export function readProxies(file: string): { entries: string[]; complaints: readonly string[] } {
+  const list = new AddressList(file, 'a proxy such as http://user:password@host:3128', proxyLayout);
+  const entries = new Set([...list.read(parseProxy)].flatMap((block) => block.entries));
+  return { entries: [...entries], complaints: list.complaints };
 }

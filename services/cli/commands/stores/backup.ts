@@ -23,7 +23,7 @@ import { LocalCopy } from '../../../../libs/runtime/disk/local-copy.js';
 import { EXIT } from '../../../command/exit.js';
 import type { NetFlags } from '../../../command/flags.js';
 import { loadNet } from '../../../command/load-net.js';
-import { checkOutput, writeOutput } from '../../../command/output.js';
+import { checkOutput, inputsOf, writeOutput } from '../../../command/output.js';
 import { print, Remote, type RemoteFlags } from '../../../command/remote.js';
 import { NATS_FOLDER } from '../../../command/session.js';
 import { columns, counted, figure, list, sections } from '../../../command/text.js';
@@ -138,7 +138,7 @@ export async function* stateOf(flags: StateFlags, withArchives: boolean): AsyncG
 
 /** The output gets its name only after the last item, so a file of that name is a whole backup. */
 export async function backup(file: string, flags: StateFlags): Promise<void> {
-  await checkOutput(file);
+  await checkOutput(file, inputsOf(flags));
   const summary = new BackupSummary();
   const bytes = Readable.from(toBytes(summary.counting(stateOf(flags, true))));
   await writeOutput(
