@@ -3,7 +3,6 @@ import { getEncoding } from 'encoding-sniffer/sniffer';
 
 /** Only a byte order mark is looked at, and no declaration as in HTML. */
 export const BY_BOM = { maxBytes: 3, defaultEncoding: 'utf-8' };
-const NOT_UTF8 = 'its encoding is not UTF-8. Save it as UTF-8';
 
 export function readText(file: string, maxBytes = 8 * 2 ** 20): string {
   const stats = statSync(file, { throwIfNoEntry: false });
@@ -18,8 +17,8 @@ export function textOf(bytes: Buffer): string {
   try {
     text = new TextDecoder(getEncoding(bytes, BY_BOM), { fatal: true }).decode(bytes);
   } catch {
-    throw new Error(NOT_UTF8);
+    throw new Error('its encoding is not UTF-8. Save it as UTF-8');
   }
-  if (text.includes('\0')) throw new Error(NOT_UTF8);
+  if (text.includes('\0')) throw new Error('it holds a NUL character, or is not UTF-8. Save it as plain text in UTF-8');
   return text;
 }

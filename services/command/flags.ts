@@ -71,8 +71,13 @@ export function repeated(spelling: string, description: string): Option {
   const option = flag(spelling, description);
   return option.argParser((text: string, earlier: string[] = []) => {
     const fromVariable = text === process.env[option.envVar ?? ''];
-    return [...earlier, ...(fromVariable ? text.split(/\r?\n/).filter((line) => line.trim()) : [text])];
+    return [...earlier, ...(fromVariable ? linesOf(text) : [text])];
   });
+}
+
+/** Without blank lines and comments, since a variable is often filled from a file. */
+function linesOf(text: string): string[] {
+  return text.split(/[\r\n]/).filter((line) => !/^\s*([#;]\s|#?$)/.test(line));
 }
 
 /** May be given many times, and has no variable. */

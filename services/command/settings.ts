@@ -7,6 +7,9 @@ import { jsonOrText } from '../../libs/net/tokens/json.js';
 
 type Assignments = readonly (readonly [name: string, text: string])[];
 
+/** As spreadsheets and Python write them. They are text, unless the schema refuses that. */
+const OTHER_BOOLEANS = new Map(Object.entries({ TRUE: true, True: true, FALSE: false, False: false }));
+
 export function settingsFrom(schema: StandardSchemaV1, set: Assignments): unknown {
   const texts = new Map(set);
   const values = new Map(set.map(([name, text]) => [name, jsonOrText(text)]));
@@ -19,7 +22,8 @@ export function settingsFrom(schema: StandardSchemaV1, set: Assignments): unknow
   // `--set code=7` parses as a number, but may be meant as text. So a value that the schema refuses is tried again as
   // text.
   for (const [name] of first.issues?.map(issuePath) ?? []) {
-    if (texts.has(name as string)) values.set(name as string, texts.get(name as string));
+    const text = texts.get(name as string);
+    if (text !== undefined) values.set(name as string, OTHER_BOOLEANS.get(text) ?? text);
   }
   const result = first.issues ? validate() : first;
   if (result.issues) {
@@ -27,9 +31,12 @@ export function settingsFrom(schema: StandardSchemaV1, set: Assignments): unknow
     const issue = first.issues?.find((each) => failing.has(issuePath(each)[0])) ?? result.issues[0];
     const path = issuePath(issue);
     const subject = path.length > 0 ? `The setting '${path.join('.')}' is` : 'The settings are';
+    const hint = /^-?\d+,\d+$/.test(texts.get(path[0] as string) ?? '')
+      ? ', and a number as 1234.5, with no comma'
+      : '';
     throw new PetrimeshError(
       'input',
-      `${subject} wrong (${issue?.message}). Give it with --set ${path[0] ?? 'name'}=value.`,
+      `${subject} wrong (${issue?.message}). Give it with --set ${path[0] ?? 'name'}=value${hint}.`,
     );
   }
   const { value } = result;

@@ -30,7 +30,17 @@ test('JSON and YAML, however they are saved, give the same jobs', () => {
   }
 });
 
+test('a job may take its fields from another, by a merge key', () => {
+  const merged = YAML.replace('- name', '- &first\n    name').replace(
+    'external',
+    '  - { <<: *first, name: b }\nexternal',
+  );
+  const [first, second] = read(merged).all;
+  expect(second).toEqual({ ...first, name: 'b' });
+});
+
 test.each([
+  [['name: a', 'name:\u00a0a'], /line 2: it has a no-break space/],
   [['^é/\\d', '^(a'], /line 3: jobs\[0\]\.match is wrong\. Invalid regular expression/],
   [['^raw/', '"*"'], /line 6: external\[0\] is wrong/],
   [['command', 'comand'], /line 4: jobs\[0\]\.comand is an unknown field\. The fields here are: name, match, command/],

@@ -20,7 +20,7 @@ const shop = () =>
   loggedSite(() => ({
     '/': [200, { ...HTML, 'content-encoding': 'gzip', 'x-town': sent('Köln'), link: ['<a>', '<b>'] }, gzipSync(HOME)],
     '/moved': [301, { location: sent('/köln') }],
-    '/k%C3%B6ln': [200, HTML, '<h1>Köln</h1>'],
+    '/k%C3%B6ln': [200, { 'content-type': ['text/html', 'text/html'] }, '<h1>Köln</h1>'],
     '/br': [200, { ...HTML, 'content-encoding': 'br' }, brotliCompressSync('<h1>Brotli</h1>')],
     '/gone': [404, HTML, '<title>Gone</title>'],
     '/bad': [500],
@@ -41,6 +41,7 @@ test('extract gives from a WARC what the crawl gives, and the WARC has the heade
 
   const bytes = gunzipSync(readFileSync(warc));
   expect(bytes.toString()).toContain('x-town: Köln\r\nlink: <a>\r\nlink: <b>\r\n');
+  expect(bytes.toString()).not.toContain('content-type: text/html\r\ncontent-type');
   expect(bytes.toString()).toContain(`Payload-Digest: sha256:${createHash('sha256').update(HOME).digest('hex')}`);
 
   const cut = await petrimesh(['extract', scratchFile('cut.warc', bytes.subarray(0, -20)), '--out', `${out}l`]);

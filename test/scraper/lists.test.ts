@@ -69,6 +69,7 @@ test.each([
     'socks5://me:p%40s%3As%23@192.0.2.1:1080',
   ],
   ['p.test:3128:me:p@ss.wo:rd', 'http://me:p%40ss.wo%3Ard@p.test:3128/'],
+  ['host,port\np.test,3128.0', 'http://p.test:3128/'],
   ['me:secret:p.test:3128', 'http://me:secret@p.test:3128/'],
   ['p.test\t3128\tme\tsecret', 'http://me:secret@p.test:3128/'],
   ['me:12:34@p.test:3128', 'http://me:12%3A34@p.test:3128/'],

@@ -30,7 +30,7 @@ const fields = <Shape extends z.ZodRawShape>(shape: Shape) =>
 const NAME = "Give 1 to 64 letters, digits, '_', '.' or '-'";
 const COMMAND = 'Give the program and its arguments as a list, such as ["node", "daily.js"]. No shell runs it';
 const JobEntry = fields({
-  name: z.string({ error: NAME }).regex(/^[\p{L}\d_.-]{1,64}$/u, NAME),
+  name: z.string({ error: NAME }).regex(/^[\p{L}\p{M}\d_.-]{1,64}$/u, NAME),
   match: pattern,
   command: z.array(z.string({ error: COMMAND }).regex(/^[^\0]*$/, COMMAND), { error: COMMAND }).min(1, COMMAND),
   concurrency: whole(1, 10_000).default(4),
@@ -85,6 +85,13 @@ function parse(file: string): { data: unknown; refuse(path: Path, problem: strin
     // Every value stays text, so that an argument such as 1.10 or no reaches its command as it was written.
     const document = parseDocument(text, { schema: 'failsafe', merge: true, lineCounter, prettyErrors: false });
     const [flaw] = [...document.errors, ...document.warnings];
+    // Text that was copied from a web page or a chat has these, and the parser's own message does not name them.
+    const pasted = flaw && /^```|(?<=:)\u00a0|^ *\u00a0/m.exec(text);
+    if (pasted)
+      refuseAt(
+        pasted.index,
+        pasted[0] === '```' ? 'this is a Markdown fence. Remove it' : 'it has a no-break space. Type a plain one',
+      );
     if (flaw) refuseAt(flaw.pos[0], `${flaw.message.replace(/; please use.*/, '')}. Correct the JSON or YAML`);
     visit(document, {
       Scalar(_, { type, value, range }) {

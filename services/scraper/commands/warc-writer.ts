@@ -9,6 +9,9 @@ import { lineOf } from './line.js';
 export const CRAWL_FIELD = 'Petrimesh-Crawl';
 export const CRAWL_FIELD_VERSION = 1;
 
+/** Viewers join a repeated header with commas, which breaks these. The first is kept, as the crawler reads that one. */
+const SINGLE = /^(content-type|location)$/;
+
 /** A page with no stored answer gets a `metadata` record, which holds its line. */
 export async function* warc(pages: AsyncIterable<Page>, { userAgent }: Settings, gzip: boolean) {
   const { WARCRecord, WARCSerializer } = await import('warcio');
@@ -40,6 +43,7 @@ export async function* warc(pages: AsyncIterable<Page>, { userAgent }: Settings,
 function headOf(status: number, { headers, body }: NonNullable<Page['raw']>): Buffer {
   const lines = headers
     .filter(([name]) => !/^(content-(length|encoding)|transfer-encoding)$/.test(name))
+    .filter(([name], i, all) => !SINGLE.test(name) || all.findIndex(([other]) => other === name) === i)
     .map(([name, value]) => `${name}: ${value}`);
   const first = `HTTP/1.1 ${status} ${STATUS_CODES[status] ?? 'Unknown'}`;
   return Buffer.from([first, `content-length: ${body.length}`, ...lines, '', ''].join('\r\n'), 'latin1');

@@ -151,7 +151,9 @@ function cellFor(field: FieldShape, cell: string, line: number, delimiter: strin
     );
   }
   const wanted = types.filter((each) => each !== 'null').join(' or ');
-  throw new Error(`'${name}' in line ${line} is no ${wanted}${allows('number') ? ' such as 1234.5' : ' in JSON'}`);
+  throw new Error(
+    `'${name}' in line ${line} is no ${wanted}${allows('number') ? ' such as 1234.5, with no unit and no mark between thousands' : ' in JSON'}`,
+  );
 }
 
 function typeOf(value: unknown): string {

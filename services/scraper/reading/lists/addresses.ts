@@ -51,7 +51,7 @@ export function parseProxy(text: string): string | undefined {
 export function proxyOf({ scheme, host = '', port, user, password = '' }: ProxyParts): string | undefined {
   const rest = isIP(host) === 6 ? `[${host}]` : host.replace(SCHEME, '').replace(/\/$/, '');
   const escaped = [user ?? '', password].map((text) => encodeURIComponent(text.toWellFormed()));
-  const login = user && !rest.includes('@') ? `${escaped.join(':')}@` : '';
+  const login = (user || password) && !rest.includes('@') ? `${escaped.join(':')}@` : '';
   const ending = port && !/:\d+$/.test(rest) ? `:${port}` : '';
   return proxyAt(`${SCHEME.exec(host)?.[1] ?? (scheme || 'http')}://${login}${rest}${ending}`);
 }

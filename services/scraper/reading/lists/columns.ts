@@ -44,8 +44,10 @@ export function proxyLayout(lines: readonly string[]): Layout {
     // A column called "Type" may hold such words as "residential". In vendors' lists, HTTPS means that an HTTP proxy
     // can tunnel, and not that it is reached by TLS.
     const scheme = /^socks\w*$/i.exec(cell('scheme') ?? '')?.[0];
-    const parts = { host, scheme, port: cell('port'), user: cell('user'), password: cell('password') };
-    const isWhole = !scheme && !parts.port && !parts.user;
+    // pandas writes whole numbers as 3128.0.
+    const port = cell('port')?.replace(/\.0+$/, '');
+    const parts = { host, scheme, port, user: cell('user'), password: cell('password') };
+    const isWhole = !scheme && !port && !parts.user && !parts.password;
     return isWhole ? host : (proxyOf(parts) ?? parseProxy(host.includes(':') ? host : '') ?? '?');
   };
   return { ...headed, textOf };
