@@ -47,7 +47,8 @@ export async function crawl(
   const data = flags.data ?? mkdtempSync(join(tmpdir(), 'petrimesh-crawl-'));
   settings.cookiesFile = resolve(data, 'cookies.db');
   const loaded = { model: modelOf(crawler(settings)) };
-  const set = Object.entries(settings).flatMap(([name, value]) =>
+  // Only worker processes need these, and the sites may take many megabytes.
+  const set = Object.entries(flags.partitions || namesStore(flags) ? settings : {}).flatMap(([name, value]) =>
     value === undefined ? [] : `${name}=${JSON.stringify(value)}`,
   );
   let unfinished = false;

@@ -40,13 +40,13 @@ export function settingsOf(flags: CrawlFlags, sites: readonly string[], keepBodi
   const given = Object.keys(Settings.shape).map((name) => [name, flags[(FLAGS[name] ?? name) as keyof CrawlFlags]]);
   const { data, error } = Settings.safeParse({
     ...Object.fromEntries(given),
-    sites,
     priorities: flags.priority?.map(priorityOf),
     proxiesFile: flags.proxies ? resolve(flags.proxies) : undefined,
     extractor: flags.extractor && resolve(flags.extractor),
     keepBodies,
   });
-  if (data) return data;
+  // The sites need no check, and there may be a million.
+  if (data) return { ...data, sites: sites as string[] };
   const name = String(error.issues[0]?.path[0]);
   const flag = (FLAGS[name] ?? name).replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`);
   throw new PetrimeshError('input', `--${flag} is wrong (${error.issues[0]?.message}). Correct it.`);
