@@ -73,7 +73,7 @@ describe.runIf(hasBrowser)('in a browser', () => {
     await api.until('all had failed', ({ incidents }) => incidents === 30);
     // Or each would fail again as soon as it is released.
     await api.send('PUT', '/pauses');
-    const { page, requests, sees, click, follow, fill, control } = await operatorAt(`${api.gateway}/#tab=Incidents`, {
+    const { page, sees, click, follow, fill, control } = await operatorAt(`${api.gateway}/#tab=Incidents`, {
       permissions: ['clipboard-read', 'clipboard-write'],
     });
     await follow('Next page');
@@ -109,7 +109,7 @@ describe.runIf(hasBrowser)('in a browser', () => {
     await sees('Released 9 incidents.');
     await sees('None matches.');
     await sees('Incidents: 20');
-    expect(requests.filter((url) => url.endsWith('/release'))).toHaveLength(2);
+    expect(JSON.stringify((await api.get('/incidents')).incidents)).toContain('"early-1"');
   });
 
   test('a held token leads to its holder, and text from users stays text', FULL, async () => {

@@ -13,11 +13,16 @@ export function purely<T>(what: string, call: () => T, same: (a: T, b: T) => boo
   const { result, source, isInLibrary } = watched(call);
   if (source && !isInLibrary) throw new Impure(`${what} calls ${source}`);
   if (same(result, source ? watched(call, SHIFT_MS).result : call())) return result;
-  throw new Impure(source ? `${what} calls ${source} through a library` : `${what} gives different results for the same tokens`);
+  throw new Impure(
+    source ? `${what} calls ${source} through a library` : `${what} gives different results for the same tokens`,
+  );
 }
 
 /** Also names a clock or a source of random numbers that the call has read. The globals are replaced only meanwhile. */
-export function watched<T>(call: () => T, shiftMs = 0): { result: T; source: string | undefined; isInLibrary: boolean } {
+export function watched<T>(
+  call: () => T,
+  shiftMs = 0,
+): { result: T; source: string | undefined; isInLibrary: boolean } {
   const seen = { source: undefined as string | undefined, isInLibrary: true };
   const { now } = Date;
   const note = (source: string) => {

@@ -88,5 +88,5 @@ export async function feedSeeds(session: Session, { given, file }: Seeds, data: 
 /** If not, the store was deleted or replaced since the checkpoint was written. */
 async function hasUrls(session: Session): Promise<boolean> {
   const { places: counts } = await retryUntilStopped(session, () => session.client.marking());
-  return Boolean(counts[places.seen.name] || counts[places.seeds.name]);
+  return Boolean(counts.seen || counts.seeds);
 }

@@ -89,7 +89,8 @@ function contents(settings: Settings, scope: Scope, { pacing: { lanes }, frontie
         ({ candidate, robots }, { to, now }) => {
           const error = scope.excludes(candidate)
             ? EXCLUDED
-            : (robots.error ?? (allows(robots.rules, candidate.url) ? (scope.trapOf(candidate, now) ?? null) : DISALLOWED));
+            : (robots.error ??
+              (allows(robots.rules, candidate.url) ? (scope.trapOf(candidate, now) ?? null) : DISALLOWED));
           if (error !== null) return to.denied({ page: pageOf(candidate, now, { error }) });
           // The two origins are equal. Using the one from `robots` lets all targets share one string in memory.
           return to.allowed({ target: { allowedUntil: robots.until, ...candidate, origin: robots.origin } });
