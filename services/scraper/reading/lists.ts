@@ -71,7 +71,7 @@ export class AddressList {
     const { code, message } = error as NodeJS.ErrnoException;
     // A proxy's URL, or its line with colons, may have been given in place of the file.
     const name = code
-      ? this.path.replace(/(:\/\/|^(?=[^/]*:)).*@|[^/]*@/, '$1…@').replace(/(:\d+):.*/, '$1:…')
+      ? this.path.replace(/(:\/\/|^(?=[^/]*:(?!\/\/))).*@|[^/]*@/, '$1…@').replace(/(:\d+):.*/, '$1:…')
       : this.path;
     if (!code) return new PetrimeshError('input', `Cannot read ${name}: ${message}.`);
     return new PetrimeshError(
