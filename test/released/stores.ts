@@ -1,15 +1,21 @@
 /** For each kind of store: how a release writes one into a folder, and what every later release must find in it. */
+import { execFileSync } from 'node:child_process';
 import { readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { connect } from '@nats-io/transport-node';
-import { expect } from 'vitest';
+import { net, place, transition } from 'petrimesh';
+import { semaphore } from 'petrimesh/parts';
+import { run as runNet } from 'petrimesh/run';
+import { expect, onTestFinished } from 'vitest';
+import { z } from 'zod';
 import { subjects } from '../../libs/backends/jetstream/names.js';
 import { Api } from '../support/api.js';
 import { crawl, links } from '../support/applications/crawl.js';
 import { site } from '../support/applications/web.js';
 import { Command, petrimesh, ROOT } from '../support/command.js';
 import { ownNats } from '../support/nats.js';
-import { range, scratch, scratchFile } from '../support/scratch.js';
+import { ownPostgres, program, sql } from '../support/postgres.js';
+import { eventually, range, scratch, scratchFile } from '../support/scratch.js';
 import { startGateway, startWorker, startWorkers } from '../support/workers.js';
 
 const POST = `${ROOT}test/released/post.ts`;
@@ -77,6 +83,71 @@ const backup = {
     const data = join(scratch(), 'data');
     expect(await petrimesh(['restore', join(folder, 'post.backup'), '--data', data])).toMatchObject({ status: 0 });
     await sqlite.open(data);
+  },
+};
+
+/** As SQL, which any later PostgreSQL reads. One put from SQL has yet to be taken. */
+const postgres = {
+  async write(folder) {
+    const { url } = await ownPostgres();
+    const api = await run('--postgres', url, ...LIMITS);
+    await fill(api);
+    api.command.killAll();
+    await api.command.ended;
+    await sql(url, "select petrimesh.put('post', 'letters', $1)", [JSON.stringify([LATE])]);
+    execFileSync(program('pg_dump'), ['--no-owner', '--file', join(folder, 'dump.sql'), url]);
+  },
+  async open(folder) {
+    const { url } = await ownPostgres();
+    execFileSync(program('psql'), ['--quiet', '--set', 'ON_ERROR_STOP=1', '--file', join(folder, 'dump.sql'), url]);
+    await expectWhole(await run('--postgres', url), [LATE]);
+  },
+};
+
+const Parcel = z.object({ id: z.number() });
+const parcels = place('parcels', Parcel, { key: 'id', disk: true });
+const [calls, shipped] = [place('calls', Parcel, { key: 'id' }), place('shipped', Parcel, { archive: true })];
+
+function depot(effect, data) {
+  const ship = transition('ship')
+    .take('call', calls)
+    .take('parcel', parcels)
+    .use(semaphore('docks', { limit: 2 }))
+    .effect(effect, { retry: { attempts: 3, backoff: '1h' } })
+    .put({ shipped }, ({ parcel }) => ({ shipped: parcel }));
+  const options = { data, history: '36500d', limits: { diskCacheBytes: 2000, snapshotBytes: 2000 } };
+  return runNet(net('depot', { transitions: [ship], inputs: [parcels, calls] }), options);
+}
+
+/** Format 2: tokens on disk, a part, a firing that waits for a retry, and history. */
+const format2 = {
+  async write(folder) {
+    const effect = async ({ call }) => (call.id === 1 ? Promise.reject(new Error('not yet')) : undefined);
+    const running = await depot(effect, folder);
+    for (const from of range(10))
+      await running.put(
+        parcels,
+        range(50).map((i) => ({ id: 50 * from + i })),
+      );
+    await running.put(calls, [{ id: 0 }, { id: 1 }]);
+    await eventually('a try', async () => (await running.marking()).places['ship.retry.waiting'] === 1);
+    await eventually('a parcel', async () => (await running.values(shipped)).length === 1);
+    await running.stop();
+  },
+  async open(folder) {
+    const running = await depot(async () => {}, folder);
+    onTestFinished(() => running.stop());
+    await running.put(
+      calls,
+      range(498).map((i) => ({ id: i + 2 })),
+    );
+    await eventually('the parcels', async () => (await running.values(shipped)).length >= 499);
+    const { places } = await running.marking();
+    // The retry may be due by now.
+    expect(places.shipped + places.parcels).toBe(500);
+    const entries = [];
+    for await (const entry of running.history({ key: 0 })) entries.push(entry);
+    expect(entries).toMatchObject([{ transition: 'ship', taken: [{ place: 'calls' }, { place: 'parcels' }] }]);
   },
 };
 
@@ -164,6 +235,6 @@ const databuild = {
   open: async (folder) => expect(await runsFor(folder, 'a', 'b', 'c')).toBe(1),
 };
 
-export const STORES = { sqlite, jetstream, backup, crawler, databuild };
+export const STORES = { sqlite, jetstream, postgres, backup, format2, crawler, databuild };
 export const { version: VERSION } = JSON.parse(readFileSync(`${ROOT}package.json`, 'utf8'));
 export const archiveOf = (version, kind) => `${ROOT}test/released/${version}/${kind}.tar.gz`;

@@ -37,6 +37,8 @@ export class Borrower {
   private readonly wanted = new Map<Token, number>();
   private lastRequest = 0;
   private readonly waitStays = new Map<Link, number>();
+  /** How long a complete attempt keeps its tokens. It grows, or with slow commits they would go back before every chance to fire. */
+  private keepStays = MIN_WAIT_STAYS;
 
   constructor(
     private readonly engine: Engine,
@@ -213,7 +215,7 @@ export class Borrower {
     }
     const holder = wanted[attempt.next]?.copy?.holder;
     attempt.timer?.cancel();
-    const waitStays = holder ? this.waitStaysFor(holder) : MIN_WAIT_STAYS;
+    const waitStays = holder ? this.waitStaysFor(holder) : this.keepStays;
     const deadline = this.engine.steady + waitStays * this.engine.limits.loanStayMs;
     if (!holder) {
       this.end(attempt);
@@ -221,7 +223,11 @@ export class Borrower {
       // Only now, and not at each grant. On a slow link the attempt's next request would time out, every time.
       for (const each of new Set(wanted.map(({ copy }) => copy?.holder)))
         if (each) this.waitStays.set(each, Math.max(MIN_WAIT_STAYS, this.waitStaysFor(each) / 2));
-      attempt.timer = this.engine.timeouts.at(deadline, () => this.unreserveAll(attempt));
+      attempt.timer = this.engine.timeouts.at(deadline, () => {
+        const isUnused = attempt.reserved.every(({ state }) => state === 'available');
+        this.keepStays = isUnused ? Math.min(MAX_WAIT_STAYS, waitStays * 2) : MIN_WAIT_STAYS;
+        this.unreserveAll(attempt);
+      });
       return;
     }
     // Consecutive tokens that have the same holder go in one request. That keeps the global order.

@@ -70,5 +70,5 @@ export const trials = {
 
 export const goals = (figures) => [
   { what: 'crawl ÷ Crawlee', is: figures.Petrimesh.rate / figures.Crawlee.rate, least: 4 },
-  { what: 'crawl ÷ spider-rs', is: figures.Petrimesh.rate / figures['spider-rs'].rate, least: 1 / 3 },
+  { what: 'crawl ÷ spider-rs', is: figures.Petrimesh.rate / figures['spider-rs'].rate, least: 0.5 },
 ];

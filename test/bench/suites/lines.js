@@ -13,7 +13,7 @@ function linesOf(path) {
 
 const trial = (paths) => async () => ({ lines: paths.reduce((sum, path) => sum + linesOf(path), 0) });
 const scheduler = (file) => trial([`test/bench/schedulers/${file}`]);
-const crawler = (...names) => trial(names.map((name) => `services/scraper/${name}.ts`));
+const crawler = (...names) => trial(names.map((name) => `services/scraper/net/${name}.ts`));
 const sourcesIn = (folder) =>
   readdirSync(new URL(folder, ROOT), { recursive: true }).flatMap((path) =>
     path.endsWith('.ts') ? folder + path : [],
@@ -25,13 +25,13 @@ export const trials = {
   'scheduler: BullMQ': scheduler('bullmq.js'),
   'scheduler: libpetri': scheduler('libpetri.js'),
   'scheduler: hand-written': scheduler('hand-written.js'),
-  'crawler: frontier and duplicates': crawler('admission'),
+  'crawler: frontier and duplicates': crawler('frontier'),
   'crawler: rate limiting': crawler('pacing'),
   'crawler: proxies': crawler('proxy-pool'),
-  'crawler: leases and retries': crawler('fetch'),
-  'crawler: the rest of the loop': crawler('net', 'places', 'colours', 'tokens', 'politeness', 'pipeline'),
+  'crawler: leases and retries': crawler('gate'),
+  'crawler: the rest of the loop': crawler('net', 'places', 'colours', 'tokens', 'robots', 'pages', 'redirects'),
   'what runs a net': trial(
-    ['net', 'engine', 'partition', 'sqlite', 'jetstream'].flatMap((name) => sourcesIn(`libs/${name}/`)),
+    ['net', 'engine', 'partition', 'runtime', 'backends'].flatMap((name) => sourcesIn(`libs/${name}/`)),
   ),
 };
 export const rounds = 1;
