@@ -1,8 +1,14 @@
 /** Redirects, pace and backlogs, and a crawl folder of an earlier release. */
 import { join } from 'node:path';
-import { draw } from 'petrimesh/verify';
+import { mock, scenario, tokens } from 'petrimesh';
+import { draw, simulate } from 'petrimesh/verify';
 import { expect, test } from 'vitest';
 import { crawler } from '../../services/scraper/index.js';
+import { crawlerParts } from '../../services/scraper/net/net.js';
+import { announcedProxies } from '../../services/scraper/net/places.js';
+import { firstLane } from '../../services/scraper/net/tokens.js';
+import { linkTo, Scope } from '../../services/scraper/reading/scope.js';
+import { Settings } from '../../services/scraper/settings.js';
 import { hasHistory, release } from '../released/release.js';
 import { crawl, links } from '../support/applications/crawl.js';
 import { loggedSite } from '../support/applications/web.js';
@@ -20,6 +26,35 @@ test('it is drawn as six boxes', async () => {
     ([, name]) => name,
   );
   expect(boxes.sort()).toEqual(['frontier', 'gate', 'pacing', 'pages', 'proxies', 'vetting']);
+});
+
+test('a backlog that waits to be vetted does not pause the requests', async () => {
+  const settings = Settings.parse({ delayMs: 0 });
+  const { net, frontier, pacing, gate, pages } = crawlerParts(settings);
+  const candidates = range(200).map((i) => new Scope(settings).candidateOf(linkTo(`http://a.test/${i}`), 'page'));
+  const answer = { status: 404, contentType: null, location: null, headers: [], body: new Uint8Array() };
+  const content = { title: null, links: [], follow: [], redirect: false };
+  let backlog = 0;
+  const look = (m) => {
+    if (m.running(gate.fetch).some(({ target }) => target.kind === 'page'))
+      backlog ||= m.in(frontier.candidates).length;
+    return true;
+  };
+  const subject = scenario({}, () => ({
+    net,
+    marking: [
+      tokens(frontier.candidates, candidates),
+      tokens(pacing.lanes, [firstLane('a.test')]),
+      tokens(announcedProxies, [{ address: 'direct' }]),
+    ],
+    mocks: [
+      mock(gate.fetch, () => [{ value: { answer }, takes: 1 }]),
+      mock(pages.parse, () => [{ value: { content, extracted: {} } }]),
+    ],
+    invariants: { look },
+  }));
+  await simulate(subject);
+  expect(backlog).toBeGreaterThan(190);
 });
 
 test('a redirect loop is a failure, however its URLs were found', async () => {

@@ -45,7 +45,7 @@ export class Fetcher {
       text.slice(0, at).toLowerCase(),
       text.slice(at + 1).trim(),
     ];
-    this.sites = new Set(settings.sites);
+    this.sites = new Set(settings.headers.length > 0 ? settings.sites : []);
     this.ownHeaders = Object.fromEntries(settings.headers.map((text) => split(text)));
   }
 

@@ -39,6 +39,7 @@ function contents({ maxPages, recrawlMs }: Settings, scope: Scope, { lanes }: Pa
     candidate: isKnown ? { ...scope.candidateOf(link, kind), again: {} } : scope.candidateOf(link, kind),
     domain: firstLane(link.domain),
   });
+  const discover = transition('discover').take('link', seen).guard('it is more than a mark', isLink);
   const admit = transition('admit').take('link', discovered);
   const sameUrl = { on: { url: 'link.url' } } as const;
 
@@ -48,19 +49,25 @@ function contents({ maxPages, recrawlMs }: Settings, scope: Scope, { lanes }: Pa
       .put({ link: seen }, ({ seed: { url, priority } }) => ({
         link: { ...linkTo(normalise(url) as string), priority },
       })),
-    transition('discover')
-      .take('link', seen)
-      .guard('it is more than a mark', isLink)
-      .put({ mark: seen, link: discovered }, ({ link }) => ({ mark: markOf(link), link: link as Link })),
-    maxPages === undefined
-      ? admit.put(queue, ({ link }) => queued(link, 'page'))
-      : admit
-          .take('pages', admitted)
-          .guard('the page limit is not reached', ({ pages }) => pages.count < maxPages)
-          .put({ ...queue, pages: admitted }, ({ link, pages }) => ({
-            ...queued(link, 'page'),
-            pages: { count: pages.count + 1 },
+    // Without a page limit nothing need wait in `discovered`, but an earlier run may have left links there.
+    ...(maxPages === undefined
+      ? [
+          discover.put({ mark: seen, ...queue }, ({ link }) => ({
+            mark: markOf(link),
+            ...queued(link as Link, 'page'),
           })),
+          admit.put(queue, ({ link }) => queued(link, 'page')),
+        ]
+      : [
+          discover.put({ mark: seen, link: discovered }, ({ link }) => ({ mark: markOf(link), link: link as Link })),
+          admit
+            .take('pages', admitted)
+            .guard('the page limit is not reached', ({ pages }) => pages.count < maxPages)
+            .put({ ...queue, pages: admitted }, ({ link, pages }) => ({
+              ...queued(link, 'page'),
+              pages: { count: pages.count + 1 },
+            })),
+        ]),
 
     transition('request_new')
       .take('link', requests)

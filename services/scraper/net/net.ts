@@ -40,5 +40,5 @@ export function crawlerParts(settings: Settings) {
       return () => http.close();
     },
   });
-  return { net: whole, pool, frontier, pages, gate };
+  return { net: whole, pacing, pool, frontier, pages, gate };
 }

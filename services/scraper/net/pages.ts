@@ -1,8 +1,8 @@
 /** What becomes of an answer: a page is parsed, checked and stored, and what it leads to goes to the frontier. */
 import { after, type Frozen, many, place, subnet, transition } from 'petrimesh';
 import { isTransient } from '../fetching/fetcher.js';
-import type { Extractor } from '../reading/extractor.js';
-import { readPage } from '../reading/html.js';
+import type { Extracted, Extractor } from '../reading/extractor.js';
+import { type Content, readPage } from '../reading/html.js';
 import { linkTo, type Scope } from '../reading/scope.js';
 import { readSitemap } from '../reading/sitemap.js';
 import type { Settings } from '../settings.js';
@@ -18,19 +18,23 @@ const STAGE = { key: 'domain', capacity: 64 } as const;
 const PARSE_CONCURRENCY = 64;
 const NOT_MODIFIED = 304;
 
+const NOTHING = { links: [], requests: [], sitemaps: [] };
+
 export type Pages = ReturnType<typeof pagesOf>;
 
 export const pagesOf = (settings: Settings, scope: Scope, extractor: Extractor, frontier: Frontier) =>
   subnet('pages', () => contents(settings, scope, extractor, frontier), PLAIN_NAMES);
 
 function contents(settings: Settings, scope: Scope, extractor: Extractor, frontier: Frontier) {
-  const { userAgent, canonical, timeoutMs, recrawlMs, offer, maxDepth } = settings;
+  const { userAgent, canonical, timeoutMs, recrawlMs, offer } = settings;
   const { seen, requests, repeats, sitemaps, cooling } = frontier;
   const answers = place('raw_html', Answered, STAGE);
   const parsed = place('parsed', Page, STAGE);
   const validated = place('validated', Page, STAGE);
   const ofPages = { on: { kind: { is: 'page' } } } as const;
-  const found = { page: parsed, links: many(seen), requests: many(requests) };
+  const onward = { links: many(seen), requests: many(requests) };
+  // Most pages of most crawls need neither of the later stages, and are stored at once.
+  const hasStages = settings.extractor !== undefined || offer || recrawlMs !== undefined;
 
   const parse = transition('parse')
     .take('raw', answers, ofPages)
@@ -42,29 +46,22 @@ function contents(settings: Settings, scope: Scope, extractor: Extractor, fronti
       }),
       { concurrency: PARSE_CONCURRENCY, timeout: timeoutMs },
     )
-    .put({ ...found, sitemaps: many(sitemaps) }, ({ raw }, { result, now }) => {
-      const page = (more: Partial<Frozen<Page>>) => pageOf(raw, now, { ...more, ...headOf(raw, settings) });
-      if (!result.ok) return { page: page({ error: result.error.message }), links: [], requests: [], sitemaps: [] };
-      const { content, extracted } = result.value;
-      const { listed } = raw.answer;
-      const { links, error = extracted.problem ?? listed?.error ?? null, note = null } = scope.follow(raw, content);
-      const wanted = new Map(raw.depth < maxDepth ? extracted.requests?.map(({ url, carried }) => [url, carried]) : []);
-      return {
-        page: page({ title: content.title, links: content.links, error, note, data: extracted.data }),
-        links: listed
-          ? scope.pagesListed(raw, listed.pages)
-          : wanted.size > 0
-            ? links.filter(({ url }) => !wanted.has(url))
-            : links,
-        requests: Array.from(wanted, ([url, carried]) => ({ ...linkTo(url, raw.depth + 1), carried })),
-        sitemaps: listed ? scope.sitemapsListed(raw, listed.sitemaps) : [],
-      };
-    });
+    .put(
+      { page: many(parsed), stored: many(stored), ...onward, sitemaps: many(sitemaps) },
+      ({ raw }, { result, now }) => {
+        const { about, ...found } = result.ok
+          ? findingsOf(raw, result.value, settings, scope)
+          : { ...NOTHING, about: { error: result.error.message } };
+        const page = pageOf(raw, now, { ...about, ...headOf(raw, settings) });
+        const isPlain = !hasStages && page.error === null && raw.answer.status < 300;
+        return { page: isPlain ? [] : [page], stored: isPlain ? [page] : [], ...found };
+      },
+    );
 
   const followRedirect = transition('follow_redirect')
     .take('raw', answers, ofPages)
     .guard('it is a redirect', ({ raw }) => raw.answer.location !== null)
-    .put({ ...found, repeats: many(repeats) }, ({ raw }, { now }) => {
+    .put({ page: parsed, ...onward, repeats: many(repeats) }, ({ raw }, { now }) => {
       const { target, error, ...onward } = redirectOf(raw, scope, userAgent);
       return { page: pageOf(raw, now, { links: target, error, ...headOf(raw, settings) }), ...onward };
     });
@@ -112,6 +109,25 @@ function contents(settings: Settings, scope: Scope, extractor: Extractor, fronti
       },
     );
   return { transitions: [parse, followRedirect, followSitemap, validate, store], parse, answers, parsed };
+}
+
+/** What a parsed page says of itself, and what it leads to. */
+function findingsOf(
+  raw: Frozen<Answered>,
+  { content, extracted }: { content: Content; extracted: Extracted },
+  { maxDepth }: Settings,
+  scope: Scope,
+) {
+  const { listed } = raw.answer;
+  const { links, error = extracted.problem ?? listed?.error ?? null, note = null } = scope.follow(raw, content);
+  const wanted = new Map(raw.depth < maxDepth ? extracted.requests?.map(({ url, carried }) => [url, carried]) : []);
+  return {
+    about: { title: content.title, links: content.links, error, note, data: extracted.data },
+    // A plain link to a page that is also requested would have it fetched twice.
+    links: listed ? scope.pagesListed(raw, listed.pages) : links.filter(({ url }) => !wanted.has(url)),
+    requests: Array.from(wanted, ([url, carried]) => ({ ...linkTo(url, raw.depth + 1), carried })),
+    sitemaps: listed ? scope.sitemapsListed(raw, listed.sitemaps) : [],
+  };
 }
 
 /** What a page keeps of its answer, whatever the body holds. */

@@ -103,7 +103,7 @@ export const demo = scenario(
         'requests to a domain keep their gap': apart(fetch, pace.delayMs, { by: ({ target }) => target.domain }),
         // With `trouble` every proxy may be benched, and the command then decides whether to wait.
         ...(!trouble && {
-          'every URL is stored, with its page or its failure': leadsTo(discovered, [stored], { by: 'url' }),
+          'every URL is stored, with its page or its failure': leadsTo(frontier.candidates, [stored], { by: 'url' }),
         }),
       },
       // A page that fails may be the only way to others, so not all need be found.
