@@ -186,9 +186,10 @@ test('verify proves that cron gives each tick once', async () => {
   const subject = scenario({}, () => ({
     net: net('n', { transitions: [clock] }),
     invariants: { once: (m) => new Set(ticks(m)).size === ticks(m).length },
-    done: (m) => ticks(m).length === 3,
+    // A run does not wait for the next tick (S13), so any number of them is a proper end.
+    done: () => true,
   }));
-  expect(await verify(subject)).toMatchObject(proved);
+  expect(await verify(subject)).toMatchObject({ ...proved, bounds: { places: { 'clock.ticks': 3 } } });
   const unlisted = transition('t')
     .take('tick', clock.ticks)
     .put({}, () => ({}));

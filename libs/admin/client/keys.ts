@@ -65,3 +65,9 @@ export function readingsOf(given: unknown): unknown[] {
   const value = jsonOrText(given.text);
   return typeof value === 'string' ? [value] : isScalar(value) ? [value, given.text] : [given.text];
 }
+
+export function checkKeyOf({ name, key: field }: PlaceStructure, key: unknown): void {
+  if (key === undefined || (field !== null && isScalar(key))) return;
+  const cause = field === null ? `Place '${name}' is a pool, and has no key` : 'A key is a string, number or boolean';
+  throw new PetrimeshError('input', `${cause}. Leave the key out, or correct it.`);
+}

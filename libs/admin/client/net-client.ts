@@ -1,7 +1,7 @@
 import { notFound, quoted } from '../../net/checks.js';
 import { PetrimeshError, unlessDown } from '../../net/errors.js';
 import { DELAY, type Scalar } from '../../net/place.js';
-import { isScalar, isTimed } from '../../net/tokens/colour.js';
+import { isTimed } from '../../net/tokens/colour.js';
 import type { Where } from '../../partition/messaging/messages.js';
 import {
   type Answer,
@@ -27,10 +27,10 @@ import { takeCensus } from './census.js';
 import { type Claim, claim, settle } from './claims.js';
 import { digestOf } from './digest.js';
 import { generatedKeyFor } from './generated-key.js';
-import { keyedPlaces, readKeyAmong, readValue, readWhere } from './keys.js';
+import { checkKeyOf, keyedPlaces, readKeyAmong, readValue, readWhere } from './keys.js';
 import { askAll, type ListQuery, listPage } from './lists.js';
 import { detail, type MarkingSummary, summarise } from './marking-view.js';
-import { MAX_PER_PAGE, type Page, readPage } from './pages.js';
+import { checkLimit, MAX_PER_PAGE, type Page, readPage } from './pages.js';
 import { checkKey, Partitions } from './partitions.js';
 import { joinParts, type PartsView } from './parts.js';
 import { explain, type Why } from './why.js';
@@ -172,10 +172,7 @@ export class NetClient {
     return this.backend.requests.ask(new Router(table.move?.from ?? table).home, { is: 'pauses' });
   }
 
-  /**
-   * Pauses or resumes the whole net, a transition, a key, or a transition for a key. Resolves once every partition has
-   * stored that.
-   */
+  /** For the whole net, a transition, a key, or both. Resolves once every partition has stored the change. */
   async setPaused(
     { transition, key: given }: { transition?: string; key?: unknown },
     paused: boolean,
@@ -238,15 +235,8 @@ export class NetClient {
   async history({ limit = 100, ...query }: Partial<HistoryQuery> = {}): Promise<HistoryPage> {
     checkLimit(limit);
     const deployment = await this.deployment();
-    const { places } = deployment;
-    return readHistory(this.backend, deployment, {
-      ...{
-        ...query,
-        limit,
-        key: readValue(query.key, keyedPlaces(deployment)),
-      },
-      where: readWhere(query.where, places),
-    });
+    const [key, where] = [readValue(query.key, keyedPlaces(deployment)), readWhere(query.where, deployment.places)];
+    return readHistory(this.backend, deployment, { ...query, limit, key, where });
   }
 
   async parts(): Promise<PartsView> {
@@ -279,10 +269,7 @@ export class NetClient {
     return deploymentOf(this.backend, this.net);
   }
 
-  /**
-   * Follows a key that has moved. A partition answers `elsewhere` only if its table is newer, so the loop makes
-   * progress.
-   */
+  /** Follows a key that has moved. A partition answers `elsewhere` only if its table is newer, so the loop ends. */
   private async askOwner<R extends PutRequest | PauseRequest>(
     key: Key,
     request: R,
@@ -309,15 +296,4 @@ export function placeNamed(deployment: Deployment, name: string): PlaceStructure
     name,
     places.map((each) => each.name),
   );
-}
-
-function checkKeyOf({ name, key: field }: PlaceStructure, key: unknown): void {
-  if (key === undefined || (field !== null && isScalar(key))) return;
-  const cause = field === null ? `Place '${name}' is a pool, and has no key` : 'A key is a string, number or boolean';
-  throw new PetrimeshError('input', `${cause}. Leave the key out, or correct it.`);
-}
-
-function checkLimit(limit: number): void {
-  if (Number.isInteger(limit) && limit >= 1 && limit <= MAX_PER_PAGE) return;
-  throw new PetrimeshError('input', `limit must be a whole number from 1 to ${MAX_PER_PAGE}. Use the cursor for more.`);
 }

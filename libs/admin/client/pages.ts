@@ -129,3 +129,8 @@ function parseCursor(cursor: string, members: readonly Member[]): [number, Posit
     'That cursor is not from this list. Pass the `next` of the page before, unchanged.',
   );
 }
+
+export function checkLimit(limit: number): void {
+  if (Number.isInteger(limit) && limit >= 1 && limit <= MAX_PER_PAGE) return;
+  throw new PetrimeshError('input', `limit must be a whole number from 1 to ${MAX_PER_PAGE}. Use the cursor for more.`);
+}
