@@ -55,7 +55,7 @@ test("a proxy's password reaches the proxy, and neither the store, the output no
   );
   const target = await site(() => expect.unreachable('the proxy was passed by'));
   const data = scratch();
-  const file = scratchFile('proxies.txt', `${proxy.replace('//', '//me:hunter2@')}\nsocks5://me:hunter2@127.0.0.1:1\n`);
+  const file = scratchFile('proxies.txt', `${proxy.replace('//', '//me:hunter2@')}\nftp://me:hunter2@127.0.0.1:1\n`);
   const lines = await crawl(target, '--proxies', file, '--data', data);
   expect(seen).toEqual(['/robots.txt', '/'].map((path) => [target + path, `Basic ${btoa('me:hunter2')}`]));
   expect(lines.stderr).toMatch(/proxies.txt, line 2 is left out/);

@@ -1,4 +1,4 @@
-import { expect, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { isPrivate, publicOnly } from '../../services/scraper/fetching/addresses.js';
 import { readPage } from '../../services/scraper/reading/html.js';
 import { normalise } from '../../services/scraper/reading/normalise.js';

@@ -8,6 +8,7 @@ import { ring } from '../nets/bank.js';
 import { rush } from '../nets/federation.js';
 import { crawl } from '../nets/scheduler.js';
 import { range } from '../support/scratch.js';
+import { FULL } from '../support/tiers.js';
 import { a, b, c, drop, from, Item, idle, items, keyed, pass, situation, verified } from './situations.js';
 
 describe.each([
@@ -52,7 +53,10 @@ test("the crawler's own net, and the example nets", async () => {
   expect(await verify(demo, { set: { hosts: 1, pagesPerHost: 2, proxies: 1 } })).toMatchObject({ passed: true });
   expect(await verify(demo, { set: { trouble: true, hosts: 1, proxies: 1, attempts: 1 } })).toMatchObject({
     passed: true,
-    deadTransitions: ['plant', 'retry', 'revisit', 'forget_unreachable', 'resize_domain'],
+    deadTransitions:
+      'plant admit request_new request_known repeat retry revisit forget_unreachable resize_domain follow_redirect'.split(
+        ' ',
+      ),
   });
   expect(await verify(crawl)).toMatchObject({
     passed: true,
@@ -302,7 +306,7 @@ describe('an incomplete search', () => {
     expect(await verify(subject, { stopAtFirst: true })).toMatchObject({ states: 11, complete: false, walkedSteps: 0 });
   });
 
-  test('gives up on a state with too many bindings', async () => {
+  test('gives up on a state with too many bindings', FULL, async () => {
     const batch = drop(transition('t').take('list', a, { count: 20 }));
     expect((await verified([batch], [tokens(a, items(...range(40)))])).limit).toMatch(/'t' has more than the limit/);
   });

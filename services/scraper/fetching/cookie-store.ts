@@ -3,10 +3,11 @@ import { closeSync, existsSync, mkdirSync, openSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { crc32 } from 'node:zlib';
 import { DatabaseSync, type DatabaseSyncInstance, type StatementSyncInstance } from '@photostructure/sqlite';
-import { Code, codeOf } from '../../../libs/backends/sqlite/sqlite.js';
 
 /** Beyond this, the sites that have not set a cookie for the longest lose theirs. */
 const MAX_STORE_BYTES = 128 * 2 ** 20;
+const FORMAT = 1;
+const SQLITE_BUSY = 5;
 const BUSY_TIMEOUT_MS = 5000;
 /** How often it looks for sites whose first cookie another worker has stored. */
 const REFRESH_MS = 20;
@@ -115,8 +116,11 @@ function openDatabase(file: string | undefined): Open {
       db.exec('PRAGMA journal_mode = WAL');
     } catch (error) {
       // This does not wait for another worker that is setting the same mode, which then holds for both.
-      if (codeOf(error) !== Code.Busy) throw error;
+      if (((error as { errcode: number }).errcode & 0xff) !== SQLITE_BUSY) throw error;
     }
+    const { user_version: format } = db.prepare('PRAGMA user_version').get();
+    if (format > FORMAT) throw new Error('a later release wrote it');
+    if (format < FORMAT) db.exec(`PRAGMA user_version = ${FORMAT}`);
     db.exec('PRAGMA synchronous = NORMAL; CREATE TABLE IF NOT EXISTS sites (site TEXT UNIQUE, cookies TEXT)');
     const prepared = Object.entries(STATEMENTS).map(([name, sql]) => [name, db.prepare(sql)]);
     return { db, ...Object.fromEntries(prepared) };
