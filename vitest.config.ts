@@ -24,13 +24,16 @@ export default defineConfig(({ mode }) => ({
   },
   test: {
     include: [SUITES[mode] ?? 'test/**/*.test.ts'],
-    tags: [{ name: 'full', description: 'Too slow for `npm test`, and run by `npm run test:full`' }],
+    tags: [
+      { name: 'full', description: 'Too slow for `npm test`, and run by `npm run test:full`' },
+      { name: 'long', description: 'Too slow for `.ci/run`, and run by `npm run test:long`' },
+    ],
     globalSetup: 'test/support/global-setup.ts',
     setupFiles: 'test/support/setup.ts',
     // Generous, so that a slow machine fails no test: none asserts on speed.
     testTimeout: 180_000,
     hookTimeout: 180_000,
-    maxWorkers: mode === 'bench' ? 1 : 2,
+    maxWorkers: mode === 'bench' ? 1 : 3,
     restoreMocks: true,
   },
 }));

@@ -159,6 +159,7 @@ export const netRoutes = [
   route('POST /incidents/release', {
     role: 'admin',
     summary: 'Releases every incident that matches, up to 10,000',
+    operationId: 'postIncidentsReleaseAll',
     body: Selection,
     answers: 'Released',
     answer: (net, { body }) => releaseAll(net, body),

@@ -43,7 +43,7 @@ export async function openApiOf(sets: readonly RouteSet[]): Promise<object> {
 }
 
 function operationOf(
-  { method, path: own, role, summary, query, body, idempotent, answers }: Route,
+  { method, path: own, role, summary, query, body, idempotent, answers, operationId }: Route,
   path: string,
 ): object {
   const { properties = {}, required = [] } = query ? schemaOf(query, 'input') : {};
@@ -53,7 +53,8 @@ function operationOf(
     .split('/')
     .filter((word) => /^\w/.test(word));
   return {
-    operationId: method.toLowerCase() + words.map((word) => word[0]?.toUpperCase() + word.slice(1)).join(''),
+    operationId:
+      operationId ?? method.toLowerCase() + words.map((word) => word[0]?.toUpperCase() + word.slice(1)).join(''),
     summary,
     description: `Where the gateway has tokens, it needs one for '${role}'.`,
     parameters: [

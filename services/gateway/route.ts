@@ -24,6 +24,8 @@ export interface Route<Query = unknown, Body = unknown, Name extends string = st
   readonly path: string;
   readonly role: Role;
   readonly summary: string;
+  /** In the OpenAPI document, where the one made from its path would be another route's. */
+  readonly operationId?: string;
   readonly query?: z.ZodType<Query> & Pick<z.ZodObject, 'shape'>;
   readonly body?: z.ZodType<Body> & Pick<z.ZodObject, 'shape'>;
   readonly idempotent?: boolean;

@@ -4,7 +4,7 @@ import { Api } from '../support/api.js';
 import { Command, netFile, petrimesh, signal } from '../support/command.js';
 import { ownNats } from '../support/nats.js';
 import { eventually, range, scratch } from '../support/scratch.js';
-import { FULL } from '../support/tiers.js';
+import { LONG } from '../support/tiers.js';
 import { startGateway, startWorker, startWorkers } from '../support/workers.js';
 
 const FILE = netFile('metronomes');
@@ -41,7 +41,7 @@ test('balance proposes pins, and makes them only when told to', async () => {
   expect(await ownersOf(api)).toEqual({ ...owners, ...Object.fromEntries(moves.map(({ key }) => [key, 'p2'])) });
 });
 
-test('a cancelled pin, addition or removal leaves every key where it was', FULL, async () => {
+test('a cancelled pin, addition or removal leaves every key where it was', LONG, async () => {
   const { url } = await ownNats();
   const [, , { child }] = await startWorkers(FILE, url, ['a', 'b', 'c'], ['--lease', '1m']);
   const api = (await startGateway(url))('metronomes');

@@ -3,12 +3,14 @@
  *
  * @module-tag full
  */
+
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { Api } from '../support/api.js';
 import { demoWeb, expectWholeWeb, hostOf, leastGap } from '../support/applications/web.js';
 import { Command, isAlive, petrimesh, readLines, signal } from '../support/command.js';
 import { eventually, scratch, scratchFile } from '../support/scratch.js';
+import { LONG } from '../support/tiers.js';
 
 const DELAY_MS = 40;
 
@@ -75,7 +77,7 @@ test('each worker is killed in turn', async () => {
   expect(command.stderr.match(/killed by SIGKILL. Starting it again/g)).toHaveLength(3);
 });
 
-test('NATS is killed, twice', async () => {
+test('NATS is killed, twice', LONG, async () => {
   const { args, progress, check } = await setUp(3);
   const command = new Command(args);
   for (const _ of [1, 2]) {
@@ -100,7 +102,7 @@ test('everything is killed, twice, on SQLite; and the finished crawl, started ag
   expect(web.visits).toHaveLength(length);
 });
 
-test('on 3 partitions everything is killed, then the command alone, then all but NATS', async () => {
+test('on 3 partitions everything is killed, then the command alone, then all but NATS', LONG, async () => {
   const { args, progress, check } = await setUp(3);
   const kill = async (chosen) => {
     const command = new Command(args);

@@ -10,7 +10,7 @@ import { fill, HOARD, itemsFrom, kill, openGate, runHoard } from '../support/hoa
 import { ownNats, withManager } from '../support/nats.js';
 import { eventually, scratch, scratchFile } from '../support/scratch.js';
 import { Simulated } from '../support/simulated.js';
-import { FULL } from '../support/tiers.js';
+import { FULL, LONG } from '../support/tiers.js';
 import { startGateway, startWorker, startWorkers } from '../support/workers.js';
 
 function flip(file, at) {
@@ -114,7 +114,7 @@ test('a move ends again if damage brings back the revision of the table before i
   });
 });
 
-test('a net is not deleted under a worker that is alive and does not answer', FULL, async () => {
+test('a net is not deleted under a worker that is alive and does not answer', LONG, async () => {
   const { url } = await ownNats();
   await startWorkers(HOARD, url, ['a']);
   const api = (await startGateway(url))('hoard');

@@ -8,7 +8,7 @@ import { Command, netFile, petrimesh, ROOT } from '../support/command.js';
 import { fill, HOARD, itemsFrom, openGate, runHoard } from '../support/hoard.js';
 import { freePorts, ownNats, relayTo, withManager } from '../support/nats.js';
 import { eventually, scratch } from '../support/scratch.js';
-import { FULL } from '../support/tiers.js';
+import { FULL, LONG } from '../support/tiers.js';
 import { startGateway, startWorker, startWorkers } from '../support/workers.js';
 
 const login = ({ url }, user = 'u') => url.replace('//', `//${user}:p@`);
@@ -63,7 +63,7 @@ describe('an account', () => {
     expect((await api.rest()).places.done).toBe(1000);
   });
 
-  test('with small streams gets snapshots before its log is full', FULL, async () => {
+  test('with small streams gets snapshots before its log is full', LONG, async () => {
     const url = await account({ max_file: 4e9, max_bytes_required: true, disk_max_stream_bytes: 4e6 });
     const api = await runHoard(['--nats', url]);
     await openGate(api);
@@ -154,7 +154,7 @@ describe('a restricted user', () => {
   });
 });
 
-test('max_payload may be lowered while a net runs', FULL, async () => {
+test('max_payload may be lowered while a net runs', LONG, async () => {
   const folder = scratch();
   const server = await ownNats({}, { folder });
   const workers = await startWorkers(HOARD, server.url, ['a', 'b']);

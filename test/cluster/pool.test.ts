@@ -1,9 +1,11 @@
 /** @module-tag full */
+
 import { expect, test } from 'vitest';
 import { Api } from '../support/api.js';
 import { Command, netFile } from '../support/command.js';
+import { LONG } from '../support/tiers.js';
 
-test('one proxy serves eight partitions in turn, while each has work for it without end', async () => {
+test('one proxy serves eight partitions in turn, while each has work for it without end', LONG, async () => {
   const sizes = ['domains=64', 'proxies=1', 'targets=40000', 'gapMs=0', 'fetchMs=10'].flatMap((size) => [
     '--set',
     size,

@@ -9,7 +9,7 @@ import { Command, netFile, signal } from '../support/command.js';
 import { ownNats } from '../support/nats.js';
 import { natsCluster } from '../support/nats-cluster.js';
 import { eventually, range, scratch, scratchFile } from '../support/scratch.js';
-import { FULL } from '../support/tiers.js';
+import { FULL, LONG } from '../support/tiers.js';
 import { startGateway, startWorker, startWorkers } from '../support/workers.js';
 
 /** How long after a holder's last renewal a watcher takes it for lost. `meanwhile` is called before each look. */
@@ -110,7 +110,7 @@ test('an effect that blocks the event loop for 8 s causes no takeover', FULL, as
   expect(standby.stderr).not.toMatch(/Owning/);
 });
 
-test('nor does the freezing of any NATS node', FULL, async () => {
+test('nor does the freezing of any NATS node', LONG, async () => {
   const nats = await natsCluster();
   const { standby } = await pair(netFile('desk'), nats.url);
   for (const { pid } of nats.nodes) {

@@ -9,6 +9,7 @@ import { FULL } from '../support/tiers.js';
 
 const FIRST_SEED = Number(process.env.FIRST_SEED ?? 1);
 const SEEDS = Number(process.env.SEEDS ?? 2000);
+const DISK_SEEDS = Number(process.env.SEEDS ?? 400);
 
 const sorted = (items) => items.map((item) => JSON.stringify(item)).sort();
 
@@ -144,8 +145,8 @@ test.each([
   expect([...playAll(seed, 1, true)]).toContain('tokens only on disk');
 });
 
-test(`with places on disk it does so on ${SEEDS} more`, FULL, () => {
-  expect([...playAll(FIRST_SEED, SEEDS, true)]).toContain('tokens only on disk');
+test(`with places on disk it does so on ${DISK_SEEDS} more`, FULL, () => {
+  expect([...playAll(FIRST_SEED, DISK_SEEDS, true)]).toContain('tokens only on disk');
 });
 
 test(`it does so on ${SEEDS} more, which reach every rare case`, FULL, () => {

@@ -128,7 +128,7 @@ test('money is conserved, and each order settles once if and only if its transac
   expect([failures, orders.length > acknowledged.length]).toEqual([[], true]);
 });
 
-test("the saga keeps the orders table and the day's takings right", LONG, async () => {
+test("the saga keeps the orders table and the day's takings right", { ...LONG, tags: ['long'] }, async () => {
   const payments = createServer((_, response) => response.end()).listen(0, '127.0.0.1');
   await once(payments, 'listening');
   onTestFinished(() => payments.close().closeAllConnections());

@@ -10,7 +10,7 @@ import { crawl, links } from '../support/applications/crawl.js';
 import { loggedSite, site } from '../support/applications/web.js';
 import { Command, petrimesh, readLines } from '../support/command.js';
 import { eventually, range, scratch, scratchFile } from '../support/scratch.js';
-import { FULL } from '../support/tiers.js';
+import { FULL, LONG } from '../support/tiers.js';
 
 const start = (...args) => new Command(['crawl', '--allow-private', '--port', 0, '--data', scratch(), ...args]);
 
@@ -34,7 +34,7 @@ async function deadProxy() {
 }
 
 describe.each([[[]], [['--partitions', 3]]])('with %j', (flags) => {
-  test('10,000 URLs of one slow host hold up none of 50 others, and not the only proxy', FULL, async () => {
+  test('10,000 URLs of one slow host hold up none of 50 others, and not the only proxy', LONG, async () => {
     const proxy = await answeringProxy(() => 200);
     const seeds = [...range(10_000).map((i) => `http://slow.test/${i}`), ...range(50).map((i) => `http://h${i}.test/`)];
     const files = ['--seeds', scratchFile('s.txt', seeds.join('\n')), '--proxies', scratchFile('p.txt', proxy.address)];

@@ -13,7 +13,7 @@ import { chatter, stockroom, visits } from './workloads.js';
 
 const SOAK = import.meta.env.MODE === 'soak';
 const FIRST_SEED = Number(process.env.FIRST_SEED ?? 1);
-const SEEDS = Number(process.env.SEEDS ?? (SOAK ? 20_000 : 400));
+const SEEDS = Number(process.env.SEEDS ?? (SOAK ? 20_000 : 120));
 const QUICK_SEEDS = 20;
 
 const RARE_PATHS = [

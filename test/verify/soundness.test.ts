@@ -8,7 +8,7 @@ import { StubbornSets } from '../../libs/verify/reduce/stubborn.js';
 import { ring } from '../nets/bank.js';
 import { crawl } from '../nets/scheduler.js';
 import { range } from '../support/scratch.js';
-import { FULL } from '../support/tiers.js';
+import { FULL, LONG } from '../support/tiers.js';
 import { smallScenario } from './small-nets.js';
 
 const SEEDS = Number(process.env.SEEDS ?? 2000);
@@ -58,7 +58,8 @@ async function expectAgreement(seeds) {
 }
 
 test('reduced and full searches agree on a hundred nets', () => expectAgreement(seedsFrom(100_001, 100)));
-test('and on thousands', { ...FULL, timeout: 1_800_000 }, () => expectAgreement(seedsFrom(FIRST_SEED, SEEDS)));
+test('and on hundreds', FULL, () => expectAgreement(seedsFrom(200_001, 500)));
+test('and on thousands', { ...LONG, timeout: 3_600_000 }, () => expectAgreement(seedsFrom(FIRST_SEED, SEEDS)));
 
 // Each begins shortly before a seed that shows it, to save time.
 test.each([
@@ -117,7 +118,8 @@ async function expectPassesToEnd(seeds) {
 
 test('what passes ends properly in the simulator, and keeps its invariants', () =>
   expectPassesToEnd(seedsFrom(100_001, 100)));
-test('and so do thousands', { ...FULL, timeout: 1_800_000 }, () => expectPassesToEnd(seedsFrom(FIRST_SEED, SEEDS)));
+test('and so do hundreds', FULL, () => expectPassesToEnd(seedsFrom(200_001, 500)));
+test('and so do thousands', { ...LONG, timeout: 3_600_000 }, () => expectPassesToEnd(seedsFrom(FIRST_SEED, SEEDS)));
 
 test('like domains, targets and proxies are found by themselves, and a figure that is lost is null', async () => {
   expect(await verify(crawl, { reduce: true, set: { domains: 3, targets: 6 } })).toMatchObject({
