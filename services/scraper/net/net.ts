@@ -35,6 +35,8 @@ export function crawlerParts(settings: Settings) {
     transitions: [frontier, robots, pacing, pool, gate, pages],
     inputs: [seeds, retries, policies, announcedProxies],
     outputs: [offered],
+    // Without a page limit, that place only has what an earlier run with one has left.
+    silence: settings.maxPages === undefined ? ['never filled: discovered'] : [],
     async setup() {
       await extractor.load();
       return () => http.close();
