@@ -2,6 +2,7 @@
  * Bank transfers on real workers and a real three-node NATS, while both are killed and frozen and connections cut.
  *
  * @module-tag full
+ * @module-tag long
  */
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, onTestFinished, test } from 'vitest';

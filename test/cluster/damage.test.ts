@@ -43,7 +43,7 @@ describe('a routing table', () => {
     expect((await api.get('/marking')).places.items).toBe(100);
   });
 
-  test('that is lost stops the workers, and comes back with its pins and its removed partitions', FULL, async () => {
+  test('that is lost stops the workers, and comes back with its pins and its removed partitions', LONG, async () => {
     const { url } = await ownNats();
     const workers = await startWorkers(HOARD, url, ['a', 'b', 'c']);
     const api = (await startGateway(url))('hoard');

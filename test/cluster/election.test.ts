@@ -1,4 +1,5 @@
 /** @module-tag full */
+
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from 'vitest';
 import { Nats } from '../../libs/backends/jetstream/connection.js';
@@ -6,9 +7,10 @@ import { DEFAULT_TIMING } from '../../libs/runtime/environment.js';
 import { netFile, signal } from '../support/command.js';
 import { natsCluster } from '../support/nats-cluster.js';
 import { eventually } from '../support/scratch.js';
+import { LONG } from '../support/tiers.js';
 import { startGateway, startWorker, startWorkers } from '../support/workers.js';
 
-test('an owner keeps its lease through the loss of the NATS leader that holds it', async () => {
+test('an owner keeps its lease through the loss of the NATS leader that holds it', LONG, async () => {
   const nats = await natsCluster();
   const [owner] = await startWorkers(netFile('desk'), nats.url, ['only']);
   const standby = startWorker(netFile('desk'), nats.url, 'only');

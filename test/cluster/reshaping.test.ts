@@ -2,6 +2,7 @@
  * 1 → 4 → 8 → 2 partitions under load, with real processes and kill -9 in mid-move.
  *
  * @module-tag full
+ * @module-tag long
  */
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';

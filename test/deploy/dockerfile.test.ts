@@ -2,6 +2,7 @@
  * No container engine is needed: each stage is a folder, and this machine's Node stands in for the base image.
  *
  * @module-tag full
+ * @module-tag long
  */
 import { mkdirSync, readFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';

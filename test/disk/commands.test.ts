@@ -8,7 +8,7 @@ import { Api } from '../support/api.js';
 import { Command, netFile, petrimesh, ROOT } from '../support/command.js';
 import { ownNats } from '../support/nats.js';
 import { eventually, range, scratch, scratchFile } from '../support/scratch.js';
-import { FULL } from '../support/tiers.js';
+import { LONG } from '../support/tiers.js';
 import { startGateway, startWorkers } from '../support/workers.js';
 
 const VAULT = netFile('vault');
@@ -84,7 +84,7 @@ test('they survive kill -9, and `why`, the metrics, a backup and `dry-run` know 
   await expectWhole(await run(['--data', restored]), 2);
 });
 
-test('they move from SQLite to three partitions, back to one, and through a backup to two', FULL, async () => {
+test('they move from SQLite to three partitions, back to one, and through a backup to two', LONG, async () => {
   const [data, backup, restored] = [scratch(), join(scratch(), 'backup'), join(scratch(), 'data')];
   let api = await run(['--data', data]);
   await fill(api);

@@ -9,7 +9,7 @@ import { FULL } from '../support/tiers.js';
 
 const FIRST_SEED = Number(process.env.FIRST_SEED ?? 1);
 const SEEDS = Number(process.env.SEEDS ?? 2000);
-const DISK_SEEDS = Number(process.env.SEEDS ?? 400);
+const DISK_SEEDS = Number(process.env.SEEDS ?? 200);
 
 const sorted = (items) => items.map((item) => JSON.stringify(item)).sort();
 

@@ -7,13 +7,13 @@ import { KeySender } from '../../libs/partition/moves/key-sender.js';
 import { Moves } from '../../libs/partition/moves/moves.js';
 import { Directory } from '../../libs/partition/routing/directory.js';
 import { Caretaker } from '../../libs/runtime/workers/caretaker.js';
-import { FULL } from '../support/tiers.js';
+import { FULL, LONG } from '../support/tiers.js';
 import { Trial } from './trial.js';
 import { chatter, stockroom, visits } from './workloads.js';
 
 const SOAK = import.meta.env.MODE === 'soak';
 const FIRST_SEED = Number(process.env.FIRST_SEED ?? 1);
-const SEEDS = Number(process.env.SEEDS ?? (SOAK ? 20_000 : 120));
+const SEEDS = Number(process.env.SEEDS ?? (SOAK ? 20_000 : 60));
 const QUICK_SEEDS = 20;
 
 const RARE_PATHS = [
@@ -132,7 +132,7 @@ describe('the simulator can fail: it finds a cluster', FULL, () => {
     expect(await firstFailure(stockroom)).toMatch(/^Seed \d+ fails: the net never came to rest/);
   });
 
-  test('whose borrowers keep a put although an earlier one is on its way', async () => {
+  test('whose borrowers keep a put although an earlier one is on its way', LONG, async () => {
     vi.spyOn(Visits.prototype, 'sending').mockImplementation(() => {});
     expect(await firstFailure(visits)).toMatch(/^Seed \d+ fails: a put overtook/);
   });

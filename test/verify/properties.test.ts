@@ -8,7 +8,7 @@ import { Graph } from '../../libs/verify/search/graph.js';
 import { Trial } from '../sim/trial.js';
 import { generateNets, KEYS } from '../support/reference/generate.js';
 import { range } from '../support/scratch.js';
-import { FULL } from '../support/tiers.js';
+import { LONG } from '../support/tiers.js';
 
 const SEEDS = Number(process.env.SEEDS ?? 800);
 const FIRST_SEED = Number(process.env.FIRST_SEED ?? 1);
@@ -48,7 +48,7 @@ async function* smallNets() {
 
 test(
   'every marking that the cluster simulator comes to rest in is one that the verifier reached, by a trace that replays',
-  FULL,
+  LONG,
   async () => {
     const text = (values) =>
       values

@@ -8,7 +8,7 @@ import { ring } from '../nets/bank.js';
 import { rush } from '../nets/federation.js';
 import { crawl } from '../nets/scheduler.js';
 import { range } from '../support/scratch.js';
-import { FULL } from '../support/tiers.js';
+import { LONG } from '../support/tiers.js';
 import { a, b, c, drop, from, Item, idle, items, keyed, pass, situation, verified } from './situations.js';
 
 describe.each([
@@ -306,7 +306,7 @@ describe('an incomplete search', () => {
     expect(await verify(subject, { stopAtFirst: true })).toMatchObject({ states: 11, complete: false, walkedSteps: 0 });
   });
 
-  test('gives up on a state with too many bindings', FULL, async () => {
+  test('gives up on a state with too many bindings', LONG, async () => {
     const batch = drop(transition('t').take('list', a, { count: 20 }));
     expect((await verified([batch], [tokens(a, items(...range(40)))])).limit).toMatch(/'t' has more than the limit/);
   });
