@@ -38,6 +38,8 @@ export interface Environment {
   readonly openStore?: OpenStore | undefined;
   readonly watchdog?: LeaseKeeper | undefined;
   readonly tracer?: Tracer | undefined;
+  /** Once it has aborted, owners start no firing, but still answer requests. */
+  readonly stopFiring?: AbortSignal | undefined;
   /** These three are for the simulator and the tests. */
   readonly segmentRecords?: number;
   readonly observerFor?: (partition: Member) => Observer;

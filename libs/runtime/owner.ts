@@ -225,7 +225,7 @@ export class Owner {
   };
 
   private get mayFire(): boolean {
-    return this.state === 'running' && !this.store.saturated;
+    return this.state === 'running' && !this.store.saturated && !this.environment.stopFiring?.aborted;
   }
 
   private readonly resumeIfBusy = (): void => {

@@ -44,12 +44,15 @@ export interface Session {
   readonly ended: Started['ended'];
   /** Aborts when the user stops the command. */
   readonly signal: AbortSignal;
+  /** From then on its workers start no firing, but still answer. Nothing of it is stored. */
+  readonly stopFiring: () => void;
 }
 
 /** Starts everything, runs `use`, and stops everything, however that ends. */
 export async function withSession<T>(options: SessionOptions, use: (session: Session) => Promise<T>): Promise<T> {
   const { loaded, flags, data, log } = options;
-  const hosting = { ...loaded, limits: hostLimits(limitChanges(flags)), log };
+  const firing = new AbortController();
+  const hosting = { ...loaded, limits: hostLimits(limitChanges(flags)), log, stopFiring: firing.signal };
   const { name } = loaded.model;
   let provide: (backend: Promise<Backend>) => void = () => {};
   const backend = new Promise<Backend>((resolve) => {
@@ -76,7 +79,7 @@ export async function withSession<T>(options: SessionOptions, use: (session: Ses
       {},
       `Watch it at ${gateway.url}/, or query it: curl ${gateway.url}/v1/nets/${encodeURIComponent(name)}/marking`,
     );
-    return await use({ client, ended: started.ended, signal: options.signal });
+    return await use({ client, ended: started.ended, signal: options.signal, stopFiring: () => firing.abort() });
   } finally {
     await gateway.close();
     await (await starting.catch(() => {}))?.stop(flags.grace);
@@ -103,7 +106,7 @@ export async function showIncidents({ client }: Session, log: Logger): Promise<v
     log.error({}, `Incident in '${transition}': ${message}`);
 }
 
-async function start(hosting: Hosting, options: SessionOptions): Promise<Started> {
+async function start(hosting: Hosting & { stopFiring: AbortSignal }, options: SessionOptions): Promise<Started> {
   const { flags, data, log, signal } = options;
   const { partitions, replicas } = flags;
   const isNamed = namesStore(flags);
@@ -121,8 +124,11 @@ async function start(hosting: Hosting, options: SessionOptions): Promise<Started
       }
     : flags;
   log.info({}, `Starting ${isNamed ? '' : 'NATS and '}the workers`);
-  const spawnWorker = (partition: string, reached: StoreOptions, count: number) =>
-    forkWorker(options, partition, reached, count);
+  const spawnWorker = (partition: string, reached: StoreOptions, count: number) => {
+    const worker = forkWorker(options, partition, reached, count);
+    void whenAborted(hosting.stopFiring).then(() => worker.send({ stopFiring: true }, () => {}));
+    return worker;
+  };
   return startCluster({ ...hosting, partitions, replicas, store, signal, spawnWorker });
 }
 

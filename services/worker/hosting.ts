@@ -27,6 +27,7 @@ export interface Hosting {
   /** Only a command has one. A program that calls `run` keeps its own signals and threads. */
   readonly watchdog?: Watchdog | undefined;
   readonly tracing?: Tracing | undefined;
+  readonly stopFiring?: AbortSignal | undefined;
 }
 
 /** Inside a data folder, or the cache. */
@@ -37,12 +38,12 @@ export function newId(): string {
 }
 
 export function environmentOf(
-  { model, mocks, limits, log, watchdog, diskFolder, tracing }: Hosting,
+  { model, mocks, limits, log, watchdog, diskFolder, tracing, stopFiring }: Hosting,
   backend: Backend,
   timing = DEFAULT_TIMING,
 ): Environment {
   return {
-    ...{ backend, model, limits, log, watchdog, tracer: tracing, timing, newId, hasEnded },
+    ...{ backend, model, limits, log, watchdog, tracer: tracing, stopFiring, timing, newId, hasEnded },
     effects: mocks ? mockedEffects(model, mocks, systemClock, Math.random) : realEffects,
     openStore: (partition) =>
       openCopy(diskFolder ?? join(cacheFolder(process.env), DISK_FOLDER), partition, watchdog !== undefined),

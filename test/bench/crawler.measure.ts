@@ -11,7 +11,9 @@ import { site } from '../support/applications/web.js';
 import { Command } from '../support/command.js';
 import { eventually, range, scratch, scratchFile } from '../support/scratch.js';
 
-const LONG = { timeout: 7_200_000 };
+const HOURS = { timeout: 6 * 3_600_000 };
+/** A list is taken on in turn with the fetching, so with instant pages most of it would be crawled before all was in. */
+const PAGE_MS = 1000;
 const URLS = Number(process.env.URLS ?? 10_000_000);
 const LINES_AT_ONCE = 5000;
 
@@ -62,14 +64,15 @@ async function crawlUntil(wanted, args) {
   }
 }
 
-test(`${URLS} URLs, with each host asked once in 30 s, and then a restart`, LONG, async () => {
+test(`${URLS} URLs, with each host asked once in 30 s, and then a restart`, HOURS, async () => {
   const last = new Map();
   let [leastGap, requests] = [Infinity, 0];
-  const answer = ({ headers: { host } }, response) => {
+  const answer = ({ url, headers: { host } }, response) => {
     leastGap = Math.min(leastGap, performance.now() - (last.get(host) ?? -Infinity));
     last.set(host, performance.now());
     requests++;
-    response.end();
+    if (url.endsWith('/robots.txt')) response.end();
+    else setTimeout(() => response.end(), PAGE_MS);
   };
   const args = await argumentsFor({ urls: URLS, hosts: URLS / 10, answer }, '--delay', '30s');
   const allAreIn = ({ seen, robots, candidates }) => seen === URLS && robots === URLS / 10 && candidates === 0;
@@ -81,7 +84,7 @@ test(`${URLS} URLs, with each host asked once in 30 s, and then a restart`, LONG
   expect(leastGap).toBeGreaterThanOrEqual(30_000);
 });
 
-test.each([10, 50_000])('18,000 stored pages with %i bytes of data each', LONG, async (bytes) => {
+test.each([10, 50_000])('18,000 stored pages with %i bytes of data each', HOURS, async (bytes) => {
   const page = `<p>${'x'.repeat(bytes)}`;
   const answer = ({ url }, response) => response.end(url.endsWith('.html') ? page : '');
   const args = await argumentsFor({ urls: 25_000, hosts: 100, answer }, '--delay', 0, '--field', 'text=p');

@@ -33,7 +33,7 @@ function framesOf(nats: Nats, value: unknown, mark: Mark): { sender: string; fra
   const sender = randomBytes(8).toString('hex');
   return {
     sender,
-    frames: Array.from(partsOf(encode(value), nats.payloadBytes), (part) => frame(sender, { ...part, mark })),
+    frames: Array.from(partsOf(encode(value), nats.payloadBytes), (part) => frame(sender, { mark, ...part })),
   };
 }
 

@@ -30,10 +30,11 @@ const LENGTH_DIGITS = 8;
 
 const list = (count: number, item = '?') => Array(count).fill(item).join();
 const STATEMENTS = {
+  // With a bare `LIMIT ?`, SQLite compiles the statement again for every value that is bound, which takes longer than the scan.
   scan: () =>
     joined(`
       SELECT * FROM (SELECT k, v FROM entries WHERE k < ? ORDER BY k DESC LIMIT 1)
-      UNION ALL SELECT * FROM (SELECT k, v FROM entries WHERE k >= ? AND k < ? ORDER BY k LIMIT ?)
+      UNION ALL SELECT * FROM (SELECT k, v FROM entries WHERE k >= ? AND k < ? ORDER BY k LIMIT +?)
       UNION ALL SELECT * FROM (SELECT k, v FROM entries WHERE k >= ? ORDER BY k LIMIT 1)`),
   keys: () => 'SELECT json_group_array(k) FROM entries WHERE k >= ? AND k < ?',
   get: (count: number) => joined(`SELECT k, v FROM entries WHERE k IN (${list(count)})`),

@@ -46,6 +46,11 @@ export class DiskPlace {
   /** No absent token's delay ends before this. */
   nextDelayEnd = Infinity;
   private readonly identity: Lookup | undefined;
+  /**
+   * The value of the token last removed, until tokens are next written. No absent token can have its identity, so a firing
+   * that takes a unique token and puts it back needs no read.
+   */
+  private justRemoved: Value | undefined;
   /** A long scan asks for the same matches in each of its slices. */
   private lastMatches: { readonly name: string; readonly ids: number[] | undefined } | undefined;
 
@@ -75,6 +80,7 @@ export class DiskPlace {
   /** A checkpoint has been applied to the local copy. Its tokens stay resident for now. */
   written(table: TableReader, through: number, stamp: number): void {
     this.rows.written(table, through, stamp);
+    this.justRemoved = undefined;
     const bytes = this.stock.markWritten(through);
     this.unwrittenBytes -= bytes;
     this.writtenBytes += bytes;
@@ -85,6 +91,7 @@ export class DiskPlace {
   }
 
   removed(token: Token): void {
+    this.justRemoved = token.value;
     if (token.position === WRITTEN && this.needsRemovedTokens) this.costlyRemovals++;
     if (token.position === WRITTEN) this.writtenBytes -= token.bytes;
     else this.unwrittenBytes -= token.bytes;
@@ -133,8 +140,10 @@ export class DiskPlace {
 
   /** Whether an absent token has this value's identity (S6). */
   absorbs(value: Value): boolean {
-    const { identity } = this;
-    return identity !== undefined && !this.scan(identity.index, prefixOf(identity.fields, value), START, 1).next().done;
+    const { identity, justRemoved } = this;
+    if (!identity || (justRemoved && identity.fields.every((field) => justRemoved[field] === value[field])))
+      return false;
+    return !this.scan(identity.index, prefixOf(identity.fields, value), START, 1).next().done;
   }
 
   /** A token that is in no index. It may be looked at, and `load` makes it resident. */

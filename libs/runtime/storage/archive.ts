@@ -142,7 +142,7 @@ export class Archiver {
     const sequence = known.last + 1;
     const payload = Buffer.concat(dated ? [encode(this.retrier.clock.now()), ...parts] : parts);
     for (const part of partsOf(payload, this.stream.recordBytes)) {
-      const record = frame(this.writerId, { ...part, mark: part.last ? total : count });
+      const record = frame(this.writerId, { mark: part.last ? total : count, ...part });
       if (!(await this.stream.append(place, record, known.last++))) {
         this.known = undefined;
         return undefined;

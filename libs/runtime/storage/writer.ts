@@ -14,7 +14,7 @@ export class Writer {
   /** Returns false if another writer got in between. Each record is marked with its own number. */
   async append(topic: string, payload: Uint8Array, puts?: readonly number[]): Promise<boolean> {
     for (const part of partsOf(payload, this.stream.recordBytes)) {
-      const record = frame(this.id, { ...part, mark: this.last + 1 }, this.format);
+      const record = frame(this.id, { mark: this.last + 1, ...part }, this.format);
       const landed =
         (await this.stream.append(topic, record, this.last, part.last ? puts : undefined)) ||
         (await this.hasLanded(record));

@@ -14,7 +14,7 @@ import { type Session, showIncidents, withSession } from '../../command/session.
 import { namesStore } from '../../worker/shared-store.js';
 import { HttpClient } from '../fetching/http-client.js';
 import { DIRECT, type Page, type ProxySlot } from '../net/colours.js';
-import { crawler } from '../net/net.js';
+import { crawlerParts } from '../net/net.js';
 import * as places from '../net/places.js';
 import { Extractor } from '../reading/extractor.js';
 import { checkOutputs, type Format, formatOf, textFor } from './formats.js';
@@ -39,16 +39,17 @@ export async function crawl(
   const failures = flags.failures === undefined ? undefined : ([flags.failures, formatOf(flags.failures)] as const);
   await checkOutputs(flags);
   const seeds = await seedsOf(urls, flags, log, signal);
-  const settings = settingsOf(flags, seeds.sites, format.startsWith('warc'), log);
+  const settings = settingsOf(flags, format.startsWith('warc'), log);
   if (flags.retryFailed && !namesStore(flags) && !(flags.data && existsSync(flags.data))) {
     throw new PetrimeshError('input', '--retry-failed needs the earlier crawl. Give its --data.');
   }
   await new Extractor(settings).load();
   const data = flags.data ?? mkdtempSync(join(tmpdir(), 'petrimesh-crawl-'));
   settings.cookiesFile = resolve(data, 'cookies.db');
-  const loaded = { model: modelOf(crawler(settings)) };
+  const loaded = { model: modelOf(crawlerParts(settings, seeds.sites).net) };
   // Only worker processes need these, and the sites may take many megabytes.
-  const set = Object.entries(flags.partitions || namesStore(flags) ? settings : {}).flatMap(([name, value]) =>
+  const forWorkers = flags.partitions || namesStore(flags) ? { ...settings, sites: [...seeds.sites] } : {};
+  const set = Object.entries(forWorkers).flatMap(([name, value]) =>
     value === undefined ? [] : `${name}=${JSON.stringify(value)}`,
   );
   let unfinished = false;
@@ -67,6 +68,8 @@ export async function crawl(
         settings,
         flags.maxTime,
       );
+      // Otherwise requests would go on for as long as the output takes, and it would have ever more pages to read.
+      session.stopFiring();
       const write = (out: string, as: Format, only: (page: Page) => boolean) => {
         const attempt = () => writePages(session, out, (pages) => textFor(out, as, pages, settings), only);
         // What has gone to stdout cannot be written afresh.

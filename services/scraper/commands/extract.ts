@@ -16,7 +16,7 @@ export async function extract(files: readonly string[], flags: CrawlFlags): Prom
   if (format.startsWith('warc'))
     throw new PetrimeshError('input', 'WARC holds no extracted data. Write .jsonl, .json or .csv.');
   await checkOutputs(flags, files);
-  const settings = settingsOf(flags, [], false, newLogger(flags, true));
+  const settings = settingsOf(flags, false, newLogger(flags, true));
   const extractor = new Extractor(settings);
   await extractor.load();
   const tally = new Tally();

@@ -57,14 +57,14 @@ const WRITERS: Readonly<Record<Format, Writer>> = {
 };
 
 function jsonOf(page: Page): string {
-  return JSON.stringify({ ...lineOf(page), data: page.data && JSON.parse(page.data) });
+  return JSON.stringify(Object.assign(lineOf(page), { data: page.data && JSON.parse(page.data) }));
 }
 
 /** An extractor's fields are not known beforehand, so they share the column `data`, as JSON. */
 async function* csv(pages: AsyncIterable<Page>, settings: Settings) {
   const { stringify } = await import('csv-stringify/sync');
   const { fields, extractor } = settings;
-  const hasItems = 'item' in settings && settings.item !== undefined;
+  const hasItems = settings.item !== undefined;
   const names = fields.map((text) => fieldOf(text).name);
   const row = (cells: readonly unknown[]) =>
     stringify([cells], { escape_formulas: true, record_delimiter: 'windows', quoted_match: /[\r\n;\t]/ });

@@ -16,11 +16,12 @@ const FED_FILE = 'seeds-fed.json';
 const MIN_BYTES = 2 ** 20;
 
 const Stamped = z.object({ version: z.literal(VERSION), stamp: z.string() });
-const SavedScan = Stamped.extend({ sites: z.array(z.string()), complaints: z.array(z.string()) });
+const SavedScan = Stamped.extend({ sites: z.string(), complaints: z.array(z.string()) });
 const SavedFed = Stamped.extend({ offset: z.int().nonnegative(), line: z.int().nonnegative() });
 
 export interface Scan {
-  readonly sites: readonly string[];
+  /** As `Sites.lines`. */
+  readonly sites: string;
   readonly complaints: readonly string[];
 }
 

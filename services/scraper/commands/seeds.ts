@@ -10,11 +10,12 @@ import * as places from '../net/places.js';
 import { parseSeed } from '../reading/lists/addresses.js';
 import { type AddressList, openSeeds, siteOfSeed } from '../reading/lists.js';
 import { siteOf } from '../reading/scope.js';
+import { Sites } from '../reading/sites.js';
 import { type Scan, SeedCheckpoint } from './seed-checkpoint.js';
 import type { CrawlFlags } from './settings.js';
 
 export interface Seeds {
-  readonly sites: readonly string[];
+  readonly sites: Sites;
   readonly given: readonly string[];
   readonly file?: { readonly list: AddressList; readonly scan: Scan; readonly checkpoint: SeedCheckpoint };
 }
@@ -34,16 +35,23 @@ export async function seedsOf(
     );
   });
   const file = flags.seeds === undefined ? undefined : await openFile(flags.seeds, flags, log, signal);
-  const listed = file?.scan.sites ?? [];
-  const own = new Set(given.map(siteOf));
-  const sites = own.size === 0 ? listed : [...own, ...listed.filter((site) => !own.has(site))];
+  const listed = new Sites(file?.scan.sites ?? '');
+  const unlisted = new Set(given.map(siteOf).filter((site) => !listed.has(site)));
+  const sites = unlisted.size === 0 ? listed : Sites.of([...unlisted, ...listed]);
   // With no seeds to name their sites, headers would go to every site.
-  if (sites.length === 0 && !(flags.retryFailed && !flags.header))
+  if (sites.isEmpty && !(flags.retryFailed && !flags.header))
     throw new PetrimeshError('input', 'There is nothing to crawl. Give a URL, or --seeds FILE.');
-  const hostOf = (site: string) => site.replace(/:\d+$/, '');
-  if (sites[0] && !flags.allowPrivate && sites.every((site) => isPrivate(hostOf(site))))
-    throw new PetrimeshError('input', new PrivateAddress(hostOf(sites[0])).message);
+  if (!flags.allowPrivate) checkSomeArePublic(sites);
   return { sites, given, ...(file && { file }) };
+}
+
+function checkSomeArePublic(sites: Sites): void {
+  let host: string | undefined;
+  for (const site of sites) {
+    host = site.replace(/:\d+$/, '');
+    if (!isPrivate(host)) return;
+  }
+  if (host !== undefined) throw new PetrimeshError('input', new PrivateAddress(host).message);
 }
 
 async function openFile(path: string, flags: CrawlFlags, log: Logger, signal: AbortSignal) {
@@ -63,7 +71,7 @@ async function scanOf(list: AddressList, signal: AbortSignal): Promise<Scan> {
     await nextTurn();
     signal.throwIfAborted();
   }
-  return { sites: [...sites], complaints: list.complaints };
+  return { sites: Sites.of(sites).lines, complaints: list.complaints };
 }
 
 /** The net drops a seed that it has had, so those put since the last checkpoint may be put again. */

@@ -35,7 +35,7 @@ export interface CrawlFlags extends SessionFlags {
   readonly allowPrivate?: boolean;
 }
 
-export function settingsOf(flags: CrawlFlags, sites: readonly string[], keepBodies: boolean, log: Logger): Settings {
+export function settingsOf(flags: CrawlFlags, keepBodies: boolean, log: Logger): Settings {
   for (const complaint of flags.proxies ? readProxies(flags.proxies).complaints : []) log.warn({}, complaint);
   const given = Object.keys(Settings.shape).map((name) => [name, flags[(FLAGS[name] ?? name) as keyof CrawlFlags]]);
   const { data, error } = Settings.safeParse({
@@ -45,8 +45,7 @@ export function settingsOf(flags: CrawlFlags, sites: readonly string[], keepBodi
     extractor: flags.extractor && resolve(flags.extractor),
     keepBodies,
   });
-  // The sites need no check, and there may be a million.
-  if (data) return { ...data, sites: sites as string[] };
+  if (data) return data;
   const name = String(error.issues[0]?.path[0]);
   const flag = (FLAGS[name] ?? name).replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`);
   throw new PetrimeshError('input', `--${flag} is wrong (${error.issues[0]?.message}). Correct it.`);

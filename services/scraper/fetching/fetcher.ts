@@ -33,7 +33,6 @@ export function isTransient(status: number | null): boolean {
 }
 
 export class Fetcher {
-  private readonly sites: ReadonlySet<string>;
   private readonly ownHeaders: Record<string, string>;
 
   constructor(
@@ -45,7 +44,6 @@ export class Fetcher {
       text.slice(0, at).toLowerCase(),
       text.slice(at + 1).trim(),
     ];
-    this.sites = new Set(settings.headers.length > 0 ? settings.sites : []);
     this.ownHeaders = Object.fromEntries(settings.headers.map((text) => split(text)));
   }
 
@@ -75,7 +73,8 @@ export class Fetcher {
 
   private headersFor({ url, kind, again, redirects }: Frozen<Target>): Record<string, string | undefined> {
     // The user's headers may be secret and a redirect may lead anywhere, so they go only to the seeds' sites.
-    const trusted = this.settings.headers.length > 0 && (this.sites.size === 0 || this.sites.has(siteOf(url)));
+    const { sites } = this.scope;
+    const trusted = this.settings.headers.length > 0 && (sites.isEmpty || sites.has(siteOf(url)));
     const ownCookie = trusted ? this.ownHeaders.cookie : undefined;
     return {
       accept: ACCEPT[kind],
@@ -112,12 +111,12 @@ export class Fetcher {
     };
     if (status < 300) {
       const content = await readBody(target, response, this.settings, signal);
-      if ('body' in content) return { answer: { ...content, ...head } };
+      if ('body' in content) return { answer: Object.assign(head, content) };
       return { reason: `The page is larger than ${content.largerThan} bytes`, status, lasting: true };
     }
     await response.skip();
     const location = status < 400 ? header('location') : null;
-    return { answer: { ...head, location: location && escapeBytes(location), body: new Uint8Array() } };
+    return { answer: { body: new Uint8Array(), ...head, location: location && escapeBytes(location) } };
   }
 }
 

@@ -72,7 +72,7 @@ export class HttpClient {
     const answer = await this.connections.send(`via ${address}`, () => this.reach(new URL(address), signal), {
       ...request,
       target: url.href,
-      headers: { ...headers, 'proxy-authorization': authorization },
+      headers: Object.assign(headers, { 'proxy-authorization': authorization }),
     });
     if (answer.status !== PROXY_WANTS_PASSWORD) return answer;
     await answer.skip();

@@ -36,7 +36,7 @@ function contents({ maxPages, recrawlMs }: Settings, scope: Scope, { lanes }: Pa
 
   const queue = { candidate: candidates, domain: lanes };
   const queued = (link: Frozen<Link>, kind: Candidate['kind'], isKnown = false) => ({
-    candidate: isKnown ? { ...scope.candidateOf(link, kind), again: {} } : scope.candidateOf(link, kind),
+    candidate: isKnown ? { again: {}, ...scope.candidateOf(link, kind) } : scope.candidateOf(link, kind),
     domain: firstLane(link.domain),
   });
   const discover = transition('discover').take('link', seen).guard('it is more than a mark', isLink);
@@ -47,7 +47,7 @@ function contents({ maxPages, recrawlMs }: Settings, scope: Scope, { lanes }: Pa
     transition('plant')
       .take('seed', seeds)
       .put({ link: seen }, ({ seed: { url, priority } }) => ({
-        link: { ...linkTo(normalise(url) as string), priority },
+        link: { priority, ...linkTo(normalise(url) as string) },
       })),
     // Without a page limit nothing need wait in `discovered`, but an earlier run may have left links there.
     ...(maxPages === undefined

@@ -66,7 +66,7 @@ function contents(
         if (outcome === 'outdated') return to.outdated({ domain, proxy, again: { ...target, rank: target.rank - 1 } });
         const tried = { ...target, attempt: target.attempt + 1 };
         if ('answer' in outcome)
-          return to.fetched({ ...back({ tookMs: outcome.tookMs }), page: { answer: outcome.answer, ...tried } });
+          return to.fetched({ page: { answer: outcome.answer, ...tried }, ...back({ tookMs: outcome.tookMs }) });
 
         const { reason, status, lasting, byProxy } = outcome;
         const entry = { url: tried.url, domain: tried.domain, attempt: tried.attempt, reason };
@@ -107,7 +107,7 @@ type Timed = Exclude<Fetched, { answer: unknown }> | (Extract<Fetched, { answer:
 async function timed(request: Promise<Fetched>): Promise<Timed> {
   const began = performance.now();
   const fetched = await request;
-  return fetched === 'outdated' ? fetched : { ...fetched, tookMs: performance.now() - began };
+  return fetched === 'outdated' ? fetched : { tookMs: performance.now() - began, ...fetched };
 }
 
 /** A 429 without a Retry-After stops the domain for the backoff time. */

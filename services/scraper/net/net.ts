@@ -5,6 +5,7 @@ import { Fetcher } from '../fetching/fetcher.js';
 import { HttpClient } from '../fetching/http-client.js';
 import { Extractor } from '../reading/extractor.js';
 import { Scope } from '../reading/scope.js';
+import type { Sites } from '../reading/sites.js';
 import { Settings } from '../settings.js';
 import { frontierOf } from './frontier.js';
 import { gateOf } from './gate.js';
@@ -18,10 +19,10 @@ export function crawler(settings: z.input<typeof Settings> = {}): Net {
   return crawlerParts(Settings.parse(settings)).net;
 }
 
-/** With its subnets, for a scenario to mock and to look into. */
-export function crawlerParts(settings: Settings) {
+/** With its subnets, for a scenario to mock and to look into. `sites` stands in for the setting of that name. */
+export function crawlerParts(settings: Settings, sites?: Sites) {
   const http = new HttpClient(settings);
-  const scope = new Scope(settings);
+  const scope = new Scope(settings, sites);
   const extractor = new Extractor(settings);
 
   const pacing = pacingOf(settings);

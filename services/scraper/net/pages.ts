@@ -52,7 +52,7 @@ function contents(settings: Settings, scope: Scope, extractor: Extractor, fronti
         const { about, ...found } = result.ok
           ? findingsOf(raw, result.value, settings, scope)
           : { ...NOTHING, about: { error: result.error.message } };
-        const page = pageOf(raw, now, { ...about, ...headOf(raw, settings) });
+        const page = pageOf(raw, now, Object.assign(headOf(raw, settings), about));
         const isPlain = !hasStages && page.error === null && raw.answer.status < 300;
         return { page: isPlain ? [] : [page], stored: isPlain ? [page] : [], ...found };
       },
@@ -125,7 +125,7 @@ function findingsOf(
     about: { title: content.title, links: content.links, error, note, data: extracted.data },
     // A plain link to a page that is also requested would have it fetched twice.
     links: listed ? scope.pagesListed(raw, listed.pages) : links.filter(({ url }) => !wanted.has(url)),
-    requests: Array.from(wanted, ([url, carried]) => ({ ...linkTo(url, raw.depth + 1), carried })),
+    requests: Array.from(wanted, ([url, carried]) => ({ carried, ...linkTo(url, raw.depth + 1) })),
     sitemaps: listed ? scope.sitemapsListed(raw, listed.sitemaps) : [],
   };
 }

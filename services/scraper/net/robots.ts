@@ -103,7 +103,7 @@ function contents(settings: Settings, scope: Scope, { pacing: { lanes }, frontie
 /** The request for a robots.txt. It goes before every page, and is itself always allowed. */
 function robotsTarget(origin: string, url: string, redirects: number): Target {
   const allowedUntil = Number.MAX_SAFE_INTEGER;
-  return { ...linkTo(url, 0, redirects), kind: 'robots', origin, attempt: 0, rank: FIRST_RANK, allowedUntil };
+  return { kind: 'robots', origin, attempt: 0, rank: FIRST_RANK, allowedUntil, ...linkTo(url, 0, redirects) };
 }
 
 /** A Crawl-delay is put as a policy together with the rules, so that it already applies after the request for robots.txt. */

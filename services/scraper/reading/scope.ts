@@ -5,6 +5,7 @@ import type { Candidate, Link } from '../net/colours.js';
 import type { Settings } from '../settings.js';
 import type { Content } from './html.js';
 import { parameterDropper } from './parameters.js';
+import { Sites } from './sites.js';
 import { streaksFrom, trapOf } from './traps.js';
 
 export const MAX_REDIRECTS = 10;
@@ -39,16 +40,17 @@ export function linkTo(url: string, depth = 0, redirects = 0): Link {
 }
 
 export class Scope {
-  private readonly sites: ReadonlySet<string>;
   private readonly include: readonly RegExp[];
   private readonly exclude: readonly RegExp[];
   private readonly priorities: readonly (readonly [RegExp, number])[];
   private readonly recentSites = new Map<string, string>();
   private readonly dropParameters: (url: string) => string;
 
-  constructor(private readonly settings: Settings) {
+  constructor(
+    private readonly settings: Settings,
+    readonly sites = Sites.of(settings.sites),
+  ) {
     this.dropParameters = parameterDropper(settings);
-    this.sites = new Set(settings.sites);
     this.include = settings.include.map((text) => new RegExp(text));
     this.exclude = settings.exclude.map((text) => new RegExp(text));
     this.priorities = settings.priorities.map(({ pattern, priority }) => [new RegExp(pattern), priority]);
@@ -85,7 +87,7 @@ export class Scope {
     if (from.redirects >= MAX_REDIRECTS) return { links: [], error: `More than ${MAX_REDIRECTS} redirects` };
     // A seed's redirect is followed even to another site, since the site may have moved.
     const urls = from.depth === 0 ? follow.filter((url) => !this.isExcluded(url)) : this.pages(from, follow);
-    return { links: urls.map((url) => ({ ...linkTo(url, from.depth, from.redirects + 1), streak: from.streak })) };
+    return { links: urls.map((url) => ({ streak: from.streak, ...linkTo(url, from.depth, from.redirects + 1) })) };
   }
 
   /** Pages that a sitemap lists. They count as one link away from a seed. */

@@ -42,9 +42,11 @@ export async function worker(file: string, flags: WorkerFlags): Promise<void> {
   if (!isSupervised()) return work(file, flags, () => {});
   const send = (message: WorkerMessage) =>
     new Promise((resolve) => process.send?.(message, undefined, undefined, resolve));
+  const firing = new AbortController();
+  process.on('message', (message: { stopFiring?: true }) => message.stopFiring && firing.abort());
   const [{ set }] = await once(process, 'message');
   try {
-    await work(file, { ...flags, set }, (is) => void send({ is }));
+    await work(file, { ...flags, set }, (is) => void send({ is }), firing.signal);
   } catch (error) {
     // An `unavailable` error may pass, so the process just ends and is restarted. Others make the supervisor give up.
     if (!isPetrimeshError(error) || error.code === 'unavailable') throw error;
@@ -53,7 +55,12 @@ export async function worker(file: string, flags: WorkerFlags): Promise<void> {
   }
 }
 
-async function work(file: string, flags: WorkerFlags, notify: (message: 'owning' | 'removed') => void): Promise<void> {
+async function work(
+  file: string,
+  flags: WorkerFlags,
+  notify: (message: 'owning' | 'removed') => void,
+  stopFiring?: AbortSignal,
+): Promise<void> {
   const { partition, dedicated, grace, lease: leaseMs = DEFAULT_TIMING.leaseMs } = flags;
   checkNamesStore(flags);
   checkName('a partition', partition);
@@ -77,7 +84,15 @@ async function work(file: string, flags: WorkerFlags, notify: (message: 'owning'
   let readiness = (): Promise<string> => Promise.reject(new Error('It is connecting to its store.'));
   if (flags.healthPort && !isSupervised()) await serveProbes(flags.host, flags.healthPort, () => readiness());
   const backend = await connectTo(flags, `petrimesh worker ${partition}`, limits, log, signal);
-  const hosting = { ...loaded, limits, log, diskFolder: flags.diskDir, watchdog: startWatchdog(flags, log), tracing };
+  const hosting = {
+    ...loaded,
+    limits,
+    log,
+    diskFolder: flags.diskDir,
+    watchdog: startWatchdog(flags, log),
+    tracing,
+    stopFiring,
+  };
   const environment = environmentOf(hosting, backend, { ...backend.timing, leaseMs });
   const running = new Worker(environment, {
     partition,
