@@ -32,4 +32,5 @@ export type {
   FiringContext,
   Result,
   Transition,
+  TryContext,
 } from './transition-types.js';

@@ -94,7 +94,7 @@ async function searchLoopsInTime(task: Task): Promise<Findings['report']> {
 
 function findingsOf(search: Search, net: NetSpace, endless: readonly Endless[], assumptions: string[]): Findings {
   const { name, places } = net.scenario.model;
-  const found: Verification = reportOf(name, search, 0);
+  const found: Verification = reportOf(name, search);
   const hint = net.choices.read.has('random')
     ? ' That may be only because `random` never changes here. Let an effect draw, and its mock list the results.'
     : '';

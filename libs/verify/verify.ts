@@ -8,7 +8,7 @@ import type { Task } from './findings.js';
 import { searchFully, searchInTime } from './full-search.js';
 import { searchReduced } from './reduce/reduced-search.js';
 import { type Reducing, type VerifyOptions, withDefaults } from './search/options.js';
-import type { ReducedVerification, Verification } from './search/report.js';
+import { type ReducedVerification, secondsSince, type Verification } from './search/report.js';
 import { verdictsOf } from './verdicts.js';
 
 const NET_STATES = 2_000_000;
@@ -62,6 +62,6 @@ export async function verifyScenario(
       isReduced: report.bounds === null,
       isComplete: !limit,
     }),
-    seconds: Math.round(performance.now() - began) / 1000,
+    seconds: secondsSince(began),
   };
 }

@@ -64,6 +64,7 @@ export const ANSWERS = {
         outboxBytes: number,
         commits: z.object(histogram),
         memory,
+        disk: list({ place: text, resident: number, bytes: number }).optional(),
         historyEntries: number.optional(),
         overruns: list({ transition: text, count: number, running: number }).optional(),
       },

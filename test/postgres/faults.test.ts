@@ -17,7 +17,7 @@ import { startGateway, startWorker, startWorkers } from '../support/workers.js';
 
 const FAULTS = import.meta.env.MODE === 'soak' ? 100 : 6;
 const ACCOUNTS = range(24).map((i) => `account-${i}`);
-const LONG = { timeout: 300_000 + FAULTS * 20_000 };
+const PATIENT = { timeout: 300_000 + FAULTS * 20_000 };
 
 /** Two workers for each partition, each started again when it is killed. `disturb` causes the faults, each once `progress` has grown. */
 async function underFaults(file, net, partitions, flags, env) {
@@ -87,7 +87,7 @@ function repeating(step) {
   return stop;
 }
 
-test('money is conserved, and each order settles once if and only if its transaction committed', LONG, async () => {
+test('money is conserved, and each order settles once if and only if its transaction committed', PATIENT, async () => {
   const limits = ['--limit', 'diskCacheBytes=4000', '--limit', 'snapshotBytes=20000'];
   const { url, api, disturb, failures } = await underFaults(netFile('bank'), 'bank', ['a', 'b', 'c'], limits, {
     BANK: 'disk',
@@ -128,7 +128,7 @@ test('money is conserved, and each order settles once if and only if its transac
   expect([failures, orders.length > acknowledged.length]).toEqual([[], true]);
 });
 
-test("the saga keeps the orders table and the day's takings right", { ...LONG, tags: ['long'] }, async () => {
+test("the saga keeps the orders table and the day's takings right", { ...PATIENT, tags: ['long'] }, async () => {
   const payments = createServer((_, response) => response.end()).listen(0, '127.0.0.1');
   await once(payments, 'listening');
   onTestFinished(() => payments.close().closeAllConnections());

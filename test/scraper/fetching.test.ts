@@ -1,16 +1,18 @@
 import { execFileSync } from 'node:child_process';
 import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
+import { readFile } from 'node:fs/promises';
 import { createServer as createProxy } from 'node:http';
 import { createServer } from 'node:https';
 import { connect } from 'node:net';
 import { join } from 'node:path';
 import { pipeline, Readable } from 'node:stream';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, onTestFinished, test } from 'vitest';
 import { crawl, links } from '../support/applications/crawl.js';
 import { loggedSite, site } from '../support/applications/web.js';
 import { petrimesh, readLines } from '../support/command.js';
-import { range, scratch, scratchFile } from '../support/scratch.js';
+import { eventually, range, scratch, scratchFile } from '../support/scratch.js';
 import { FULL } from '../support/tiers.js';
 
 test('an endless body, a stalled socket and a calendar each end at a limit, with the reason', FULL, async () => {
@@ -51,6 +53,25 @@ test('patterns bound what is followed, and --max-time stops a crawl that can go 
     '1s',
   ]);
   expect(ended).toMatchObject({ status: 0, stdout: /^Out of time/ });
+});
+
+test.each([
+  ['one process', []],
+  ['two partitions', ['--partitions', 2]],
+])('on %s, requests stop while the output waits to be written', FULL, async (_, flags) => {
+  let requests = 0;
+  const origin = await site((_, response) => response.end(links(`/${++requests}a`, `/${requests}b`)));
+  const out = join(scratch(), 'pipe.jsonl');
+  execFileSync('mkfifo', [out]);
+  const args = ['crawl', origin, '--allow-private', '--port', 0, '--delay', 0, '--max-time', '2s', '--out', out];
+  const ending = petrimesh([...args, ...flags, '--data', scratch()]);
+  await eventually('a second with no request', async () => {
+    const before = requests;
+    await sleep(1000);
+    return before > 0 && requests === before;
+  });
+  await readFile(out);
+  expect(await ending).toMatchObject({ status: 0, stdout: /^Out of time/ });
 });
 
 test("the user's headers go to the seeds' sites, and not where those redirect", async () => {

@@ -1,11 +1,13 @@
 import { appendFileSync, linkSync, mkdirSync, symlinkSync, writeFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
+import { Random } from '../../libs/sim/random.js';
 import { checkOutputs } from '../../services/scraper/commands/formats.js';
 import { HostCounts } from '../../services/scraper/commands/host-counts.js';
 import { feedSeeds, seedsOf } from '../../services/scraper/commands/seeds.js';
 import { parseSeed } from '../../services/scraper/reading/lists/addresses.js';
 import { openSeeds, readProxies, siteOfSeed } from '../../services/scraper/reading/lists.js';
 import { siteOf } from '../../services/scraper/reading/scope.js';
+import { Sites } from '../../services/scraper/reading/sites.js';
 import { range, scratch, scratchFile, silentLog } from '../support/scratch.js';
 import { FULL } from '../support/tiers.js';
 
@@ -147,4 +149,16 @@ test('hosts are counted exactly, and a late one can still lead', () => {
     { name: 'h19000.test', pages: 2, failed: 1 },
     { name: 'h0.test', pages: 2, failed: 0 },
   ]);
+});
+
+test('a set of sites has what it was given, and no part of a name or longer name', () => {
+  const random = new Random(1);
+  const name = () => range(random.integer(1, 4)).reduce((text) => text + random.pick([...'ab.:1']), '');
+  for (const size of range(60)) {
+    const given = new Set(range(size).map(name));
+    const sites = Sites.of(given);
+    const asked = [...given, ...range(40).map(name)];
+    expect(asked.filter((each) => sites.has(each))).toEqual(asked.filter((each) => given.has(each)));
+    expect(new Set(sites)).toEqual(given);
+  }
 });

@@ -1,5 +1,5 @@
 /** The reports on a PNML net, with what each has and has not proved. */
-import { REPORT_FORMAT, type ReducedVerification, UNKNOWN, type Verification } from '../search/report.js';
+import { REPORT_FORMAT, type ReducedVerification, secondsSince, UNKNOWN, type Verification } from '../search/report.js';
 import type { DeadlockSearch } from './deadlock-search.js';
 
 const NO_DEADLOCK = 'No deadlock can be reached.';
@@ -49,7 +49,7 @@ export function unsearchedReport(
     assumptions: [],
     proved: [],
     notProved: [],
-    seconds: Math.round(performance.now() - began) / 1000,
+    seconds: secondsSince(began),
     bytes: 0,
   });
 }

@@ -1,6 +1,6 @@
 import { PetrimeshError } from '../../net/errors.js';
 import { type Reducing, type VerifyOptions, withDefaults } from '../search/options.js';
-import { type ReducedVerification, reportOf, type Verification } from '../search/report.js';
+import { type ReducedVerification, reportOf, secondsSince, type Verification } from '../search/report.js';
 import { Search, type SearchOptions } from '../search/search.js';
 import { LimitReached } from '../search/space.js';
 import { DeadlockSearch } from './deadlock-search.js';
@@ -49,7 +49,7 @@ export async function verifyPnml(
     if (!options.reduce) {
       const full = new Search(space, searchOptions);
       await full.run();
-      return withClaims(reportOf(name, full, began));
+      return withClaims({ ...reportOf(name, full), seconds: secondsSince(began) });
     }
     search = new DeadlockSearch(space, searchOptions.maxStates);
     await run(search, searchOptions);

@@ -6,7 +6,7 @@ import type { Match } from '../net/match.js';
 import type { NetSpace } from '../net/net-space.js';
 import type { Move } from '../net/rules.js';
 import { LimitReached } from '../search/space.js';
-import { Irreducible, type Known } from './known.js';
+import { checkReadsNoId, Irreducible, type Known } from './known.js';
 
 /** A number that each state has: how many of some tokens are present. */
 export class Counter {
@@ -120,7 +120,7 @@ export class Events {
       if (atom.is === 'transit') this.add(atom);
       if (atom.is === 'firing') for (const ending of space.choices.endingsOf(atom)) this.add(ending);
     }
-    if (space.choices.read.has('id')) throw new Irreducible('the net reads `id`, which depends on all other firings');
+    checkReadsNoId(space);
   }
 
   private add(move: Move): void {

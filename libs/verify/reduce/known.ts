@@ -68,8 +68,7 @@ export class Known {
       this.latest = undefined;
       let count = space.load(space.next, 0, length);
       for (let left = Math.min(MAX_WALK_STEPS, 20 * this.size); left > 0; left--, steps++) {
-        if (space.choices.read.has('id'))
-          throw new Irreducible('the net reads `id`, which depends on all other firings');
+        checkReadsNoId(space);
         space.checker.check(() => {});
         if (count === 0) break;
         const fresh = space.moves.slice(0, count).flatMap((move, step) => (taken.has(move) ? [] : step));
@@ -80,4 +79,8 @@ export class Known {
       if (this.version > version) lastNews = steps;
     }
   }
+}
+
+export function checkReadsNoId({ choices }: NetSpace): void {
+  if (choices.read.has('id')) throw new Irreducible('the net reads `id`, which depends on all other firings');
 }

@@ -5,7 +5,7 @@ import { counterexampleOf, endlessIn } from '../net/endless.js';
 import { NetSpace } from '../net/net-space.js';
 import { Turns } from '../net/turns.js';
 import { findFairLoop } from '../search/loops.js';
-import { reportOf, UNKNOWN } from '../search/report.js';
+import { reportOf } from '../search/report.js';
 import { type Counterexample, Search } from '../search/search.js';
 import { LimitReached, Restart, withRestarts } from '../search/space.js';
 import { Irreducible, Known } from './known.js';
@@ -37,7 +37,7 @@ async function attempt(task: Task, net: NetSpace): Promise<Findings> {
       options.liveness && (net.hasEnds || hasPromises) && (await findFairLoop(search, space.fairness(turns), leaves));
     return loop ? [loop] : [];
   });
-  const report = reportOf(scenario.model.name, search, 0, false);
+  const report = reportOf(scenario.model.name, search, false);
   // A full search must judge the promises, and a loop that a moving `now` may end.
   const loops =
     suspect && !hasPromises && !net.choices.read.has('now')
@@ -54,7 +54,7 @@ async function attempt(task: Task, net: NetSpace): Promise<Findings> {
       : 'No keys or tokens were found to be alike.';
   return {
     report: {
-      ...{ ...report, ...UNKNOWN, bounds: null, deadMarkings: null, deadTransitions: null },
+      ...{ ...report, bounds: null, deadMarkings: null, deadTransitions: null },
       violations: [...report.violations, ...loops],
       assumptions: [
         ...assumptionsOf(net, turns),
@@ -105,13 +105,13 @@ async function trapsBeyond(task: Task, reduced: Search, space: ReducedSpace, sta
   const { trace } = reduced.counterexample({ kind: 'endless', name: '', message: '' }, state);
   const from = net.state.atoms.map((atom) => [atom, net.state.count(atom)] as const);
   net.state.beforePacking = undefined;
-  net.start = () => {
+  const start = () => {
     net.state.load(net.next, 0, 0);
     for (const [atom, count] of from) net.state.change(atom, count);
     return net.state.pack();
   };
   const search = new Search(net, { ...task.options, stopAtFirst: false, walks: false });
-  await search.run();
+  await search.run(start);
   const endless = await search.thenAnalyse(() => endlessIn(search, net, new Turns(net)));
   if (!endless.some(({ isTrap }) => isTrap)) return [];
   return endless.map((each) => {

@@ -64,7 +64,8 @@ export const UNKNOWN: Liveness = {
   cyclic: null,
 };
 
-export function reportOf(net: string, search: Search, began: number, isWhole = true): Verification {
+/** The caller fills in `seconds`. A reduced search is not `isWhole`, and so says nothing of liveness. */
+export function reportOf(net: string, search: Search, isWhole = true): Verification {
   const { space, limit } = search;
   const violations = search.counterexamples();
   const liveness = limit || !isWhole ? UNKNOWN : livenessOf(search);
@@ -86,9 +87,13 @@ export function reportOf(net: string, search: Search, began: number, isWhole = t
     assumptions: search.graph ? [] : ['Liveness, and whether a proper end can always be reached, were not checked.'],
     proved: [],
     notProved: [],
-    seconds: Math.round(performance.now() - began) / 1000,
+    seconds: 0,
     bytes: search.bytes,
   };
+}
+
+export function secondsSince(began: number): number {
+  return Math.round(performance.now() - began) / 1000;
 }
 
 function livenessOf(search: Search): Liveness {

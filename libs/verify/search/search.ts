@@ -87,9 +87,10 @@ export class Search {
     return this.states.bytes + (this.graph?.bytes ?? 0) + (this.space.bytes ?? 0);
   }
 
-  async run(): Promise<void> {
+  /** `start` writes the first state, as `Space.start` does. */
+  async run(start = () => this.space.start()): Promise<void> {
     const { space, states } = this;
-    const length = space.start();
+    const length = start();
     states.stage(space.next, length);
     states.addStaged(-1, undefined);
     await this.goOn([]);
