@@ -20,7 +20,9 @@ const LINES_AT_ONCE = 5000;
 async function argumentsFor({ urls, hosts, answer }, ...flags) {
   const proxies = await Promise.all(range(64).map(() => site(answer)));
   const seeds = scratchFile('seeds.txt', '');
-  const lineOf = (i) => `http://www.host${i % hosts}.test/articles/2020/${i}.html\n`;
+  // A host's URLs are together, as in a list that was exported site by site. The hosts are in no order.
+  const hostOf = (i) => (Math.floor((i * hosts) / urls) * 611_953) % hosts;
+  const lineOf = (i) => `http://www.host${hostOf(i)}.test/articles/2020/${i}.html\n`;
   for (let from = 0; from < urls; from += LINES_AT_ONCE)
     appendFileSync(
       seeds,
