@@ -72,6 +72,8 @@ export const Settings = z.object({
   proxyDelayMs: z.number().nonnegative().default(0),
   /** Whether, without that file, requests are made from the workers themselves. */
   direct: z.boolean().default(true),
+  /** Whether the proxies are the net's initial tokens. `crawl` puts them itself, at every start, so its list may change. */
+  initialProxies: z.boolean().default(true),
 
   fields: z.array(z.string()).default([]),
   item: z.string().optional(),

@@ -26,6 +26,7 @@ test.each([
   ['code::pre', '<pre><code>a\n  b</code></pre>', 'a\n  b'],
   ['div::pre', '<div>Run\n it:<pre>a\n  b</pre>Done</div>', 'Run it:\na\n  b\nDone'],
   ['div::markdown', '<div><a href=b>é</a><pre>a <\n  b</pre></div>', '[é](http://a.test/x/b)\n\n```\na <\n  b\n```'],
+  ['p::markdown', '<p>List&lt;b&gt; &amp;amp; a &lt; b &amp; c</p>', 'List\\<b> \\&amp; a < b & c'],
   ['::markdown', '', ''],
 ])('%s of %j', async (selector, html, value) => {
   expect(await extract(html, { fields: [`value=${selector}`] })).toEqual({ data: { value } });
@@ -81,6 +82,8 @@ test.each([
   [{ item: 'li' }, /Give at least one --field/],
   [{ item: 'li[', fields: ['a=b'] }, /--item 'li\[' is wrong/],
   [{ fields: ['a=b::html'] }, /::html is unknown; use one of ::text/],
+  [{ fields: ['a=//h1'] }, /XPath; write it as CSS/],
+  [{ fields: ['a=a::attr(href)'] }, /as in a@href/],
   [{ fields: ['a=b@c::pre'] }, /leave out @c/],
 ])('%j is refused', (settings, message) => {
   expect(() => new Extractor(Settings.parse(settings))).toThrow(message);

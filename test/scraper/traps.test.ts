@@ -96,14 +96,19 @@ test('a crawl stores what it cuts with the reason, and drops session ids from al
 
 test("a seed's refresh is followed to another site, and canonical URLs and dropped parameters on request", async () => {
   const moved = await loggedSite(() => ({
-    '/': links('/print?utm_source=a&ref=b'),
+    '/': links('/print?utm_source=a&ref=b', '/copy'),
+    '/copy': [200, { link: '</style>; rel=preload, </article>; title="a"; rel="canonical"' }, ''],
     '/print': '<link rel="canonical" href="/article">',
     '/article': '<link rel="canonical" href="/article">',
   }));
   const old = await loggedSite(() => ({ '/': [200, { refresh: `0; url=${moved.origin}/` }, ''] }));
   const lines = await crawl(old.origin, '--canonical', '--drop-tracking', '--drop-param', 'ref');
-  expect(moved.paths()).toEqual(['/robots.txt', '/', '/print', '/article']);
-  expect(lines.filter(({ note }) => note)).toMatchObject([
-    { url: `${moved.origin}/print`, note: expect.stringMatching(/^A duplicate/), links: [`${moved.origin}/article`] },
-  ]);
+  expect(moved.paths()).toEqual(['/robots.txt', '/', '/print', '/copy', '/article']);
+  expect(lines.filter(({ note }) => note)).toMatchObject(
+    ['/print', '/copy'].map((path) => ({
+      url: moved.origin + path,
+      note: expect.stringMatching(/^A duplicate/),
+      links: [`${moved.origin}/article`],
+    })),
+  );
 });

@@ -46,6 +46,7 @@ export async function crawl(
   await new Extractor(settings).load();
   const data = flags.data ?? mkdtempSync(join(tmpdir(), 'petrimesh-crawl-'));
   settings.cookiesFile = resolve(data, 'cookies.db');
+  settings.initialProxies = false;
   const loaded = { model: modelOf(crawlerParts(settings, seeds.sites).net) };
   // Only worker processes need these, and the sites may take many megabytes.
   const forWorkers = flags.partitions || namesStore(flags) ? { ...settings, sites: [...seeds.sites] } : {};
@@ -79,6 +80,12 @@ export async function crawl(
       if (failures) await write(...failures, hasFailed);
       unfinished = end.ending !== 'Finished';
       report(end, tally, flags);
+      if (settings.keepBodies && tally.unarchived > 0)
+        log.warn(
+          {},
+          `The archive lacks the answers of ${tally.unarchived} page(s), which a run with another kind of output fetched. To archive them, crawl with a new --data.`,
+        );
+      if (end.ending === 'Out of proxies') await showProxyFault(session, log);
       if (end.ending === 'Stuck') await showIncidents(session, log);
       if (end.ending === 'Stopped') process.exitCode = exitStatusOf(signal.reason);
       else if (end.ending !== 'Out of time' && (unfinished || tally.failed === tally.pages))
@@ -99,6 +106,15 @@ async function checkNoProxiesWereUsed({ client }: Session): Promise<void> {
   for await (const { value } of client.tokens('known_proxies')) used.add((value as ProxySlot).address === DIRECT);
   if (!used.has(false) || used.has(true)) return;
   throw new PetrimeshError('input', 'This crawl has gone through proxies. Give --proxies again, or --no-proxies.');
+}
+
+async function showProxyFault({ client }: Session, log: Logger): Promise<void> {
+  let last: string | undefined;
+  for await (const { value } of client.tokens('failed_log')) {
+    const { reason } = value as { reason: string };
+    if (reason.startsWith('Proxy ')) last = reason;
+  }
+  if (last) log.warn({}, last);
 }
 
 async function failedUrls({ client }: Session): Promise<unknown[]> {
@@ -125,7 +141,8 @@ async function writePages(
   return tally;
 }
 
-function report({ status, ending, seconds, places: counts }: Ending, tally: Tally, { out, json }: CrawlFlags): void {
+function report({ status, ending, seconds, places: counts }: Ending, tally: Tally, flags: CrawlFlags): void {
+  const { out, json } = flags;
   const { pages, failed, statuses, hosts } = tally;
   const print = out === '-' ? console.error : console.log;
   if (json) {
@@ -136,6 +153,8 @@ function report({ status, ending, seconds, places: counts }: Ending, tally: Tall
   for (const part of tally.describe()) print(part);
   if (ending === 'Out of proxies')
     print('Every proxy keeps refusing connections or its password. Check them. No URL has lost an attempt.');
+  if ((ending === 'Stopped' || ending === 'Out of time') && (flags.data || namesStore(flags)))
+    print('The crawl is not finished. To go on, run the same command again.');
   if (ending === 'Finished' && counts.discovered) print('--max-pages was reached, and more links wait.');
   if (out !== '-') print(`The pages are in ${out}`);
 }

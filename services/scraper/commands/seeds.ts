@@ -40,7 +40,10 @@ export async function seedsOf(
   const sites = unlisted.size === 0 ? listed : Sites.of([...unlisted, ...listed]);
   // With no seeds to name their sites, headers would go to every site.
   if (sites.isEmpty && !(flags.retryFailed && !flags.header))
-    throw new PetrimeshError('input', 'There is nothing to crawl. Give a URL, or --seeds FILE.');
+    throw new PetrimeshError(
+      'input',
+      'There is nothing to crawl. Give a URL, or --seeds FILE. To resume a crawl, give its seeds again.',
+    );
   if (!flags.allowPrivate) checkSomeArePublic(sites);
   return { sites, given, ...(file && { file }) };
 }

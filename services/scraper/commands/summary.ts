@@ -2,6 +2,7 @@ import { columns, countTable, figure, list } from '../../command/text.js';
 import type { Page } from '../net/colours.js';
 import { DISALLOWED, EXCLUDED } from '../net/tokens.js';
 import { HostCounts } from './host-counts.js';
+import { isUnarchived } from './warc-writer.js';
 
 const MAX_ROWS = 10;
 const MAX_REASONS = 1000;
@@ -14,6 +15,7 @@ export function hasFailed({ error }: Page): boolean {
 export class Tally {
   pages = 0;
   failed = 0;
+  unarchived = 0;
   readonly statuses: Record<string, number> = {};
   readonly hosts = new HostCounts(MAX_ROWS);
   private readonly partitions = new Map<string, number>();
@@ -28,6 +30,7 @@ export class Tally {
     const label = String(status ?? (attempts > 0 ? 'no answer' : 'not asked for'));
     this.pages++;
     if (hasFailed(page)) this.failed++;
+    if (isUnarchived(page)) this.unarchived++;
     this.hosts.add(domain, hasFailed(page));
     this.statuses[label] = (this.statuses[label] ?? 0) + 1;
     this.partitions.set(partition, (this.partitions.get(partition) ?? 0) + 1);

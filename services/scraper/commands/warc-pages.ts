@@ -2,19 +2,20 @@
 import { z } from 'zod';
 import { messageOf, PetrimeshError } from '../../../libs/net/errors.js';
 import { jsonOrText } from '../../../libs/net/tokens/json.js';
-import { isTransient } from '../fetching/fetcher.js';
+import { isShown, isTransient } from '../fetching/fetcher.js';
 import { type Answer, Page } from '../net/colours.js';
 import type { Extractor } from '../reading/extractor.js';
 import { isHtml, readPage } from '../reading/html.js';
 import { normalise } from '../reading/normalise.js';
 import type { Settings } from '../settings.js';
 import { bodyOf, readRecords, responseIn, type WarcRecord } from './warc-reader.js';
-import { CRAWL_FIELD, CRAWL_FIELD_VERSION } from './warc-writer.js';
+import { CRAWL_FIELD, CRAWL_FIELD_VERSION, isUnarchived } from './warc-writer.js';
 
 /** Room in a record for the head and the chunks' sizes, or for the links of a line. */
 const MAX_OVERHEAD_BYTES = 8 * 2 ** 20;
 /** Errors of the earlier extraction, which this one replaces. */
 const OF_EXTRACTION = /^The (extractor failed|data is invalid):/;
+const UNARCHIVED = 'Its answer is not in the archive. Crawl it again, with a new --data and a WARC output';
 
 const Crawled = Page.pick({ depth: true, attempts: true, error: true, note: true }).extend({
   version: z.literal(CRAWL_FIELD_VERSION),
@@ -30,7 +31,7 @@ export async function* pagesIn(file: string, settings: Settings, extractor: Extr
     const url = normalise(fields.get('warc-target-uri')?.replace(/^<(.*)>$/, '$1') ?? '');
     if (type === 'warcinfo') isOurs = /^software: petrimesh\b/m.test(block.toString());
     const line = type === 'metadata' && isOurs ? Line.safeParse(jsonOrText(block.toString())).data : undefined;
-    if (line) yield line;
+    if (line) yield isUnarchived(line) ? { ...line, note: line.note ?? UNARCHIVED } : line;
     // Other crawlers archive robots.txt too, which is no page of a crawl.
     if (type !== 'response' || !url || (!isOurs && new URL(url).pathname === '/robots.txt')) continue;
     const { depth, attempts, error, note } = crawledOf(record, file);
@@ -67,7 +68,7 @@ async function readResponse(
   if (isTransient(status)) return { status, error: `HTTP ${status}` };
   const header = (wanted: string) => headers.find(([name]) => name === wanted)?.[1] ?? null;
   const contentType = header('content-type');
-  const isRead = status < 300 && isHtml(contentType);
+  const isRead = isShown(status, header('location')) && isHtml(contentType);
   if (isRead && fields.has('warc-truncated')) return { status, error: 'The archive holds only a part of the page' };
   const body = !isRead ? Buffer.alloc(0) : whole && (await bodyOf(response, maxBodyBytes));
   if (!body) return { status, error: `The page is larger than ${maxBodyBytes} bytes` };

@@ -48,3 +48,8 @@ function headOf(status: number, { headers, body }: NonNullable<Page['raw']>): Bu
   const first = `HTTP/1.1 ${status} ${STATUS_CODES[status] ?? 'Unknown'}`;
   return Buffer.from([first, `content-length: ${body.length}`, ...lines, '', ''].join('\r\n'), 'latin1');
 }
+
+/** Whether it was fetched, but by a run that kept no answers. */
+export function isUnarchived({ status, error, raw }: Page): boolean {
+  return status !== null && error === null && !raw;
+}

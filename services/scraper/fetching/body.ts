@@ -1,4 +1,4 @@
-/** Reads the body of a 2xx answer: how much of it is wanted, and what it lists if it is a sitemap. */
+/** Reads the body of an answer: how much of it is wanted, and what it lists if it is a sitemap. */
 import type { Frozen } from 'petrimesh';
 import type { Answer, Target } from '../net/colours.js';
 import { isHtml } from '../reading/html.js';
@@ -12,7 +12,7 @@ const XML_TYPE = /^\s*(text|application)\/((rss|atom|rdf)\+)?xml/i;
 /** Servers send sitemaps under any type, and gzipped ones as archives. */
 const SITEMAP_PATH = /(sitemap[^/.]*(\.(txt|php|aspx?))?|\.(xml|rss|atom))(\.gz)?$/i;
 
-export type Content = Pick<Answer, 'body' | 'listed'> | { readonly largerThan: number };
+export type Content = Pick<Answer, 'body' | 'listed' | 'cut'> | { readonly largerThan: number };
 
 export async function readBody(
   { url, kind, depth }: Frozen<Target>,
@@ -32,7 +32,8 @@ export async function readBody(
   }
   // A limit that the user has lowered holds for sitemaps too.
   const maxBytes = likelySitemap && maxBodyBytes === MAX_BODY_BYTES ? MAX_SITEMAP_BYTES : maxBodyBytes;
-  const limits = { maxBytes, framed, signal };
+  let isCut = false;
+  const limits = { maxBytes, framed, signal, onCut: () => (isCut = true) };
   let bytes = await response.read(kind === 'robots' ? MAX_ROBOTS_BYTES : maxBytes);
   // A large file that was read only in case it is a sitemap has not failed, unless it shows signs of being one.
   const tooLarge = () =>
@@ -54,5 +55,6 @@ export async function readBody(
     throw error;
   }
   if (!wanted) return { body: new Uint8Array() };
-  return kind !== 'robots' && bytes.length > maxBodyBytes ? { largerThan: maxBodyBytes } : { body: bytes };
+  if (kind !== 'robots' && bytes.length > maxBodyBytes) return { largerThan: maxBodyBytes };
+  return isCut ? { body: bytes, cut: true } : { body: bytes };
 }

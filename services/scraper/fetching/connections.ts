@@ -1,6 +1,6 @@
 /** Keeps connections open between requests. Each carries one request at a time. */
 import type { Socket } from 'node:net';
-import { exchange, type Request, type Response } from './exchange.js';
+import { ConnectionClosed, exchange, isCut, type Request, type Response } from './exchange.js';
 import type { Head } from './response-parser.js';
 
 /** Many servers close an idle connection after 5 s, and a request that crosses that close would fail. */
@@ -8,6 +8,10 @@ const IDLE_MS = 4000;
 /** For a server that says how long it waits: how much sooner we close, and the longest that we wait. */
 const IDLE_MARGIN_MS = 2000;
 const MAX_IDLE_MS = 600_000;
+const MAX_STALE_REQUESTS = 1024;
+
+/** A connection that was used again has ended with no answer. The server had most likely closed it before it was asked. */
+export class StaleConnection extends ConnectionClosed {}
 
 interface Idle {
   readonly socket: Socket;
@@ -18,12 +22,24 @@ interface Idle {
 export class Connections {
   private readonly idle = new Map<string, Idle[]>();
   private readonly all = new Set<Socket>();
+  /** The latest requests that have met a stale connection. They get new ones, so that a failure of their own shows. */
+  private readonly stale = new Set<string>();
 
   /** Requests with the same `route` may share a connection. `open` makes one, and has it `track`ed. */
   async send(route: string, open: () => Promise<Socket>, request: Request): Promise<Response> {
+    const keep = (socket: Socket, head: Head) => this.keep(route, socket, head);
+    const name = `${route} ${request.target}`;
     const idle = this.idle.get(route)?.findLast(({ socket }) => !socket.destroyed);
-    idle?.take();
-    return exchange(idle?.socket.ref() ?? (await open()), request, (socket, head) => this.keep(route, socket, head));
+    if (!idle || this.stale.has(name)) return exchange(await open(), request, keep);
+    idle.take();
+    try {
+      return await exchange(idle.socket.ref(), request, keep);
+    } catch (error) {
+      if (!isCut(error)) throw error;
+      this.stale.add(name);
+      if (this.stale.size > MAX_STALE_REQUESTS) this.stale.delete(this.stale.values().next().value as string);
+      throw new StaleConnection((error as Error).message);
+    }
   }
 
   /** So that `close` ends it, and an error between requests does not end the process. */

@@ -12,6 +12,8 @@ export interface Limits {
   /** Whether all that the server sent is known to have come. Only then may the data stop short of its end. */
   readonly framed: boolean;
   readonly signal: AbortSignal;
+  /** Called if data that stops short is taken. */
+  onCut(): void;
 }
 
 export class TooLarge extends Error {}
@@ -71,9 +73,10 @@ function decodersOf(
 ): [strict: Decoder, cut: Decoder] {
   return [
     (bytes, { maxBytes }) => run(bytes, { maxOutputLength: maxBytes }),
-    async (bytes, { maxBytes, framed }) => {
+    async (bytes, { maxBytes, framed, onCut }) => {
       const result = framed ? await run(bytes, { maxOutputLength: maxBytes, finishFlush }) : undefined;
       if (!result?.length) throw new Error('it is cut short');
+      onCut();
       return result;
     },
   ];

@@ -29,6 +29,11 @@ export interface Response extends Head {
 
 export class ConnectionClosed extends Error {}
 
+/** Whether the other end has closed or reset the connection. */
+export function isCut(error: unknown): boolean {
+  return error instanceof ConnectionClosed || /^(ECONNRESET|EPIPE)$/.test((error as NodeJS.ErrnoException).code ?? '');
+}
+
 /**
  * Resolves when the head has come. `release` is given the socket if the answer ends with nothing after it, and its head
  * allows another request. In every other case the socket is destroyed.

@@ -5,13 +5,16 @@ import { type Scope, siteOf } from '../reading/scope.js';
 import type { Settings } from '../settings.js';
 import { isPrivate, PrivateAddress } from './addresses.js';
 import { readBody } from './body.js';
+import { StaleConnection } from './connections.js';
 import type { Response } from './exchange.js';
 import type { HttpClient } from './http-client.js';
 import { type Blame, blameFor, isForwarded } from './proxies.js';
 
 const HEADERS_READ = ['x-robots-tag', 'etag', 'last-modified', 'refresh'];
+const HEADERS_WITH_CANONICAL = [...HEADERS_READ, 'link'];
 const COOKIE_HEADERS = new Set(['set-cookie', 'set-cookie2']);
 const ACCEPT = { page: 'text/html,*/*;q=0.5', sitemap: 'application/xml,*/*;q=0.5', robots: 'text/plain,*/*;q=0.5' };
+const NOT_MODIFIED = 304;
 const FORBIDDEN = 403;
 const MAX_RETRY_AFTER_MS = 86_400_000;
 
@@ -21,6 +24,8 @@ export interface Failure {
   /** Whether trying again would give the same. */
   readonly lasting: boolean;
   readonly byProxy?: Blame;
+  /** It was sent on a kept connection that turned out to be closed, which need be no fault of the page. */
+  readonly stale?: boolean;
   readonly retryAfterMs?: number | undefined;
 }
 
@@ -30,6 +35,11 @@ export type Fetched = { answer: Answer } | Failure | 'outdated';
 /** Whether an answer with this status, or the lack of one, may be different next time. */
 export function isTransient(status: number | null): boolean {
   return status === null || status >= 500 || status === 408 || status === 429;
+}
+
+/** Whether a browser shows this answer's body as a page. It does so for a redirect that names no target. */
+export function isShown(status: number, location: string | null): boolean {
+  return status < 300 || (status < 400 && status !== NOT_MODIFIED && location === null);
 }
 
 export class Fetcher {
@@ -66,8 +76,12 @@ export class Fetcher {
       const { message, code } = error as NodeJS.ErrnoException;
       const reason = (message || String(code)).toWellFormed();
       const byProxy = response ? undefined : blameFor(address, proxy, error);
-      if (byProxy) return { reason: `Proxy ${proxy.address}: ${reason}`, status: null, lasting: false, byProxy };
-      return { reason, status: null, lasting: error instanceof PrivateAddress };
+      const failure = {
+        status: null,
+        lasting: error instanceof PrivateAddress,
+        stale: error instanceof StaleConnection,
+      };
+      return byProxy ? { reason: `Proxy ${proxy.address}: ${reason}`, byProxy, ...failure } : { reason, ...failure };
     }
   }
 
@@ -101,7 +115,9 @@ export class Fetcher {
     }
     const kept = this.settings.keepBodies
       ? [...headers.keys()].filter((name) => !COOKIE_HEADERS.has(name))
-      : HEADERS_READ;
+      : this.settings.canonical
+        ? HEADERS_WITH_CANONICAL
+        : HEADERS_READ;
     const head = {
       status,
       contentType: header('content-type'),
@@ -109,7 +125,7 @@ export class Fetcher {
       headers: kept.flatMap((name) => (headers.get(name) ?? []).map((value): [string, string] => [name, value])),
       ...(gotCookie && { gotCookie }),
     };
-    if (status < 300) {
+    if (isShown(status, header('location'))) {
       const content = await readBody(target, response, this.settings, signal);
       if ('body' in content) return { answer: Object.assign(head, content) };
       return { reason: `The page is larger than ${content.largerThan} bytes`, status, lasting: true };

@@ -2,7 +2,7 @@
 import type { Socket } from 'node:net';
 import { SocksClient } from 'socks';
 import { DIRECT, type ProxySlot } from '../net/colours.js';
-import { ConnectionClosed, exchange } from './exchange.js';
+import { exchange, isCut } from './exchange.js';
 
 export const PROXY_WANTS_PASSWORD = 407;
 const FORBIDDEN = 403;
@@ -87,6 +87,5 @@ export function blameFor(url: URL, proxy: ProxySlot, error: unknown): Blame | un
   if (proxy.address === DIRECT) return undefined;
   if (error instanceof ProxyFault) return error.blame;
   // Some proxies pass a site's reset on.
-  const cut = error instanceof ConnectionClosed || (error as NodeJS.ErrnoException).code === 'ECONNRESET';
-  return cut && isForwarded(url, proxy) ? 'perhaps' : undefined;
+  return isCut(error) && isForwarded(url, proxy) ? 'perhaps' : undefined;
 }

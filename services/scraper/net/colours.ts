@@ -131,6 +131,8 @@ export const Answer = z.object({
   /** Those that the crawler reads; or to be archived, all but cookies. */
   headers: Headers,
   body: bytes,
+  /** Its compressed data stops short. */
+  cut: z.literal(true).optional(),
   /** It has set a cookie that the crawler did not have, or changed one. */
   gotCookie: z.literal(true).optional(),
   /** For a sitemap, in place of its body, which may be too large for a token. */
@@ -152,7 +154,7 @@ export const Page = Seen.extend({
   title: z.string().nullable(),
   links: z.array(z.string()),
   error: z.string().nullable(),
-  /** Why links were not followed, where a limit is the cause. */
+  /** What may be missing, or why links were not followed. */
   note: z.string().nullable(),
   fetchedAt: z.number(),
   /** JSON. As text it can hold whatever an extractor returns. */

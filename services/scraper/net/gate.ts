@@ -4,7 +4,7 @@ import { rateLimit } from 'petrimesh/parts';
 import type { Failure, Fetched, Fetcher } from '../fetching/fetcher.js';
 import type { HttpClient } from '../fetching/http-client.js';
 import type { Settings } from '../settings.js';
-import { Setback } from './colours.js';
+import { DIRECT, type ProxySlot, Setback } from './colours.js';
 import type { Frontier } from './frontier.js';
 import { lanesOf, type Pacing, released } from './pacing.js';
 import type { Pages } from './pages.js';
@@ -59,16 +59,16 @@ function contents(
       ({ target, domain, proxy }, { result, to, now }) => {
         const back = (how = {}) => ({ domain: released(domain, settings, now, how), proxy: rested(proxy, settings) });
         if (!result.ok && result.error.kind === 'interrupted') return to.interrupted({ ...back(), again: target });
-        const outcome: Timed = result.ok
-          ? result.value
-          : { reason: result.error.message, status: null, lasting: false };
+        const outcome: Timed = result.ok ? result.value : timedOut(result.error.message, proxy);
         // It goes ahead of candidates of the same rank, or robots.txt might expire again before its turn came.
         if (outcome === 'outdated') return to.outdated({ domain, proxy, again: { ...target, rank: target.rank - 1 } });
         const tried = { ...target, attempt: target.attempt + 1 };
         if ('answer' in outcome)
           return to.fetched({ page: { answer: outcome.answer, ...tried }, ...back({ tookMs: outcome.tookMs }) });
 
-        const { reason, status, lasting, byProxy } = outcome;
+        const { reason, status, lasting, byProxy, stale } = outcome;
+        // A stale connection says nothing about the page, so it earns one more try, which gets a new connection.
+        const mostTries = stale ? attempts + 1 : attempts;
         const entry = { url: tried.url, domain: tried.domain, attempt: tried.attempt, reason };
         if (byProxy === 'surely')
           return to.benched({ ...back(), proxy: blamed(proxy, settings), again: target, entry });
@@ -77,7 +77,7 @@ function contents(
           // If the fault is unclear, the proxy waits and the page loses an attempt, so that neither can hold up the crawl for ever.
           ...(byProxy === 'perhaps' && { proxy: blamed(proxy, settings) }),
           silence: silenceAfter(outcome, tried.domain, backoffOf(tried.attempt)),
-          setback: { ...tried, reason, status, isLast: lasting || tried.attempt >= attempts },
+          setback: { ...tried, reason, status, isLast: lasting || tried.attempt >= mostTries },
         });
       },
     );
@@ -108,6 +108,11 @@ async function timed(request: Promise<Fetched>): Promise<Timed> {
   const began = performance.now();
   const fetched = await request;
   return fetched === 'outdated' ? fetched : { tookMs: performance.now() - began, ...fetched };
+}
+
+function timedOut(message: string, { address }: ProxySlot): Failure {
+  const reason = address === DIRECT ? message : `${message}, through the proxy ${address}`;
+  return { reason, status: null, lasting: false };
 }
 
 /** A 429 without a Retry-After stops the domain for the backoff time. */

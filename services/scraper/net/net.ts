@@ -26,7 +26,7 @@ export function crawlerParts(settings: Settings, sites?: Sites) {
   const extractor = new Extractor(settings);
 
   const pacing = pacingOf(settings);
-  const pool = proxyPoolOf(http.slots);
+  const pool = proxyPoolOf(settings.initialProxies ? http.slots : []);
   const frontier = frontierOf(settings, scope, pacing);
   const pages = pagesOf(settings, scope, extractor, frontier);
   const robots = robotsOf(settings, scope, { pacing, frontier, pages });

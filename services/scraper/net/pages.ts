@@ -1,6 +1,6 @@
 /** What becomes of an answer: a page is parsed, checked and stored, and what it leads to goes to the frontier. */
 import { after, type Frozen, many, place, subnet, transition } from 'petrimesh';
-import { isTransient } from '../fetching/fetcher.js';
+import { isShown, isTransient } from '../fetching/fetcher.js';
 import type { Extracted, Extractor } from '../reading/extractor.js';
 import { type Content, readPage } from '../reading/html.js';
 import { linkTo, type Scope } from '../reading/scope.js';
@@ -9,7 +9,7 @@ import type { Settings } from '../settings.js';
 import { Answered, Page } from './colours.js';
 import type { Frontier } from './frontier.js';
 import { failedLog, offered, PLAIN_NAMES, stored } from './places.js';
-import { redirectOf } from './redirects.js';
+import { redirectOf, refreshFrom } from './redirects.js';
 import { DISALLOWED, EXCLUDED, pageOf } from './tokens.js';
 
 /** How many pages may wait at each stage, in each partition, before the stage before it stops. */
@@ -18,7 +18,10 @@ const STAGE = { key: 'domain', capacity: 64 } as const;
 const PARSE_CONCURRENCY = 64;
 const NOT_MODIFIED = 304;
 
-const NOTHING = { links: [], requests: [], sitemaps: [] };
+const NOTHING = { links: [], requests: [], sitemaps: [], repeats: [] };
+const NO_TARGET = 'It is a redirect that names no target';
+const CUT_SHORT = 'Its compressed data stops short, so its end may be missing';
+const LACKS_LINKS = 'Some of its links are left out, since they are too long or too many';
 
 export type Pages = ReturnType<typeof pagesOf>;
 
@@ -47,7 +50,7 @@ function contents(settings: Settings, scope: Scope, extractor: Extractor, fronti
       { concurrency: PARSE_CONCURRENCY, timeout: timeoutMs },
     )
     .put(
-      { page: many(parsed), stored: many(stored), ...onward, sitemaps: many(sitemaps) },
+      { page: many(parsed), stored: many(stored), ...onward, sitemaps: many(sitemaps), repeats: many(repeats) },
       ({ raw }, { result, now }) => {
         const { about, ...found } = result.ok
           ? findingsOf(raw, result.value, settings, scope)
@@ -118,8 +121,14 @@ function findingsOf(
   { maxDepth }: Settings,
   scope: Scope,
 ) {
-  const { listed } = raw.answer;
-  const { links, error = extracted.problem ?? listed?.error ?? null, note = null } = scope.follow(raw, content);
+  const { listed, status, cut } = raw.answer;
+  const leadsNowhere = status >= 300 && isShown(status, null) && content.links.length === 0;
+  const {
+    links: followed,
+    error = extracted.problem ?? listed?.error ?? (leadsNowhere ? NO_TARGET : null),
+    note = cut ? CUT_SHORT : content.lacksLinks ? LACKS_LINKS : null,
+  } = scope.follow(raw, content);
+  const { links, repeats } = refreshFrom(raw, content, followed);
   const wanted = new Map(raw.depth < maxDepth ? extracted.requests?.map(({ url, carried }) => [url, carried]) : []);
   return {
     about: { title: content.title, links: content.links, error, note, data: extracted.data },
@@ -127,6 +136,7 @@ function findingsOf(
     links: listed ? scope.pagesListed(raw, listed.pages) : links.filter(({ url }) => !wanted.has(url)),
     requests: Array.from(wanted, ([url, carried]) => ({ carried, ...linkTo(url, raw.depth + 1) })),
     sitemaps: listed ? scope.sitemapsListed(raw, listed.sitemaps) : [],
+    repeats,
   };
 }
 

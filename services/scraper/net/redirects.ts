@@ -1,6 +1,6 @@
-/** Where a redirect leads. Its target is a link like any other, so that request waits for its own domain's turn. */
+/** Where a redirect or a refresh leads. Its target is a link like any other, so that request waits for its own domain's turn. */
 import type { Frozen } from 'petrimesh';
-import { readPage } from '../reading/html.js';
+import { type Content, readPage } from '../reading/html.js';
 import { linkTo, MAX_REDIRECTS, type Scope } from '../reading/scope.js';
 import type { Answered, Link } from './colours.js';
 import { REDIRECT_LOOP } from './tokens.js';
@@ -31,4 +31,23 @@ export function redirectOf(raw: Frozen<Answered>, scope: Scope, userAgent: strin
   const { links, error = null } = scope.follow(raw, content);
   const onward = links.map((link) => ({ ...link, via, gotCookie, carried }));
   return { ...nowhere, error, [carried === undefined ? 'links' : 'requests']: onward };
+}
+
+/**
+ * A site may test for cookies with refreshes as well. But many pages reload themselves for ever, so going back is no
+ * failure here, and a page is asked for again only once. `links` are the page's, and `repeats` what to ask for again.
+ */
+export function refreshFrom(
+  raw: Frozen<Answered>,
+  { movedTo, reloads }: Content,
+  links: Frozen<Link>[],
+): Pick<Redirect, 'links' | 'repeats'> {
+  const { url, depth, redirects, carried, again, answer } = raw;
+  const target = reloads ? url : movedTo;
+  if (target === undefined) return { links, repeats: [] };
+  const via = [...(raw.via ?? []), url].slice(-MAX_REDIRECTS);
+  const gotCookie = raw.gotCookie ?? answer.gotCookie;
+  if (!via.includes(target))
+    return { links: links.map((link) => (link.url === target ? { ...link, via, gotCookie } : link)), repeats: [] };
+  return { links, repeats: gotCookie && !again ? [{ ...linkTo(target, depth, redirects), carried }] : [] };
 }

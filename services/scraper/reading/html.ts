@@ -2,7 +2,7 @@
 import type { Frozen } from 'petrimesh';
 import type { Answer } from '../net/colours.js';
 import { decode, parseMarkup, queryEncoder } from './markup.js';
-import { normalise } from './normalise.js';
+import { MAX_URL_LENGTH, normalise } from './normalise.js';
 import { type Refresh, refreshOf } from './refresh.js';
 import { productOf } from './robots.js';
 
@@ -15,6 +15,9 @@ const MAX_MOVED_SECONDS = 10;
 
 /** Not the `none` of `max-image-preview: none`. */
 const NOFOLLOW = /\bnofollow\b|(^|,)\s*none\s*(,|$)/i;
+
+/** In a `Link` header (RFC 8288). */
+const CANONICAL_LINK = /<([^<>]*)>[^<]*?;\s*rel\s*=\s*"?[\w ]{0,100}\bcanonical\b/i;
 
 const LINK_ATTRIBUTES = new Map([
   ['a', 'href'],
@@ -32,6 +35,10 @@ export interface Content {
   readonly redirect: boolean;
   /** Where a prompt refresh leads. It is among the links too. */
   readonly movedTo?: string;
+  /** A prompt refresh leads to the page itself. */
+  readonly reloads?: true;
+  /** Some links were too long or too many. */
+  readonly lacksLinks?: true;
   /** What `rel=canonical` names, if that was asked for and is another URL. It is the first of the links too. */
   readonly canonical?: string;
 }
@@ -54,17 +61,19 @@ export function readPage(url: string, answer: Frozen<Answer>, userAgent: string,
   let title: string | undefined;
   let inTitle = false;
   let inNoscript = false;
-  let canonicalHref: string | undefined;
+  let openSvgs = 0;
+  let canonicalHref = canonicals ? canonicalIn(headers) : undefined;
   let refresh: (Refresh & { readonly inNoscript: boolean }) | undefined;
   const encodeQuery = queryEncoder(body, contentType);
   parseMarkup(isHtml(contentType) ? decode(body, contentType) : '', {
     onopentag(name, attributes) {
       if (name === 'base') base ??= attributes.href;
-      inTitle = name === 'title' && title === undefined;
+      if (name === 'svg') openSvgs++;
+      inTitle = name === 'title' && title === undefined && openSvgs === 0;
       if (name === 'noscript') inNoscript = true;
-      if (name === 'meta' && !refresh && attributes['http-equiv']?.toLowerCase() === 'refresh') {
+      if (name === 'meta' && !refresh?.href && attributes['http-equiv']?.toLowerCase() === 'refresh') {
         const found = refreshOf(attributes.content ?? '');
-        refresh = found && { ...found, inNoscript };
+        if (found) refresh = { ...found, inNoscript };
       }
       if (canonicals && name === 'link' && /(^|\s)canonical(\s|$)/i.test(attributes.rel ?? ''))
         canonicalHref ??= attributes.href;
@@ -83,16 +92,19 @@ export function readPage(url: string, answer: Frozen<Answer>, userAgent: string,
     },
     onclosetag(name) {
       if (inNoscript && name === 'noscript') inNoscript = false;
+      if (name === 'svg') openSvgs--;
       inTitle = false;
     },
   });
   const from = (base && normalise(base, url)) || url;
-  const links = resolveAll(hrefs, from);
+  let lacksLinks: true | undefined;
+  const links = resolveAll(hrefs, from, () => (lacksLinks = true));
   const content = {
     title: title?.replace(/\s+/g, ' ').trim().slice(0, MAX_TITLE_LENGTH).toWellFormed() ?? null,
     links,
     follow: nofollow ? [] : followed.size === hrefs.size ? links : resolveAll(followed, from),
     redirect: false,
+    ...(lacksLinks && { lacksLinks }),
   };
   const header = headers.find(([name]) => name === 'refresh');
   if (!header && !refresh && !canonicalHref) return content;
@@ -102,18 +114,25 @@ export function readPage(url: string, answer: Frozen<Answer>, userAgent: string,
     return target === url ? undefined : target;
   };
   const sent = header && refreshOf(header[1]);
-  const next = sent ? other(sent.href, url) : other(refresh?.href, from);
+  const [obeyed, against] = sent && (sent.href || !refresh) ? [sent, url] : [refresh, from];
+  const next = other(obeyed?.href, against);
+  const reloads = obeyed && (obeyed.href === '' || normalise(encodeQuery(obeyed.href), against) === url);
   // In `noscript` it mostly leads to advice on browsers, which is not where the page has gone.
-  const seconds = sent?.seconds ?? (refresh && !refresh.inNoscript ? refresh.seconds : Infinity);
+  const isPrompt = obeyed && !(obeyed === refresh && refresh.inNoscript) && obeyed.seconds <= MAX_MOVED_SECONDS;
   const canonical = other(canonicalHref, from);
   return {
     ...content,
     links: withFirst([canonical, next], links),
     // A browser obeys a refresh as it does a redirect, so `nofollow` does not apply to it.
     follow: withFirst([nofollow ? undefined : canonical, next], content.follow),
-    ...(next && seconds <= MAX_MOVED_SECONDS && { movedTo: next }),
+    ...(next && isPrompt && { movedTo: next }),
+    ...(reloads && isPrompt && { reloads }),
     ...(canonical && { canonical }),
   };
+}
+
+function canonicalIn(headers: Frozen<Answer>['headers']): string | undefined {
+  return headers.map(([name, value]) => (name === 'link' ? CANONICAL_LINK.exec(value)?.[1] : undefined)).find(Boolean);
 }
 
 function withFirst(first: readonly (string | undefined)[], links: readonly string[]): string[] {
@@ -126,14 +145,23 @@ function forbidsFollowing(tag: string, product: string): boolean {
   return agent.toLowerCase() === product && NOFOLLOW.test(rest);
 }
 
-export function resolveAll(hrefs: Iterable<string>, base: string, maxBytes = MAX_LINK_BYTES): string[] {
+/** `onLeftOut` is told of web addresses that are too long or too many. */
+export function resolveAll(hrefs: Iterable<string>, base: string, onLeftOut?: () => void): string[] {
   const links = new Set<string>();
   let bytes = 0;
   for (const href of hrefs) {
-    const url = normalise(href, base);
-    bytes += url?.length ?? 0;
-    if (links.size === MAX_LINKS || bytes > maxBytes) break;
-    if (url) links.add(url);
+    const url = normalise(href, base, Infinity);
+    if (url === undefined) continue;
+    if (url.length > MAX_URL_LENGTH) {
+      onLeftOut?.();
+      continue;
+    }
+    bytes += url.length;
+    if (links.size === MAX_LINKS || bytes > MAX_LINK_BYTES) {
+      onLeftOut?.();
+      break;
+    }
+    links.add(url);
   }
   return [...links];
 }

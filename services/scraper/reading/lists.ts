@@ -94,7 +94,11 @@ export function siteOfSeed(text: string): string | undefined {
 }
 
 export function readProxies(file: string): { entries: string[]; complaints: readonly string[] } {
-  const list = new AddressList(file, 'a proxy such as http://user:password@host:3128', proxyLayout);
+  const list = new AddressList(
+    file,
+    'a proxy such as http://user:password@host:3128, with / ? # in a password written as %2F %3F %23',
+    proxyLayout,
+  );
   const entries = new Set([...list.read(parseProxy)].flatMap((block) => block.entries));
   return { entries: [...entries], complaints: list.complaints };
 }

@@ -31,6 +31,9 @@ function load(): Libraries {
   const TurndownService = require('turndown');
   const turndown: Turndown = new TurndownService({ headingStyle: 'atx', codeBlockStyle: 'fenced' });
   turndown.use(require('@joplin/turndown-plugin-gfm').gfm);
+  // Turndown leaves these as they are, and a renderer would take them for tags and entities.
+  const escapeMarks = turndown.escape.bind(turndown);
+  turndown.escape = (text) => escapeMarks(text).replace(/<(?=\S|$)|&(?=#?\w+;)/g, '\\$&');
   // The classes name the language of a block of code.
   return { turndown, articleOf: (html) => new Readability(parseHTML(html).document, { keepClasses: true }).parse() };
 }

@@ -21,5 +21,7 @@ export function selectorOf(text: string): Selector {
 }
 
 export function checkSelector(text: string): void {
+  if (/^\s*\.?\//.test(text)) throw new Error('it is XPath; write it as CSS');
+  if (text.includes('::attr(')) throw new Error('an attribute is written as in a@href');
   compile(selectorOf(text).query);
 }
