@@ -59,11 +59,14 @@ async function setUp(partitions) {
   return { web, args, progress, check };
 }
 
-test.each([0, 3])('with no fault on %i partitions, no proxy carries two requests at once', async (partitions) => {
+async function crawlWithoutFault(partitions) {
   const { web, args, check } = await setUp(partitions);
   await check(new Command(args), 0);
   expect(new Set(web.visits.map(({ via }) => via)).size).toBe(3);
-});
+}
+
+test('with no fault, no proxy carries two requests at once', () => crawlWithoutFault(0));
+test('nor does one on 3 partitions', LONG, () => crawlWithoutFault(3));
 
 test('each worker is killed in turn', async () => {
   const { args, progress, check } = await setUp(3);

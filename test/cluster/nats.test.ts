@@ -48,7 +48,7 @@ describe('an account', () => {
     await startWorkers(HOARD, url, ['only'], ['--limit', 'inboxBytes=16MiB']);
   });
 
-  test('of 4 GB that requires max_bytes runs the default settings, also as partitions come and go', FULL, async () => {
+  test('of 4 GB that requires max_bytes runs the default settings, also as partitions come and go', LONG, async () => {
     const url = await account({ max_file: 4e9, max_bytes_required: true });
     const api = await runHoard(['--nats', url, '--partitions', 3]);
     await fill(api, 1000);

@@ -124,7 +124,7 @@ test('nor does the freezing of any NATS node', LONG, async () => {
 
 const BUSY_SECONDS = import.meta.env.MODE === 'soak' ? 600 : 10;
 
-test(`nor do ${BUSY_SECONDS} s at full CPU`, { ...FULL, timeout: (BUSY_SECONDS + 180) * 1000 }, async () => {
+test(`nor do ${BUSY_SECONDS} s at full CPU`, { ...LONG, timeout: (BUSY_SECONDS + 180) * 1000 }, async () => {
   const { url } = await ownNats();
   const names = ['a', 'b'];
   const flags = ['--disk-dir', scratch()];

@@ -5,7 +5,7 @@ import { Driven } from '../support/driven.js';
 import { generateNets, generateToken } from '../support/reference/generate.js';
 import { describeNote, noteOf, Referee } from '../support/reference/referee.js';
 import { sweepAsFor } from '../support/reference/sweeping.js';
-import { FULL } from '../support/tiers.js';
+import { FULL, LONG } from '../support/tiers.js';
 
 const FIRST_SEED = Number(process.env.FIRST_SEED ?? 1);
 const SEEDS = Number(process.env.SEEDS ?? 2000);
@@ -149,7 +149,7 @@ test(`with places on disk it does so on ${DISK_SEEDS} more`, FULL, () => {
   expect([...playAll(FIRST_SEED, DISK_SEEDS, true)]).toContain('tokens only on disk');
 });
 
-test(`it does so on ${SEEDS} more, which reach every rare case`, FULL, () => {
+test(`it does so on ${SEEDS} more, which reach every rare case`, LONG, () => {
   const seen = playAll(FIRST_SEED, SEEDS);
   const rare = ['fault', 'incident', 'timeout', 'cancelled', 'interrupted', 'stuck', 'finished'];
   if (SEEDS >= 1000) expect([...seen]).toEqual(expect.arrayContaining(rare));

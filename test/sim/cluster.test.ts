@@ -83,7 +83,7 @@ test('a seed replays exactly', async () => {
   }
 });
 
-describe('the simulator can fail: it finds a cluster', FULL, () => {
+describe('the simulator can fail: it finds a cluster', LONG, () => {
   const { step } = Moves.prototype;
 
   async function firstFailure(workload = undefined, firstSeed = 1) {
@@ -132,7 +132,7 @@ describe('the simulator can fail: it finds a cluster', FULL, () => {
     expect(await firstFailure(stockroom)).toMatch(/^Seed \d+ fails: the net never came to rest/);
   });
 
-  test('whose borrowers keep a put although an earlier one is on its way', LONG, async () => {
+  test('whose borrowers keep a put although an earlier one is on its way', async () => {
     vi.spyOn(Visits.prototype, 'sending').mockImplementation(() => {});
     expect(await firstFailure(visits)).toMatch(/^Seed \d+ fails: a put overtook/);
   });

@@ -58,7 +58,7 @@ async function expectAgreement(seeds) {
 }
 
 test('reduced and full searches agree on a hundred nets', () => expectAgreement(seedsFrom(100_001, 100)));
-test('and on hundreds', FULL, () => expectAgreement(seedsFrom(200_001, 500)));
+test('and on hundreds', LONG, () => expectAgreement(seedsFrom(200_001, 500)));
 test('and on thousands', { ...LONG, timeout: 3_600_000 }, () => expectAgreement(seedsFrom(FIRST_SEED, SEEDS)));
 
 // Each begins shortly before a seed that shows it, to save time.
