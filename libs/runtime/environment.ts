@@ -68,7 +68,7 @@ export interface Timing {
   readonly inboxTrimMs: number;
   /** How long after a snapshot the log is trimmed, so that a standby can finish reading it. */
   readonly trimDelayMs: number;
-  /** How long a put waits for the local disk. It must be less than a caller in another process waits for its answer. */
+  /** How long a put waits for writes to catch up. It must be less than a caller in another process waits for its answer. */
   readonly putWaitMs: number;
 }
 

@@ -126,7 +126,7 @@ export class Owner {
   readonly sync = (): Promise<unknown> => this.ask({ is: 'sync' });
 
   async ask<R extends Request>(request: R): Promise<Answer<R>> {
-    if (request.is === 'put' && this.store.isDiskBehind) await this.store.awaitDisk(this.environment.timing.putWaitMs);
+    if (request.is === 'put' && this.store.saturated) await this.store.awaitRoom(this.environment.timing.putWaitMs);
     if (this.state === 'ended') throw stopped();
     const answer = await new Promise((resolve, reject) => {
       const reply = (answer: unknown) => {

@@ -11,6 +11,7 @@ import { modelOf } from '../../libs/net/net.js';
 import { encode } from '../../libs/partition/stored/codec.js';
 import { frame } from '../../libs/partition/stored/records.js';
 import { firstTable } from '../../libs/partition/stored/routing-table.js';
+import { DEFAULT_TIMING } from '../../libs/runtime/environment.js';
 import { Owner } from '../../libs/runtime/owner.js';
 import { Retrier } from '../../libs/runtime/retrier.js';
 import { readArchive } from '../../libs/runtime/storage/archive-reader.js';
@@ -38,7 +39,7 @@ const Note = z.object({ id: z.number(), body: z.instanceof(Uint8Array).optional(
 const [inbox, kept] = ['inbox', 'kept'].map((name) => place(name, Note, { key: 'id' }));
 const filed = place('filed', Note, { archive: true });
 
-async function open(store, { limits = {}, effect = async () => {} } = {}) {
+async function open(store, { limits = {}, timing = {}, effect = async () => {} } = {}) {
   const file = transition('file')
     .take('note', inbox)
     .effect(effect)
@@ -47,7 +48,11 @@ async function open(store, { limits = {}, effect = async () => {} } = {}) {
   const self = { name: 'p1', id: 'aa' };
   const table = firstTable('n', [self]);
   const hosting = { model, limits: limitsWith(limits), log: silentLog };
-  const environment = environmentOf(hosting, { keepsLogs: true, streams: () => store });
+  const environment = environmentOf(
+    hosting,
+    { keepsLogs: true, streams: () => store },
+    { ...DEFAULT_TIMING, ...timing },
+  );
   const retrier = new Retrier(systemClock);
   const owner = await Owner.open(environment, {
     table,
@@ -175,10 +180,10 @@ describe.each(Object.keys(backends))('%s', (kind) => {
     expect(await (await open(store)).contents()).toEqual(both(notes(5)));
   });
 
-  test('while the store is behind, new puts are refused, and a retry of one that was accepted is not', async () => {
+  test('while the store stays behind, new puts are refused, and a retry of one that was accepted is not', async () => {
     const store = await streamsOn(kind);
     const { log, close, lift } = gated(store.log);
-    const owner = await open({ ...store, log }, { limits: { batchBytes: 1000 } });
+    const owner = await open({ ...store, log }, { limits: { batchBytes: 1000 }, timing: { putWaitMs: 50 } });
     const put = (key) =>
       owner.ask({
         is: 'put',
@@ -194,6 +199,23 @@ describe.each(Object.keys(backends))('%s', (kind) => {
     const retry = put('a');
     lift();
     expect([await first, await retry]).toEqual([{ repeated: false }, { repeated: true }]);
+  });
+
+  test.each(['log', 'archive'])('a put waits while the %s catches up', async (name) => {
+    const store = await streamsOn(kind);
+    const { log: slow, close, lift } = gated(store[name]);
+    const owner = await open(
+      { ...store, [name]: slow },
+      { limits: { batchBytes: 1000 }, timing: { putWaitMs: 60_000 } },
+    );
+    close();
+    const first = owner.put({ id: 0, body: new Uint8Array(2000) });
+    if (name === 'archive') await first;
+    await eventually('the store was behind', () => owner.store[name === 'log' ? 'committer' : 'archiver'].bytes > 1000);
+    const second = owner.put({ id: 1 });
+    lift();
+    await Promise.all([first, second]);
+    expect((await owner.contents()).archived.map(({ id }) => id)).toEqual([0, 1]);
   });
 
   test('an owner that ends with an append in flight trims nothing that its archive lacks', async () => {

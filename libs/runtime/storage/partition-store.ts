@@ -138,7 +138,7 @@ export class PartitionStore {
   }
 
   /** Whether so many tokens wait to go to disk that no more should be taken on. */
-  get isDiskBehind(): boolean {
+  private get isDiskBehind(): boolean {
     return this.host.checkpoints().areBehind;
   }
 
@@ -147,11 +147,12 @@ export class PartitionStore {
     return this.checkpointer?.trouble;
   }
 
-  /** A put waits for a disk that works, so that a loader which awaits each put just goes at the disk's pace. */
-  async awaitDisk(mostMs: number): Promise<void> {
+  /** A put waits for a store and a disk that work, so that a loader which awaits each put just goes at their pace. */
+  async awaitRoom(mostMs: number): Promise<void> {
     if (this.waitingPuts >= MAX_WAITING_PUTS) return;
     this.waitingPuts++;
-    await this.retrier.until(() => !this.isDiskBehind || this.diskTrouble !== undefined, mostMs);
+    const isFailing = () => (this.diskTrouble ?? this.troubleWith('log', 'archive')) !== undefined;
+    await this.retrier.until(() => !this.saturated || isFailing(), mostMs);
     this.waitingPuts--;
   }
 
