@@ -9,9 +9,11 @@ import { PetrimeshError } from '../../libs/net/errors.js';
 import { limitsWith } from '../../libs/net/limits.js';
 import { modelOf } from '../../libs/net/net.js';
 import { encode } from '../../libs/partition/stored/codec.js';
+import { HISTORY } from '../../libs/partition/stored/history.js';
 import { frame } from '../../libs/partition/stored/records.js';
 import { firstTable } from '../../libs/partition/stored/routing-table.js';
 import { DEFAULT_TIMING } from '../../libs/runtime/environment.js';
+import { MARKERS } from '../../libs/runtime/history/index-records.js';
 import { Owner } from '../../libs/runtime/owner.js';
 import { Retrier } from '../../libs/runtime/retrier.js';
 import { readArchive } from '../../libs/runtime/storage/archive-reader.js';
@@ -39,7 +41,7 @@ const Note = z.object({ id: z.number(), body: z.instanceof(Uint8Array).optional(
 const [inbox, kept] = ['inbox', 'kept'].map((name) => place(name, Note, { key: 'id' }));
 const filed = place('filed', Note, { archive: true });
 
-async function open(store, { limits = {}, timing = {}, effect = async () => {} } = {}) {
+async function open(store, { limits = {}, timing = {}, segmentRecords = 4096, effect = async () => {} } = {}) {
   const file = transition('file')
     .take('note', inbox)
     .effect(effect)
@@ -54,12 +56,15 @@ async function open(store, { limits = {}, timing = {}, effect = async () => {} }
     { ...DEFAULT_TIMING, ...timing },
   );
   const retrier = new Retrier(systemClock);
-  const owner = await Owner.open(environment, {
-    table,
-    self,
-    retrier,
-    follower: new Follower(environment, self, retrier),
-  });
+  const owner = await Owner.open(
+    { ...environment, segmentRecords },
+    {
+      table,
+      self,
+      retrier,
+      follower: new Follower(environment, self, retrier),
+    },
+  );
   onTestFinished(() => owner.end(undefined));
   return Object.assign(owner, {
     put: (...tokens) => owner.ask({ is: 'put', place: 'n\ninbox', tokens }),
@@ -291,4 +296,21 @@ describe.each(Object.keys(backends))('%s', (kind) => {
     );
     expect(await readAll(store.log)).toEqual(before);
   });
+});
+
+test("puts slow down to the pace of the history's index, so that its backlog stays bounded", async () => {
+  const store = await streamsOn('memory');
+  const appended = { [HISTORY]: 0, [MARKERS]: 0 };
+  let mostBehind = 0;
+  const archive = withAppend(store.archive, async (topic, ...rest) => {
+    if (topic in appended) appended[topic]++;
+    else if (topic.startsWith(HISTORY)) await sleep(3);
+    mostBehind = Math.max(mostBehind, appended[HISTORY] - appended[MARKERS]);
+    return store.archive.append(topic, ...rest);
+  });
+  const limits = { historyMs: 60_000, batchBytes: 1000 };
+  const owner = await open({ ...store, archive }, { limits, timing: { putWaitMs: 60_000 }, segmentRecords: 1 });
+  for (const round of range(6)) await owner.put(...range(200).map((i) => ({ id: 200 * round + i })));
+  expect((await owner.contents()).archived).toHaveLength(1200);
+  expect(mostBehind).toBeLessThanOrEqual(3);
 });

@@ -87,6 +87,8 @@ for (const suite of chosen) {
     ),
   );
   for (const { what, is, least, most } of goals?.(mapValues(results, (figures) => mapValues(figures, median))) ?? []) {
+    // `TRIALS` may have left out what the goal is about.
+    if (!Number.isFinite(is)) continue;
     const [goal, met] = most === undefined ? [`≥ ${shown(least)}`, is >= least] : [`≤ ${shown(most)}`, is <= most];
     verdicts.push({ what, measured: shown(is), goal, met: met ? 'yes' : 'NO' });
   }

@@ -10,11 +10,14 @@ import * as index from './index-records.js';
 /** A segment is stored at either size. A query reads each segment, and while the owner is down, all the records after the last. */
 const SEGMENT_POSTINGS = 2 ** 20;
 const SEGMENT_RECORDS = 4096;
-/** Between two such groups the partition takes a step and stores more history. With fewer, the index would fall ever further behind. */
+/** Between two such groups the partition takes a step and stores more history. With fewer, firings would wait for the index more often. */
 const BUCKETS_AT_ONCE = 32;
 const RECENT_TERMS = 2 ** 13;
 
 export class Indexer {
+  /** The stored history that it holds in memory until it has been indexed. */
+  bytes = 0;
+  private isCatchingUp = false;
   private buckets: index.Postings[] = emptyBuckets();
   private postings = 0;
   private records = 0;
@@ -31,7 +34,16 @@ export class Indexer {
     private readonly background: (task: Promise<void>) => void,
     private readonly segmentRecords = SEGMENT_RECORDS,
   ) {
-    archiver.onHistory = (sequence, items) => this.inTurn(() => this.follow(sequence, items));
+    archiver.onHistory = (sequence, stored) => {
+      // Catching up can take long, and reads the records from the store, so none is held meanwhile.
+      const items = this.isCatchingUp ? [] : stored;
+      const bytes = items.reduce((sum, { values }) => sum + values.length, 0);
+      this.bytes += bytes;
+      this.inTurn(async () => {
+        await this.follow(sequence, items);
+        this.bytes -= bytes;
+      });
+    };
   }
 
   start(keepMs: number): void {
@@ -65,6 +77,7 @@ export class Indexer {
   }
 
   private async catchUp(): Promise<void> {
+    this.isCatchingUp = true;
     this.marker ??= await index.latestMarker(this.stream);
     for await (const payload of payloadsOf(this.stream, HISTORY, Math.max(1, this.marker[0]))) {
       if (payload.sequence <= this.marker[0]) continue;
@@ -73,6 +86,7 @@ export class Indexer {
       // SQLite answers at once, so the partition would otherwise stand still.
       await new Promise<void>((resolve) => this.retrier.clock.soon(resolve));
     }
+    this.isCatchingUp = false;
   }
 
   private add(terms: readonly number[], sequence: number): void {

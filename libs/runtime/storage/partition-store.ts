@@ -115,8 +115,8 @@ export class PartitionStore {
 
   /** Whether it is so far behind that no more should be taken on. */
   get saturated(): boolean {
-    const { batchBytes } = this.environment.limits;
-    return (this.committer?.bytes ?? 0) >= batchBytes || this.archiver.bytes >= batchBytes || this.isDiskBehind;
+    const most = Math.max(this.committer?.bytes ?? 0, this.archiver.bytes, this.indexer?.bytes ?? 0);
+    return most >= this.environment.limits.batchBytes || this.isDiskBehind;
   }
 
   get idle(): boolean {
