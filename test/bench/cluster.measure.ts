@@ -47,8 +47,8 @@ test('from the signal until the standby owns a partition that has an effect runn
       if (where === 'another host') host = `${fault}-${i}`;
       const standby = start(host);
       await standby.says(/Standing by/);
-      // So that the signal falls anywhere between two renewals of the lease.
-      await sleep(700 * (i + 1));
+      // The standby needs some seconds to hear the owner's pulse. The rest lets the signal fall anywhere between two renewals of the lease.
+      await sleep(4000 + 700 * i);
       const signalled = Date.now();
       signal(owner.child.pid, fault);
       times.push(Number((await standby.says(/"time":(\d+).*Owning/))[1]) - signalled);
