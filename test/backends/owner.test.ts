@@ -41,7 +41,7 @@ const Note = z.object({ id: z.number(), body: z.instanceof(Uint8Array).optional(
 const [inbox, kept] = ['inbox', 'kept'].map((name) => place(name, Note, { key: 'id' }));
 const filed = place('filed', Note, { archive: true });
 
-async function open(store, { limits = {}, timing = {}, segmentRecords = 4096, effect = async () => {} } = {}) {
+async function open(store, { limits = {}, timing = {}, segmentRecords, effect = async () => {} } = {}) {
   const file = transition('file')
     .take('note', inbox)
     .effect(effect)

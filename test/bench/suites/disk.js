@@ -100,7 +100,7 @@ export const goals = (figures) =>
     if (name.startsWith('in memory')) return [];
     if (name.startsWith('on disk')) {
       const inMemory = figures[name.replace('on disk', 'in memory')];
-      return { what: `decisions ${name} ÷ in memory`, is: each['decisions/s'] / inMemory['decisions/s'], least: 0.5 };
+      return { what: `decisions ${name} ÷ in memory`, is: each['decisions/s'] / inMemory?.['decisions/s'], least: 0.5 };
     }
     return [
       { what: `resident MB, ${name}`, is: each['resident, MB'], most: TOKENS > 1e7 ? 1000 : 512 },
